@@ -1,0 +1,1 @@
+"""Distributional reinforcement learning on Atari."""

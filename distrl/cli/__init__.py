@@ -1,0 +1,65 @@
+"""The `distrl` command. Each subcommand is a module with `main(arguments) -> exit status`."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from distrl.errors import DistrlError, unknown_name
+
+# A module is imported only when its command runs, so that `--help` does not wait for torch.
+COMMANDS = {
+    "train": "train one agent on one game, or resume its run",
+    "evaluate": "play games with a trained agent and print its score",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        if not arguments or arguments[0].startswith("-"):
+            return _describe(arguments)
+        if arguments[0] not in COMMANDS:
+            raise unknown_name("command", arguments[0], COMMANDS)
+        return import_module(f"distrl.cli.{arguments[0]}").main(arguments[1:])
+    except DistrlError as error:
+        print(f"distrl: {error}", file=sys.stderr)
+        return error.exit_status
+    except BrokenPipeError:
+        # The reader (`head`, say) has had enough. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        print(f"distrl: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+
+
+def command_parser(command: str, details: str = "") -> argparse.ArgumentParser:
+    """The parser that a subcommand adds its arguments to. `details` ends its help, as written."""
+    return argparse.ArgumentParser(
+        prog=f"distrl {command}",
+        description=COMMANDS[command],
+        epilog=details,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+
+
+def _describe(arguments: list[str]) -> int:
+    from importlib.metadata import version
+
+    commands = "\n".join(f"  {name:<11}{summary}" for name, summary in COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        prog="distrl",
+        usage="distrl COMMAND [ARGUMENTS]",
+        description=f"Distributional reinforcement learning on Atari.\n\ncommands:\n{commands}",
+        epilog="`distrl COMMAND --help` explains a command.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"distrl {version('distrl')}")
+    parser.parse_args(arguments)
+    parser.print_help()
+    return 0

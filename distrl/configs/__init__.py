@@ -1,0 +1,1 @@
+"""Hydra's config groups, their typed schema, and the checks on a composed config."""

@@ -1,0 +1,138 @@
+"""Every config key, with its type, its meaning, its range and the papers' value as the default."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+def key(default: Any, meaning: str, **limits: Any) -> Any:
+    """A field. Limits are `least`, `above`, `most`, `below` and `choices`; `auto=True` also admits "auto"."""
+    metadata = {"meaning": meaning, "limits": limits}
+    if isinstance(default, list | dict):
+        return field(default_factory=default.copy, metadata=metadata)
+    return field(default=default, metadata=metadata)
+
+
+@dataclass
+class EnvConfig:
+    frame_skip: int = key(4, "frames for which an action is repeated: one step", least=1, most=100)
+    frame_stack: int = key(4, "steps' frames in an observation", least=1, most=64)
+    frame_size: int = key(84, "side of the grey, square frame in pixels", least=8, most=210)
+    max_pool: bool = key(True, "take the maximum of a step's last two frames")
+    sticky_actions: float = key(0.0, "chance each frame that the last action repeats", least=0, below=1)
+    max_noops: int = key(30, "most no-op frames at a game's start", least=0, most=1000)
+    full_action_space: bool = key(False, "offer all 18 actions, not the game's minimal set")
+    life_loss_ends_return: bool = key(True, "give a lost life discount 0; the game plays on")
+    max_game_frames: int = key(108_000, "cut a game here; the cut still bootstraps", least=1, most=10**9)
+    reward_clip: float | None = key(1.0, "learn from rewards clipped to ± this; scores stay raw", above=0)
+    reseed_every_frames: int = key(
+        100_000, "reseed an emulator at its first game end after this many: bounds a resume's time", least=1
+    )
+    threads: int | str = key("auto", "threads that step the emulators", least=1, most=1024, auto=True)
+
+
+@dataclass
+class NetworkConfig:
+    torso: dict[str, Any] = key({}, "the torso's class (`_target_`) and its arguments")
+    hidden: list[int] = key([512], "widths of the head's ReLU layers", least=1, most=65_536)
+    bias: str = key("separate", "the output layer's bias", choices=("separate", "shared", "none"))
+    dueling: bool = key(False, "split the head into value and advantage streams")
+    noisy: bool = key(False, "explore with factorised noisy layers in the head")
+    noisy_sigma: float = key(0.1, "σ₀, the noisy layers' initial scale", above=0)
+
+
+@dataclass
+class OptimizerConfig:
+    name: str = key("adam", "`rmsprop` is centred, with ε inside the root", choices=("adam", "rmsprop", "sgd"))
+    lr: float = key(5e-5, "learning rate", above=0)
+    eps: float = key(0.01 / 32, "the optimiser's ε", above=0)
+    beta1: float = key(0.9, "Adam's decay of the mean gradient", least=0, below=1)
+    beta2: float = key(0.999, "Adam's decay of the mean squared gradient", least=0, below=1)
+    decay: float = key(0.95, "RMSProp's decay of both means", least=0, below=1)
+    max_grad_norm: float | None = key(10.0, "clip the gradient to this norm", above=0)
+
+
+@dataclass
+class ExplorationConfig:
+    initial_epsilon: float = key(1.0, "chance of a random action until learning starts", least=0, most=1)
+    final_epsilon: float = key(0.01, "chance of a random action after the decay", least=0, most=1)
+    decay_frames: int = key(4_000_000, "length of the linear decay, from the start of learning", least=1)
+
+
+@dataclass
+class ReplayConfig:
+    capacity: int = key(1_000_000, "transitions kept", least=1, most=10**9)
+    n_step: int = key(1, "steps of reward before the bootstrap", least=1, most=1000)
+    prioritized: bool = key(False, "sample transitions by their last loss")
+    priority_exponent: float = key(0.5, "sampling chance ∝ loss to this power", least=0, most=1)
+    initial_importance: float = key(0.4, "first exponent of the importance weights", least=0, most=1)
+    final_importance: float = key(1.0, "last exponent of the importance weights", least=0, most=1)
+    importance_frames: int = key(200_000_000, "frames over which that exponent rises", least=1)
+
+
+@dataclass
+class LearningConfig:
+    discount: float = key(0.99, "γ", least=0, most=1)
+    batch_size: int = key(32, "transitions an update", least=1, most=65_536)
+    start_frames: int = key(200_000, "frames played before learning starts", least=1)
+    update_every_frames: int = key(16, "frames between updates", least=1)
+    target_every_frames: int = key(40_000, "frames between copies to the target network", least=1)
+    double_q: bool = key(False, "let the online network choose the next action")
+    block_updates: int = key(10, "most updates whose targets are computed together", least=1, most=1000)
+
+
+@dataclass
+class ImputationConfig:
+    strategy: str = key("scipy", "set by `imputation=`", choices=("scipy", "closed_form"))
+    jacobian: bool = key(True, "give SciPy the analytic Jacobian; false is the paper's bare call")
+    workers: int | str = key("auto", "SciPy processes; 0 solves in the trainer", least=0, most=512, auto=True)
+
+
+@dataclass
+class EvalConfig:
+    every_frames: int = key(1_000_000, "training frames between evaluations", least=1)
+    frames: int = key(500_000, "start no evaluation game after this many frames", least=1)
+    episodes: int | None = key(None, "play exactly this many games instead", least=1)
+    epsilon: float = key(0.001, "chance of a random action in evaluation", least=0, most=1)
+    num_envs: int = key(8, "emulators that evaluate", least=1, most=1024)
+
+
+@dataclass
+class CheckpointConfig:
+    every_frames: int = key(1_000_000, "frames between saves", least=1)
+    keep_replay: bool = key(True, "keep a finished run's replay, so that `frames` can be raised")
+
+
+@dataclass
+class LogConfig:
+    every_frames: int = key(50_000, "frames between TensorBoard points and plain progress lines", least=1)
+    progress: bool = key(True, "show the summary and progress")
+
+
+@dataclass
+class Config:
+    agent: dict[str, Any] = key({}, "the agent's name, class (`_target_`) and arguments")
+    game: str = key("pong", "an Atari game in any usual spelling, or a Gymnasium id such as CartPole-v1")
+    preset: str = key("paper", "the protocol")
+    seed: int = key(0, "decides all of the run's randomness", least=0, most=2**63 - 1)
+    frames: int = key(200_000_000, "emulator frames to train for", least=1)
+    num_envs: int = key(8, "emulators; changes no ratio or schedule", least=1, most=1024)
+    run_dir: str | None = key(None, "the run folder; by default runs/GAME/AGENT-PRESET-seedSEED")
+    device: str = key("auto", "`cpu`, `cuda` or `cuda:N`; `auto` takes a GPU if there is one")
+    precision: str = key("auto", "`auto` is bf16 where it is fast", choices=("auto", "fp32", "bf16"))
+    threads: int | str = key("auto", "PyTorch's CPU threads", least=1, most=1024, auto=True)
+    deterministic: bool = key(False, "use only repeatable GPU kernels; a CPU run always repeats")
+    import_dirs: list[str] = key([], "folders that hold your own agent's or network's Python file")
+    env: EnvConfig = field(default_factory=EnvConfig)
+    network: NetworkConfig = field(default_factory=NetworkConfig)
+    optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
+    exploration: ExplorationConfig = field(default_factory=ExplorationConfig)
+    replay: ReplayConfig = field(default_factory=ReplayConfig)
+    learning: LearningConfig = field(default_factory=LearningConfig)
+    imputation: ImputationConfig = field(default_factory=ImputationConfig)
+    eval: EvalConfig = field(default_factory=EvalConfig)
+    checkpoint: CheckpointConfig = field(default_factory=CheckpointConfig)
+    log: LogConfig = field(default_factory=LogConfig)
+
+    @property
+    def uses_scipy(self) -> bool:
+        return bool(self.agent.get("uses_imputation")) and self.imputation.strategy == "scipy"

@@ -1,0 +1,29 @@
+"""Errors that the command line shows as one short message, without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class DistrlError(Exception):
+    """Something that the user can put right. The message names the cause."""
+
+    exit_status = 2
+
+
+class RunFailed(DistrlError):
+    """A run that had started cannot go on. Its last checkpoint is whole."""
+
+    exit_status = 1
+
+
+def unknown_name(kind: str, name: str, valid: Iterable[str]) -> DistrlError:
+    """The error for a mistyped name: it offers the nearest valid ones, or all of them if they are few."""
+    names = sorted(valid)
+    nearest = get_close_matches(name.lower(), names, n=3, cutoff=0.6)
+    if nearest:
+        hint = f"Did you mean {' or '.join(nearest)}?"
+    elif len(names) <= 20:
+        hint = f"Choose from {', '.join(names)}."
+    else:
+        hint = f"The nearest are {', '.join(get_close_matches(name.lower(), names, n=3, cutoff=0))}."
+    return DistrlError(f"unknown {kind} {name!r}. {hint}")

@@ -1,0 +1,59 @@
+"""The 57 Atari games, the ways people spell them, and the usual subsets."""
+
+import re
+
+from distrl.errors import unknown_name
+
+ATARI_57 = (
+    "alien", "amidar", "assault", "asterix", "asteroids", "atlantis", "bank_heist", "battle_zone",
+    "beam_rider", "berzerk", "bowling", "boxing", "breakout", "centipede", "chopper_command",
+    "crazy_climber", "defender", "demon_attack", "double_dunk", "enduro", "fishing_derby", "freeway",
+    "frostbite", "gopher", "gravitar", "hero", "ice_hockey", "jamesbond", "kangaroo", "krull",
+    "kung_fu_master", "montezuma_revenge", "ms_pacman", "name_this_game", "phoenix", "pitfall", "pong",
+    "private_eye", "qbert", "riverraid", "road_runner", "robotank", "seaquest", "skiing", "solaris",
+    "space_invaders", "star_gunner", "surround", "tennis", "time_pilot", "tutankham", "up_n_down",
+    "venture", "video_pinball", "wizard_of_wor", "yars_revenge", "zaxxon",
+)  # fmt: skip
+
+ATARI_26 = (
+    "alien", "amidar", "assault", "asterix", "bank_heist", "battle_zone", "boxing", "breakout",
+    "chopper_command", "crazy_climber", "demon_attack", "freeway", "frostbite", "gopher", "hero",
+    "jamesbond", "kangaroo", "krull", "kung_fu_master", "ms_pacman", "pong", "private_eye", "qbert",
+    "road_runner", "seaquest", "up_n_down",
+)  # fmt: skip
+
+ATARI_5 = ("battle_zone", "double_dunk", "name_this_game", "phoenix", "qbert")
+
+GAME_SETS = {"atari57": ATARI_57, "atari26": ATARI_26, "atari5": ATARI_5}
+
+_ENVIRONMENT_ID_PARTS = re.compile(r"^ale/|(noframeskip|deterministic)?-v\d+$")
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[^a-z0-9]", "", _ENVIRONMENT_ID_PARTS.sub("", name.strip().lower()))
+
+
+_SPELLINGS = {_letters(game): game for game in ATARI_57} | {
+    "jamesbond007": "jamesbond",
+    "montezumasrevenge": "montezuma_revenge",
+    "upanddown": "up_n_down",
+}
+
+
+def find_game(name: str) -> str | None:
+    """The game that `name` spells ("Ms. Pac-Man", "ALE/MsPacman-v5", ...), if it is one of the 57."""
+    return _SPELLINGS.get(_letters(name))
+
+
+def canonical_game(name: str) -> str:
+    """As `find_game`, but an unknown name is an error that offers the nearest games."""
+    game = find_game(name)
+    if game is None:
+        raise unknown_name("game", name, ATARI_57)
+    return game
+
+
+def is_gymnasium_id(name: str) -> bool:
+    """Whether `name` stands for a Gymnasium environment such as CartPole-v1, not an Atari game."""
+    looks_like_atari = re.search(r"^ale/|noframeskip|deterministic", name.lower())
+    return bool(re.fullmatch(r"[\w/.-]+-v\d+", name)) and not looks_like_atari and find_game(name) is None

@@ -1,0 +1,1 @@
+"""ER-DQN's SciPy imputation and its worker processes. Imports no torch, so that workers start quickly."""

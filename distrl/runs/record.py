@@ -1,0 +1,23 @@
+"""`run.json`: where a run stands, and what it ran on."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+FORMAT_VERSION = 1
+
+Status = Literal["running", "stopped", "failed", "finished"]
+
+
+@dataclass
+class Record:
+    format_version: int = FORMAT_VERSION
+    status: Status = "running"  # A killed run still says "running"; its lock tells the truth.
+    error: str | None = None
+    frames: int = 0
+    total_frames: int = 0
+    frames_per_second: float | None = None
+    eval_return: float | None = None
+    seconds: float = 0.0
+    bit_exact: bool = True
+    versions: dict[str, str] = field(default_factory=dict)
+    hardware: dict[str, str] = field(default_factory=dict)
