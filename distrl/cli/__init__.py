@@ -13,6 +13,12 @@ from distrl.errors import DistrlError, unknown_name
 COMMANDS = {
     "train": "train one agent on one game, or resume its run",
     "evaluate": "play games with a trained agent and print its score",
+    "benchmark": "run many agents, games and seeds, on this machine or a Slurm cluster",
+    "status": "show the state and progress of every run in a folder",
+    "scores": "tabulate runs, CSV files and published scores",
+    "report": "write an HTML report and its figures",
+    "watch": "record an agent playing, beside its predicted returns",
+    "lab": "run one of the papers' small experiments",
 }
 
 
