@@ -1,1 +1,17 @@
-"""Distributional reinforcement learning on Atari."""
+"""Distributional reinforcement learning on Atari. docs/python.md lists everything that is public."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from distrl.api import check_agent, load_policy, read_results, train
+
+__all__ = ["check_agent", "load_policy", "read_results", "train"]
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, because `distrl --help` and the imputation workers must start without torch."""
+    if name not in __all__:
+        raise AttributeError(f"module 'distrl' has no attribute {name!r}")
+    from distrl import api
+
+    return getattr(api, name)

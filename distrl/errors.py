@@ -19,7 +19,7 @@ class RunFailed(DistrlError):
 def unknown_name(kind: str, name: str, valid: Iterable[str]) -> DistrlError:
     """The error for a mistyped name: it offers the nearest valid ones, or all of them if they are few."""
     names = sorted(valid)
-    nearest = get_close_matches(name.lower(), names, n=3, cutoff=0.6)
+    nearest = get_close_matches(name.lower(), names, n=3) or get_close_matches(name, names, n=3)
     if nearest:
         hint = f"Did you mean {' or '.join(nearest)}?"
     elif len(names) <= 20:

@@ -42,7 +42,9 @@ class NetworkConfig:
 
 @dataclass
 class OptimizerConfig:
-    name: str = key("adam", "`rmsprop` is centred, with ε inside the root", choices=("adam", "rmsprop", "sgd"))
+    name: str = key(
+        "adam", "`rmsprop` is centred, with ε inside the root", choices=("adam", "rmsprop", "sgd")
+    )
     lr: float = key(5e-5, "learning rate", above=0)
     eps: float = key(0.01 / 32, "the optimiser's ε", above=0)
     beta1: float = key(0.9, "Adam's decay of the mean gradient", least=0, below=1)

@@ -42,6 +42,18 @@ class RunFolder:
     def holds_run(self) -> bool:
         return (self.path / RECORD_FILE).is_file()
 
+    def create(self) -> None:
+        """Makes the folder for a new run, unless that would overwrite someone else's files."""
+        ours = ("config.yaml", "results.csv", "model.pt", "checkpoint", "tensorboard")
+        # The lock file marks a run that was killed before it wrote its record.
+        in_the_way = [name for name in ours if (self.path / name).exists()]
+        if in_the_way and not (self.path / LOCK_FILE).exists():
+            raise DistrlError(f"run_dir={self.path} holds {in_the_way[0]} but is not a run: choose another")
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise DistrlError(f"run_dir={self.path} cannot be created: {error.strerror}") from None
+
     def read_record(self) -> Record:
         return self._read(RECORD_FILE, self._parse_record)
 

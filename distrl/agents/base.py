@@ -1,0 +1,75 @@
+"""What an agent is: impute a distribution from statistics, and fit statistics to its backup."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import ClassVar, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from distrl.imputation.solver import Solver
+from distrl.maths import Particles
+from distrl.replay import Transitions
+
+Predictor = Callable[..., Tensor]  # A network: observations [B, ...] -> statistics [B, A, K].
+
+
+class Bootstrap(NamedTuple):
+    """The target is reward + discount × the distribution imputed from these statistics."""
+
+    reward: Tensor  # [B]
+    statistics: Tensor  # [B, K]
+
+
+class Agent(nn.Module, ABC):
+    """An agent owns no loop, optimiser or counter. It is a module so that its buffers follow the device."""
+
+    num_statistics: int
+
+    # If set, worker processes run this in training instead of `impute`.
+    solver: Solver | None = None
+
+    # Boolean config keys that make no sense for this agent, with the reason.
+    refuses: ClassVar[Mapping[str, str]] = {}
+
+    @abstractmethod
+    def mean(self, statistics: Tensor) -> Tensor:
+        """The value by which actions are ranked: [..., K] -> [...]."""
+
+    @abstractmethod
+    def impute(self, statistics: Tensor) -> Particles:
+        """A distribution with these statistics: [..., K] -> [..., N]."""
+
+    @abstractmethod
+    def loss(self, statistics: Tensor, target: Particles) -> Tensor:
+        """One number an example: [..., K] -> [...]."""
+
+    def bootstrap(self, batch: Transitions, target: Predictor, online: Predictor | None) -> Bootstrap:
+        """The target network's statistics for the greedy next action. Double Q passes `online` to choose."""
+        statistics = target(batch.next_observation)
+        choosing = statistics if online is None else online(batch.next_observation, acting=True)
+        return Bootstrap(batch.reward, of_action(statistics, self.mean(choosing).argmax(-1)))
+
+    def build_head(self, features: int, head: Callable[[int], nn.Module]) -> nn.Module:
+        """The layers after the torso. `head(n)` is the configured head with n outputs an action."""
+        return head(self.num_statistics)
+
+    def diagnose(self, statistics: Tensor, imputed: Particles) -> dict[str, Tensor]:
+        """Named measures [...] of how well `imputed` fits `statistics`. Their means are logged."""
+        return {}
+
+
+def of_action(statistics: Tensor, action: Tensor) -> Tensor:
+    """[B, A, K], [B] -> [B, K]. A mask, because an index's gradient is a scatter, slow on a GPU."""
+    chosen = action[:, None] == torch.arange(statistics.shape[1], device=action.device)
+    return (statistics * chosen[..., None]).sum(1)
+
+
+def require(condition: bool, message: str) -> None:
+    """For constructors: `message` starts with the argument's name, which users know as a config key."""
+    if not condition:
+        raise ValueError(message)
+
+
+def require_count(name: str, count: int, least: int = 1) -> None:
+    require(least <= count <= 10_000, f"{name} must be from {least} to 10,000, not {count}")

@@ -1,0 +1,9 @@
+# @package _global_
+# Lyle et al. 2019. Its Atari settings are our choice: C51's support and QR-DQN's optimiser.
+agent:
+  name: s51
+  _target_: distrl.agents.S51
+  num_atoms: 51
+  min_return: -10.0
+  max_return: 10.0
+  gradient: cdf

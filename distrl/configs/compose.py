@@ -1,0 +1,177 @@
+"""From command-line overrides, or a stored config, to a checked `Config`."""
+
+import copy
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, cast
+
+import yaml
+from hydra import compose, initialize_config_module
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from distrl.configs.checks import check_config
+from distrl.configs.schema import Config
+from distrl.errors import DistrlError, unknown_name
+from distrl.games import canonical_game, is_gymnasium_id
+from distrl.runs.settings import flatten
+
+GROUPS = ("agent", "preset", "imputation", "network")
+_FILE_GROUPS = ("agent", "network")  # These also take the path of a user's YAML file.
+_TEXT_KEYS = ("game", "run_dir")  # Taken as typed: Hydra's grammar has no room for Q*bert, or many paths.
+_MOST_FILE_BYTES = 1_000_000
+
+ConfigStore.instance().store("distrl_schema", Config)
+
+
+def group_options(group: str) -> list[str]:
+    return sorted(file.stem for file in (Path(__file__).parent / group).glob("*.yaml"))
+
+
+def compose_config(overrides: Sequence[str]) -> Config:
+    """Applies the agent, then the preset, then `key=value` overrides. `+key=value` adds an argument."""
+    texts = dict(map(_split, overrides))
+    choices = {group: texts.pop(group) for group in GROUPS if group in texts}
+    if is_gymnasium_id(texts.get("game", "")):
+        choices.setdefault("preset", "control")
+    files = {
+        group: Path(choices[group]).expanduser().resolve()
+        for group in _FILE_GROUPS
+        if choices.get(group, "").endswith((".yaml", ".yml"))
+    }
+    for group, choice in choices.items():
+        if group in files:
+            choices[group] = _register(group, files[group])
+        elif choice not in group_options(group):
+            raise unknown_name(group, choice, group_options(group))
+
+    tree = (
+        _compose(tuple(choices.items())) if files else copy.deepcopy(_compose_shipped(tuple(choices.items())))
+    )
+    tree.import_dirs = sorted({str(file.parent) for file in files.values()})
+    for key, text in texts.items():
+        _override(tree, key, text)
+    config = _to_config(tree)
+    if not is_gymnasium_id(config.game):
+        config.game = canonical_game(config.game)
+    config.run_dir = config.run_dir or _default_run_dir(config)
+    check_config(config)
+    return config
+
+
+def stored_config(stored: Mapping[str, Any]) -> Config:
+    """A run folder's config. Keys added to distrl since it was written take their defaults."""
+    with _explained("the run's config.yaml"):
+        tree = OmegaConf.merge(OmegaConf.structured(Config), {**stored, "run_dir": None})
+    config = _to_config(cast(DictConfig, tree))
+    check_config(config)
+    return config
+
+
+def _split(override: str) -> tuple[str, str]:
+    key, equals, text = override.partition("=")
+    if not equals or not text.strip():
+        raise DistrlError(f"expected key=value, not {override!r}")
+    key, text = key.strip(), text.strip()
+    if key in GROUPS + _TEXT_KEYS and len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
+        text = text[1:-1]
+    return key, text
+
+
+def _register(group: str, file: Path) -> str:
+    """Makes a user's file an option of the group, and returns its name there."""
+    if not file.is_file() or file.stat().st_size > _MOST_FILE_BYTES:
+        raise DistrlError(f"{group}={file} is not a file of under 1 MB")
+    with _explained(str(file)), file.open("rb") as stream:
+        node = OmegaConf.load(stream)
+    if not isinstance(node, DictConfig) or not isinstance(node.get(group), DictConfig):
+        raise DistrlError(f"{file} needs a section named {group}")
+    if group == "agent":
+        node.agent.setdefault("name", file.stem)
+    if "defaults" in node and "_self_" not in node.defaults:
+        node.defaults.append("_self_")
+    name = f"distrl_{group}_file"
+    ConfigStore.instance().store(name, node, group=group, package="_global_")
+    return name
+
+
+def _compose(choices: tuple[tuple[str, str], ...]) -> DictConfig:
+    # A script that calls us may be a Hydra application itself.
+    callers_hydra = GlobalHydra.instance().hydra
+    GlobalHydra.instance().clear()
+    try:
+        with _explained("the config"), initialize_config_module("distrl.configs", version_base="1.3"):
+            return compose("config", [f"{group}={choice}" for group, choice in choices])
+    finally:
+        GlobalHydra.instance().hydra = callers_hydra
+
+
+_compose_shipped = cache(_compose)
+
+
+def _override(tree: DictConfig, key: str, text: str) -> None:
+    known = flatten(cast(dict[str, Any], OmegaConf.to_container(tree)))
+    adding, key = key.startswith("+"), key.lstrip("+")
+    if key not in known and not (adding and key.startswith(("agent.", "network.torso."))):
+        same_ending = [name for name in known if name.endswith(f".{key}") or name.startswith(f"{key}.")]
+        raise unknown_name("key", key, same_ending or [*known, *GROUPS])
+    with _explained(f"{key}={text}"):
+        value = text if key in _TEXT_KEYS else _parse_value(key, text)
+        OmegaConf.update(tree, key, _like(known.get(key), value, key), merge=False, force_add=adding)
+
+
+def _parse_value(key: str, text: str) -> Any:
+    try:
+        (parsed,) = OverridesParser.create().parse_overrides([f"value={text}"])
+    except HydraException:
+        raise DistrlError(f"{key}: cannot read {text!r}; put text with symbols in quotes") from None
+    if parsed.is_sweep_override():
+        raise DistrlError(
+            f"{key}={text} is several values: sweep with `distrl train -m`, or write a list [a,b]"
+        )
+    return parsed.value()
+
+
+def _like(default: Any, value: Any, key: str) -> Any:
+    """`value` in the type of `default`. The schema cannot type an agent's or a torso's own arguments."""
+    if isinstance(value, float) and not math.isfinite(value):
+        raise DistrlError(f"{key} must be finite, not {value}")
+    if isinstance(value, float) and value.is_integer() and not isinstance(default, float):
+        value = int(value)  # frames=2e6
+    if type(default) is float and type(value) is int:
+        value = float(value)
+    untyped = key.startswith(("agent.", "network.torso.")) or isinstance(default, list)
+    if untyped and default is not None and type(value) is not type(default):
+        raise DistrlError(f"{key} must be of type {type(default).__name__}, like {default}, not {value}")
+    return value
+
+
+def _to_config(tree: DictConfig) -> Config:
+    with _explained("the config"):
+        return cast(Config, OmegaConf.to_object(tree))
+
+
+def _default_run_dir(config: Config) -> str:
+    closed_form = config.agent.get("uses_imputation") and not config.uses_scipy
+    agent = f"{config.agent['name']}_closed_form" if closed_form else config.agent["name"]
+    return str(Path("runs", config.game, f"{agent}-{config.preset}-seed{config.seed}"))
+
+
+@contextmanager
+def _explained(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except (OmegaConfBaseException, HydraException) as error:
+        cause = error.__cause__ if isinstance(error.__cause__, OmegaConfBaseException) else error
+        key = getattr(cause, "full_key", None)
+        where = f"{subject}, {key}" if key and not subject.startswith(str(key)) else subject
+        raise DistrlError(f"{where}: {str(cause).strip().splitlines()[0]}") from None
+    except yaml.YAMLError as error:
+        raise DistrlError(f"{subject}: {' '.join(str(error).split())}") from None

@@ -1,0 +1,40 @@
+# @package _global_
+# For Gymnasium's small control problems, where a frame is a step. A Gymnasium id chooses it by default.
+defaults:
+  - override /network: mlp
+preset: control
+frames: 100_000
+threads: 1
+precision: fp32
+env:
+  frame_skip: 1
+  frame_stack: 1
+  reward_clip: null
+  reseed_every_frames: 10_000
+replay:
+  capacity: 50_000
+  importance_frames: 100_000
+learning:
+  batch_size: 128
+  start_frames: 1_000
+  update_every_frames: 4
+  target_every_frames: 400
+exploration:
+  final_epsilon: 0.02
+  decay_frames: 10_000
+eval:
+  every_frames: 10_000
+  episodes: 16
+  epsilon: 0.0
+checkpoint:
+  every_frames: 50_000
+log:
+  every_frames: 5_000
+optimizer:
+  name: adam
+  lr: 1.0e-3
+  eps: 1.0e-4
+  beta1: 0.9
+  beta2: 0.999
+  decay: 0.95
+  max_grad_norm: 10.0

@@ -1,0 +1,1 @@
+"""The one trainer that every agent shares, and the life of a run around it."""

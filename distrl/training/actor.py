@@ -1,0 +1,90 @@
+"""Choosing ε-greedy actions for several games at once."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from distrl.envs import Emulators, Timestep
+from distrl.replay import Replay
+from distrl.state import TensorState
+from distrl.training.graphs import Graphed
+
+
+class Actor(TensorState):
+    """`begin` queues the work and `actions` waits for that alone.
+
+    So on a GPU, updates queued between the two run while the emulators step.
+    """
+
+    def __init__(
+        self,
+        action_values: Callable[[Tensor], Tensor],
+        emulators: Emulators,
+        stack: int,
+        device: torch.device,
+        replay: Replay | None = None,
+        capture: bool = True,
+    ) -> None:
+        self._action_values = action_values
+        self._replay = replay
+        self._num_actions = emulators.num_actions
+        count, space = emulators.count, emulators.frame_space
+        self._frame = _Mirrored(torch.from_numpy(np.zeros((count, *space.shape), space.dtype)), device)
+        self._signals = _Mirrored(torch.zeros(4, count), device)
+        self._action = _Mirrored(torch.zeros(count, dtype=torch.int64), device)
+        self.observation = self._frame.device.new_zeros(count, stack, *space.shape)
+        self._actions_arrived = torch.cuda.Event() if device.type == "cuda" else None
+        self._graphed_act = Graphed(self.act, device, capture)
+
+    def begin(self, timestep: Timestep, epsilon: float, seed: int) -> None:
+        self._frame.array[:] = timestep.frame
+        self._signals.array[:3] = timestep.reward, timestep.continues, timestep.first
+        self._signals.array[3] = epsilon
+        self._frame.upload()
+        self._signals.upload()
+        self._graphed_act(seed)
+        self._action.download()
+        if self._actions_arrived is not None:
+            self._actions_arrived.record()
+
+    def actions(self) -> np.ndarray:
+        if self._actions_arrived is not None:
+            self._actions_arrived.synchronize()
+        return self._action.array.copy()
+
+    @torch.no_grad()
+    def act(self) -> None:
+        frame, (reward, continues, first, epsilon) = self._frame.device, self._signals.device
+        same_game = (first == 0).view(-1, *[1] * frame.dim())
+        self.observation.copy_(torch.cat([self.observation[:, 1:] * same_game, frame[:, None]], 1))
+        greedy = self._action_values(self.observation).argmax(-1)
+        explores = torch.rand_like(epsilon) < epsilon
+        self._action.device.copy_(
+            torch.where(explores, torch.randint_like(greedy, self._num_actions), greedy)
+        )
+        if self._replay is not None:
+            self._replay.add(frame, reward, continues.bool(), first.bool(), self._action.device)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"observation": self.observation}
+
+
+class _Mirrored:
+    """A tensor on the device and its pinned twin on the host, between which copies are asynchronous.
+
+    On a CPU the two are one tensor, and copying does nothing.
+    """
+
+    def __init__(self, tensor: Tensor, device: torch.device) -> None:
+        self._host = tensor.pin_memory() if device.type == "cuda" else tensor
+        self.array = self._host.numpy()
+        self.device = self._host.to(device)
+
+    def upload(self) -> None:
+        self.device.copy_(self._host, non_blocking=True)
+
+    def download(self) -> None:
+        self._host.copy_(self.device, non_blocking=True)

@@ -1,0 +1,119 @@
+"""Checking that an agent and a network keep the promises on which the trainer relies."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from distrl.agents.base import Agent, of_action
+from distrl.configs.schema import Config
+from distrl.envs import make_emulators
+from distrl.errors import DistrlError
+from distrl.maths.particles import Particles, back_up, equally_weighted
+from distrl.networks import Network
+from distrl.replay import Transitions
+from distrl.training.build import build_agent, build_network
+
+_BATCH = 5
+
+_STATIC_ADVICE = (
+    "A CUDA graph cannot wait for a value or change a shape: avoid .item(), .cpu(), .numpy(), `if tensor` and "
+    "boolean indexing (use torch.where), keep constants with register_buffer, and give new tensors a device"
+)
+
+
+def check(config: Config) -> None:
+    emulators = make_emulators(config, 1)
+    agent = build_agent(config)
+    if not isinstance(getattr(agent, "num_statistics", None), int):
+        raise DistrlError("the agent must set num_statistics, the network's outputs an action, to an int")
+    if list(agent.parameters()):
+        raise DistrlError("the agent has parameters, which nothing would train: put them in the network")
+    network = build_network(config, agent, emulators)
+    space = emulators.frame_space
+    frames = np.random.default_rng(0).uniform(0, 255 if space.dtype == np.uint8 else 1, space.shape)
+    observation = torch.from_numpy(frames.astype(space.dtype)).repeat(
+        _BATCH, config.env.frame_stack, *[1] * frames.ndim
+    )
+    with torch.random.fork_rng(devices=[]):
+        _rehearse(agent, network, observation, emulators.num_actions)
+    # Meta tensors have no values, so whatever needs one, or forgot its device, fails as it would in a graph.
+    on_meta = copy.deepcopy(agent).to("meta"), copy.deepcopy(network).to("meta"), observation.to("meta")
+    _rehearse(*on_meta, emulators.num_actions)
+
+
+def _rehearse(agent: Agent, network: Network, observation: Tensor, actions: int) -> None:
+    """One update's calls, in the trainer's order."""
+    device, count = observation.device, agent.num_statistics
+    action = torch.arange(_BATCH, device=device) % actions
+    reward, discount = (
+        torch.linspace(-1, 1, _BATCH, device=device),
+        torch.linspace(0, 0.99, _BATCH, device=device),
+    )
+
+    with _calling("the network", device):
+        statistics = network(observation)
+        _expect(statistics, (_BATCH, actions, count), "the network")
+    with _calling("mean", device):
+        _expect(agent.mean(statistics), (_BATCH, actions), "mean of statistics [B, A, K]")
+    with _calling("bootstrap", device), torch.no_grad():
+        batch = Transitions(observation, action, reward, discount, observation, action)
+        reward, next_statistics = agent.bootstrap(batch, network, None)
+        _expect(reward, (_BATCH,), "bootstrap's reward")
+        _expect(next_statistics, (_BATCH, count), "bootstrap's statistics")
+    with _calling("impute", device):
+        target = back_up(_imputed(agent, next_statistics), reward, discount)
+        _imputed(agent, statistics.detach())
+    with _calling("loss", device):
+        losses = agent.loss(of_action(statistics, action), target)
+        _expect(losses, (_BATCH,), "loss, which gives one number an example,")
+        if not losses.requires_grad:
+            raise DistrlError("loss has no gradient: it must not detach the statistics")
+        gradients = torch.autograd.grad(
+            losses.sum(), [p for p in network.parameters() if p.requires_grad], materialize_grads=True
+        )
+    if device.type != "meta":
+        if not all(gradient.isfinite().all() for gradient in gradients):
+            raise DistrlError(
+                "loss has a gradient that is not finite. Look for sqrt, log or division at 0, and remember that "
+                "a terminal transition's target particles are all equal"
+            )
+        if not any(gradient.any() for gradient in gradients):
+            raise DistrlError("loss has a gradient of 0 everywhere, so nothing would be learnt")
+
+
+def _imputed(agent: Agent, statistics: Tensor) -> Particles:
+    if agent.solver is not None and statistics.is_meta:
+        return equally_weighted(statistics)  # A solver runs between the graphs, not in one.
+    imputed = agent.impute(statistics)
+    if not isinstance(imputed, Particles):
+        raise DistrlError(f"impute must return distrl.maths.Particles, not {type(imputed).__name__}")
+    shape = (*statistics.shape[:-1], imputed.values.shape[-1])
+    _expect(imputed.values, shape, "impute's values")
+    _expect(imputed.weights, shape, "impute's weights")
+    if not statistics.is_meta and not (imputed.weights.sum(-1) - 1).abs().max() < 1e-4:
+        raise DistrlError("impute's weights must sum to 1 over the last axis")
+    return imputed
+
+
+def _expect(tensor: Tensor, shape: tuple[int, ...], name: str) -> None:
+    if not isinstance(tensor, Tensor) or tensor.shape != shape:
+        found = list(tensor.shape) if isinstance(tensor, Tensor) else type(tensor).__name__
+        raise DistrlError(f"{name} must have shape {list(shape)} for a batch of {_BATCH}, not {found}")
+    if not tensor.is_meta and not tensor.isfinite().all():
+        raise DistrlError(f"{name} must be finite")
+
+
+@contextmanager
+def _calling(name: str, device: torch.device) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, TypeError, IndexError, ValueError) as error:
+        cause = str(error).partition("\n")[0]
+        advice = (
+            _STATIC_ADVICE if device.type == "meta" else "It must take any leading axes: index with [..., i]"
+        )
+        raise DistrlError(f"{name} failed: {cause}. {advice}") from error

@@ -1,0 +1,77 @@
+"""Scoring a frozen policy on emulators of its own."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from distrl.configs.schema import Config
+from distrl.envs import Games, Timestep, make_emulators
+from distrl.seeding import derive_seed
+from distrl.training.actor import Actor
+
+
+@dataclass
+class Scores:
+    """The raw scores of whole games."""
+
+    returns: list[float] = field(default_factory=list)
+    rolled_over: bool = False
+
+    def add(self, timestep: Timestep, counted: np.ndarray | bool = True) -> None:
+        self.returns += timestep.score[timestep.last & counted].tolist()
+        self.rolled_over |= bool((timestep.rolled_over & counted).any())
+
+    @property
+    def mean(self) -> float | None:
+        return math.fsum(self.returns) / len(self.returns) if self.returns else None
+
+
+class Evaluator:
+    def __init__(
+        self, config: Config, action_values: Callable[[Tensor], Tensor], capture: bool = True
+    ) -> None:
+        self._config = config
+        self.emulators = make_emulators(config, min(config.eval.num_envs, config.eval.episodes or 2**31))
+        self.actor = Actor(
+            action_values,
+            self.emulators,
+            config.env.frame_stack,
+            torch.device(config.device),
+            capture=capture,
+        )
+
+    def play(self, seed: int) -> Iterator[tuple[Timestep, np.ndarray]]:
+        """Yields each timestep, once the actor has seen it, and which emulators' games count.
+
+        No game starts once the budget is spent, and every game that started is played to its end: dropping
+        unfinished games would favour short ones.
+        """
+        env, budget = self._config.env, self._config.eval
+        games = Games(self.emulators, replace(env, reseed_every_frames=2**62), seed)
+        counted = np.ones(self.emulators.count, bool)
+        started, frames, rounds = self.emulators.count, 0, 0
+        while counted.any():
+            timestep = games.timestep
+            self.actor.begin(timestep, budget.epsilon, derive_seed(seed, "act", rounds))
+            actions = self.actor.actions()
+            yield timestep, counted
+            for emulator in np.flatnonzero(timestep.last & counted):
+                has_budget = started < budget.episodes if budget.episodes else frames < budget.frames
+                counted[emulator] = has_budget
+                started += has_budget
+            games.step(actions)
+            frames += int(counted.sum()) * env.frame_skip
+            rounds += 1
+
+    def evaluate(self, seed: int, interrupted: Callable[[], bool] = lambda: False) -> Scores | None:
+        """None if it was interrupted. The same seed plays the same games again."""
+        scores = Scores()
+        for timestep, counted in self.play(seed):
+            if interrupted():
+                return None
+            scores.add(timestep, counted)
+        return scores

@@ -1,0 +1,92 @@
+"""A run's results and TensorBoard points.
+
+The checkpoint holds them all, and both files are written afresh from it when a run resumes. So whatever a
+killed run logged after its last save is gone before it is logged again.
+"""
+
+import json
+import time
+from collections.abc import Mapping
+from dataclasses import asdict
+from io import BytesIO
+from typing import Any
+
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+from distrl.envs import Timestep
+from distrl.runs import Result, RunFolder
+from distrl.training.evaluation import Scores
+
+Point = tuple[int, float, dict[str, float]]  # Frames, wall time, and values by tag.
+
+
+class Journal:
+    def __init__(self, folder: RunFolder) -> None:
+        self.results: list[Result] = []
+        self._folder = folder
+        self._points: list[Point] = []
+        self._since_result = Scores()
+        self._since_point = Scores()
+        # A new name makes a TensorBoard that is already open read the file from its start.
+        self._events_file = folder.tensorboard_dir / f"events.out.tfevents.{time.time_ns()}"
+
+    def rewrite_files(self) -> None:
+        self._folder.write_results(self.results)
+        self._folder.tensorboard_dir.mkdir(exist_ok=True)
+        for file in self._folder.tensorboard_dir.glob("events.out.tfevents.*"):
+            file.unlink()
+        self._append([Event(wall_time=time.time(), file_version="brain.Event:2"), *map(_event, self._points)])
+
+    def add_training_step(self, timestep: Timestep) -> None:
+        self._since_result.add(timestep)
+        self._since_point.add(timestep)
+
+    def add_training_point(self, frames: int, values: dict[str, float]) -> None:
+        train_return, self._since_point = self._since_point.mean, Scores()
+        self._add_point(frames, values if train_return is None else values | {"train/return": train_return})
+
+    def add_evaluation(self, frames: int, scores: Scores) -> Result:
+        assert scores.mean is not None
+        training, self._since_result = self._since_result, Scores()
+        rolled_over = scores.rolled_over or training.rolled_over
+        result = Result(
+            frames, scores.mean, len(scores.returns), training.mean, len(training.returns), rolled_over
+        )
+        self.results.append(result)
+        self._folder.write_results(self.results)
+        self._add_point(frames, {"eval/return": result.eval_return})
+        return result
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "results": [result._asdict() for result in self.results],
+            "points": json.dumps(self._points),  # Text loads far faster than thousands of pickled dicts.
+            "since_result": asdict(self._since_result),
+            "since_point": asdict(self._since_point),
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self.results = [Result(**row) for row in state["results"]]
+        self._points = [tuple(point) for point in json.loads(state["points"])]
+        self._since_result = Scores(**state["since_result"])
+        self._since_point = Scores(**state["since_point"])
+
+    def _add_point(self, frames: int, values: dict[str, float]) -> None:
+        self._points.append((frames, time.time(), values))
+        self._append([_event(self._points[-1])])
+
+    def _append(self, events: list[Event]) -> None:
+        # TensorBoard's own writer has a thread, in which a full disk would go unseen.
+        records = BytesIO()
+        for event in events:
+            RecordWriter(records).write(event.SerializeToString())
+        with self._events_file.open("ab") as file:
+            file.write(records.getvalue())
+
+
+def _event(point: Point) -> Event:
+    frames, wall_time, values = point
+    summary = Summary(value=[Summary.Value(tag=tag, simple_value=value) for tag, value in values.items()])
+    return Event(wall_time=wall_time, step=frames, summary=summary)

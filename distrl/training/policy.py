@@ -1,0 +1,98 @@
+"""A trained agent, loaded from its run folder."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from distrl import agents, networks
+from distrl.configs.compose import stored_config
+from distrl.configs.schema import Config
+from distrl.envs import make_emulators
+from distrl.errors import DistrlError
+from distrl.maths import Particles, risk
+from distrl.runs import RunFolder
+from distrl.training.build import build_agent, build_network
+from distrl.training.checkpoint import deserialise, readable
+from distrl.training.hardware import resolve_auto
+
+_OWN_CLASSES = {f"{package.__name__}.{name}" for package in (agents, networks) for name in package.__all__}
+
+
+class Policy:
+    """Observations are batches of stacks, oldest frame first: uint8 [B, 4, 84, 84] for Atari."""
+
+    def __init__(self, folder: RunFolder, device: str, trust_code: bool) -> None:
+        folder.read_record()  # Refuses a format that is newer than this distrl.
+        stored = stored_config(folder.read_config())
+        automatic = replace(stored, threads="auto", env=replace(stored.env, threads="auto"))
+        self.config = resolve_auto(replace(automatic, device=device, precision="fp32"))
+        if not trust_code:
+            _require_own_classes(self.config, folder)
+            self.config.import_dirs = []
+        if not folder.model_file.exists():
+            raise DistrlError(f"{folder.path} has no model.pt yet: it is written at the run's first save")
+        emulators = make_emulators(self.config, 1)
+        self.action_names = emulators.action_names
+        self._shape = (self.config.env.frame_stack, *emulators.frame_space.shape)
+        self._dtype = torch.from_numpy(emulators.frame_space.low).dtype
+        self._agent = build_agent(self.config).to(self.config.device)
+        self._network = build_network(self.config, self._agent, emulators)
+        with readable(folder.model_file):
+            self._network.load_state_dict(deserialise(folder.model_file.read_bytes()))
+        self._network.to(self.config.device).requires_grad_(False)
+
+    def actions(self, observations: ArrayLike | Tensor, risk: str = "mean") -> Tensor:
+        """The greedy action [B]."""
+        return self.action_values(observations, risk).argmax(-1)
+
+    def action_values(self, observations: ArrayLike | Tensor, risk: str = "mean") -> Tensor:
+        """[B, A]. `risk` is "mean", "cvar:LEVEL" or "expectile:LEVEL"."""
+        measure, statistics = risk_measure(risk), self._statistics(observations)
+        return self._agent.mean(statistics) if measure is None else measure(self._agent.impute(statistics))
+
+    def distributions(self, observations: ArrayLike | Tensor) -> Particles:
+        """Each action's predicted distribution of the discounted, clipped return: [B, A, N]."""
+        return self._agent.impute(self._statistics(observations))
+
+    def _statistics(self, observations: ArrayLike | Tensor) -> Tensor:
+        batch = torch.as_tensor(observations, device=self.config.device)
+        if batch.shape[1:] == self._shape[1:] and self._shape[0] == 1:
+            batch = batch[:, None]  # A stack of one needs no axis of its own.
+        if batch.shape[1:] != self._shape or (self._dtype == torch.uint8 and batch.dtype != torch.uint8):
+            raise DistrlError(
+                f"observations must be {self._dtype} of shape [B, {', '.join(map(str, self._shape))}], "
+                f"not {batch.dtype} of shape {list(batch.shape)}"
+            )
+        return self._network(batch.to(self._dtype), acting=True)
+
+
+def risk_measure(text: str) -> Callable[[Particles], Tensor] | None:
+    """None stands for the agent's own mean, which needs no imputation."""
+    if text == "mean":
+        return None
+    name, _, number = text.lower().partition(":")
+    try:
+        level = float(number)
+    except ValueError:
+        level = math.nan
+    if name == "cvar" and 0 < level <= 1:
+        return partial(risk.cvar, level=level)
+    if name == "expectile" and 0 < level < 1:
+        return partial(risk.expectile, level=level)
+    raise DistrlError(
+        f"risk must be mean, cvar:LEVEL or expectile:LEVEL with a level in (0, 1), not {text!r}"
+    )
+
+
+def _require_own_classes(config: Config, folder: RunFolder) -> None:
+    targets = [str(config.agent.get("_target_")), str(config.network.torso.get("_target_"))]
+    if foreign := [target for target in targets if target not in _OWN_CLASSES]:
+        raise DistrlError(
+            f"{folder.path} uses {' and '.join(foreign)}, which is not part of distrl. Importing it runs its "
+            "code: if you trust it, pass --trust-code (trust_code=True in Python)"
+        )

@@ -1,0 +1,35 @@
+"""Turning a signal into a request to save and stop."""
+
+import signal
+import threading
+from types import FrameType
+from typing import Any, Self
+
+# Slurm warns of pre-emption and time limits with the last two.
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+
+
+class StopRequest:
+    def __init__(self) -> None:
+        self.signal: int | None = None
+        self._previous: dict[int, Any] = {}
+
+    def __enter__(self) -> Self:
+        if threading.current_thread() is threading.main_thread():
+            for number in STOP_SIGNALS:
+                under_nohup = number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN
+                if not under_nohup:
+                    self._previous[number] = signal.signal(number, self._handle)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for number, handler in self._previous.items():
+            signal.signal(number, handler or signal.SIG_DFL)
+
+    def is_set(self) -> bool:
+        return self.signal is not None
+
+    def _handle(self, number: int, frame: FrameType | None) -> None:
+        if number == signal.SIGINT and self.is_set():
+            raise KeyboardInterrupt  # A save can be abandoned anywhere: its manifest is written last.
+        self.signal = self.signal or number
