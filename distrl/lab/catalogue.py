@@ -1,0 +1,64 @@
+"""The experiments, by name. Listing them imports no torch."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from distrl.lab import settings
+
+
+@dataclass(frozen=True)
+class Experiment:
+    summary: str  # The paper, its figure, and the environments.
+    module: str  # In distrl.lab.experiments.
+    defaults: Any  # A dataclass from distrl.lab.settings.
+    full: dict[str, Any] = field(default_factory=dict)  # What `--full` changes.
+
+
+_FULL_CHAIN = {"statistics": [1, 3, 5, 7, 9, 11], "steps": 30_000, "seeds": 10}
+
+EXPERIMENTS = {
+    "chain": Experiment(
+        "Rowland et al., Section 5.1 and Figure 11: EDRL and EDRL-Naive on N-chains",
+        "chain",
+        settings.ChainSettings(),
+        _FULL_CHAIN,
+    ),
+    "chain_rewards": Experiment(
+        "Rowland et al., Figures 12 and 13: N-chains with uniform and Gaussian goal rewards",
+        "chain",
+        settings.ChainSettings(goal_rewards=["uniform", "gaussian"], statistics=[1, 3, 7, 11], shown=11),
+        _FULL_CHAIN,
+    ),
+    "chain_huber": Experiment(
+        "Rowland et al., Section 5.1, as Figure 11: Huber quantiles on N-chains",
+        "chain",
+        settings.ChainSettings(kappa=1.0, statistics=[1, 3, 7, 11], shown=11),
+        _FULL_CHAIN,
+    ),
+    "five_state": Experiment(
+        "Rowland et al., Section 5.2's figure: CDRL, QDRL and EDRL on the five-state control problem",
+        "five_state",
+        settings.FiveStateSettings(),
+        {"steps": 30_000},
+    ),
+    "backup": Experiment(
+        "Rowland et al., Figure 9: one backup in a three-state MDP, exact and by CDRL, QDRL and EDRL",
+        "backup",
+        settings.BackupSettings(),
+    ),
+    "coupled": Experiment(
+        "Lyle et al., Section 4 (no figure): coupled expected and distributional updates on random MDPs",
+        "coupled",
+        settings.CoupledSettings(),
+    ),
+    "gridworld": Experiment(
+        "Lyle et al., Figure 4: Q-learning against CDF and PMF updates in the 12×12 gridworld",
+        "cramer_gradients",
+        settings.GridworldSettings(),
+    ),
+    "three_state": Experiment(
+        "Lyle et al., Figures 5 and 6: Q-learning against CDF and PMF updates on the 3-state chain",
+        "cramer_gradients",
+        settings.EpisodeSettings(episodes=1_000),
+    ),
+}

@@ -1,0 +1,17 @@
+"""What a paper says, beside what was measured."""
+
+from typing import NamedTuple
+
+
+class Claim(NamedTuple):
+    paper: str
+    measured: str
+    holds: bool | None  # None where the paper claims nothing that the measurement could contradict.
+
+    def __str__(self) -> str:
+        verdict = "" if self.holds is None else " [reproduced]" if self.holds else " [NOT reproduced]"
+        return f"Paper:    {self.paper}\nMeasured: {self.measured}{verdict}"
+
+
+def listed(values: dict[str, float], style: str = ".3f") -> str:
+    return ", ".join(f"{name} {value:{style}}" for name, value in values.items())

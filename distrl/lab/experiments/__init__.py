@@ -1,0 +1,1 @@
+"""One module an experiment: `measure` makes tables, from which alone `draw` and `judge` work."""

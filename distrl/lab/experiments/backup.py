@@ -1,0 +1,105 @@
+"""Rowland et al., Figure 9: one backup, exactly and as each rule sees it."""
+
+import torch
+from matplotlib.figure import Figure
+from torch import Tensor
+
+from distrl.lab import rules
+from distrl.lab.claims import Claim, listed
+from distrl.lab.distributions import wasserstein
+from distrl.lab.mdp import MDP, START, Outcome, uniform_policy
+from distrl.lab.operators import distributional_backup
+from distrl.lab.plots import COLOURS, TRUTH, add_legend, panels
+from distrl.lab.settings import BackupSettings
+from distrl.lab.tables import Table, Tables
+from distrl.maths.levels import midpoints
+from distrl.maths.particles import Particles, equally_weighted, mean
+
+_EXACT = "exact"
+_BOUND = 4.0  # CDRL's support is ± this, which holds every target: 0.4 + 0.9 × 4 = 4.
+
+
+def measure(settings: BackupSettings) -> Tables:
+    # The start leads to one of two states. Only it is backed up, so where they lead does not matter.
+    branch = [[Outcome(0.6, -0.4, 1), Outcome(0.4, 0.4, 2)]]
+    mdp = MDP.from_outcomes([branch] * 3, 0.9)
+    levels = midpoints(100)
+    bell, skewed = 0.5 * torch.special.ndtri(levels) - 1, -0.6 * torch.log1p(-levels)
+    returns = equally_weighted(torch.stack([torch.zeros_like(levels), bell, skewed])[:, None])
+
+    stages = {_EXACT: _stages(mdp, returns, None)}
+    for method, rule in rules.compared(torch.linspace(-_BOUND, _BOUND, settings.statistics).double()).items():
+        stages[method] = _stages(mdp, returns, rule)
+    particles = Table(
+        {"method": method, "stage": stage, "value": value, "weight": weight}
+        for method in stages
+        for stage, (values, weights) in stages[method].items()
+        for value, weight in zip(values.tolist(), weights.tolist(), strict=True)
+    )
+    results = {method: stages[method]["result"] for method in stages}
+    errors = Table(
+        {
+            "method": method,
+            "mean": mean(result).item(),
+            "wasserstein": wasserstein(result, results[_EXACT]).item(),
+        }
+        for method, result in results.items()
+    )
+    return {"particles": particles, "errors": errors}
+
+
+def _stages(mdp: MDP, returns: Particles, rule: rules.Rule | None) -> dict[str, Particles]:
+    def represent(particles: Particles) -> Particles:
+        return rule.impute(rule.statistics_of(particles)) if rule else particles
+
+    def at(particles: Particles, state: int) -> Particles:
+        return Particles(particles.values[state, 0], particles.weights[state, 0])
+
+    imputed = represent(returns)
+    target = at(distributional_backup(mdp, uniform_policy(mdp), imputed), START)
+    return {"x1": at(imputed, 1), "x2": at(imputed, 2), "target": target, "result": represent(target)}
+
+
+def draw(tables: Tables) -> dict[str, Figure]:
+    methods = tables["particles"].by("method")
+    figure, axes = panels(3, len(methods), "One backup, as CDFs", 1.9, sharex=True, sharey=True)
+    figure.set_figwidth(13)
+    rows = {"impute at x1, x2": ["x1", "x2"], "back up and mix": ["target"], "fit, and impute": ["result"]}
+    colours = dict(zip(["x1", "x2", "target", "result"], COLOURS, strict=False))
+    for column, (method, particles) in zip(axes.T, methods.items(), strict=True):
+        for panel, stages in zip(column, rows.values(), strict=True):
+            for stage in stages:
+                panel.step(
+                    *_cdf(methods[_EXACT], stage), where="post", color=TRUTH, linewidth=0.7, label=_EXACT
+                )
+                panel.step(*_cdf(particles, stage), where="post", color=colours[stage], label=stage)
+        column[0].set_title(method)
+        column[-1].set_xlabel("return")
+    for panel, name in zip(axes[:, 0], rows, strict=True):
+        panel.set_ylabel(name)
+    add_legend(figure)
+    return {"backup": figure}
+
+
+def _cdf(particles: Table, stage: str) -> tuple[Tensor, Tensor]:
+    pairs = sorted((row["value"], row["weight"]) for row in particles.where(stage=stage))
+    values, weights = torch.tensor([(-_BOUND, 0), *pairs, (_BOUND, 0)]).T
+    return values, weights.cumsum(0)
+
+
+def judge(tables: Tables) -> list[Claim]:
+    exact, *others = tables["errors"]
+    drift = {row["method"]: abs(row["mean"] - exact["mean"]) for row in others}
+    distances = {row["method"]: row["wasserstein"] for row in others}
+    return [
+        Claim(
+            "each rule approximates the exact backup in its own way (an illustration).",
+            f"1-Wasserstein distance from the exact result: {listed(distances)}.",
+            None,
+        ),
+        Claim(
+            "CDRL, on a support that holds every return, and EDRL keep the mean; QDRL does not.",
+            f"error in the result's mean: {listed(drift, '.1e')}.",
+            max(drift["CDRL"], drift["EDRL (closed form)"]) < 1e-10 < drift["QDRL"],
+        ),
+    ]

@@ -1,0 +1,125 @@
+"""Lyle et al., Figures 4 to 6: Q-learning against gradient steps on the CDF and on the PMF."""
+
+from functools import partial
+
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from distrl.lab.claims import Claim, listed
+from distrl.lab.jobs import run_jobs
+from distrl.lab.plots import COLOURS, TRUTH, add_legend, half_interval, panels, plot_mean
+from distrl.lab.problems import gridworld, three_state
+from distrl.lab.q_learning import q_learning
+from distrl.lab.rules import CdfGradient, Expected, PmfGradient
+from distrl.lab.settings import EpisodeSettings, GridworldSettings
+from distrl.lab.tables import Table, Tables
+
+_ROUNDING = 1e-9
+
+
+def measure(settings: EpisodeSettings) -> Tables:
+    if isinstance(settings, GridworldSettings):
+        problem, mdp = "gridworld", gridworld(settings.size, settings.discount)
+    else:
+        problem, mdp = "3-state chain", three_state(settings.discount)
+    support = torch.linspace(-1, 1, settings.atoms, dtype=torch.float64)
+    methods = {"Q-learning": Expected(), "CDF": CdfGradient(support), "PMF": PmfGradient(support)}
+    jobs = [partial(q_learning, rule, mdp, settings) for rule in methods.values()]
+    played = dict(zip(methods, run_jobs(jobs, settings.workers), strict=True))
+
+    episodes = Table(
+        {"problem": problem, "method": method, "run": run, "episode": episode, "steps": steps}
+        for method in methods
+        for run, lengths in enumerate(played[method].episode_steps)
+        for episode, steps in enumerate(lengths, 1)
+    )
+    # Of the actions that reach a goal, the one that each run has learnt most about.
+    reaches_goal = mdp.reward[..., 0] > 0
+    masses = Table()
+    for method in ("CDF", "PMF"):
+        for run, table in enumerate(played[method].tables):
+            predicted = max(table[reaches_goal], key=lambda masses: float(masses @ support))
+            for atom, mass in zip(support.tolist(), predicted.tolist(), strict=True):
+                masses.append({"method": method, "run": run, "atom": atom, "mass": mass})
+    return {"episodes": episodes, "masses": masses}
+
+
+def draw(tables: Tables) -> dict[str, Figure]:
+    episodes = tables["episodes"]
+    figure, ((curves, totals, prediction),) = panels(1, 3, f"Lyle et al.'s {episodes[0]['problem']}")
+    styles = {"Q-learning": (TRUTH, 3.0), "CDF": (COLOURS[5], 1.2), "PMF": (COLOURS[2], 1.2)}
+    for method, (colour, width) in styles.items():
+        plot_mean(
+            curves, episodes.where(method=method), "episode", "steps", colour, label=method, linewidth=width
+        )
+    curves.set(xlabel="episode", ylabel="steps", title="Steps to the goal (95% interval)")
+
+    baseline = _mean_steps(episodes, "Q-learning")
+    totals.axline((baseline.mean(), baseline.mean()), slope=1, color=TRUTH, linewidth=0.8)
+    for method, offset in [("CDF", -0.2), ("PMF", 0.2)]:
+        colour = styles[method][0]
+        totals.scatter(baseline, _mean_steps(episodes, method), s=16, color=colour)
+        first = tables["masses"].where(method=method, run=0)
+        atoms = first.column("atom")
+        spacing = atoms[1] - atoms[0]
+        prediction.bar(atoms + offset * spacing, first.column("mass"), 0.4 * spacing, color=colour)
+    totals.set(xlabel="Q-learning", ylabel="CDF or PMF", title="Mean steps an episode, by seed")
+    prediction.set(xlabel="return", ylabel="mass", title="Last step's prediction, first seed")
+    add_legend(figure)
+    return {"episodes": figure}
+
+
+def judge(tables: Tables) -> list[Claim]:
+    episodes = tables["episodes"]
+    expected, cdf = (episodes.where(method=method).column("steps") for method in ("Q-learning", "CDF"))
+    identical = Claim(
+        "with the same seed, CDF updates play exactly as Q-learning does.",
+        f"{(cdf == expected).sum()} of {len(cdf)} episodes have the same length.",
+        bool((cdf == expected).all()),
+    )
+    if episodes[0]["problem"] == "gridworld":
+        return [identical, _pmf_only_differs(episodes)]
+    return [identical, _pmf_ends_worse(episodes), _only_cdf_is_proper(tables["masses"])]
+
+
+def _pmf_only_differs(episodes: Table) -> Claim:
+    baseline = _mean_steps(episodes, "Q-learning")
+    excess = _mean_steps(episodes, "PMF") - baseline
+    return Claim(
+        "PMF updates are better on some seeds and worse on others, and not significantly worse.",
+        f"better on {(excess < 0).sum()} seeds and worse on {(excess > 0).sum()}; {excess.mean():+.1f} ± "
+        f"{half_interval(excess):.1f} steps an episode against Q-learning's {baseline.mean():.1f}.",
+        bool(excess.min() < 0 < excess.max() and excess.mean() <= half_interval(excess)),
+    )
+
+
+def _pmf_ends_worse(episodes: Table) -> Claim:
+    halfway = episodes.column("episode").max() / 2
+    late = Table(row for row in episodes if row["episode"] > halfway)
+    baseline = _mean_steps(late, "Q-learning")
+    excess = _mean_steps(late, "PMF") - baseline
+    return Claim(
+        "as training goes on, PMF updates take worse paths more often.",
+        f"in the second half, {excess.mean():+.3f} ± {half_interval(excess):.3f} steps an episode against "
+        f"Q-learning's {baseline.mean():.3f}.",
+        bool(excess.mean() > half_interval(excess)),
+    )
+
+
+def _only_cdf_is_proper(masses: Table) -> Claim:
+    least, off_total = {}, {}
+    for method, rows in masses.by("method").items():
+        least[method] = rows.column("mass").min()
+        off_total[method] = max(abs(run.column("mass").sum() - 1) for run in rows.by("run").values())
+    return Claim(
+        "PMF predictions have negative masses that do not sum to 1; CDF predictions are distributions.",
+        f"least mass: {listed(least, '.2g')}; largest |total − 1|: {listed(off_total, '.2g')}.",
+        max(-least["CDF"], off_total["CDF"]) < _ROUNDING < min(-least["PMF"], off_total["PMF"]),
+    )
+
+
+def _mean_steps(episodes: Table, method: str) -> NDArray[np.float64]:
+    """Mean steps an episode: [R]."""
+    return np.array([run.mean("steps") for run in episodes.where(method=method).by("run").values()])

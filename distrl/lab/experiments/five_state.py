@@ -1,0 +1,86 @@
+"""Rowland et al., Section 5.2: a choice that is lost by any rule that does not learn the mean."""
+
+from functools import partial
+
+import torch
+from matplotlib.figure import Figure
+
+from distrl.lab import rules
+from distrl.lab.claims import Claim
+from distrl.lab.jobs import run_jobs
+from distrl.lab.mdp import START, trajectories, true_values, uniform_policy
+from distrl.lab.operators import iterate
+from distrl.lab.plots import COLOURS, TRUTH, add_legend, panels, plot_mean
+from distrl.lab.problems import five_state
+from distrl.lab.sampled import learn
+from distrl.lab.settings import FiveStateSettings
+from distrl.lab.tables import Table, Tables
+
+_POINTS = 40
+
+
+def measure(settings: FiveStateSettings) -> Tables:
+    methods = rules.compared(torch.linspace(0, 1, settings.statistics, dtype=torch.float64))
+    parts = run_jobs([partial(_learn, settings, *method) for method in methods.items()], settings.workers)
+    return {name: Table(row for part in parts for row in part[name]) for name in ("values", "fixed_points")}
+
+
+def _learn(settings: FiveStateSettings, method: str, rule: rules.Rule) -> Tables:
+    mdp = five_state()
+    # Only the first action matters, so the values of random play are the optimal values.
+    policy = uniform_policy(mdp)
+    exact = torch.stack([rule.mean(iterate(rule, mdp, policy, backups=2)), true_values(mdp, policy)], -1)
+    fixed_points = Table(
+        {"method": method, "action": action + 1, "value": value, "true_value": true}
+        for action, (value, true) in enumerate(exact[START].tolist())
+    )
+
+    generator = torch.Generator().manual_seed(settings.seed)
+    experience = trajectories(mdp, policy, settings.seeds, settings.steps, generator)
+    means = rule.mean(learn(rule, experience, settings.step_size))
+    values = Table()
+    for window in torch.arange(settings.steps).tensor_split(_POINTS):
+        for run in range(settings.seeds):
+            for action in range(2):
+                chosen = (experience.state[run, window] == START) & (experience.action[run, window] == action)
+                if chosen.any():
+                    labels = {"method": method, "run": run, "action": action + 1, "step": int(window[-1]) + 1}
+                    values.append({**labels, "value": means[run, window][chosen].mean().item()})
+    return {"values": values, "fixed_points": fixed_points}
+
+
+def draw(tables: Tables) -> dict[str, Figure]:
+    methods = tables["values"].by("method")
+    figure, (axes,) = panels(1, len(methods), "Values of the first choice (95% interval)", sharey=True)
+    for panel, (method, rows) in zip(axes, methods.items(), strict=True):
+        for exact, colour in zip(tables["fixed_points"].where(method=method), COLOURS[::2], strict=False):
+            action = exact["action"]
+            plot_mean(panel, rows.where(action=action), "step", "value", colour, label=f"learnt Q(a{action})")
+            panel.axhline(exact["true_value"], color=colour, linestyle="--", label=f"true Q(a{action})")
+            panel.plot(
+                rows[-1]["step"], exact["value"], "o", color=colour, markeredgecolor=TRUTH, clip_on=False
+            )
+        panel.plot([], [], "o", color="white", markeredgecolor=TRUTH, label="fixed point")
+        panel.set(title=method, xlabel="transitions", ylim=(0.4, 1.15))
+    axes[0].set_ylabel("value")
+    add_legend(figure)
+    return {"values": figure}
+
+
+def judge(tables: Tables) -> list[Claim]:
+    claims = []
+    last_step = tables["values"].column("step").max()
+    for method, rows in tables["values"].by("method").items():
+        late = Table(row for row in rows if row["step"] > 0.75 * last_step)
+        first, second = (late.where(action=action).mean("value") for action in (1, 2))
+        exact = tables["fixed_points"].where(method=method).column("value")
+        better = method.startswith("EDRL")
+        claims.append(
+            Claim(
+                f"{method} chooses the {'better action, a1' if better else 'worse action, a2'}.",
+                f"Q(a1), Q(a2) = {first:.3f}, {second:.3f} in the last quarter; "
+                f"{exact[0]:.3f}, {exact[1]:.3f} at the fixed point.",
+                (first > second) == (exact[0] > exact[1]) == better,
+            )
+        )
+    return claims

@@ -1,0 +1,40 @@
+"""Imputing from Huber quantiles: the expectiles' root problem, with each error clipped to ±κ."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import root
+
+from distrl.imputation.solver import Array, ExpectileConditions
+
+
+class HuberConditions:
+    """F_i(z) = (1/K) Σ_n |τ_i − 1[z_n ≤ q_i]| clip(z_n − q_i, ±κ), and its Jacobian."""
+
+    def __init__(self, quantiles: Array, taus: Array, kappa: float) -> None:
+        self._asymmetry = ExpectileConditions(quantiles, taus).jacobian
+        self._quantiles = quantiles[:, None]
+        self._kappa = kappa
+
+    def residual(self, particles: Array) -> Array:
+        errors = np.minimum(np.maximum(particles - self._quantiles, -self._kappa), self._kappa)
+        return np.vecdot(self._asymmetry(particles), errors)
+
+    def jacobian(self, particles: Array) -> Array:
+        return self._asymmetry(particles) * (abs(particles - self._quantiles) < self._kappa)
+
+
+@dataclass(frozen=True)
+class HuberSolver:
+    taus: Array
+    kappa: float
+
+    def __call__(self, quantiles: Array) -> Array:
+        """[rows, K] -> [rows, K]"""
+        particles = quantiles.copy()
+        for index, row in enumerate(quantiles):
+            conditions = HuberConditions(row, self.taus, self.kappa)
+            found = root(conditions.residual, row, jac=conditions.jacobian).x
+            if np.isfinite(found).all():
+                particles[index] = found
+        return particles

@@ -1,0 +1,38 @@
+"""Running an experiment's independent parts on several cores, under one progress bar."""
+
+import multiprocessing
+import signal
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
+from typing import TypeVar
+
+import torch
+from tqdm import tqdm
+
+from distrl.errors import RunFailed
+from distrl.machine import usable_cores
+
+Result = TypeVar("Result")
+
+
+def run_jobs(jobs: Sequence[Callable[[], Result]], workers: int | str) -> list[Result]:
+    """The results, in order. Each job seeds itself and has one thread, so `workers` changes none of them."""
+    processes = min(usable_cores() if workers == "auto" else int(workers), len(jobs))
+    if processes == 1:
+        return [job() for job in tqdm(jobs, unit="job")]
+    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start_worker)
+    try:
+        futures = [pool.submit(job) for job in jobs]
+        for future in tqdm(as_completed(futures), total=len(jobs), unit="job"):
+            future.result()  # The first failure ends the experiment.
+        return [future.result() for future in futures]
+    except BrokenProcessPool:
+        raise RunFailed("a worker process was killed. If memory ran out, try workers=1") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker() -> None:
+    torch.set_num_threads(1)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker at once, and without a traceback.

@@ -1,0 +1,53 @@
+"""What the lab's figures share. They are built without pyplot, so they need no display."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+from scipy import stats
+
+from distrl.lab.tables import Table
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ["#0072B2", "#009E73", "#D55E00", "#CC79A7", "#E69F00", "#56B4E9"]
+TRUTH = "#555555"
+
+
+def panels(
+    rows: int, columns: int, title: str, height: float = 2.9, **sharing: Any
+) -> tuple[Figure, NDArray[Any]]:
+    """A figure and its axes [rows, columns]."""
+    figure = Figure(figsize=(max(3.4 * columns, 6), height * rows + 0.6), layout="constrained")
+    figure.suptitle(title)
+    axes = figure.subplots(rows, columns, squeeze=False, **sharing)
+    for panel in axes.flat:
+        panel.spines[["top", "right"]].set_visible(False)
+        panel.grid(alpha=0.2)
+    return figure, axes
+
+
+def add_legend(figure: Figure) -> None:
+    """One legend under all the panels, naming each label once."""
+    handles = {}
+    for panel in figure.axes:
+        lines, labels = panel.get_legend_handles_labels()
+        handles.update(zip(labels, lines, strict=True))
+    figure.legend(
+        handles.values(), handles.keys(), loc="outside lower center", ncols=len(handles), frameon=False
+    )
+
+
+def half_interval(samples: NDArray[Any]) -> float:
+    """Half the width of Student's 95% interval for the mean. One sample has none."""
+    return float(stats.t.ppf(0.975, len(samples) - 1) * stats.sem(samples)) if len(samples) > 1 else 0.0
+
+
+def plot_mean(panel: Axes, table: Table, x: str, y: str, colour: str, **style: Any) -> None:
+    """The mean of `y` over the rows at each `x`, in a band of its 95% interval."""
+    points, groups = zip(*sorted(table.by(x).items()), strict=True)
+    means = np.array([group.mean(y) for group in groups])
+    half = np.array([half_interval(group.column(y)) for group in groups])
+    panel.plot(points, means, color=colour, **style)
+    panel.fill_between(points, means - half, means + half, color=colour, alpha=0.15, linewidth=0)

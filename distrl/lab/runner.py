@@ -1,0 +1,34 @@
+"""Running one experiment into a folder."""
+
+import os
+from dataclasses import asdict
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import torch
+import yaml
+
+from distrl.errors import DistrlError
+from distrl.lab.catalogue import Experiment
+from distrl.lab.tables import Tables
+
+
+def run(experiment: Experiment, settings: Any, out: Path) -> str:
+    """Write the settings, the tables, the figures and the summary, and return the summary."""
+    out.mkdir(parents=True, exist_ok=True)
+    if not os.access(out, os.W_OK):
+        raise DistrlError(f"cannot write in {out}")
+    torch.set_num_threads(1)  # These tensors are too small to share out, and threads would change the bits.
+    module = import_module(f"distrl.lab.experiments.{experiment.module}")
+    tables: Tables = module.measure(settings)
+    (out / "settings.yaml").write_text(
+        yaml.safe_dump(asdict(settings), sort_keys=False, default_flow_style=None)
+    )
+    for name, table in tables.items():
+        table.write(out / f"{name}.csv")
+    for name, figure in module.draw(tables).items():
+        figure.savefig(out / f"{name}.png", dpi=100)
+    summary = "\n\n".join([experiment.summary, *map(str, module.judge(tables))]) + "\n"
+    (out / "summary.txt").write_text(summary, encoding="utf-8")
+    return summary
