@@ -1,0 +1,34 @@
+"""GitHub-flavoured Markdown, with the best scores in bold."""
+
+import html
+import re
+
+from distrl.scores.board import Board
+from distrl.scores.tables import Cell, Table, game_tables, notes, summary_tables
+from distrl.scores.wording import one_line
+
+# An underscore inside a word is no markup, so er_dqn stays readable in the source.
+_MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+]")
+
+
+def render_markdown(board: Board) -> str:
+    blocks = [f"> **Warning:** {_escape(warning)}" for warning in board.warnings]
+    blocks += map(_table, summary_tables(board))
+    blocks.append("\n".join(f"- {_escape(note)}" for note in notes(board)))
+    blocks += map(_table, game_tables(board))
+    return "\n\n".join(blocks) + "\n"
+
+
+def _table(table: Table) -> str:
+    rows = [[_escape(heading) for heading in table.headings], ["---", *["---:"] * (len(table.headings) - 1)]]
+    rows += [[_escape(label), *map(_cell, cells)] for label, cells in table.rows]
+    return "\n".join([f"## {table.title}", "", *(f"| {' | '.join(row)} |" for row in rows)])
+
+
+def _cell(cell: Cell) -> str:
+    text = _escape(cell.text) if cell.value is None and cell != Cell() else cell.text
+    return f"{f'**{text}**' if cell.best else text} {cell.interval}".rstrip()
+
+
+def _escape(text: str) -> str:
+    return html.escape(_MARKUP.sub(r"\\\g<0>", one_line(text)), quote=False)

@@ -1,0 +1,58 @@
+"""Tables for a terminal. The summary and the warnings come last, where they stay on the screen."""
+
+import rich.table
+from rich import box
+from rich.console import Console
+from rich.text import Text
+
+from distrl.scores.board import Board
+from distrl.scores.tables import Table, game_tables, notes, summary_tables
+from distrl.scores.wording import one_line
+
+_RULED_HEADER = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
+
+
+def render_terminal(board: Board) -> str:
+    console = Console(highlight=False, markup=False, emoji=False)
+    screen_width = console.width
+    with console.capture() as capture:
+        for table in game_tables(board) + summary_tables(board):
+            for part in table.split(screen_width, _longest_word):
+                console.print(part.title, style="bold")
+                console.print(_grid(part, screen_width), crop=False)
+                console.print()
+        for note in notes(board):
+            console.print(one_line(note), soft_wrap=True)
+        for warning in board.warnings:
+            console.print(f"Warning: {one_line(warning)}", style="yellow", soft_wrap=True)
+    return "".join(f"{line.rstrip()}\n" for line in capture.get().splitlines())
+
+
+def _longest_word(heading: str) -> int:
+    """A heading wraps at its spaces."""
+    return max(map(len, one_line(heading).split()), default=0)
+
+
+def _grid(table: Table, screen_width: int) -> rich.table.Table:
+    """Widths are fixed, because left to itself rich cuts digits off to fit a narrow screen."""
+    rows = [
+        [Text(one_line(label)), *(Text(str(cell), "bold" * cell.best) for cell in cells)]
+        for label, cells in table.rows
+    ]
+    headings = [Text(one_line(heading)) for heading in table.headings]
+    widths = [
+        max(_longest_word(heading.plain), *(row[i].cell_len for row in rows))
+        for i, heading in enumerate(headings)
+    ]
+    unwrapped = [max(width, heading.cell_len) for width, heading in zip(widths, headings, strict=True)]
+    if sum(unwrapped) + 2 * len(widths) <= screen_width:
+        widths = unwrapped
+    total = sum(widths) + 2 * (len(widths) - 1)
+    grid = rich.table.Table(
+        box=_RULED_HEADER, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1), width=total
+    )
+    for i, (heading, width) in enumerate(zip(headings, widths, strict=True)):
+        grid.add_column(heading, justify="right" if i else "left", width=width, overflow="fold")
+    for row in rows:
+        grid.add_row(*row)
+    return grid

@@ -1,0 +1,204 @@
+"""Score tables in CSV: wide, long, or a row an evaluation as DQN Zoo writes them."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from distrl.errors import DistrlError
+from distrl.games import canonical_game, find_game, is_gymnasium_id
+from distrl.scores.columns import Column, Curve, Run, Source
+from distrl.scores.rules import Rule
+from distrl.scores.sources.numbers import NumberReader
+from distrl.scores.sources.sheet import Row, Sheet, read_sheet, role_of, row_error
+from distrl.scores.wording import count, listing
+
+_NO_SCORE = frozenset(["", "-", "--", "–", "—", "−"])
+_FORMULA_GUARD = re.compile(
+    r"^'(?=['=+\-@])"
+)  # The apostrophe that our own CSV puts before a name like "=x".
+_ABOUT_A_RUN = ("seed", "frames", "protocol", "rule")  # In a wide table, every other column is an agent.
+
+
+class _Entry(NamedTuple):
+    row: Row
+    score: float
+    frames: int | None
+
+
+def read_csv(path: Path, rule: Rule) -> Source:
+    return _ScoreFile(path, read_sheet(path), rule).read()
+
+
+class _ScoreFile:
+    def __init__(self, path: Path, sheet: Sheet, rule: Rule) -> None:
+        self.path, self.sheet, self.rule = path, sheet, rule
+        self.roles = [role_of(heading) for heading in sheet.header.cells]
+        self.index = {role: i for i, role in reversed(list(enumerate(self.roles)))}
+        self.has_curves = "evaluation" in self.index and "frames" in self.index
+        self.score_columns = self._find_score_columns()
+        counts = [self.index[role] for role in ("frames", "budgetframes") if role in self.index]
+        numeric = [*self.score_columns, *counts]
+        self.numbers = NumberReader((row.cells[i] for row in sheet.rows for i in numeric), sheet.delimiter)
+
+    def read(self) -> Source:
+        agents: dict[str, dict[tuple[str, str], dict[int | None, _Entry]]]
+        agents = defaultdict(lambda: defaultdict(dict))
+        for name in filter(None, self.score_columns.values()):
+            agents[name].clear()  # Keeps the header's order.
+        for row in self.sheet.rows:
+            try:
+                for agent, game, seed, entry in self._entries(row):
+                    earlier = agents[agent][game, seed].setdefault(
+                        entry.frames if self.has_curves else None, entry
+                    )
+                    if earlier is not entry:
+                        which = f"{game} for {agent}" + (f", seed {seed}," if seed else "")
+                        raise ValueError(f"{which} is repeated from row {earlier.row.number}.")
+            except (ValueError, DistrlError) as problem:
+                raise row_error(self.path, row, problem) from None
+
+        source = Source(
+            [], [self._text(row, "note") for row in self.sheet.rows if self._text(row, "kind") == "omission"]
+        )
+        for agent, runs in agents.items():
+            self._add_column(source, agent, {key: list(entries.values()) for key, entries in runs.items()})
+        if not agents:
+            raise DistrlError(f"{self.path} has a header but no scores")
+        return source
+
+    def _find_score_columns(self) -> dict[int, str]:
+        """Index -> its agent's name, or "" where each row names the agent."""
+        header = self.sheet.header
+        lone_agent = "" if "agent" in self.index else self.path.stem
+        is_long = "agent" in self.index or ("seed" in self.index and "score" in self.index)
+        if self.has_curves or is_long:
+            for role in ("evaluation",) if self.has_curves else ("score", "evaluation", self.rule.name):
+                if self.roles.count(role) > 1:
+                    raise row_error(self.path, header, f"more than one column holds the {role}. Keep one.")
+                if role in self.index:
+                    return {self.index[role]: lone_agent}
+            raise row_error(self.path, header, "there is an agent column, so one must be headed `score`.")
+
+        columns: dict[int, str] = {}
+        for i, heading in enumerate(header.cells):
+            name = _FORMULA_GUARD.sub("", heading)
+            if i == self.sheet.game_index or self.roles[i] in _ABOUT_A_RUN:
+                continue
+            if name in columns.values():
+                raise row_error(self.path, header, f"two columns are headed {name!r}. Name them apart.")
+            if name:
+                columns[i] = name
+            elif i > (self.sheet.game_index or 0):  # Before the games, an unnamed column numbers the rows.
+                for row in self.sheet.rows:
+                    if row.cells[i]:
+                        raise row_error(
+                            self.path, row, f"column {i + 1} has no heading. Quote numbers that hold a comma."
+                        )
+        return columns
+
+    def _entries(self, row: Row) -> Iterator[tuple[str, str, str, _Entry]]:
+        """(agent, game, seed, entry) for each score in a row."""
+        spelling = self._game_in_path if self.sheet.game_index is None else row.cells[self.sheet.game_index]
+        game = _game(spelling) if spelling else ""
+        for i, name in self.score_columns.items():
+            cell = row.cells[i]
+            if cell in _NO_SCORE:
+                continue
+            agent = name or self._text(row, "agent")
+            if not game or not agent:
+                raise ValueError(f"it has a score but no {'agent' if game else 'game'}.")
+            # DQN Zoo writes nan for an evaluation in which no game ended.
+            score = math.nan if self.has_curves and cell.lower() == "nan" else self.numbers.score(cell)
+            frames = self._count(row, "frames")
+            if self.has_curves and frames is None:
+                raise ValueError("it has a score but no frame count.")
+            yield agent, game, self._text(row, "seed"), _Entry(row, score, frames)
+
+    def _add_column(self, source: Source, agent: str, runs: dict[tuple[str, str], list[_Entry]]) -> None:
+        if not runs:
+            source.omissions.append(f"Left out {agent}, which has no scores in {self.path}.")
+            return
+        entries = [entry for run in runs.values() for entry in run]
+        protocol, rule, _ = (
+            self._common(agent, entries, role) for role in ("protocol", "rule", "budgetframes")
+        )
+        try:
+            budget = self._count(entries[0].row, "budgetframes") or max(
+                entry.frames or 0 for entry in entries
+            )
+        except ValueError as problem:
+            raise row_error(self.path, entries[0].row, problem) from None
+        if self.has_curves:
+            budget = self.rule.budget(budget)
+        if self.has_curves or (
+            self.roles[next(iter(self.score_columns))] == self.rule.name and "agent" in self.index
+        ):
+            rule = self.rule.description
+        scored = {key: self._run(*key, run, budget) for key, run in runs.items()}
+        if empty := [f"{game} {seed}".strip() for (game, seed), run in scored.items() if run is None]:
+            source.omissions.append(
+                f"Left out {count(len(empty), 'run')} of {agent} with no evaluation: {listing(empty)}."
+            )
+        if kept := [run for run in scored.values() if run]:
+            source.columns.append(Column(agent, str(self.path), kept, rule, protocol, budget or None))
+
+    def _run(self, game: str, seed: str, entries: list[_Entry], budget: int) -> Run | None:
+        row, score, frames = max(entries, key=lambda entry: entry.frames or 0)
+        unfinished = frames is not None and frames < budget
+        if "unfinished" in self.index:
+            unfinished = self._flag(row, "unfinished")
+        rolled_over = any(self._flag(entry.row, "scorerollover") for entry in entries)
+        if not self.has_curves:
+            return Run(game, seed, score, frames, unfinished, rolled_over)
+        entries.sort(key=lambda entry: entry.frames or 0)
+        curve = Curve(
+            np.array([entry.frames for entry in entries]), np.array([entry.score for entry in entries])
+        )
+        curve = self.rule.counted(curve)
+        if not len(curve.frames):
+            return None
+        return Run(
+            game, seed or "0", self.rule.score(curve), int(curve.frames[-1]), unfinished, rolled_over, curve
+        )
+
+    def _common(self, agent: str, entries: list[_Entry], role: str) -> str:
+        """A setting that all of an agent's rows must share, to be seeds of one column."""
+        first = self._text(entries[0].row, role)
+        for entry in entries if role in self.index else ():
+            if self._text(entry.row, role) != first:
+                heading = self.sheet.header.cells[self.index[role]]
+                problem = f"{agent} has another {heading} in row {entries[0].row.number}. Name the two apart."
+                raise row_error(self.path, entry.row, problem)
+        return first
+
+    @cached_property
+    def _game_in_path(self) -> str:
+        """DQN Zoo's file for a single run does not name its game."""
+        for name in (self.path.stem, *(folder.name for folder in self.path.absolute().parents[:3])):
+            if game := find_game(name):
+                return game
+        raise ValueError(
+            "it names no game. Add a `game` column, or name the file or its folder after the game."
+        )
+
+    def _text(self, row: Row, role: str) -> str:
+        cell = row.cells[self.index[role]] if role in self.index else ""
+        return _FORMULA_GUARD.sub("", cell) if cell.startswith("'") else cell
+
+    def _count(self, row: Row, role: str) -> int | None:
+        cell = row.cells[self.index[role]] if role in self.index else ""
+        return self.numbers.whole_number(cell) if cell else None
+
+    def _flag(self, row: Row, role: str) -> bool:
+        return self._text(row, role).lower() in ("1", "true")
+
+
+@cache
+def _game(spelling: str) -> str:
+    return spelling if is_gymnasium_id(spelling) else canonical_game(spelling[:80])

@@ -1,0 +1,137 @@
+"""Run folders as columns. Runs are seeds of one column only if all their other settings agree."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from distrl.errors import DistrlError
+from distrl.games import find_game
+from distrl.runs import RunFolder, find_runs
+from distrl.runs.settings import ROUNDING_KEYS, learning_settings
+from distrl.scores.columns import CLOSED_FORM, Column, Curve, Run, Source
+from distrl.scores.protocol import describe_protocol
+from distrl.scores.rules import Rule
+from distrl.scores.wording import count, frame_count, listing, setting
+
+
+class _Variant(NamedTuple):
+    agent: str
+    settings: dict[str, Any]
+    runs: dict[Path, list[Run]]  # By the SOURCE that they were found under.
+
+
+def read_run_folders(roots: list[Path], rule: Rule) -> Source:
+    variants: dict[str, _Variant] = {}
+    unevaluated, unreadable = [], []
+    for root, folder in _distinct_runs(roots):
+        try:
+            agent, settings, run = _read_run(folder, rule)
+        except DistrlError as error:  # One bad folder must not withhold a whole benchmark's table.
+            unreadable.append(str(error))
+            continue
+        if run is None:
+            unevaluated.append(str(folder.path))
+            continue
+        identity = json.dumps(settings, sort_keys=True, default=str)
+        variants.setdefault(identity, _Variant(agent, settings, defaultdict(list))).runs[root].append(run)
+
+    omissions = []
+    if unreadable:
+        omissions.append(f"Left out {count(len(unreadable), 'unreadable run')}: {listing(unreadable, 3)}.")
+    if unevaluated:
+        when = f"by {frame_count(rule.frames)} frames" if rule.frames else "yet"
+        omissions.append(
+            f"Left out {count(len(unevaluated), 'run')} with no evaluation {when}: {listing(unevaluated, 3)}."
+        )
+    named = zip(_names(list(variants.values())), variants.values(), strict=True)
+    return Source([column for name, variant in named for column in _columns(name, variant, rule)], omissions)
+
+
+def _distinct_runs(roots: list[Path]) -> Iterator[tuple[Path, RunFolder]]:
+    seen = set()
+    for root in roots:
+        folders = find_runs(root)
+        if not folders:
+            raise DistrlError(f"{root} holds no runs: no folder in it has a run.json")
+        for folder in folders:
+            if (real := folder.path.resolve()) not in seen:
+                seen.add(real)
+                yield root, folder
+
+
+def _read_run(folder: RunFolder, rule: Rule) -> tuple[str, dict[str, Any], Run | None]:
+    record, config, results = folder.read_record(), folder.read_config(), folder.read_results()
+    try:
+        agent, game, seed = str(config["agent"]["name"]), str(config["game"]), str(config["seed"])
+        planned_frames = int(config["frames"])
+        settings = _scoring_settings(config) | {"frames": rule.budget(planned_frames)}
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise DistrlError(f"{folder.path / 'config.yaml'} is damaged: {error!r}") from None
+    if settings.get("imputation.strategy") == "closed_form":
+        agent += CLOSED_FORM
+        settings.pop("imputation.jacobian", None)  # Only SciPy reads it.
+
+    results.sort(key=lambda result: result.frames)
+    frames = np.array([result.frames for result in results])
+    curve = rule.counted(Curve(frames, np.array([result.eval_return for result in results])))
+    if not len(curve.frames):
+        return agent, settings, None
+    past_budget = rule.frames is not None and frames[-1] >= rule.frames
+    reached = int(curve.frames[-1])
+    run = Run(
+        game=find_game(game) or game,
+        seed=seed,
+        score=rule.score(curve),
+        frames=reached,
+        unfinished=record.status != "finished" and not past_budget,
+        score_rollover=any(result.score_rollover and result.frames <= reached for result in results),
+        curve=curve,
+    )
+    return agent, settings, run
+
+
+def _scoring_settings(config: Mapping[str, Any]) -> dict[str, Any]:
+    """What a run learns from, and how it is evaluated: more or shorter evaluations raise the best one."""
+    settings = learning_settings(config)
+    for key in ("game", "seed", *ROUNDING_KEYS):
+        settings.pop(key, None)
+    evaluation = config.get("eval", {})
+    for key in ("every_frames", "episodes" if evaluation.get("episodes") else "frames"):
+        if key in evaluation:
+            settings[f"eval.{key}"] = evaluation[key]
+    return settings
+
+
+def _names(variants: list[_Variant]) -> list[str]:
+    """The agent, then what varies. A preset's name stands for the many keys that it sets."""
+    presets, siblings = defaultdict(set), defaultdict(list)
+    for agent, settings, _ in variants:
+        presets[agent].add(settings.get("preset"))
+        siblings[agent, settings.get("preset")].append(settings)
+    varying = {family: _varying_keys(members) for family, members in siblings.items()}
+    names = []
+    for agent, settings, _ in variants:
+        keys = ["preset"] * (len(presets[agent]) > 1) + varying[agent, settings.get("preset")]
+        suffix = ", ".join(setting(key, settings[key]) for key in keys if key in settings)
+        names.append(f"{agent} ({suffix})" if suffix else agent)
+    return names
+
+
+def _varying_keys(members: list[dict[str, Any]]) -> list[str]:
+    keys = dict.fromkeys(key for settings in members for key in settings)
+    return [key for key in keys if len({repr(settings.get(key, ...)) for settings in members}) > 1]
+
+
+def _columns(name: str, variant: _Variant, rule: Rule) -> Iterator[Column]:
+    """One column, unless several SOURCEs hold the same seed of a game: then they are sets to compare."""
+    seeds = [{(run.game, run.seed) for run in runs} for runs in variant.runs.values()]
+    overlapping = sum(map(len, seeds)) > len(set().union(*seeds))
+    for roots in [[root] for root in variant.runs] if overlapping else [list(variant.runs)]:
+        runs = [run for root in roots for run in variant.runs[root]]
+        protocol = describe_protocol(variant.settings, atari=any(find_game(run.game) for run in runs))
+        source = listing(map(str, roots), 3)
+        yield Column(name, source, runs, rule.description, protocol, variant.settings["frames"])
