@@ -90,10 +90,10 @@ def _missing_games(columns: list[Column], references: list[Column]) -> Iterator[
         missing = [game for game in ATARI_57 if game not in column.scores]
         if len(missing) in (0, len(ATARI_57)):
             return ""
-        return f"{len(ATARI_57) - len(missing)} of the 57 games, without {listing(missing)}"
+        return f"only {len(ATARI_57) - len(missing)} of the 57 scored, without {listing(missing)}"
 
     for covered, names in group_by(columns + references, coverage).items():
-        yield f"Games are missing for {names}: {covered}. These are not Atari-57 aggregates."
+        yield f"Games are missing for {names}: {covered}. The aggregates are not Atari-57's."
     if len({frozenset(column.scores) for column in columns}) > 1:
         yield "The columns cover different games, so their aggregates are not directly comparable."
 

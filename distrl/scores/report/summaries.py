@@ -26,8 +26,8 @@ def aggregates(board: Board, styles: Styles) -> Plot | None:
             value, interval = found.estimates[measure]
             colour, line = styles[column]
             if interval:
-                axes.plot(interval, [y, y], color=colour, linewidth=7, alpha=0.4, solid_capstyle="butt")
-            axes.plot(value, y, "o", color=colour, markerfacecolor=colour if line == "-" else "white")
+                axes.plot(interval, [y, y], color=colour, linewidth=12, alpha=0.4, solid_capstyle="butt")
+            axes.plot(value, y, "o", color=colour, markersize=5, fillstyle="full" if line == "-" else "none")
         axes.set_title(title)
         axes.xaxis.set_major_locator(MaxNLocator(4))
         axes.margins(x=0.12)
@@ -72,7 +72,7 @@ def improvements(board: Board, styles: Styles) -> Plot | None:
     if not pairs:
         return None
     shown = pairs[:_MOST_IMPROVEMENT_PANELS]
-    figure = new_figure(2.6 * len(shown))
+    figure = new_figure(3.1 * len(shown))
     for axes, (ours, theirs) in zip(figure.subplots(len(shown), squeeze=False).flat, shown, strict=True):
         _draw_improvement(axes, board, styles, ours, theirs)
     caption = (

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, cached_property
 from pathlib import Path
@@ -31,6 +30,9 @@ class _Entry(NamedTuple):
     frames: int | None
 
 
+_Runs = dict[tuple[str, str], list[_Entry]]  # By game and seed.
+
+
 def read_csv(path: Path, rule: Rule) -> Source:
     return _ScoreFile(path, read_sheet(path), rule).read()
 
@@ -47,30 +49,29 @@ class _ScoreFile:
         self.numbers = NumberReader((row.cells[i] for row in sheet.rows for i in numeric), sheet.delimiter)
 
     def read(self) -> Source:
-        agents: dict[str, dict[tuple[str, str], dict[int | None, _Entry]]]
-        agents = defaultdict(lambda: defaultdict(dict))
-        for name in filter(None, self.score_columns.values()):
-            agents[name].clear()  # Keeps the header's order.
+        agents = self._group_entries()
+        if not agents:
+            raise DistrlError(f"{self.path} has a header but no scores")
+        omitted = [row for row in self.sheet.rows if self._text(row, "kind") == "omission"]  # In our own CSV.
+        source = Source([], [self._text(row, "note") for row in omitted])
+        for agent, runs in agents.items():
+            self._add_column(source, agent, runs)
+        return source
+
+    def _group_entries(self) -> dict[str, _Runs]:
+        agents: dict[str, _Runs] = {name: {} for name in self.score_columns.values() if name}
+        first_rows: dict[tuple[object, ...], Row] = {}
         for row in self.sheet.rows:
             try:
                 for agent, game, seed, entry in self._entries(row):
-                    earlier = agents[agent][game, seed].setdefault(
-                        entry.frames if self.has_curves else None, entry
-                    )
-                    if earlier is not entry:
+                    identity = (self._text(row, "agent"), game, seed, self.has_curves and entry.frames)
+                    if (first := first_rows.setdefault(identity, row)) is not row:
                         which = f"{game} for {agent}" + (f", seed {seed}," if seed else "")
-                        raise ValueError(f"{which} is repeated from row {earlier.row.number}.")
+                        raise ValueError(f"{which} is repeated from row {first.number}.")
+                    agents.setdefault(agent, {}).setdefault((game, seed), []).append(entry)
             except (ValueError, DistrlError) as problem:
                 raise row_error(self.path, row, problem) from None
-
-        source = Source(
-            [], [self._text(row, "note") for row in self.sheet.rows if self._text(row, "kind") == "omission"]
-        )
-        for agent, runs in agents.items():
-            self._add_column(source, agent, {key: list(entries.values()) for key, entries in runs.items()})
-        if not agents:
-            raise DistrlError(f"{self.path} has a header but no scores")
-        return source
+        return agents
 
     def _find_score_columns(self) -> dict[int, str]:
         """Index -> its agent's name, or "" where each row names the agent."""
@@ -118,9 +119,9 @@ class _ScoreFile:
             frames = self._count(row, "frames")
             if self.has_curves and frames is None:
                 raise ValueError("it has a score but no frame count.")
-            yield agent, game, self._text(row, "seed"), _Entry(row, score, frames)
+            yield agent, game, self._text(row, "seed").removesuffix(".0"), _Entry(row, score, frames)
 
-    def _add_column(self, source: Source, agent: str, runs: dict[tuple[str, str], list[_Entry]]) -> None:
+    def _add_column(self, source: Source, agent: str, runs: _Runs) -> None:
         if not runs:
             source.omissions.append(f"Left out {agent}, which has no scores in {self.path}.")
             return

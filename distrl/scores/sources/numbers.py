@@ -21,6 +21,8 @@ _SYNTAX = {".": _syntax(".", ","), ",": _syntax(",", ".")}
 def readings(text: str) -> dict[str, float]:
     """Decimal mark -> the value that `text` has with that mark. Empty if it is no number."""
     text = text.translate(_TIDY)
+    if text.startswith("(") and text.endswith(")"):  # A spreadsheet's accounting format.
+        text = f"-{text[1:-1]}"
     found = {}
     for decimal, thousands in (".,", ",."):
         if _SYNTAX[decimal].fullmatch(text) and text.count(decimal) <= 1:

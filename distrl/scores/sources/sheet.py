@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-import charset_normalizer
+from bs4 import UnicodeDammit
 
 from distrl.errors import DistrlError
 from distrl.games import find_game, is_gymnasium_id
@@ -63,8 +63,8 @@ def read_sheet(path: Path) -> Sheet:
             candidates.append(Sheet(found[0], [], delimiter, found[1]))
     if not candidates:
         raise DistrlError(
-            f"{path} has no score table. It needs a header row with a `game` column and a column an agent, "
-            "or with agent, game, seed and score."
+            f"{path} has no score table. It must be CSV, with a header row: `game` and a column an agent, "
+            "or agent, game, seed and score."
         )
     sheet = max(candidates, key=lambda sheet: len(sheet.header.cells))
     width = len(sheet.header.cells)
@@ -84,12 +84,7 @@ def _read_text(path: Path) -> str:
         content = b"" if path.stat().st_size > MAX_BYTES else file.read(MAX_BYTES + 1)
     if max(path.stat().st_size, len(content)) > MAX_BYTES:
         raise DistrlError(f"{path} is over {MAX_BYTES // 10**6} MB, the most that a score file may be")
-    text = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
-    ).best()
-    if text is None:
-        raise DistrlError(f"{path} is not a text file. Save it as CSV.")
-    return str(text)
+    return UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
 
 
 def _rows(text: str, delimiter: str) -> Iterator[Row]:

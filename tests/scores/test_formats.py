@@ -1,0 +1,110 @@
+import csv
+import io
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+from distrl.scores.formats import FORMATS
+
+AWKWARD_NAMES = ("=1+1", "'quoted", "[bold]50%_a&b#{c}$~^\\", "<b>x</b>|*y*; κΛλ é 中")
+
+
+@pytest.fixture
+def study(write_run):
+    """Awkward names, two seeds, and every reason for a warning."""
+    for i, name in enumerate(AWKWARD_NAMES):
+        for seed in range(2):
+            write_run([1.234, i + seed / 3], name, seed=seed)
+            write_run([-9000 - i, -9500], name, "skiing", seed)
+    write_run([0.5], settings={"env.sticky_actions": 0.25, "frames": 10**7}, status="stopped")
+    write_run([], status="running")
+    return "runs"
+
+
+@pytest.mark.parametrize("output_format", FORMATS)
+def test_every_format_warns_and_states_its_method(study, printed, output_format):
+    text = printed(
+        study,
+        "--against",
+        "dabney2018",
+        "--rule",
+        "final",
+        "--pinball-random",
+        "16256.9",
+        "--format",
+        output_format,
+    )
+    for statement in (
+        "Protocols differ", "Frame budgets differ", "Scoring rules differ", "Games are missing",
+        "1 unfinished run", "no evaluation yet", "final evaluation",
+        "Video Pinball random score of 16256.9", "Dabney et al. 2018",
+    ):  # fmt: skip
+        assert statement in text
+
+
+@pytest.mark.parametrize("source", ["runs", "rowland2019"])
+def test_our_csv_reads_back_to_the_same_table(study, printed, scores, source):
+    against = ("--against", "dabney2018")
+    Path("saved.csv").write_text(printed(source, *against, "--format", "csv"), encoding="utf-8")
+    before, after = scores(source, *against), scores("saved.csv", *against)
+    del before["notes"], after["notes"]  # They name the source.
+    assert after == before
+
+
+def test_csv_is_rectangular_and_holds_no_formula(study, printed):
+    rows = list(csv.reader(io.StringIO(printed(study, "--format", "csv"))))
+    assert len({len(row) for row in rows}) == 1
+    cells = {cell for row in rows for cell in row}
+    assert {"'=1+1", "-9000.0", "iqm", "probability_of_improvement"} < cells
+    assert not any(cell.startswith("=") for cell in cells)
+
+
+def test_markdown_names_render_as_text(study, printed):
+    tokens = MarkdownIt("commonmark").enable("table").parse(printed(study, "--format", "md"))
+    plain = {token.children[0].content for token in tokens if token.children and len(token.children) == 1}
+    assert set(AWKWARD_NAMES) < plain
+    assert not any(child.type == "html_inline" for token in tokens for child in token.children or [])
+
+
+def test_terminal_tables_fit_the_screen_and_lose_no_digit(printed, monkeypatch):
+    for width in (80, 50, 20):
+        monkeypatch.setenv("COLUMNS", str(width))
+        text = printed("rowland2019")
+        rows = [line for line in text.splitlines() if line.startswith("atlantis")]
+        assert re.findall(r"\d{3},\d{3}\.\d", " ".join(rows)) == ["974,408.3", "947,995.0", "939,050.0"]
+        assert max(map(len, rows)) <= max(width, 50)
+
+
+def test_terminal_shows_markup_as_typed_and_drops_control_codes(write_run, printed):
+    write_run([1], "[bold]a\x1b[2J")
+    text = printed("runs")
+    assert "[bold]a" in text
+    assert "\x1b" not in text
+
+
+def test_latex_puts_the_best_in_bold(printed):
+    text = printed("rowland2019", "--format", "tex")
+    assert r" & er\_dqn & qr\_dqn\_1 & er\_dqn\_naive \\" in text
+    assert r"Median \% & \textbf{187.6} & 173.8 & 166.6 \\" in text
+    assert r"Optimality gap \% & \textbf{16.2} & 18.0 & 18.0 \\" in text
+    assert r"ice\_hockey & $-$2.7 & 70.2 & \textbf{$-$1.7} &" in text
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex on PATH")
+@pytest.mark.parametrize("main_file", ["scores.tex", "paper.tex"])
+def test_latex_compiles_alone_and_inside_a_paper(study, printed, main_file):
+    text = printed(study, "rowland2019", "--against", "dabney2018", "--format", "tex")
+    Path("scores.tex").write_text(text, encoding="utf-8")
+    Path("paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs}"
+        r"\begin{document}\input{scores}\typeout{After it}\end{document}"
+    )
+    latex = subprocess.run(["pdflatex", "-interaction=nonstopmode", main_file], capture_output=True)
+    log = latex.stdout.decode(errors="replace")
+    assert latex.returncode == 0, log
+    assert "Output written" in log
+    assert ("After it" in log) == (main_file == "paper.tex")

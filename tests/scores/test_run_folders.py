@@ -1,0 +1,160 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from distrl.scores import write_tables
+
+
+def pong(table, agent="c51"):
+    return table["agents"][agent]["scores"]["pong"]
+
+
+def warnings(table):
+    return " ".join(table["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("options", "expected", "stated"),
+    [
+        ([], (9 + 8) / 2, "best evaluation"),
+        (["--rule", "final"], (3 + 4) / 2, "final evaluation"),
+        (["--rule", "last2"], (6 + 2) / 2, "mean of the last 2 evaluations"),
+        (["--frames", "2M"], (5 + 8) / 2, "best evaluation"),
+        (["--rule", "final", "--frames", "3000k"], (9 + 0) / 2, "final evaluation"),
+    ],
+)
+def test_rules_score_each_seed_then_average(write_run, scores, options, expected, stated):
+    write_run([1, 5, 9, 3], seed=0)
+    write_run([8, 2, 0, 4], seed=1)
+    table = scores("runs", *options)
+    assert pong(table)["score"] == expected
+    assert pong(table)["normalised"] == pytest.approx(100 * (expected + 20.7) / (14.6 + 20.7))
+    assert table["agents"]["c51"]["rule"] == stated
+
+
+def test_seeds_games_and_rounding_share_a_column(write_run, scores):
+    write_run([1], seed=0)
+    write_run(
+        [3], seed=1, settings={"device": "cuda", "precision": "bf16", "threads": 4, "log.progress": False}
+    )
+    write_run([5], game="ALE/Breakout-v5", settings={"imputation.strategy": "closed_form"})
+    table = scores("runs")
+    assert list(table["agents"]) == ["c51"]
+    assert list(table["agents"]["c51"]["scores"]) == ["breakout", "pong"]
+    assert "unequal numbers of seeds" in warnings(table)
+
+
+def test_variants_are_named_by_what_varies_and_ranked_on_shared_games(write_run, scores):
+    for rate, score in ((1e-4, 5), (5e-5, 10)):
+        for seed in range(2):
+            write_run([score + seed], seed=seed, settings={"optimizer.lr": rate})
+    write_run([900], game="breakout", settings={"optimizer.lr": 1e-4})
+    table = scores("runs")
+    ranks = {name: agent["rank"] for name, agent in table["agents"].items()}
+    assert ranks == {"c51 (optimizer.lr=5e-05)": 1, "c51 (optimizer.lr=0.0001)": 2}
+    assert "cover different games" in warnings(table)
+    (improvement,) = table["improvements"]
+    assert (improvement["agent"], improvement["probability"]) == ("c51 (optimizer.lr=5e-05)", 1)
+
+
+@pytest.mark.parametrize(
+    ("settings", "name"),
+    [
+        ({"preset": "sticky", "env.sticky_actions": 0.25, "env.max_noops": 0}, "c51 (preset=sticky)"),
+        ({"eval.episodes": 5}, "c51 (eval.episodes=5)"),
+        ({"agent.num_atoms": 11}, "c51 (agent.num_atoms=11)"),
+        ({"frames": 2_000_000}, "c51 (frames=2000000)"),
+    ],
+)
+def test_other_settings_are_never_seeds(write_run, scores, settings, name):
+    write_run([1], seed=0)
+    write_run([3], seed=1, settings=settings)
+    assert pong(scores("runs"), name)["score"] == 3
+
+
+def test_a_frame_budget_unites_runs_of_different_lengths(write_run, scores):
+    write_run([1, 2], seed=0)
+    write_run([3, 4, 20], seed=1, settings={"frames": 10**7}, status="running")
+    assert "Frame budgets differ" in warnings(scores("runs"))
+    table = scores("runs", "--frames", "2M")
+    assert pong(table)["score"] == 3
+    assert "differ" not in warnings(table)
+    assert "unfinished" not in warnings(table)
+
+
+def test_the_closed_form_is_named_apart_and_set_against_the_papers_er_dqn(write_run, scores):
+    for game, score in (("pong", 21.0), ("breakout", 609.8), ("boxing", 89.9), ("freeway", 34)):
+        write_run([score], "er_dqn", game, settings={"imputation.strategy": "closed_form"})
+    (comparison,) = scores("runs", "--against", "rowland2019")["comparisons"]
+    assert (comparison["agent"], comparison["against"]) == ("er_dqn_closed_form", "er_dqn (rowland2019)")
+    assert (comparison["wins"], comparison["losses"], comparison["ties"]) == (2, 1, 1)
+    assert comparison["differences"]["breakout"] == pytest.approx({"score": 100, "normalised": 1e4 / 28.8})
+    assert comparison["theirs"]["games"] == 4
+
+
+def test_the_protocol_follows_the_settings_not_the_presets_name(write_run, scores):
+    write_run([1], "dqn", settings={"preset": "mine", "eval.epsilon": 0.05})
+    assert "rotocol" not in warnings(scores("runs", "--against", "rowland2019"))
+    write_run([1], "c51", settings={"preset": "paper", "env.sticky_actions": 0.25})
+    table = scores("runs")
+    assert table["agents"]["c51"]["protocol"] == "paper except env.sticky_actions=0.25"
+    assert "Protocols differ" in warnings(table)
+    assert "baselines come from another protocol than that of c51" in warnings(table)
+
+
+def test_folders_merge_unless_they_repeat_a_seed(write_run, scores):
+    write_run([1], seed=0, under="before")
+    write_run([3], seed=1, under="more")
+    write_run([9], seed=0, under="after")
+    assert pong(scores("before", "more", "before/0"))["score"] == 2
+    assert list(scores("before", "after")["agents"]) == ["c51 (after)", "c51 (before)"]
+    assert scores("before", "--against", "after")["improvements"][0]["probability"] == 0
+    assert "A seed counts more than once" in warnings(scores("."))
+
+
+def test_runs_keep_their_name_beside_a_published_table(write_run, scores):
+    write_run([1], "er_dqn")
+    assert {"er_dqn", "er_dqn (rowland2019)"} < set(scores("runs", "rowland2019")["agents"])
+
+
+def test_gymnasium_games_get_raw_scores_only(write_run, scores, printed, refusal):
+    write_run([200], "c51", "CartPole-v1")
+    write_run([500], "dqn", "CartPole-v1")
+    table = scores("runs")
+    best = table["agents"]["dqn"]
+    assert (best["rank"], best["mean"], best["scores"]["CartPole-v1"]["score"]) == (1, None, 500)
+    assert "No human or random baselines for CartPole-v1" in printed("runs")
+    assert "none of these games" in refusal("runs", "--against", "rowland2019")
+
+
+def test_rolled_over_unevaluated_and_damaged_runs_are_all_named(write_run, scores):
+    wrapped = write_run([1, 2], game="asterix")
+    wrapped.write_results(result._replace(score_rollover=True) for result in wrapped.read_results())
+    write_run([], status="running")
+    (write_run([1]).path / "results.csv").write_text("frames\nmany\n")
+    (write_run([1]).path / "config.yaml").write_text("agent: 3\n")
+    found = warnings(scores("runs", "--rule", "last5"))
+    assert "rolled over (score_rollover) in 1 run" in found
+    assert "1 run with no evaluation yet: runs/1" in found
+    assert "2 unreadable runs: runs/2/results.csv is damaged" in found
+    assert "Fewer than 5 evaluations" in found
+
+
+def test_bad_requests_get_one_line(write_run, refusal):
+    Path("empty").mkdir()
+    assert "holds no runs" in refusal("empty")
+    write_run([1])
+    assert "no evaluation by 10 frames" in refusal("runs", "--frames", "10")
+    assert "--frames" in refusal("runs", "--frames", "soon")
+    assert "last10" in refusal("runs", "--rule", "last0")
+    assert "name a SOURCE" in refusal("--against", "rowland2019")
+
+
+def test_write_tables_leaves_a_folder_that_still_scores(write_run, printed, tmp_path):
+    write_run([1, 2])
+    shutil.move("runs", "sweep")
+    text = write_tables(Path("sweep"), tmp_path / "sweep")
+    assert text == printed("sweep")
+    for suffix in ("csv", "md"):
+        assert Path(f"sweep/scores.{suffix}").read_text() == printed("sweep", "--format", suffix)

@@ -1,0 +1,67 @@
+from itertools import product
+
+import numpy as np
+import pytest
+
+from distrl.scores.statistics import aggregate, performance_profile, probability_of_improvement
+
+
+def games(*rows):
+    return [np.array(row, dtype=float) for row in rows]
+
+
+def test_aggregates_worked_by_hand():
+    found = aggregate(games([0, 40], [50, 70], [90, 110], [200, 1000]))
+    assert {name: estimate.value for name, estimate in found.estimates.items()} == {
+        "mean": (20 + 60 + 100 + 600) / 4,
+        "median": (60 + 100) / 2,
+        "iqm": (50 + 70 + 90 + 110) / 4,
+        "optimality_gap": (100 + 60 + 50 + 30 + 10) / 8,
+    }
+    assert (found.games, found.above_human) == (4, 1)
+
+
+def test_a_game_with_more_seeds_weighs_no_more_in_the_mean():
+    assert aggregate(games([10, 10, 10], [50])).estimates["mean"].value == 30
+
+
+def test_one_seed_gives_no_interval():
+    assert aggregate(games([1], [2])).estimates["iqm"].interval is None
+    assert probability_of_improvement(games([2]), games([1])) == (1.0, None)
+
+
+def test_resampling_stays_within_each_game():
+    assert aggregate(games([0, 0], [900, 900, 900])).estimates["mean"].interval == (450, 450)
+
+
+def test_interval_of_the_mean_matches_its_standard_error():
+    scores = np.random.default_rng(1).normal(100, 20, size=(10, 30))
+    error = np.sqrt(scores.var(axis=1).sum() / 30) / 10
+    expected = scores.mean() + 1.96 * error * np.array([-1, 1])
+    assert aggregate(list(scores)).estimates["mean"].interval == pytest.approx(expected, abs=0.15 * error)
+
+
+def test_probability_of_improvement_against_every_pair_and_a_plain_bootstrap():
+    def plain(ours, theirs):
+        return np.mean(
+            [
+                np.mean([(a > b) + (a == b) / 2 for a, b in product(x, y)])
+                for x, y in zip(ours, theirs, strict=True)
+            ]
+        )
+
+    generator = np.random.default_rng(2)
+    ours = [generator.integers(1, 7, size) for size in (3, 5, 4, 6)]
+    theirs = [generator.integers(0, 6, size) for size in (5, 2, 4, 3)]
+    resampled = [
+        plain(*([generator.choice(seeds, len(seeds)) for seeds in side] for side in (ours, theirs)))
+        for _ in range(1000)
+    ]
+    found = probability_of_improvement(ours, theirs)
+    assert found.value == pytest.approx(plain(ours, theirs))
+    assert found.interval == pytest.approx(np.percentile(resampled, [2.5, 97.5]), abs=0.025)
+
+
+def test_profile_weighs_games_equally():
+    share, _ = performance_profile(games([10, 30, 30, 30], [50]), np.array([0, 20, 30, 50]))
+    assert share == pytest.approx([1, (3 / 4 + 1) / 2, 1 / 2, 0])
