@@ -36,7 +36,7 @@ def read_results(run_dir: str | PathLike[str]) -> list[Result]:
 
 
 def check_agent(overrides: Sequence[str] = ()) -> None:
-    """Raises a `DistrlError` that says what to fix, unless the configured agent and network can be trained."""
+    """Raises a `DistrlError` that says what to fix, unless the agent and network can be trained."""
     contract.check(compose_config(_as_list(overrides)))
 
 

@@ -69,7 +69,7 @@ def compose_config(overrides: Sequence[str]) -> Config:
 def stored_config(stored: Mapping[str, Any]) -> Config:
     """A run folder's config. Keys added to distrl since it was written take their defaults."""
     with _explained("the run's config.yaml"):
-        tree = OmegaConf.merge(OmegaConf.structured(Config), {**stored, "run_dir": None})
+        tree = OmegaConf.merge(OmegaConf.structured(Config), dict(stored, run_dir=None))
     config = _to_config(cast(DictConfig, tree))
     check_config(config)
     return config

@@ -11,5 +11,6 @@ __all__ = ["Emulators", "Games", "Timestep", "make_emulators"]
 
 
 def make_emulators(config: Config, count: int) -> Emulators:
-    kind = GymEmulators if is_gymnasium_id(config.game) else AtariEmulators
-    return kind(config.game, count, config.env)
+    if is_gymnasium_id(config.game):
+        return GymEmulators(config.game, count, config.env)
+    return AtariEmulators(config.game, count, config.env)

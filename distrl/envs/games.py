@@ -37,6 +37,7 @@ class Games:
     """
 
     timestep: Timestep
+    _actions: list[list[int]]  # A row a step, back to the oldest seed.
 
     def __init__(self, emulators: Emulators, config: EnvConfig, seed: int) -> None:
         self.emulators = emulators
@@ -86,7 +87,7 @@ class Games:
 
     def _start_all(self) -> None:
         count, space = self.emulators.count, self.emulators.frame_space
-        self._actions: list[list[int]] = []
+        self._actions = []
         self._steps_since_seed = np.zeros(count, np.int64)
         self._lives = np.zeros(count, np.int32)
         self.timestep = _first_timestep(np.zeros((count, *space.shape), space.dtype))

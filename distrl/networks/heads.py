@@ -27,7 +27,7 @@ class Linear(nn.Module):
 
     def forward(self, x: Tensor, acting: bool) -> Tensor:
         outputs, inputs = self.weight.shape
-        bias = self.bias
+        bias: Tensor | None = self.bias
         if bias is not None and len(bias) < outputs:
             bias = bias.repeat(outputs // len(bias))
         y = linear(x, self.weight, bias)

@@ -13,13 +13,29 @@ _MOST_FOURIER_FEATURES = 1_000_000
 
 
 class Nature(nn.Module):
-    """The unpadded convolutions of Mnih et al. 2015."""
+    """The unpadded convolutions of Mnih et al. 2015, which has `pixel_scale` 255 and no `centre_filters`.
+
+    Centred first filters sum to 0, so that a plain background gives no signal and small objects stand out.
+    """
 
     takes_bytes = True
+    block_order: Tensor | None
 
-    def __init__(self, space: Box, channels: list[int], kernels: list[int], strides: list[int]) -> None:
+    def __init__(
+        self,
+        space: Box,
+        channels: list[int],
+        kernels: list[int],
+        strides: list[int],
+        pixel_scale: float,
+        centre_filters: bool,
+    ) -> None:
         super().__init__()
         _require_images(space)
+        if pixel_scale <= 0:
+            raise ValueError(f"pixel_scale must be above 0, not {pixel_scale}")
+        self.pixel_scale = pixel_scale
+        self.centre_filters = centre_filters
         _require_sizes(channels=channels, kernels=kernels, strides=strides)
         if not len(channels) == len(kernels) == len(strides):
             raise ValueError("channels, kernels and strides must be equally long")
@@ -30,18 +46,25 @@ class Nature(nn.Module):
                 raise ValueError(f"kernels do not fit in a frame of env.frame_size={space.shape[-1]}")
         layers = zip([space.shape[0], *channels], channels, kernels, strides, strict=False)
         self.convolutions = nn.ModuleList(nn.Conv2d(*layer) for layer in layers)
+        # With stride 4, the first convolution is the same function as one with stride 1 over 4×4 blocks of
+        # pixels, whose 64 channels fill a processor's matrix units. A block's row moves as one int32.
+        stack, size, _ = space.shape
+        order = None
+        if strides[0] == 4 and kernels[0] % 4 == 0 and size % 4 == 0:
+            order = _blocks(torch.arange(stack * size * size // 4).view(1, stack, size, -1), 4, 1)[0]
+        self.register_buffer("block_order", order, persistent=False)
 
     def forward(self, pixels: Tensor) -> Tensor:
         first, *rest = self.convolutions
         assert isinstance(first, nn.Conv2d)
         # Bytes are exact in bf16, and scaling the weights is far less work than scaling the pixels.
-        weight, stride = first.weight / 255, first.stride[0]
-        if stride == 4 and weight.shape[-1] % 4 == 0 and pixels.shape[-1] % 4 == 0:
-            # The same function as a stride-1 convolution over 4×4 blocks, whose 64 channels fill the
-            # processor's matrix units. As int32, a block's row of four pixels moves in one piece.
-            pixels = (
-                _blocks(pixels.contiguous().view(torch.int32), 4, 1).view(torch.uint8).permute(0, 3, 1, 2)
-            )
+        weight, stride = first.weight / self.pixel_scale, first.stride[0]
+        if self.centre_filters:
+            weight = weight - weight.mean((2, 3), keepdim=True)
+        if self.block_order is not None:
+            rows = pixels.contiguous().view(torch.int32).flatten(1)
+            blocks = rows.gather(1, self.block_order.flatten().expand_as(rows))
+            pixels = blocks.unflatten(1, self.block_order.shape).view(torch.uint8).permute(0, 3, 1, 2)
             weight, stride = _blocks(weight, 4, 4).permute(0, 3, 1, 2), 1
         x = conv2d(pixels.to(weight.dtype, memory_format=torch.channels_last), weight, first.bias, stride)
         for convolution in rest:

@@ -20,8 +20,9 @@ from distrl.training.build import build_agent, build_network
 _BATCH = 5
 
 _STATIC_ADVICE = (
-    "A CUDA graph cannot wait for a value or change a shape: avoid .item(), .cpu(), .numpy(), `if tensor` and "
-    "boolean indexing (use torch.where), keep constants with register_buffer, and give new tensors a device"
+    "A CUDA graph cannot wait for a value or change a shape: avoid .item(), .cpu(), .numpy(), `if tensor` "
+    "and boolean indexing (use torch.where), keep constants with register_buffer, and give new tensors "
+    "a device"
 )
 
 
@@ -78,8 +79,8 @@ def _rehearse(agent: Agent, network: Network, observation: Tensor, actions: int)
     if device.type != "meta":
         if not all(gradient.isfinite().all() for gradient in gradients):
             raise DistrlError(
-                "loss has a gradient that is not finite. Look for sqrt, log or division at 0, and remember that "
-                "a terminal transition's target particles are all equal"
+                "loss has a gradient that is not finite. Look for sqrt, log or division at 0, and remember "
+                "that a terminal transition's target particles are all equal"
             )
         if not any(gradient.any() for gradient in gradients):
             raise DistrlError("loss has a gradient of 0 everywhere, so nothing would be learnt")

@@ -92,7 +92,7 @@ def applied(config: Config) -> Iterator[None]:
 
 
 def describe_hardware() -> dict[str, str]:
-    """What decides a run's rounding, and no more: a host name would make every cluster node another machine."""
+    """Only what decides a run's rounding: a host name would make every cluster node another machine."""
     description = {
         "cpu": f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}",
         "fast_bf16": "yes" if has_fast_bf16(torch.device("cpu")) else "no",

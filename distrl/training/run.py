@@ -55,7 +55,8 @@ def train(config: Config, on_evaluation: OnEvaluation | None = None) -> Ending:
         check_buildable(config)
         folder.create()
     with folder.locked():
-        record, differences = Record(), []
+        record = Record()
+        differences: list[str] = []
         if folder.holds_run():
             record = folder.read_record()
             check_same_learning(config, folder)
@@ -123,7 +124,8 @@ class _Run:
         if differences:
             self._record.bit_exact = False
             print(
-                f"notice: everything learnt is restored, but the run is no longer bit-exact: {'; '.join(differences)}",
+                "notice: everything learnt is restored, but the run is no longer bit-exact:",
+                "; ".join(differences),
                 file=sys.stderr,
             )
 

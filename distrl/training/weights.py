@@ -13,7 +13,7 @@ from distrl.training.optimizers import OPTIMIZERS
 
 
 class Weights:
-    """The master weights are views of one flat vector, so clipping and the optimiser's step are single passes.
+    """The master weights are views of one flat vector, so clipping and a step are single passes.
 
     In bf16 the online network is a rounded copy of them, refreshed after each step. In fp32 it is the master.
     """

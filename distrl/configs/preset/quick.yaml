@@ -1,13 +1,11 @@
 # @package _global_
 # Learns Pong on a laptop. Its scores are not comparable with any paper's.
+defaults:
+  - override /network: small
 preset: quick
 frames: 2_000_000
 env:
   reseed_every_frames: 20_000
-network:
-  torso:
-    channels: [16, 32, 32]
-  hidden: [256]
 replay:
   capacity: 100_000
   n_step: 5
@@ -19,7 +17,7 @@ exploration:
   final_epsilon: 0.01
   decay_frames: 100_000
 eval:
-  every_frames: 200_000
+  every_frames: 100_000
   episodes: 8
   epsilon: 0.001
 checkpoint:
@@ -28,7 +26,7 @@ log:
   every_frames: 20_000
 optimizer:
   name: adam
-  lr: 5.0e-4
+  lr: 2.5e-4
   eps: 1.5e-4
   beta1: 0.9
   beta2: 0.999

@@ -1,0 +1,1 @@
+"""Films of an agent playing, beside the returns that it predicts."""
