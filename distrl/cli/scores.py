@@ -1,6 +1,7 @@
 """`distrl scores`: score tables from runs, CSV files and papers."""
 
 import argparse
+import io
 import json
 import sys
 from collections.abc import Sequence
@@ -31,6 +32,8 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--format", choices=FORMATS, default="text", help="default: text")
     add_scoring_options(parser)
     options = parser.parse_intermixed_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # A saved table must not depend on the locale.
     if options.sources:
         sys.stdout.write(FORMATS[options.format](board_from_options(options)))
     elif options.against or options.format not in ("text", "json"):

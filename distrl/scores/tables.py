@@ -84,6 +84,8 @@ def notes(board: Board) -> list[str]:
         lines.append(f"Intervals are 95%, from {RESAMPLES:,} bootstrap resamples of each game's seeds.")
     if board.ranks:
         lines.append(f"Ranked by {board.ranked_by}.")
+    elif len(board.columns) > 1:
+        lines.append("Not ranked, because no game has a score in every column.")
     return lines
 
 

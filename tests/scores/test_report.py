@@ -53,7 +53,7 @@ def test_the_grid_has_a_panel_a_game_with_the_published_score_in_the_agents_colo
     assert (level.get_color(), level.get_linestyle()) == (curve.get_color(), "--")
 
 
-@pytest.mark.parametrize("variants", [3, 12])
+@pytest.mark.parametrize("variants", [3, 9, 12])
 def test_no_two_variants_share_a_colour(write_run, variants):
     for size in range(variants):
         write_run([size], settings={"learning.batch_size": size})

@@ -58,6 +58,14 @@ def test_variants_are_named_by_what_varies_and_ranked_on_shared_games(write_run,
     assert (improvement["agent"], improvement["probability"]) == ("c51 (optimizer.lr=5e-05)", 1)
 
 
+def test_columns_that_share_no_game_are_not_ranked(write_run, scores):
+    write_run([1], "c51", "pong")
+    write_run([1], "iqn", "alien")
+    table = scores("runs")
+    assert [agent["rank"] for agent in table["agents"].values()] == [None, None]
+    assert table["notes"][-1].startswith("Not ranked")
+
+
 @pytest.mark.parametrize(
     ("settings", "name"),
     [

@@ -16,8 +16,11 @@ from distrl.scores.wording import one_line
 WIDTH_INCHES = 10.0
 GREY = "#777777"
 
-# Okabe and Ito's palette for colour-blind readers, less the yellow that vanishes on white.
-_PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+# For colour-blind readers: Okabe and Ito's palette, less the yellow that vanishes on white, and Paul Tol's.
+_PALETTES = (
+    ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"),
+    ("#332288", "#cc6677", "#117733", "#88ccee", "#882255", "#44aa99", "#999933", "#aa4499", "#ddcc77"),
+)
 
 RC_PARAMS: dict[Any, Any] = {
     "font.size": 9,
@@ -89,6 +92,7 @@ def add_legend(figure: Figure, columns: list[Column], styles: Styles) -> None:
 
 
 def _colours(count: int) -> list[str]:
-    if count <= len(_PALETTE):
-        return list(_PALETTE[:count])
+    for palette in _PALETTES:
+        if count <= len(palette):
+            return list(palette[:count])
     return [to_hex(colour) for colour in colormaps["viridis"](np.linspace(0, 0.9, count))]

@@ -1,8 +1,10 @@
 """Score tables in CSV: wide, long, or a row an evaluation as DQN Zoo writes them."""
 
+import gc
 import math
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -34,7 +36,20 @@ _Runs = dict[tuple[str, str], list[_Entry]]  # By game and seed.
 
 
 def read_csv(path: Path, rule: Rule) -> Source:
-    return _ScoreFile(path, read_sheet(path), rule).read()
+    with _without_garbage_collection():
+        return _ScoreFile(path, read_sheet(path), rule).read()
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Rows form no cycles, yet searching them for some would double the time that a large file takes."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class _ScoreFile:
@@ -52,8 +67,10 @@ class _ScoreFile:
         agents = self._group_entries()
         if not agents:
             raise DistrlError(f"{self.path} has a header but no scores")
-        omitted = [row for row in self.sheet.rows if self._text(row, "kind") == "omission"]  # In our own CSV.
-        source = Source([], [self._text(row, "note") for row in omitted])
+        source = Source([])
+        if "kind" in self.index:  # Our own CSV says which runs it left out.
+            omitted = [row for row in self.sheet.rows if self._text(row, "kind") == "omission"]
+            source.omissions += [self._text(row, "note") for row in omitted]
         for agent, runs in agents.items():
             self._add_column(source, agent, runs)
         return source
@@ -150,14 +167,16 @@ class _ScoreFile:
             source.columns.append(Column(agent, str(self.path), kept, rule, protocol, budget or None))
 
     def _run(self, game: str, seed: str, entries: list[_Entry], budget: int) -> Run | None:
-        row, score, frames = max(entries, key=lambda entry: entry.frames or 0)
+        entries.sort(key=lambda entry: entry.frames or 0)
+        row, score, frames = entries[-1]
         unfinished = frames is not None and frames < budget
         if "unfinished" in self.index:
             unfinished = self._flag(row, "unfinished")
-        rolled_over = any(self._flag(entry.row, "scorerollover") for entry in entries)
+        rolled_over = "scorerollover" in self.index and any(
+            self._flag(entry.row, "scorerollover") for entry in entries
+        )
         if not self.has_curves:
             return Run(game, seed, score, frames, unfinished, rolled_over)
-        entries.sort(key=lambda entry: entry.frames or 0)
         curve = Curve(
             np.array([entry.frames for entry in entries]), np.array([entry.score for entry in entries])
         )
@@ -189,7 +208,9 @@ class _ScoreFile:
         )
 
     def _text(self, row: Row, role: str) -> str:
-        cell = row.cells[self.index[role]] if role in self.index else ""
+        if role not in self.index:
+            return ""
+        cell = row.cells[self.index[role]]
         return _FORMULA_GUARD.sub("", cell) if cell.startswith("'") else cell
 
     def _count(self, row: Row, role: str) -> int | None:

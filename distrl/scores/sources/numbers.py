@@ -16,10 +16,13 @@ def _syntax(decimal: str, thousands: str) -> re.Pattern[str]:
 
 
 _SYNTAX = {".": _syntax(".", ","), ",": _syntax(",", ".")}
+_PLAIN_DECIMAL = re.compile(r"-?[0-9]{1,20}\.(?:[0-9]{1,2}|[0-9]{4,})")
 
 
 def readings(text: str) -> dict[str, float]:
     """Decimal mark -> the value that `text` has with that mark. Empty if it is no number."""
+    if _PLAIN_DECIMAL.fullmatch(text):  # Nearly every cell of a large file, so worth a short cut.
+        return {".": float(text)}
     text = text.translate(_TIDY)
     if text.startswith("(") and text.endswith(")"):  # A spreadsheet's accounting format.
         text = f"-{text[1:-1]}"
@@ -45,17 +48,20 @@ class NumberReader:
         found = self._readings[cell]
         if not found:
             raise ValueError(f"{cell[:40]!r} is not a number. Write a raw score, or leave the cell empty.")
-        low, high = min(found.values(), key=abs), max(found.values(), key=abs)
-        if low == high:
-            return low
+        values = set(found.values())
+        if len(values) == 1:
+            return values.pop()
         if self._decimal:
             return found[self._decimal]
         if self._plain_csv and "." in cell:  # How every program writes a CSV file.
             return found["."]
+        low, high = sorted(values, key=abs)
         raise ValueError(f"{cell!r} is ambiguous. Write {high:.0f} or {low:.4f}, whichever it means.")
 
     def whole_number(self, cell: str) -> int:
         """A count has no fraction, so its "1,000" is a thousand."""
+        if cell.isdecimal() and len(cell) < 19:
+            return int(cell)
         value = max(self._readings[cell].values(), default=-1.0)
         if not (0 <= value < 2**63 and value.is_integer()):
             raise ValueError(f"{cell[:40]!r} is not a count of frames.")

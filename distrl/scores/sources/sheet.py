@@ -73,6 +73,8 @@ def read_sheet(path: Path) -> Sheet:
     except csv.Error as error:
         raise DistrlError(f"{path} is not a CSV file: {error}") from None
     for row in rows:
+        if len(row.cells) == width:
+            continue
         if any(row.cells[width:]):
             raise row_error(path, row, "it has more cells than the header. Quote numbers that hold a comma.")
         row.cells[width:] = [""] * (width - len(row.cells))
@@ -90,7 +92,7 @@ def _read_text(path: Path) -> str:
 def _rows(text: str, delimiter: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     for number, cells in enumerate(reader, start=1):
-        cells = [cell.strip() for cell in cells]
+        cells = list(map(str.strip, cells))
         if any(cells):
             yield Row(number, cells)
 
