@@ -62,6 +62,8 @@ def _overridden(defaults: Any, overrides: list[str]) -> Any:
             raise DistrlError(f"{name} must list one or more different values, not {value}")
         for item in items:
             _check_limits(name, item, field.metadata["limits"])
+            if field.metadata["limits"].get("odd") and item % 2 == 0:
+                raise DistrlError(f"{name} must be odd, so that the middle level is 0.5, not {item}")
     return settings
 
 

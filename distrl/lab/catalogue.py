@@ -15,6 +15,7 @@ class Experiment:
 
 
 _FULL_CHAIN = {"statistics": [1, 3, 5, 7, 9, 11], "steps": 30_000, "seeds": 10}
+_FULL_CONTROL = {"updates": 100_000, "seeds": 10}
 
 EXPERIMENTS = {
     "chain": Experiment(
@@ -60,5 +61,23 @@ EXPERIMENTS = {
         "Lyle et al., Figures 5 and 6: Q-learning against CDF and PMF updates on the 3-state chain",
         "cramer_gradients",
         settings.EpisodeSettings(episodes=1_000),
+    ),
+    "fourier": Experiment(
+        "Lyle et al., Figures 1 and 2: DQN-, C51- and S51-lite with Fourier features on CartPole and Acrobot",
+        "lite_agents",
+        settings.FourierSettings(),
+        {**_FULL_CONTROL, "acrobot_orders": [4]},
+    ),
+    "networks": Experiment(
+        "Lyle et al., Figure 3: the same agents with two-layer ReLU networks on CartPole and Acrobot",
+        "lite_agents",
+        settings.NetworkSettings(),
+        _FULL_CONTROL,
+    ),
+    "step_sizes": Experiment(
+        "Lyle et al., for Figures 1 to 3: the search for each agent's step size on CartPole and Acrobot",
+        "step_sizes",
+        settings.SearchSettings(seed=1_000, seeds=1),  # Not the seeds that the winners are then judged on.
+        {**_FULL_CONTROL, "seeds": 3, "acrobot_order": 4},
     ),
 }

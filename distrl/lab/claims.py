@@ -6,11 +6,11 @@ from typing import NamedTuple
 class Claim(NamedTuple):
     paper: str
     measured: str
-    holds: bool | None  # None where the paper claims nothing that the measurement could contradict.
+    holds: bool | None  # None if the seeds differ too much to tell.
 
     def __str__(self) -> str:
-        verdict = "" if self.holds is None else " [reproduced]" if self.holds else " [NOT reproduced]"
-        return f"Paper:    {self.paper}\nMeasured: {self.measured}{verdict}"
+        verdict = "undecided" if self.holds is None else "reproduced" if self.holds else "NOT reproduced"
+        return f"Paper:    {self.paper}\nMeasured: {self.measured} [{verdict}]"
 
 
 def listed(values: dict[str, float], style: str = ".3f") -> str:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
@@ -30,7 +31,7 @@ def panels(
 
 def add_legend(figure: Figure) -> None:
     """One legend under all the panels, naming each label once."""
-    handles = {}
+    handles: dict[str, Artist] = {}
     for panel in figure.axes:
         lines, labels = panel.get_legend_handles_labels()
         handles.update(zip(labels, lines, strict=True))

@@ -16,6 +16,8 @@ from distrl.lab.tables import Tables
 
 def run(experiment: Experiment, settings: Any, out: Path) -> str:
     """Write the settings, the tables, the figures and the summary, and return the summary."""
+    if out.exists() and not out.is_dir():
+        raise DistrlError(f"--out {out} is not a folder")
     out.mkdir(parents=True, exist_ok=True)
     if not os.access(out, os.W_OK):
         raise DistrlError(f"cannot write in {out}")

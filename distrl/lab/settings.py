@@ -1,8 +1,12 @@
 """Each experiment's keys, with their meanings, ranges and defaults."""
 
+# ruff: noqa: RUF009 (`key` returns a field, which copies its list)
+
 from dataclasses import dataclass
 
 from distrl.configs.schema import key
+
+GAMES = ["CartPole-v1", "Acrobot-v1"]
 
 
 @dataclass
@@ -15,9 +19,9 @@ class Settings:
 class ChainSettings(Settings):
     lengths: list[int] = key([5, 10, 15], "N, the states of each chain with its goal", least=2, most=100)
     statistics: list[int] = key(
-        [1, 3, 5, 7, 9, 11], "each K, odd; the levels are midpoints", least=1, most=201
+        [1, 3, 5, 7, 9, 11], "each K, odd; the levels are midpoints", least=1, most=201, odd=True
     )
-    shown: int = key(9, "the K that is drawn along the longest chain", least=1, most=201)
+    shown: int = key(9, "the K that is drawn along the longest chain", least=1, most=201, odd=True)
     goal_rewards: list[str] = key(["one"], "what the goal pays", choices=("one", "uniform", "gaussian"))
     kappa: float | None = key(None, "learn Huber quantiles with this κ in place of expectiles", above=0)
     steps: int | None = key(None, "transitions a run; by default 2,000 × N", least=1, most=10**7)
@@ -28,7 +32,9 @@ class ChainSettings(Settings):
 
 @dataclass
 class FiveStateSettings(Settings):
-    statistics: int = key(3, "K, odd: the quantiles, expectiles, or atoms on [0, 1]", least=3, most=201)
+    statistics: int = key(
+        3, "K, odd: the quantiles, expectiles, or atoms on [0, 1]", least=3, most=201, odd=True
+    )
     steps: int = key(8_000, "transitions a run, under random actions", least=400, most=10**7)
     step_size: float = key(0.05, "α", above=0, most=0.5)
     seeds: int = key(8, "runs of each method", least=1, most=1000)
@@ -36,7 +42,7 @@ class FiveStateSettings(Settings):
 
 @dataclass
 class BackupSettings:
-    statistics: int = key(5, "K, odd: the quantiles, expectiles or atoms", least=3, most=201)
+    statistics: int = key(5, "K, odd: the quantiles, expectiles or atoms", least=3, most=201, odd=True)
 
 
 @dataclass
@@ -63,3 +69,28 @@ class EpisodeSettings(Settings):
 @dataclass
 class GridworldSettings(EpisodeSettings):
     size: int = key(12, "cells on a side", least=2, most=100)
+
+
+@dataclass
+class ControlSettings(Settings):
+    games: list[str] = key(GAMES, "environments", choices=GAMES)
+    updates: int = key(3_000, "updates a run, one every 4 steps", least=8, most=10**8)
+    seeds: int = key(3, "runs of each method", least=1, most=1000)
+
+
+@dataclass
+class NetworkSettings(ControlSettings):
+    step_sizes: str | None = key(None, "the search.csv of your own `step_sizes`, in place of the stored one")
+
+
+@dataclass
+class FourierSettings(NetworkSettings):
+    cartpole_orders: list[int] = key([1, 2, 3, 4], "orders of CartPole's basis", least=1, most=10)
+    acrobot_orders: list[int] = key([2], "orders of Acrobot's basis; the paper's is 4", least=1, most=5)
+
+
+@dataclass
+class SearchSettings(ControlSettings):
+    networks: list[str] = key(["fourier", "mlp"], "what to search for", choices=("fourier", "mlp"))
+    cartpole_order: int = key(4, "order of CartPole's basis", least=1, most=10)
+    acrobot_order: int = key(2, "order of Acrobot's basis; the paper's is 4", least=1, most=5)

@@ -91,15 +91,9 @@ def judge(tables: Tables) -> list[Claim]:
     exact, *others = tables["errors"]
     drift = {row["method"]: abs(row["mean"] - exact["mean"]) for row in others}
     distances = {row["method"]: row["wasserstein"] for row in others}
-    return [
-        Claim(
-            "each rule approximates the exact backup in its own way (an illustration).",
-            f"1-Wasserstein distance from the exact result: {listed(distances)}.",
-            None,
-        ),
-        Claim(
-            "CDRL, on a support that holds every return, and EDRL keep the mean; QDRL does not.",
-            f"error in the result's mean: {listed(drift, '.1e')}.",
-            max(drift["CDRL"], drift["EDRL (closed form)"]) < 1e-10 < drift["QDRL"],
-        ),
-    ]
+    claim = Claim(
+        "CDRL, on a support that holds every target, and EDRL keep the mean; QDRL does not.",
+        f"error in the mean: {listed(drift, '.1e')}; 1-Wasserstein distance: {listed(distances)}.",
+        max(drift["CDRL"], drift["EDRL (closed form)"]) < 1e-10 < drift["QDRL"],
+    )
+    return [claim]

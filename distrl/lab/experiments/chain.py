@@ -30,8 +30,6 @@ _PUBLISHED_ERRORS = {"EDRL-Naive": 0.95, "Huber (SciPy)": 0.45, "Huber-Naive": 0
 
 def measure(settings: ChainSettings) -> Tables:
     counts = sorted({*settings.statistics, settings.shown})
-    if any(count % 2 == 0 for count in counts):
-        raise DistrlError("statistics and shown must be odd, so that the middle level is 0.5")
     jobs = [
         partial(_learn_chain, settings, length, reward, count, method)
         for length, reward, count in product(sorted(settings.lengths), settings.goal_rewards, counts)
@@ -169,7 +167,7 @@ def judge(tables: Tables) -> list[Claim]:
     for reward, errors in tables["errors"].by("goal_reward").items():
         longest = errors.where(length=errors.column("length").max())
         found = [*_collapse(tables["statistics"].where(goal_reward=reward)), _imputation_helps(longest)]
-        if "EDRL-Naive" in errors.by("method"):
+        if "EDRL-Naive" in errors.by("method") and len(errors.by("statistics")) > 1:
             found.append(_distance_falls(errors))
         if reward == "one":
             found += _matches_published(errors.where(length=15, statistics=11))
@@ -185,7 +183,7 @@ def _collapse(statistics: Table) -> Iterator[Claim]:
         }
         yield Claim(
             "backing up statistics as samples collapses them; imputation does not.",
-            f"share of the true spread that is kept at x0 (collapsed: under half): {listed(kept, '.0%')}.",
+            f"share of the true spread kept at x0, where under half is a collapse: {listed(kept, '.0%')}.",
             all((share < 0.5) == _is_naive(method) for method, share in kept.items()),
         )
 
@@ -227,7 +225,9 @@ def _matches_published(errors: Table) -> Iterator[Claim]:
             yield Claim(f"at N = 15, K = 11, {method} errs by under 0.1.", f"{error:.3f}.", error < 0.1)
         else:
             paper = f"at N = 15, K = 11, {method} errs by about {published}."
-            yield Claim(paper, f"{error:.3f} (about: within 25%).", abs(error / published - 1) < 0.25)
+            yield Claim(
+                paper, f"{error:.3f}, where within 25% counts as agreeing.", abs(error / published - 1) < 0.25
+            )
 
 
 def _by_method(errors: Table, measurement: str) -> dict[str, float]:

@@ -17,6 +17,7 @@ from distrl.lab.settings import EpisodeSettings, GridworldSettings
 from distrl.lab.tables import Table, Tables
 
 _ROUNDING = 1e-9
+_POINTS = 50
 
 
 def measure(settings: EpisodeSettings) -> Tables:
@@ -51,10 +52,9 @@ def draw(tables: Tables) -> dict[str, Figure]:
     figure, ((curves, totals, prediction),) = panels(1, 3, f"Lyle et al.'s {episodes[0]['problem']}")
     styles = {"Q-learning": (TRUTH, 3.0), "CDF": (COLOURS[5], 1.2), "PMF": (COLOURS[2], 1.2)}
     for method, (colour, width) in styles.items():
-        plot_mean(
-            curves, episodes.where(method=method), "episode", "steps", colour, label=method, linewidth=width
-        )
-    curves.set(xlabel="episode", ylabel="steps", title="Steps to the goal (95% interval)")
+        binned = _binned(episodes.where(method=method))
+        plot_mean(curves, binned, "episode", "steps", colour, label=method, linewidth=width)
+    curves.set(xlabel="episode", ylabel="steps", title="Steps to goal (95% interval)")
 
     baseline = _mean_steps(episodes, "Q-learning")
     totals.axline((baseline.mean(), baseline.mean()), slope=1, color=TRUTH, linewidth=0.8)
@@ -65,10 +65,19 @@ def draw(tables: Tables) -> dict[str, Figure]:
         atoms = first.column("atom")
         spacing = atoms[1] - atoms[0]
         prediction.bar(atoms + offset * spacing, first.column("mass"), 0.4 * spacing, color=colour)
-    totals.set(xlabel="Q-learning", ylabel="CDF or PMF", title="Mean steps an episode, by seed")
-    prediction.set(xlabel="return", ylabel="mass", title="Last step's prediction, first seed")
+    totals.set(xlabel="Q-learning", ylabel="CDF or PMF", title="Mean steps, a point a seed")
+    prediction.set(xlabel="return", ylabel="mass", title="Prediction beside the goal")
     add_legend(figure)
     return {"episodes": figure}
+
+
+def _binned(episodes: Table) -> Table:
+    """Each run's mean steps over groups of episodes, since single ones are too noisy to read."""
+    binned = Table()
+    for run in episodes.by("run").values():
+        for group in np.array_split(np.arange(len(run)), min(_POINTS, len(run))):
+            binned.append({"episode": group[-1] + 1, "steps": run.column("steps")[group].mean()})
+    return binned
 
 
 def judge(tables: Tables) -> list[Claim]:

@@ -1,0 +1,117 @@
+"""Lyle et al.'s "lite" agents, as runs of the shared trainer."""
+
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from distrl.api import train
+from distrl.errors import RunFailed
+from distrl.lab.tables import Table
+from distrl.runs import Result
+
+METHODS = {
+    "DQN-lite": ["agent=dqn", "agent.huber_threshold=1e30"],  # No error is this large: the loss is squared.
+    "C51-lite": ["agent=c51"],
+    "S51-lite (CDF)": ["agent=s51", "agent.gradient=cdf"],
+    "S51-lite (PMF)": ["agent=s51", "agent.gradient=pmf"],
+}
+_EVALUATIONS = 8
+_STEPS_PER_UPDATE = 4
+_STEPS_BEFORE_LEARNING = 1_000
+
+
+class _Game(NamedTuple):
+    dimensions: int
+    episode_steps: int
+    support: tuple[int, int]  # Every discounted return lies here.
+    worst_score: float
+
+
+_GAMES = {"CartPole-v1": _Game(4, 200, (0, 100), 0.0), "Acrobot-v1": _Game(6, 500, (-100, 0), -500.0)}
+
+
+class Problem(NamedTuple):
+    game: str
+    network: str  # fourier or mlp
+    order: int = 0  # Of the Fourier basis.
+
+    @property
+    def features(self) -> int:
+        """Of the Fourier basis, without its constant, for which the bias stands."""
+        return (self.order + 1) ** _GAMES[self.game].dimensions - 1
+
+    def __str__(self) -> str:
+        basis = f"order {self.order} ({self.features:,} features)" if self.order else "ReLU network"
+        return f"{self.game.removesuffix('-v1')}, {basis}"
+
+
+def by_problem(table: Table) -> dict[Problem, Table]:
+    problems = dict.fromkeys(Problem(row["game"], row["network"], row["order"]) for row in table)
+    return {problem: table.where(**problem._asdict()) for problem in problems}
+
+
+class Curve(NamedTuple):
+    steps: list[int]
+    scores: list[float]
+    diverged: bool  # Evaluations that it did not reach have the game's worst score.
+
+
+def scratch_folder() -> TemporaryDirectory[str]:
+    """Holds the run folders. The main process owns it, so it goes even if a worker is killed."""
+    return TemporaryDirectory(prefix="distrl-lab-")
+
+
+def learning_curve(
+    problem: Problem, method: str, step_size: float, updates: int, seed: int, scratch: str
+) -> Curve:
+    period = (_STEPS_BEFORE_LEARNING + _STEPS_PER_UPDATE * updates) // _EVALUATIONS
+    steps = [period * (index + 1) for index in range(_EVALUATIONS)]
+    results: list[Result] = []
+    diverged = False
+    with TemporaryDirectory(dir=scratch) as folder:
+        schedule = [
+            f"frames={steps[-1]}",
+            f"eval.every_frames={period}",
+            f"exploration.decay_frames={updates}",
+        ]
+        own = [f"optimizer.lr={step_size}", f"seed={seed}", f"run_dir={folder}"]
+        try:
+            train([*overrides(problem, method), *schedule, *own], on_evaluation=results.append)
+        except RunFailed as error:
+            if not isinstance(error.__cause__, RunFailed):  # Not the weights, but a full disk, say.
+                raise
+            diverged = True
+    scores = [result.eval_return for result in results]
+    return Curve(steps, scores + [_GAMES[problem.game].worst_score] * (len(steps) - len(scores)), diverged)
+
+
+def overrides(problem: Problem, method: str) -> list[str]:
+    """What `distrl train` is given, apart from a run's length, step size and seed."""
+    game = _GAMES[problem.game]
+    low, high = game.support
+    support = [] if method == "DQN-lite" else [f"agent.min_return={low}", f"agent.max_return={high}"]
+    if problem.network == "fourier":
+        network = ["network=fourier", f"network.torso.order={problem.order}", "optimizer.name=sgd"]
+    else:
+        network = ["network=mlp", "optimizer.name=adam", "optimizer.eps=1e-8"]
+    from_the_paper = {
+        "replay.capacity": 50_000,
+        "learning.batch_size": 128,
+        "learning.target_every_frames": 10 * _STEPS_PER_UPDATE,
+        "optimizer.max_grad_norm": "null",
+    }
+    ours = {
+        "learning.discount": 0.99,
+        "learning.update_every_frames": _STEPS_PER_UPDATE,
+        "learning.start_frames": _STEPS_BEFORE_LEARNING,
+        "exploration.final_epsilon": 0.02,
+        "env.max_game_frames": game.episode_steps,
+        "num_envs": 16,
+        "eval.episodes": 4,
+        "eval.epsilon": 0,
+        "device": "cpu",
+        "threads": 1,
+        "log.progress": "false",
+        "checkpoint.keep_replay": "false",
+    }
+    shared = [f"{key}={value}" for key, value in (from_the_paper | ours).items()]
+    return [f"game={problem.game}", "preset=control", *METHODS[method], *support, *network, *shared]

@@ -1,0 +1,146 @@
+"""Lyle et al., Figures 1 to 3: the lite agents on CartPole and Acrobot."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+from scipy import stats
+
+from distrl.lab.claims import Claim
+from distrl.lab.control import METHODS, Problem, by_problem, learning_curve, scratch_folder
+from distrl.lab.experiments.step_sizes import STORED, best_step_size, read_search
+from distrl.lab.jobs import run_jobs
+from distrl.lab.plots import COLOURS, half_interval, panels, plot_mean
+from distrl.lab.settings import FourierSettings, NetworkSettings
+from distrl.lab.tables import Table, Tables
+
+DQN, C51, S51_CDF, S51_PMF = METHODS
+Samples = dict[str, NDArray[np.float64]]  # For each method, a number a seed.
+
+
+def measure(settings: NetworkSettings) -> Tables:
+    if isinstance(settings, FourierSettings):
+        orders = {"CartPole-v1": settings.cartpole_orders, "Acrobot-v1": settings.acrobot_orders}
+        problems = [
+            Problem(game, "fourier", order) for game in settings.games for order in sorted(orders[game])
+        ]
+    else:
+        problems = [Problem(game, "mlp") for game in settings.games]
+    search = read_search(Path(settings.step_sizes or STORED).expanduser())
+    seeds = range(settings.seed, settings.seed + settings.seeds)
+    with scratch_folder() as scratch:
+        jobs = [
+            partial(
+                _train,
+                problem,
+                method,
+                best_step_size(search, problem, method),
+                settings.updates,
+                seed,
+                scratch,
+            )
+            for problem, method, seed in product(problems, METHODS, seeds)
+        ]
+        return {"curves": Table(row for part in run_jobs(jobs, settings.workers) for row in part)}
+
+
+def _train(problem: Problem, method: str, step_size: float, updates: int, seed: int, scratch: str) -> Table:
+    curve = learning_curve(problem, method, step_size, updates, seed, scratch)
+    labels = {**problem._asdict(), "method": method, "step_size": step_size, "seed": seed}
+    return Table(
+        {**labels, "diverged": curve.diverged, "step": step, "score": score}
+        for step, score in zip(curve.steps, curve.scores, strict=True)
+    )
+
+
+def draw(tables: Tables) -> dict[str, Figure]:
+    problems = by_problem(tables["curves"])
+    highest = _highest_orders(problems)
+    figures = {"curves": _draw_curves(highest)}
+    if lower := {problem: rows for problem, rows in problems.items() if problem not in highest}:
+        figures["lower_orders"] = _draw_curves(lower)
+    return figures
+
+
+def _highest_orders(problems: dict[Problem, Table]) -> dict[Problem, Table]:
+    return {
+        problem: problems[problem] for problem in {problem.game: problem for problem in problems}.values()
+    }
+
+
+def _draw_curves(problems: dict[Problem, Table]) -> Figure:
+    figure, (axes,) = panels(1, len(problems), "Evaluation score (95% interval; step size in brackets)", 3.8)
+    figure.set_figwidth(max(4.4 * len(problems), 6))
+    for panel, (problem, rows) in zip(axes, problems.items(), strict=True):
+        for (method, runs), colour in zip(rows.by("method").items(), COLOURS, strict=False):
+            plot_mean(panel, runs, "step", "score", colour, label=f"{method} ({runs[0]['step_size']:.2g})")
+        scores = rows.column("score")
+        margin = (
+            0.05 * np.ptp(scores) + 1
+        )  # The intervals of a few seeds reach far beyond any possible score.
+        panel.set(title=str(problem), xlabel="steps", ylim=(scores.min() - margin, scores.max() + margin))
+        panel.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, frameon=False, fontsize="small")
+    return figure
+
+
+def judge(tables: Tables) -> list[Claim]:
+    problems = by_problem(tables["curves"])
+    claims = []
+    for problem, rows in problems.items():
+        diverged = [method for method in METHODS if rows.where(method=method, diverged=True)]
+        note = f" Some runs diverged: {', '.join(diverged)}." if diverged else ""
+        for paper, measured, holds in _claims(problem, rows, problem in _highest_orders(problems)):
+            claims.append(Claim(f"{problem}: {paper}", measured + note, holds))
+    return claims
+
+
+def _claims(problem: Problem, rows: Table, highest: bool) -> Iterator[Claim]:
+    scores = _by_seed(rows)
+    if problem.network == "mlp":
+        yield _ranks("C51 outperforms DQN.", scores, [C51], [DQN])
+        yield _ranks("S51 falls short of C51.", scores, [C51], [S51_CDF, S51_PMF])
+        last = _by_seed(rows.where(step=rows.column("step").max()))
+        # Seeds can show that two scores differ, but never that they are equal.
+        differ = _exceeds(last[C51], last[DQN]) is not None
+        yield Claim(
+            "C51 and DQN end alike.", f"last score: {_listed(last, [C51, DQN])}.", False if differ else None
+        )
+    elif highest:
+        yield _ranks("DQN learns more quickly than C51 and S51 (CDF).", scores, [DQN], [C51, S51_CDF])
+        yield _ranks("S51 (PMF) underperforms.", scores, [DQN, C51, S51_CDF], [S51_PMF])
+    else:
+        yield _ranks(
+            "with few features, distributional agents suffer more.", scores, [DQN], [C51, S51_CDF, S51_PMF]
+        )
+
+
+def _by_seed(rows: Table) -> Samples:
+    return {
+        method: np.array([run.mean("score") for run in runs.by("seed").values()])
+        for method, runs in rows.by("method").items()
+    }
+
+
+def _ranks(paper: str, scores: Samples, better: list[str], worse: list[str]) -> Claim:
+    verdicts = {_exceeds(scores[high], scores[low]) for high, low in product(better, worse)}
+    holds = False if False in verdicts else None if None in verdicts else True
+    return Claim(paper, f"mean score over a run: {_listed(scores, better + worse)}.", holds)
+
+
+def _exceeds(first: NDArray[np.float64], second: NDArray[np.float64]) -> bool | None:
+    """Whether the first mean is the greater, or None if Welch's test at 5% cannot tell."""
+    if len(first) < 2:
+        return None
+    summaries = [(samples.mean(), samples.std(ddof=1), len(samples)) for samples in (first, second)]
+    test = stats.ttest_ind_from_stats(*summaries[0], *summaries[1], equal_var=False)
+    return bool(test.statistic > 0) if test.pvalue < 0.05 else None
+
+
+def _listed(scores: Samples, methods: list[str]) -> str:
+    return ", ".join(
+        f"{name} {scores[name].mean():.0f} ± {half_interval(scores[name]):.0f}" for name in methods
+    )

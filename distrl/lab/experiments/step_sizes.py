@@ -1,0 +1,129 @@
+"""The search for each lite agent's step size, and reading its result."""
+
+import csv
+from collections.abc import Callable
+from functools import partial
+from itertools import product
+from pathlib import Path
+from statistics import fmean
+
+from matplotlib.figure import Figure
+
+from distrl.errors import DistrlError
+from distrl.lab.claims import Claim, listed
+from distrl.lab.control import METHODS, Problem, by_problem, learning_curve, scratch_folder
+from distrl.lab.jobs import run_jobs
+from distrl.lab.plots import COLOURS, add_legend, panels
+from distrl.lab.settings import SearchSettings
+from distrl.lab.tables import Row, Table, Tables
+
+STORED = Path(__file__).with_name("step_sizes.csv")  # The search.csv of a default search.
+
+# Rung r of the ladder is about 10^(r/2). Under SGD the first rung follows each loss's curvature, which
+# relative to DQN-lite's is 4 for the CDF and about 4,000 for the PMF.
+_FIRST_SGD_RUNGS = dict(zip(METHODS, (-5, -2, -6, -12), strict=True))
+_FIRST_ADAM_RUNG = -5
+_MOST_RUNGS = 8
+_COLUMNS = {"game": str, "network": str, "order": int, "method": str, "step_size": float, "score": float}
+
+
+def measure(settings: SearchSettings) -> Tables:
+    orders = {"CartPole-v1": settings.cartpole_order, "Acrobot-v1": settings.acrobot_order}
+    problems = [
+        Problem(game, network, orders[game] if network == "fourier" else 0)
+        for network, game in product(settings.networks, settings.games)
+    ]
+    with scratch_folder() as scratch:
+        jobs = [partial(_search, settings, *pair, scratch) for pair in product(problems, METHODS)]
+        return {"search": Table(row for part in run_jobs(jobs, settings.workers) for row in part)}
+
+
+def _search(settings: SearchSettings, problem: Problem, method: str, scratch: str) -> Table:
+    def score(rung: int) -> float:
+        seeds = range(settings.seed, settings.seed + settings.seeds)
+        curves = [
+            learning_curve(problem, method, _step_size(rung), settings.updates, seed, scratch)
+            for seed in seeds
+        ]
+        return fmean(score for curve in curves for score in curve.scores)
+
+    scores = climb(score, _FIRST_SGD_RUNGS[method] if problem.network == "fourier" else _FIRST_ADAM_RUNG)
+    return Table(
+        {**problem._asdict(), "method": method, "step_size": _step_size(rung), "score": scores[rung]}
+        for rung in sorted(scores)
+    )
+
+
+def climb(score: Callable[[int], float], first: int) -> dict[int, float]:
+    """Scores the first rung and its neighbours, then goes on outwards for as long as an end is the best."""
+    scores = {rung: score(rung) for rung in (first, first - 1, first + 1)}
+    while len(scores) < _MOST_RUNGS:
+        best = max(scores, key=scores.__getitem__)  # A tie goes to the earlier, and so ends the search.
+        untried = {best - 1, best + 1} - scores.keys()
+        if not untried:
+            break
+        scores |= {rung: score(rung) for rung in untried}
+    return scores
+
+
+def _step_size(rung: int) -> float:
+    return float(f"{3 if rung % 2 else 1}e{rung // 2}")
+
+
+def read_search(path: Path) -> Table:
+    try:
+        with path.open(newline="", encoding="utf-8") as file:
+            return Table(
+                {name: kind(row[name]) for name, kind in _COLUMNS.items()} for row in csv.DictReader(file)
+            )
+    except (KeyError, TypeError, ValueError, csv.Error):
+        raise DistrlError(f"{path} is not a search.csv, with the columns {', '.join(_COLUMNS)}") from None
+
+
+def best_step_size(search: Table, problem: Problem, method: str) -> float:
+    """As in the paper, a smaller basis keeps the step size. A larger one would diverge, so it is scaled."""
+    tried = search.where(game=problem.game, network=problem.network, method=method)
+    if not tried:
+        raise DistrlError(f"the step_sizes file has nothing for {method} on {problem}")
+    best = _best(tried)
+    searched = problem._replace(order=best["order"])
+    return best["step_size"] * (searched.features / problem.features if problem.order > searched.order else 1)
+
+
+def _best(tried: Table) -> Row:
+    """Of equal scores, the middle one."""
+    winners = tried.where(score=tried.column("score").max())
+    return winners[len(winners) // 2]
+
+
+def draw(tables: Tables) -> dict[str, Figure]:
+    problems = by_problem(tables["search"])
+    figure, (axes,) = panels(1, len(problems), "Mean evaluation score over a run, by step size")
+    for panel, (problem, rows) in zip(axes, problems.items(), strict=True):
+        for (method, tried), colour in zip(rows.by("method").items(), COLOURS, strict=False):
+            panel.semilogx(tried.column("step_size"), tried.column("score"), ".-", color=colour, label=method)
+            panel.plot(_best(tried)["step_size"], _best(tried)["score"], "o", color=colour)
+        panel.set(title=str(problem), xlabel="step size")
+    add_legend(figure)
+    return {"search": figure}
+
+
+def judge(tables: Tables) -> list[Claim]:
+    claims = []
+    for problem, rows in by_problem(tables["search"]).items():
+        methods = rows.by("method")
+        best = {method: _best(tried)["step_size"] for method, tried in methods.items()}
+        unclear = [
+            method
+            for method, tried in methods.items()
+            if _best(tried)["score"] in (tried[0]["score"], tried[-1]["score"])
+        ]
+        measured = (
+            f"{listed(best, 'g')}; no clear peak for {', '.join(unclear)}."
+            if unclear
+            else f"{listed(best, 'g')}."
+        )
+        claims.append(
+            Claim(f"{problem}: each method has a best step size.", measured, None if unclear else True)
+        )
+    return claims

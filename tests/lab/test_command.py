@@ -1,0 +1,122 @@
+"""`distrl lab`, as a user meets it."""
+
+import csv
+import subprocess
+import sys
+
+import pytest
+import yaml
+from matplotlib.image import imread
+
+from distrl.cli import main
+from distrl.lab import control, runner
+from distrl.lab.catalogue import EXPERIMENTS
+
+SHORT_CHAIN = "lengths=3 statistics=[1,3] shown=3 steps=100 rollouts=200"
+SHORT_CONTROL = "updates=8 seeds=1 games=CartPole-v1"
+SMALL = {
+    "chain": f"{SHORT_CHAIN} seeds=2",
+    "chain_rewards": SHORT_CHAIN,
+    "chain_huber": SHORT_CHAIN,
+    "five_state": "steps=400 seeds=1",
+    "backup": "statistics=3",
+    "coupled": "steps=5 seeds=1",
+    "gridworld": "size=3 episodes=4 seeds=2",
+    "three_state": "episodes=4 seeds=1",
+    "fourier": f"{SHORT_CONTROL} cartpole_orders=[1,2]",
+    "networks": SHORT_CONTROL,
+    "step_sizes": f"{SHORT_CONTROL} networks=fourier cartpole_order=1",
+}
+
+
+def lab(words, *more):
+    return main(["lab", *words.split(), *map(str, more)])
+
+
+def test_the_list_names_each_experiments_paper_without_importing_torch():
+    script = "import sys; from distrl.cli import main; main(['lab']); sys.exit('torch' in sys.modules)"
+    listing = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout
+    described = {line.split()[0] for line in listing.splitlines() if " et al., " in line}
+    assert described == set(EXPERIMENTS)
+
+
+def test_help_lists_an_experiments_keys(capsys):
+    with pytest.raises(SystemExit):
+        lab("fourier --help")
+    shown = capsys.readouterr().out
+    assert "cartpole_orders=[1,2,3,4]" in shown
+    assert "--full sets" in shown
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_an_experiment_writes_figures_data_and_claims(name, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(control, "_STEPS_BEFORE_LEARNING", 64)
+    assert lab(f"{name} {SMALL[name]} {'' if name == 'backup' else 'workers=1'} --out", tmp_path / "new") == 0
+    out = tmp_path / "new"
+    summary = (out / "summary.txt").read_text(encoding="utf-8")
+    assert summary in capsys.readouterr().out
+    assert summary.count("Paper:") == summary.count("Measured:") > 0
+    assert "nan" not in summary
+    figures, tables = list(out.glob("*.png")), list(out.glob("*.csv"))
+    assert figures and all(imread(figure).std() > 0 for figure in figures)
+    assert tables and all(len(list(csv.DictReader(table.read_text().splitlines()))) > 1 for table in tables)
+
+
+def test_the_seed_decides_the_results_and_the_workers_do_not(tmp_path):
+    def episodes(words):
+        assert lab(f"gridworld {SMALL['gridworld']} {words} --out", tmp_path) == 0
+        return (tmp_path / "episodes.csv").read_text()
+
+    assert episodes("workers=2") == episodes("workers=1") != episodes("workers=1 seed=1")
+    assert yaml.safe_load((tmp_path / "settings.yaml").read_text())["seed"] == 1
+
+
+def test_full_is_the_papers_size_and_yields_to_overrides(monkeypatch, tmp_path):
+    given = []
+    monkeypatch.setattr(runner, "run", lambda experiment, settings, out: given.append(settings))
+    for name in EXPERIMENTS:
+        assert lab(f"{name} --full --out", tmp_path) == 0
+    assert given[0].steps == 30_000
+    assert lab("fourier --full updates=1e3 --out", tmp_path) == 0
+    assert (given[-1].acrobot_orders, given[-1].updates) == ([4], 1_000)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("chian", "Did you mean chain"),
+        ("chain step_sise=0.1", "Did you mean step_size"),
+        ("chain seeds", "expected key=value"),
+        ("chain seeds=many", "seeds=many"),
+        ("chain seeds=0", "seeds must be at least 1"),
+        ("chain seeds=null", "seeds=null"),
+        ("chain step_size=.nan", "must be finite"),
+        ("chain lengths=[5,", "lengths=[5,"),
+        ("chain lengths=[]", "one or more different values"),
+        ("chain lengths=[5,5]", "one or more different values"),
+        ("chain lengths=[[5]]", "lengths"),
+        ("chain goal_rewards=gausian", "Did you mean gaussian"),
+        ("chain statistics=[3,4]", "must be odd"),
+        ("chain workers=1 lengths=9 steps=4 rollouts=5 statistics=1 shown=1", "Raise steps"),
+        ("five_state statistics=4", "must be odd"),
+        ("backup statistics=4", "must be odd"),
+        ("coupled workers=all", "auto or a whole number"),
+        ("networks games=Cartpole", "Did you mean CartPole-v1"),
+    ],
+)
+def test_bad_input_gets_a_short_message(words, message, tmp_path, capsys):
+    assert lab(f"{words} --out", tmp_path) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_bad_paths_get_a_short_message(tmp_path, capsys):
+    file = tmp_path / "notes.csv"
+    file.write_text("a,b\n1,2\n")
+    assert lab("backup") == 2
+    assert "--out DIR" in capsys.readouterr().err
+    assert lab("backup --out", file) == 2
+    assert "is not a folder" in capsys.readouterr().err
+    assert lab("networks", f"step_sizes={file}", "--out", tmp_path) == 2
+    assert "is not a search.csv" in capsys.readouterr().err

@@ -1,0 +1,107 @@
+"""The CartPole and Acrobot experiments: their settings, their search, and their verdicts."""
+
+from itertools import product
+
+import pytest
+import torch
+
+from distrl.configs.compose import compose_config
+from distrl.envs import make_emulators
+from distrl.errors import DistrlError
+from distrl.lab.control import METHODS, Problem, learning_curve, overrides
+from distrl.lab.experiments import lite_agents
+from distrl.lab.experiments.step_sizes import STORED, best_step_size, climb, read_search
+from distrl.lab.rules import descend
+from distrl.lab.settings import GAMES
+from distrl.lab.tables import Table
+from distrl.maths.particles import equally_weighted
+from distrl.training.build import build_agent, build_network
+
+CARTPOLE = Problem("CartPole-v1", "fourier", 4)
+
+
+@pytest.mark.parametrize(
+    ("game", "order", "features"),
+    [(GAMES[0], 1, 15), (GAMES[0], 2, 80), (GAMES[0], 3, 255), (GAMES[0], 4, 624), (GAMES[1], 4, 15_624)],
+)
+def test_dqn_lite_is_linear_in_the_papers_number_of_features(game, order, features):
+    problem = Problem(game, "fourier", order)
+    config = compose_config(overrides(problem, "DQN-lite"))
+    emulators = make_emulators(config, 1)
+    network = build_network(config, build_agent(config), emulators)
+    assert problem.features == features
+    assert sum(weights.numel() for weights in network.parameters()) == (features + 1) * emulators.num_actions
+
+
+@pytest.mark.parametrize(("network", "optimizer"), [("fourier", "sgd"), ("mlp", "adam")])
+@pytest.mark.parametrize("method", METHODS)
+def test_the_papers_settings_reach_the_trainer(method, network, optimizer):
+    config = compose_config(overrides(CARTPOLE._replace(network=network), method))
+    learning = config.learning
+    assert (config.replay.capacity, learning.batch_size) == (50_000, 128)
+    assert learning.target_every_frames == 10 * learning.update_every_frames
+    assert (config.optimizer.name, config.optimizer.max_grad_norm) == (optimizer, None)
+
+
+def test_dqn_lites_loss_is_squared():
+    agent = build_agent(compose_config(overrides(CARTPOLE, "DQN-lite")))
+    assert agent.loss(torch.zeros(1), equally_weighted(torch.tensor([100.0]))) == 100**2 / 2
+
+
+def test_s51_lite_with_the_cdf_moves_its_mean_as_dqn_lite_does(generator):
+    """Proposition 6, on the agent itself. Its atoms are c = 2 apart, so α′ = α / 4."""
+    agent = build_agent(compose_config(overrides(CARTPOLE, "S51-lite (CDF)")))
+    outputs = torch.randn(agent.num_statistics, generator=generator)
+    returns = 100 * torch.rand(7, generator=generator)
+    updated = descend(lambda outputs: agent.loss(outputs, equally_weighted(returns)), outputs, 0.5 / 4)
+    halfway = (agent.mean(outputs) + returns.mean()).item() / 2
+    assert agent.mean(updated).item() == pytest.approx(halfway, abs=0.001)
+
+
+def test_a_run_that_diverges_scores_worst_and_leaves_no_files(tmp_path):
+    curve = learning_curve(CARTPOLE, "DQN-lite", 1e6, 60, 0, str(tmp_path))
+    assert curve.diverged
+    assert curve.scores[0] > 0 == curve.scores[-1]
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("peak", [-4, 0, 3])
+def test_the_search_climbs_to_a_peak_and_one_rung_past_it(peak):
+    scores = climb(lambda rung: -abs(rung - peak), first=0)
+    assert sorted(scores) == list(range(min(peak, 0) - 1, max(peak, 0) + 2))
+
+
+def test_the_search_ends_on_a_plateau_and_on_an_endless_slope():
+    assert len(climb(lambda rung: 0, first=0)) == 3
+    assert len(climb(lambda rung: rung, first=0)) == 8
+
+
+def test_the_best_step_size_is_kept_for_fewer_features_and_scaled_for_more():
+    searched = CARTPOLE._replace(order=2)
+    search = Table(
+        {**searched._asdict(), "method": "DQN-lite", "step_size": step_size, "score": score}
+        for step_size, score in [(0.1, 50), (0.3, 90), (1, 10)]
+    )
+    found = [best_step_size(search, CARTPOLE._replace(order=order), "DQN-lite") for order in (1, 2, 4)]
+    assert found == pytest.approx([0.3, 0.3, 0.3 * 80 / 624])
+    with pytest.raises(DistrlError, match="nothing for C51-lite on CartPole"):
+        best_step_size(search, CARTPOLE, "C51-lite")
+
+
+def test_the_stored_search_tried_several_step_sizes_for_everything():
+    search = read_search(STORED)
+    for game, network, method in product(GAMES, ("fourier", "mlp"), METHODS):
+        assert len(search.where(game=game, network=network, method=method)) >= 3
+
+
+@pytest.mark.parametrize(("dqn_lead", "holds"), [(50, True), (1, None), (-50, False)])
+def test_a_verdict_follows_the_data_and_needs_more_than_noise(dqn_lead, holds):
+    curves = Table(
+        {**CARTPOLE._asdict(), "method": method, "seed": seed, "diverged": False, "step": 1}
+        | {"score": 100 + noise + dqn_lead * (method == "DQN-lite")}
+        for method in METHODS
+        for seed, noise in enumerate([-5, 0, 5])
+    )
+    claim = lite_agents.judge({"curves": curves})[0]
+    assert "DQN learns more quickly" in claim.paper
+    assert claim.holds is holds
