@@ -1,0 +1,1 @@
+"""The launcher behind `distrl benchmark` and `distrl train -m`, and the survey behind `distrl status`."""

@@ -1,0 +1,64 @@
+"""One start of a job: a fresh `distrl train` process, its log, and the reason if it fails."""
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from distrl.runs.files import write_atomically
+
+TRAIN_COMMAND = (sys.executable, "-P", "-u", "-m", "distrl", "train")
+LOG_FILE = "job.log"
+FAILURE_FILE = "failure.txt"  # A job may fail before it has a record, or with no chance to write one.
+
+_TAIL_BYTES = 4000
+
+
+def start(
+    run_dir: Path, overrides: Sequence[str], environment: Mapping[str, str], inherit: Sequence[int] = ()
+) -> subprocess.Popen[bytes]:
+    run_dir.mkdir(parents=True, exist_ok=True)
+    with (run_dir / LOG_FILE).open("a", errors="backslashreplace") as log:
+        now = datetime.now().astimezone().isoformat(timespec="seconds")
+        print(f"# {now}\n$ {shlex.join(['distrl', 'train', *overrides])}", file=log, flush=True)
+        return subprocess.Popen(
+            [*TRAIN_COMMAND, *overrides],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            env={**os.environ, **environment},
+            pass_fds=inherit,
+        )
+
+
+def explain_exit(run_dir: Path, status: int) -> str:
+    number = -status if status < 0 else status - 128
+    if number in list(signal.Signals):
+        hint = ", perhaps for lack of memory" if number == signal.SIGKILL else ""
+        return f"ended by {signal.Signals(number).name}{hint}"
+    with suppress(OSError), (run_dir / LOG_FILE).open("rb") as log:
+        log.seek(max(log.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
+        last_line = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        return f"{last_line.removeprefix('distrl: ')} (exit status {status})"
+    return f"exit status {status}"
+
+
+def record_failure(run_dir: Path, reason: str) -> None:
+    with suppress(OSError):  # A full disk may be the reason.
+        write_atomically(run_dir / FAILURE_FILE, reason.encode(errors="replace") + b"\n")
+
+
+def read_failure(run_dir: Path) -> str | None:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return (run_dir / FAILURE_FILE).read_text(encoding="utf-8", errors="replace").strip()
+    return None
+
+
+def forget_failure(run_dir: Path) -> None:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        (run_dir / FAILURE_FILE).unlink()

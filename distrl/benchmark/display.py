@@ -1,0 +1,54 @@
+"""Text for the terminal."""
+
+import io
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+
+def say(text: str, notice: bool = False) -> None:
+    with suppress(OSError):  # A closed terminal or pipe is no reason to leave the jobs.
+        print(text, file=sys.stderr if notice else sys.stdout, flush=True)
+
+
+def printable(text: str) -> str:
+    """With escapes for the characters that a terminal would obey."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int) -> str:
+    """Numbers, which follow the text columns, are aligned right. No row is ever folded."""
+    columns = [
+        Column(heading, justify="left" if index < text_columns else "right")
+        for index, heading in enumerate(headings)
+    ]
+    grid = Table(*columns, box=None, pad_edge=False)
+    # One row of many-line cells, because rich lays out thousands of cells too slowly.
+    grid.add_row(*(Text("\n".join(map(printable, cells))) for cells in zip(*rows, strict=True)))
+    text = io.StringIO()
+    Console(file=text, width=10_000, color_system=None).print(grid)
+    return text.getvalue().rstrip("\n")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    if days:
+        return f"{days}d {hours:02}h"
+    return f"{hours}h {minutes:02}m" if hours else f"{minutes}m {seconds:02}s"
+
+
+def size(byte_count: float) -> str:
+    for unit, scale in (("TB", 1e12), ("GB", 1e9)):
+        if byte_count >= scale:
+            return f"{byte_count / scale:,.1f} {unit}"
+    return f"{byte_count / 1e6:,.1f} MB"

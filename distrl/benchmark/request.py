@@ -1,0 +1,74 @@
+"""What a command asks for: the values of every training key, the folder and the launcher's options."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from distrl.benchmark.experiment import find_experiment, read_experiment
+from distrl.benchmark.options import Options, read_options, read_switch
+from distrl.benchmark.values import MOST_JOBS, checked_values, read_values, training_key
+from distrl.errors import DistrlError
+
+
+class Request(NamedTuple):
+    axes: dict[str, list[str]]  # There is a job for every combination.
+    sweep_dir: Path
+    options: Options
+    dry_run: bool
+
+
+def read_request(overrides: Sequence[str], defaults: Mapping[str, str]) -> Request:
+    """The command line wins over an experiment's file, and that over the command's `defaults`."""
+    typed = dict(map(_split, overrides))
+    layers: list[tuple[Mapping[str, str | list[str]], Path]] = [(defaults, Path())]
+    if "experiment" in typed:
+        file = find_experiment(typed.pop("experiment"))
+        layers.append(({"sweep_dir": f"runs/{file.stem}"} | read_experiment(file), file.parent))
+    layers.append((typed, Path()))
+
+    axes: dict[str, list[str]] = {}
+    settings: dict[str, str] = {}
+    for entries, folder in layers:
+        _refuse_misplaced_keys(entries)
+        for key, entry in entries.items():
+            if key.partition(".")[0] not in ("launcher", "sweep_dir", "dry_run"):
+                axes[training_key(key)] = _axis(key, entry, folder)
+            elif isinstance(entry, str):
+                settings[key] = entry
+            else:
+                raise DistrlError(f"{key} cannot be swept")
+
+    count = math.prod(map(len, axes.values()))
+    if count > MOST_JOBS:
+        sizes = " × ".join(f"{len(values):,} of {key}" for key, values in axes.items() if len(values) > 1)
+        raise DistrlError(f"that is {count:,} jobs ({sizes}), and a sweep may have {MOST_JOBS:,}")
+    sweep_dir = Path(settings.pop("sweep_dir")).expanduser().absolute()
+    dry_run = read_switch("dry_run", settings.pop("dry_run", "false"))
+    return Request(axes, sweep_dir, read_options(settings), dry_run)
+
+
+def _split(override: str) -> tuple[str, str]:
+    key, equals, text = (part.strip() for part in override.partition("="))
+    if not equals or not text:
+        raise DistrlError(f"expected key=value, not {override!r}")
+    is_path = key in ("sweep_dir", "experiment")
+    return key, text[1:-1] if is_path and len(text) > 2 and text[0] == text[-1] in "'\"" else text
+
+
+def _refuse_misplaced_keys(entries: Mapping[str, object]) -> None:
+    if "run_dir" in entries:
+        raise DistrlError("a sweep names its own run folders: give sweep_dir, not run_dir")
+    for key in entries:
+        if training_key(key) != key and training_key(key) in entries:
+            raise DistrlError(f"give {key} or {training_key(key)}, not both")
+
+
+def _axis(key: str, entry: str | list[str], folder: Path) -> list[str]:
+    values = read_values(key, entry) if isinstance(entry, str) else checked_values(key, entry)
+    if training_key(key) not in ("agent", "network"):
+        return values
+    return [
+        str((folder / Path(value).expanduser()).absolute()) if value.endswith((".yaml", ".yml")) else value
+        for value in values
+    ]

@@ -1,0 +1,107 @@
+"""The jobs and lone runs under a folder, with totals, as a table or as JSON."""
+
+import json
+from collections import Counter
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, get_args
+
+from distrl.benchmark.display import count, duration, printable, say, table
+from distrl.benchmark.slurm_queue import SlurmUnreachable, slurm_tasks
+from distrl.benchmark.survey import JobStatus, State, find_sweeps_and_runs, job_status, sweep_activity
+from distrl.benchmark.sweep_folder import SweepFolder
+from distrl.errors import DistrlError
+
+
+def read_statuses(root: Path) -> list[JobStatus]:
+    """Named by their paths in `root`, and in that order."""
+    if not root.is_dir():
+        raise DistrlError(f"{root} is not a folder")
+    root = root.resolve()
+    statuses: dict[Path, JobStatus] = {}
+    for found in find_sweeps_and_runs(root):
+        if isinstance(found, SweepFolder):
+            statuses |= {found.path / status.name: status for status in _sweep_statuses(found)}
+        elif found.path not in statuses:
+            statuses[found.path] = job_status(found.path.parent, found.path.name)
+    inside = [path for path in statuses if path.is_relative_to(root)]
+    if not inside:
+        raise DistrlError(f"{root} holds no runs and no sweep")
+    named = [
+        replace(statuses[path], name=root.name if path == root else str(path.relative_to(root)))
+        for path in inside
+    ]
+    return sorted(named, key=lambda status: status.name)
+
+
+def totals(statuses: list[JobStatus]) -> dict[str, Any]:
+    """The time left is that of the running and queued jobs, at the present speed."""
+    states = Counter(status.state for status in statuses)
+    speed = sum(status.frames_per_second or 0 for status in statuses if status.state == "running")
+    live = [status for status in statuses if status.state == "running" or status.attended]
+    frames_left = sum(status.total_frames - status.frames for status in live)
+    longest = max((status.seconds_left or 0 for status in live), default=0)
+    return {
+        "jobs": len(statuses),
+        **{state: states[state] for state in get_args(State)},
+        "frames": sum(status.frames for status in statuses),
+        "total_frames": sum(status.total_frames for status in statuses),
+        "frames_per_second": round(speed, 1),
+        "seconds_left": max(round(frames_left / speed), longest) if speed else None,
+    }
+
+
+def as_json(statuses: list[JobStatus]) -> str:
+    jobs = [{key: value for key, value in asdict(job).items() if key != "attended"} for job in statuses]
+    return json.dumps({"jobs": jobs, "totals": totals(statuses)}, indent=2)
+
+
+def as_text(statuses: list[JobStatus]) -> str:
+    headings = ("job", "state", "frames", "done", "frames/s", "score", "left")
+    lines = [table(headings, [_row(status) for status in statuses], text_columns=2), ""]
+    lines += [describe_failure(status) for status in statuses if status.state == "failed"]
+    lines.append(describe_totals(statuses))
+    if idle := sum(status.state in ("queued", "stopped") and not status.attended for status in statuses):
+        lines.append(f"Nothing is due to start {idle:,} of them: run their command again.")
+    return "\n".join(lines)
+
+
+def describe_failure(status: JobStatus) -> str:
+    log = f"\n  log: {printable(status.log)}" if status.log else ""
+    return printable(f"{status.name} {status.state}" + (f": {status.error}" if status.error else "")) + log
+
+
+def describe_totals(statuses: list[JobStatus]) -> str:
+    sums = totals(statuses)
+    states = ", ".join(f"{sums[state]:,} {state}" for state in get_args(State) if sums[state])
+    text = f"{count(sums['jobs'], 'job')}: {states}. {sums['frames']:,} of {sums['total_frames']:,} frames"
+    if sums["seconds_left"] is not None:
+        text += f", {sums['frames_per_second']:,.0f} frames/s, about {duration(sums['seconds_left'])} left"
+    return f"{text}."
+
+
+def _sweep_statuses(sweep: SweepFolder) -> list[JobStatus]:
+    try:
+        budgets = sweep.read_manifest().frames
+    except DistrlError as error:  # Its runs are still shown, as lone ones.
+        say(f"notice: {error}", notice=True)
+        return []
+    try:
+        tasks = slurm_tasks(sweep)
+    except SlurmUnreachable as error:
+        say(f"notice: jobs that wait in Slurm may be shown as stopped, because {error}", notice=True)
+        tasks = {}
+    activity = sweep_activity(sweep, tasks)
+    return [job_status(sweep.path, name, frames, activity) for name, frames in budgets.items()]
+
+
+def _row(status: JobStatus) -> list[str]:
+    return [
+        status.name,
+        status.state,
+        f"{status.frames:,}",
+        f"{100 * status.frames // max(status.total_frames, 1)}%",
+        "-" if status.frames_per_second is None else f"{status.frames_per_second:,.0f}",
+        "-" if status.eval_return is None else f"{status.eval_return:,.1f}",
+        duration(status.seconds_left) if status.seconds_left else "-",
+    ]

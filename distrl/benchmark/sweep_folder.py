@@ -1,0 +1,72 @@
+"""A sweep's folder: `sweep.json`, which says what it holds, and the lock that launchers take in turn."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from distrl.errors import DistrlError
+from distrl.runs import RunFolder
+from distrl.runs.files import write_atomically
+
+MANIFEST_FILE = "sweep.json"
+FORMAT_VERSION = 1
+
+
+@dataclass
+class Manifest:
+    format_version: int = FORMAT_VERSION
+    swept_keys: list[str] = field(default_factory=list)
+    # By variant, which is a job's config apart from its game and seed:
+    settings: dict[str, dict[str, Any]] = field(default_factory=dict)  # The config, as it was asked for.
+    hardware: dict[str, dict[str, Any]] = field(default_factory=dict)  # Threads, device and precision.
+    # By job, which is named by its run folder's path in the sweep's:
+    frames: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class SweepFolder:
+    path: Path
+
+    @property
+    def claims_dir(self) -> Path:
+        return self.path / ".claims"
+
+    @property
+    def slurm_dir(self) -> Path:
+        return self.path / "slurm"
+
+    def holds_sweep(self) -> bool:
+        return (self.path / MANIFEST_FILE).is_file()
+
+    def create(self) -> None:
+        if RunFolder(self.path).holds_run():
+            raise DistrlError(f"sweep_dir={self.path} is a single run's folder: choose another")
+        try:
+            self.claims_dir.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise DistrlError(f"sweep_dir={self.path} cannot be created: {error.strerror}") from None
+
+    def locked(self) -> FileLock:
+        """Held from looking at what runs until claiming more, so that no two launchers take one job."""
+        return FileLock(self.claims_dir / "lock")
+
+    def read_manifest(self) -> Manifest:
+        """Empty if there is no sweep here yet."""
+        if not self.holds_sweep():
+            return Manifest()
+        file = self.path / MANIFEST_FILE
+        try:
+            stored = json.loads(file.read_bytes())
+            if stored["format_version"] > FORMAT_VERSION:
+                raise DistrlError(f"{file} has sweep format {stored['format_version']}: upgrade distrl")
+            return Manifest(**{key: type(empty)(stored[key]) for key, empty in asdict(Manifest()).items()})
+        except (ValueError, TypeError, KeyError) as error:
+            raise DistrlError(
+                f"{file} is damaged ({error}): move it away, and the sweep's command writes it anew"
+            ) from None
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        write_atomically(self.path / MANIFEST_FILE, json.dumps(asdict(manifest), indent=2) + "\n")

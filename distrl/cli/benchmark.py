@@ -1,0 +1,49 @@
+"""`distrl benchmark`, and `distrl train -m`"""
+
+from distrl.benchmark.experiment import shipped_experiments
+from distrl.benchmark.launch import launch
+from distrl.benchmark.options import LAUNCHERS, option_fields
+from distrl.benchmark.request import read_request
+from distrl.cli import command_parser
+from distrl.configs.schema import Config
+
+_KEYS = {
+    "agents=[er_dqn]": "names, or paths of your own YAML files",
+    "games=atari57": "atari57, atari26, atari5 or a list",
+    "seeds=1": "a count or a list",
+    "sweep_dir=runs/benchmark": "the same command, with the same folder, carries on",
+    "experiment=NAME_OR_FILE": f"keys from a YAML file, or from {' or '.join(shipped_experiments())}",
+    "launcher=local": "local or slurm",
+}
+
+
+def main(arguments: list[str]) -> int:
+    parser = command_parser("benchmark", _help_text())
+    parser.add_argument(
+        "overrides", nargs="*", metavar="KEY=VALUE", help="for example agents=[dqn,c51] seeds=3"
+    )
+    parser.add_argument("--dry-run", action="store_true", help="only list the jobs and what they will need")
+    options = parser.parse_intermixed_args(arguments)
+    overrides = options.overrides + ["dry_run=true"] * options.dry_run
+    return launch(read_request(overrides, {"games": "atari57", "seeds": "1", "sweep_dir": "runs/benchmark"}))
+
+
+def sweep(overrides: list[str]) -> int:
+    """As a benchmark, but with a lone run's default game."""
+    return launch(read_request(overrides, {"game": Config.game, "seeds": "1", "sweep_dir": "runs/sweep"}))
+
+
+def _help_text() -> str:
+    sections = {"keys": _KEYS}
+    for launcher in LAUNCHERS:
+        sections[f"with launcher={launcher}"] = {
+            f"{name}={'auto' if field.default is None else str(field.default).lower()}": field.metadata[
+                "meaning"
+            ]
+            for name, field in option_fields(launcher).items()
+        }
+    parts = [
+        "\n".join([f"{heading}:", *(f"  {key:<28} {meaning}" for key, meaning in keys.items())])
+        for heading, keys in sections.items()
+    ]
+    return "\n\n".join([*parts, "Any key of `distrl train` applies to every job; KEY=A,B sweeps over it."])

@@ -1,0 +1,16 @@
+"""`distrl status`"""
+
+from pathlib import Path
+
+from distrl.benchmark.status import as_json, as_text, read_statuses
+from distrl.cli import command_parser
+
+
+def main(arguments: list[str]) -> int:
+    parser = command_parser("status")
+    parser.add_argument("folder", type=Path, metavar="DIR", help="a sweep, a run, or a folder of either")
+    parser.add_argument("--json", action="store_true", help="print JSON, not a table")
+    options = parser.parse_args(arguments)
+    statuses = read_statuses(options.folder.expanduser())
+    print(as_json(statuses) if options.json else as_text(statuses))
+    return 0
