@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from distrl.api import check_agent, load_policy, read_results, train
+    from distrl.api import Result, check_agent, load_policy, read_results, train
 
-__all__ = ["check_agent", "load_policy", "read_results", "train"]
+__all__ = ["Result", "check_agent", "load_policy", "read_results", "train"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,5 @@
+network:
+  torso:
+    _target_: normed_mlp.NormedMLP
+    width: 64
+  hidden: [64]

@@ -1,0 +1,72 @@
+"""What the timing scripts share: trainers in steady state, and a stopwatch that waits for the device."""
+
+import statistics
+import time
+from collections.abc import Callable, Sequence
+
+import torch
+
+from distrl.configs.compose import compose_config
+from distrl.envs import make_emulators
+from distrl.training import hardware
+from distrl.training.trainer import Trainer
+
+AGENTS = {
+    "DQN": ["agent=dqn"],
+    "C51": ["agent=c51"],
+    "QR-DQN-1": ["agent=qr_dqn_1"],
+    "ER-DQN, closed form": ["agent=er_dqn", "imputation=closed_form"],
+    "ER-DQN, SciPy": ["agent=er_dqn", "imputation=scipy"],
+}
+
+# The papers' batch, network and ratios, but learning and acting greedily from the start.
+STEADY_STATE = ["replay.capacity=20000", "learning.start_frames=1600", "exploration.decay_frames=1"]
+
+
+class Ours:
+    def __init__(self, overrides: Sequence[str]) -> None:
+        self.config = hardware.resolve_auto(compose_config([*STEADY_STATE, *overrides]))
+        self.trainer = Trainer(self.config, make_emulators(self.config, self.config.num_envs))
+        with hardware.applied(self.config):
+            while self.trainer.learner.updates < 40:  # Past the capture of every graph.
+                self.trainer.step()
+
+    def advance(self) -> int:
+        """Trains for one block of ten updates, and returns the steps taken."""
+        for _ in range(5):
+            self.trainer.step()
+        return 5 * self.config.num_envs
+
+
+def rate(advance: Callable[[], int], seconds: float) -> float:
+    """Units of work a second, after one untimed call."""
+    advance()
+    started, work = now(), 0
+    while time.perf_counter() - started < seconds:
+        work += advance()
+    return work / (now() - started)
+
+
+def seconds_each(function: Callable[[], object], seconds: float = 1.0) -> float:
+    def once() -> int:
+        function()
+        return 1
+
+    return 1 / rate(once, seconds)
+
+
+def now() -> float:
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+def spread(values: Sequence[float], digits: int = 2) -> str:
+    """The median and the range."""
+    return f"{statistics.median(values):,.{digits}f} ({min(values):,.{digits}f} to {max(values):,.{digits}f})"
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(map(str, row)), "|")
+    print(flush=True)

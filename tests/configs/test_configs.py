@@ -1,0 +1,128 @@
+from dataclasses import asdict, fields
+from pathlib import Path
+
+import pytest
+import yaml
+from hydra import initialize_config_module
+from hydra.core.global_hydra import GlobalHydra
+
+from distrl import configs
+from distrl.configs import compose
+from distrl.configs.compose import compose_config, stored_config
+from distrl.configs.reference import markdown_table
+from distrl.configs.schema import OptimizerConfig
+from distrl.runs.settings import flatten
+
+
+def settings(*overrides):
+    return flatten(asdict(compose_config(overrides)))
+
+
+def test_the_defaults_are_the_papers_protocol():
+    expected = {
+        "agent.name": "er_dqn",
+        "game": "pong",
+        "preset": "paper",
+        "imputation.strategy": "scipy",
+        "frames": 200_000_000,
+        "replay.capacity": 1_000_000,
+        "replay.n_step": 1,
+        "learning.discount": 0.99,
+        "learning.batch_size": 32,
+        "learning.start_frames": 200_000,
+        "learning.update_every_frames": 16,
+        "learning.target_every_frames": 40_000,
+        "exploration.decay_frames": 4_000_000,
+        "env.sticky_actions": 0,
+        "env.max_noops": 30,
+        "env.max_game_frames": 108_000,
+        "eval.every_frames": 1_000_000,
+        "eval.frames": 500_000,
+        "network.torso.channels": [32, 64, 64],
+        "network.torso.pixel_scale": 255,
+        "network.torso.centre_filters": False,
+        "network.hidden": [512],
+    }
+    assert {key: settings()[key] for key in expected} == expected
+
+
+@pytest.mark.parametrize(
+    ("agent", "expected"),
+    [
+        ("dqn", ("rmsprop", 2.5e-4, 0.01 / 32**2, None, 0.1, 0.05)),
+        ("double_dqn", ("rmsprop", 2.5e-4, 0.01 / 32**2, None, 0.01, 0.01)),
+        ("c51", ("adam", 2.5e-4, 0.01 / 32, 10, 0.01, 0.001)),
+        ("qr_dqn_0", ("adam", 5e-5, 0.01 / 32, 10, 0.01, 0.001)),
+        ("qr_dqn_1", ("adam", 5e-5, 0.01 / 32, 10, 0.01, 0.001)),
+        ("er_dqn", ("adam", 5e-5, 0.01 / 32, 10, 0.01, 0.001)),
+        ("er_dqn_naive", ("adam", 5e-5, 0.01 / 32, 10, 0.01, 0.001)),
+        ("iqn", ("adam", 5e-5, 0.01 / 32, None, 0.01, 0.001)),
+        ("rainbow", ("adam", 6.25e-5, 0.005 / 32, 10, 0, 0)),
+    ],
+)
+def test_each_agent_has_its_papers_optimiser_and_exploration(agent, expected):
+    config = compose_config([f"agent={agent}"])
+    optimizer = config.optimizer
+    found = (optimizer.name, optimizer.lr, optimizer.eps, optimizer.max_grad_norm)
+    assert (*found, config.exploration.final_epsilon, config.eval.epsilon) == expected
+    assert config.agent["name"] == agent
+
+
+def test_the_preset_beats_the_agent_and_the_command_line_beats_both():
+    assert settings("agent=dqn", "preset=atari100k")["optimizer.name"] == "adam"
+    assert settings("optimizer.lr=1", "preset=atari100k", "agent=dqn")["optimizer.lr"] == 1
+    assert settings("preset=quick", "network=impala")["network.torso._target_"].endswith("Impala")
+
+
+def test_a_preset_that_sets_the_optimiser_sets_all_of_it():
+    presets = [
+        yaml.safe_load(file.read_text()) for file in Path(configs.__file__).parent.glob("preset/*.yaml")
+    ]
+    optimizers = [set(preset["optimizer"]) for preset in presets if "optimizer" in preset]
+    assert optimizers == [{field.name for field in fields(OptimizerConfig)}] * 3
+
+
+@pytest.mark.parametrize(
+    ("spelling", "game"),
+    [
+        ("Space Invaders", "space_invaders"),
+        ('"Space Invaders"', "space_invaders"),
+        ("SpaceInvaders", "space_invaders"),
+        ("ALE/SpaceInvaders-v5", "space_invaders"),
+        ("SpaceInvadersNoFrameskip-v4", "space_invaders"),
+        ("Q*bert", "qbert"),
+        ("Montezuma’s Revenge", "montezuma_revenge"),
+    ],
+)
+def test_a_games_spelling_changes_nothing(spelling, game):
+    assert settings(f"game={spelling}") == settings(f"game={game}")
+
+
+@pytest.mark.parametrize("frames", ["2000000", "2_000_000", "2e6"])
+def test_numbers_as_people_type_them(frames):
+    assert repr(settings(f"frames={frames}")["frames"]) == "2000000"
+
+
+def test_run_folders():
+    assert settings("run_dir=my runs/lr=1 (é),b")["run_dir"] == "my runs/lr=1 (é),b"
+    assert settings("run_dir=out/${game}-${seed}")["run_dir"] == "out/pong-0"
+    assert settings("imputation=closed_form")["run_dir"] == "runs/pong/er_dqn_closed_form-paper-seed0"
+    assert settings("imputation=closed_form", "agent=c51")["run_dir"] == "runs/pong/c51-paper-seed0"
+
+
+def test_a_stored_config_reads_back_and_new_keys_take_their_defaults():
+    stored = asdict(compose_config(["agent=rainbow", "preset=quick"]))
+    older = {key: value for key, value in stored.items() if key != "deterministic"}
+    assert asdict(stored_config(older)) == stored | {"run_dir": None}
+
+
+def test_composing_inside_another_hydra_application_leaves_it_alone():
+    compose._compose_shipped.cache_clear()
+    with initialize_config_module("distrl.configs", version_base="1.3"):
+        theirs = GlobalHydra.instance().hydra
+        assert compose_config(["agent=c51"]).agent["name"] == "c51"
+        assert GlobalHydra.instance().hydra is theirs
+
+
+def test_the_docs_list_every_key():
+    assert markdown_table() in (Path(__file__).parents[2] / "docs/configuration.md").read_text()

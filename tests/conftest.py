@@ -1,0 +1,17 @@
+import os
+
+import pytest
+import torch
+
+os.environ["OMP_NUM_THREADS"] = "1"  # For the commands that tests start.
+torch.set_num_threads(1)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)

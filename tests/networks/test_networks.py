@@ -1,0 +1,115 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+from gymnasium.spaces import Box
+from torch.nn.functional import conv2d, cosine_similarity
+from torch.testing import assert_close
+
+from distrl.configs.schema import NetworkConfig
+from distrl.networks import Fourier, Impala, Nature, Network
+from distrl.networks.heads import DuelingHead, ImplicitHead, Linear, Stream
+
+FRAMES = Box(0, 255, (4, 84, 84), np.uint8)
+
+
+def nature(space=FRAMES, scale=255, centre=False):
+    return Nature(space, [32, 64, 64], [8, 4, 3], [4, 2, 1], scale, centre)
+
+
+def pixels(size=84):
+    return torch.randint(256, (3, 4, size, size), dtype=torch.uint8)
+
+
+@pytest.mark.parametrize("size", [84, 42])
+def test_the_rearranged_torso_is_the_plain_one(size):
+    torso, x = nature(Box(0, 255, (4, size, size), np.uint8)).double(), pixels(size)
+    plain = x.double() / 255
+    for layer, stride in zip(torso.convolutions, (4, 2, 1), strict=True):
+        plain = conv2d(plain, layer.weight, layer.bias, stride).relu()
+    plain, fast = plain.permute(0, 2, 3, 1).flatten(1), torso(x)
+    assert_close(fast, plain)
+    assert_close(*(torch.autograd.grad(y.square().sum(), list(torso.parameters())) for y in (fast, plain)))
+
+
+def test_centred_filters_ignore_a_plain_background():
+    torso, x = nature(scale=16, centre=True).double(), pixels() // 2
+    assert_close(torso(x), torso(x + 87))
+
+
+def test_the_papers_network_has_its_size_and_initialisation():
+    network = Network(nature(), Stream(3136, 6, 1, NetworkConfig()))
+    assert sum(weight.numel() for weight in network.parameters()) == 1_687_206
+    for layer in (*network.torso.convolutions, network.head.hidden[0]):
+        bound = layer.weight[0].numel() ** -0.5
+        assert 0.99 * bound < layer.weight.abs().max() <= bound
+        assert 0.7 * bound < layer.bias.abs().max() <= bound
+
+
+def test_bf16_agrees_with_fp32_and_keeps_the_output_layer_exact():
+    network, x = Network(nature(), Stream(3136, 6, 11, NetworkConfig())), pixels()
+    lowered = network.in_precision(torch.bfloat16)
+    assert lowered.head.hidden[0].weight.dtype == torch.bfloat16
+    assert torch.equal(lowered.head.output.weight, network.head.output.weight)
+    assert_close(lowered(x), network(x), atol=1e-3, rtol=0)
+    gradients = [torch.autograd.grad(n(x).square().sum(), list(n.parameters())) for n in (network, lowered)]
+    for exact, rounded in zip(*gradients, strict=True):
+        assert cosine_similarity(exact.flatten(), rounded.float().flatten(), dim=0, eps=0) > 0.98
+
+
+def test_impala_has_fifteen_convolutions_and_halves_three_times():
+    torso = Impala(FRAMES, [16, 32, 32])
+    assert sum(isinstance(module, torch.nn.Conv2d) for module in torso.modules()) == 15
+    assert torso(pixels() / 255).shape == (3, 32 * 11 * 11)
+
+
+@pytest.mark.parametrize(("order", "count"), [(1, 15), (2, 80), (3, 255), (4, 624)])
+def test_fourier_feature_counts(order, count):
+    assert Fourier(Box(-np.inf, np.inf, (1, 4)), order, 3.0)(torch.randn(2, 1, 4)).shape == (2, count)
+
+
+def test_fourier_features_by_hand():
+    features = Fourier(Box(-1, 2, (1, 1)), 3, 3.0)(torch.zeros(1, 1, 1))  # A third of the way along.
+    assert features[0].tolist() == pytest.approx([0.5, -0.5, -1])
+
+
+def test_dueling_actions_average_to_the_value():
+    head, x = DuelingHead(8, 4, 5, NetworkConfig(hidden=[6])), torch.randn(3, 8)
+    assert_close(head(x, False).mean(1, keepdim=True), head.value(x, False))
+    assert_close(head(x, False).diff(dim=1), head.advantage(x, False).diff(dim=1))
+
+
+def test_a_shared_bias_is_the_same_for_every_action():
+    head = Stream(8, 4, 5, NetworkConfig(hidden=[], bias="shared"))
+    assert_close(head(torch.zeros(1, 8), False)[0], head.output.bias.expand(4, 5))
+
+
+def test_a_noisy_layer_is_a_linear_one_with_factorised_noise():
+    layer, x = Linear(5, 3, 3, noise=0.1), torch.randn(4, 5)
+    assert_close(layer.weight_sigma, torch.full((3, 5), 0.1 / math.sqrt(5)))
+    torch.manual_seed(1)
+    noise = torch.randn(8)
+    noise_in, noise_out = (noise.sign() * noise.abs().sqrt()).split([5, 3])
+    weight = layer.weight + layer.weight_sigma * torch.outer(noise_out, noise_in)
+    torch.manual_seed(1)
+    assert_close(layer(x, acting=False), x @ weight.T + layer.bias + layer.bias_sigma * noise_out)
+
+
+def test_noise_is_fresh_each_call_shared_by_a_batch_and_not_by_emulators():
+    layer, x = Linear(5, 3, 3, noise=0.1), torch.ones(2, 5)
+    assert not torch.equal(layer(x, False), layer(x, False))
+    assert_close(*layer(x, acting=False))
+    assert not torch.allclose(*layer(x, acting=True))
+
+
+def test_an_implicit_prediction_is_made_at_the_levels_it_carries():
+    head = ImplicitHead(8, Stream(8, 4, 1, NetworkConfig(hidden=[6])), cosines=5, levels=7, acting_levels=2)
+    x = torch.randn(3, 8)
+    quantiles, taus = head(x, acting=False).chunk(2, -1)
+    assert head(x, acting=True).shape == (3, 4, 4)
+    assert len(taus.unique()) == 3 * 7
+    for row, level in np.ndindex(3, 7):
+        cosines = torch.cos(math.pi * torch.arange(1, 6) * taus[row, 0, level])
+        expected = head.head((x[row] * head.embedding(cosines).relu())[None], False)
+        assert_close(quantiles[row, :, level], expected[0, :, 0])

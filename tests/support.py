@@ -1,0 +1,99 @@
+"""Small configs, and ways to run and compare runs, that many tests share."""
+
+import subprocess
+import sys
+import time
+from contextlib import closing, contextmanager
+
+import torch
+from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
+
+from distrl.configs.compose import compose_config
+from distrl.envs import make_emulators
+from distrl.training import hardware
+from distrl.training.trainer import Trainer
+
+# Short games, a ring that wraps, several target copies and reseeds: everything a long run does.
+CARTPOLE = [
+    "game=CartPole-v1",
+    "device=cpu",
+    "frames=600",
+    "num_envs=3",
+    "network.torso.widths=[16]",
+    "network.hidden=[16]",
+    "env.reseed_every_frames=40",
+    "replay.capacity=150",
+    "learning.batch_size=4",
+    "learning.start_frames=60",
+    "learning.target_every_frames=120",
+    "exploration.decay_frames=300",
+    "imputation.workers=0",
+    "eval.every_frames=200",
+    "eval.episodes=3",
+    "checkpoint.every_frames=130",
+    "log.every_frames=50",
+]
+ATARI = [
+    "preset=smoke",
+    "game=breakout",
+    "device=cpu",
+    "network.torso.channels=[4,4,4]",
+    "network.hidden=[16]",
+    "env.max_game_frames=300",
+    "env.reseed_every_frames=400",
+    "env.sticky_actions=0.25",
+    "replay.capacity=150",
+    "learning.batch_size=4",
+    "imputation.workers=0",
+    "eval.episodes=1",
+]
+
+
+@contextmanager
+def trainer_for(*overrides, emulators=None):
+    config = hardware.resolve_auto(compose_config(overrides))
+    emulators = emulators or make_emulators(config, config.num_envs)
+    with hardware.applied(config), closing(Trainer(config, emulators)) as trainer:
+        yield trainer
+
+
+def step_until(trainer, frames):
+    while trainer.frames < frames:
+        trainer.step()
+
+
+def start_command(*arguments, **options):
+    command = [sys.executable, "-m", "distrl", *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
+
+
+def wait_until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.01)
+
+
+def same_tensors(first, second):
+    return first.keys() == second.keys() and all(torch.equal(first[name], second[name]) for name in first)
+
+
+def weights_of(run_dir):
+    return torch.load(run_dir / "model.pt", weights_only=True)
+
+
+def tensorboard_rows(run_dir):
+    """(step, tag, value) in the order written, without the timings."""
+    return [
+        (event.step, value.tag, value.simple_value)
+        for file in sorted((run_dir / "tensorboard").iterdir())
+        for event in LegacyEventFileLoader(str(file)).Load()
+        for value in event.summary.value
+        if not value.tag.startswith("speed/")
+    ]
+
+
+def assert_same_run(first, second):
+    assert same_tensors(weights_of(first), weights_of(second))
+    assert (first / "results.csv").read_text() == (second / "results.csv").read_text()
+    assert tensorboard_rows(first) == tensorboard_rows(second)

@@ -1,0 +1,91 @@
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import distrl
+from distrl.errors import DistrlError
+from distrl.maths import Particles, particles
+from distrl.runs import RunFolder
+from tests.support import CARTPOLE, assert_same_run
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def test_a_callback_hears_each_evaluation_and_may_stop_the_run(tmp_path):
+    heard = []
+    unbroken = distrl.train([*CARTPOLE, "agent=dqn", f"run_dir={tmp_path}/a"], on_evaluation=heard.append)
+    assert heard == distrl.read_results(unbroken)
+    assert [row.frames for row in heard] == [200, 400, 600]
+
+    def prune(result):
+        raise OSError("pruned")
+
+    with pytest.raises(OSError, match="pruned"):
+        distrl.train([*CARTPOLE, "agent=dqn", f"run_dir={tmp_path}/b"], on_evaluation=prune)
+    assert RunFolder(tmp_path / "b").read_record().status == "stopped"
+    assert_same_run(distrl.train([*CARTPOLE, "agent=dqn", f"run_dir={tmp_path}/b"]), unbroken)
+
+
+def test_ctrl_c_saves_and_then_interrupts_the_caller(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        distrl.train(
+            [*CARTPOLE, f"run_dir={tmp_path}"], on_evaluation=lambda _: signal.raise_signal(signal.SIGINT)
+        )
+    assert RunFolder(tmp_path).read_record().frames == 201
+
+
+def test_training_leaves_the_callers_torch_as_it_was(tmp_path):
+    before = torch.get_rng_state(), torch.get_num_threads()
+    distrl.train([*CARTPOLE, "frames=90", "threads=2", f"run_dir={tmp_path}"])
+    assert torch.equal(torch.get_rng_state(), before[0])
+    assert torch.get_num_threads() == before[1]
+
+
+def test_a_script_with_no_main_guard_trains_twice_with_any_number_of_workers(tmp_path):
+    script = f"""
+import distrl
+for workers in (0, 2):
+    distrl.train({CARTPOLE} + ["frames=240", f"imputation.workers={{workers}}", f"run_dir={{workers}}"])
+"""
+    (tmp_path / "script.py").write_text(script)
+    subprocess.run([sys.executable, "script.py"], cwd=tmp_path, check=True)
+    assert_same_run(tmp_path / "0", tmp_path / "2")
+
+
+def test_a_policy_gives_actions_and_distributions(tmp_path):
+    policy = distrl.load_policy(distrl.train([*CARTPOLE, "agent=c51", "frames=90", f"run_dir={tmp_path}"]))
+    observations = np.random.default_rng(0).normal(size=(5, 4))
+    distributions = policy.distributions(observations)
+    assert isinstance(distributions, Particles) and distributions.values.shape == (5, 2, 51)
+    torch.testing.assert_close(particles.mean(distributions), policy.action_values(observations))
+    assert policy.actions(observations).tolist() == policy.action_values(observations).argmax(-1).tolist()
+    with pytest.raises(DistrlError, match=r"shape \[B, 1, 4\]"):
+        policy.actions(np.zeros(4))
+
+
+@pytest.mark.parametrize(
+    ("risk", "action"), [("mean", 0), ("cvar:0.5", 1), ("expectile:0.1", 1), ("expectile:0.9", 0)]
+)
+def test_a_cautious_policy_prefers_the_sure_thing(risk, action, tmp_path):
+    run = distrl.train(
+        [*CARTPOLE, "agent=qr_dqn_1", "agent.num_quantiles=2", "frames=30", f"run_dir={tmp_path}"]
+    )
+    model = torch.load(run / "model.pt")
+    model["head.output.weight"].zero_()
+    model["head.output.bias"].copy_(torch.tensor([-5, 9, 1, 1]))  # A gamble with mean 2, and a sure 1.
+    torch.save(model, run / "model.pt")
+    assert distrl.load_policy(run).actions(np.zeros((1, 4)), risk).tolist() == [action]
+
+
+def test_the_optuna_example_prunes(tmp_path):
+    smaller = [*CARTPOLE, "agent.num_quantiles=5", "frames=200", "eval.every_frames=100", "eval.epsilon=0.3"]
+    command = [sys.executable, EXAMPLES / "optuna_search.py", *smaller]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    statuses = [RunFolder(run).read_record().status for run in tmp_path.glob("runs/optuna/*")]
+    assert len(statuses) == 8
+    assert set(statuses) == {"finished", "stopped"}

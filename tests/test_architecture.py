@@ -1,0 +1,64 @@
+import ast
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).parents[1]
+
+# A package imports only from the layers below its own.
+LAYERS = [
+    {"__main__"},
+    {"cli"},
+    {"benchmark", "lab", "video"},
+    {"__init__"},
+    {"api"},
+    {"training"},
+    {"agents"},
+    {"networks", "replay", "envs", "scores"},
+    {"configs"},
+    {"maths", "imputation", "runs", "games", "machine", "seeding", "state"},
+    {"errors"},
+]
+DEPTH = {package: depth for depth, layer in enumerate(LAYERS) for package in layer}
+
+
+def imports_of(package):
+    path = CHECKOUT / "distrl" / package
+    for file in path.rglob("*.py") if path.is_dir() else [path.with_suffix(".py")]:
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.split(".") for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
+def own_imports(package):
+    names = {(*path, "__init__")[1] for path in imports_of(package) if path[0] == "distrl"}
+    return {name if name in DEPTH else "__init__" for name in names} - {package}
+
+
+def test_every_package_has_a_layer():
+    assert {path.stem for path in (CHECKOUT / "distrl").iterdir()} - {"__pycache__", "py"} == set(DEPTH)
+
+
+@pytest.mark.parametrize("package", DEPTH)
+def test_imports_point_downwards(package):
+    assert not {name for name in own_imports(package) if DEPTH[name] <= DEPTH[package]}
+
+
+def test_scores_stand_on_run_folders_alone():
+    assert own_imports("scores") <= {"runs", "games", "errors"}
+
+
+def users_of(*libraries):
+    return {package for package in DEPTH if any(path[0] in libraries for path in imports_of(package))}
+
+
+def test_who_knows_torch_and_hydra():
+    assert not users_of("torch") & {"imputation", "runs", "games", "scores", "configs", "machine"}
+    assert users_of("hydra", "omegaconf") <= {"configs", "benchmark", "lab", "cli"}
+
+
+@pytest.mark.parametrize("name", ["agents", "networks", "replay", "configs"])
+def test_the_top_level_links(name):
+    assert (CHECKOUT / name).resolve() == (CHECKOUT / "distrl" / name).resolve()

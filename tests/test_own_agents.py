@@ -1,0 +1,134 @@
+"""The guide's files, copied out of the checkout as a user would have them."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import distrl
+from distrl.cli import main
+from distrl.configs.compose import compose_config
+from distrl.errors import DistrlError
+from tests.support import CARTPOLE, assert_same_run
+
+CHECKOUT = Path(__file__).parents[1]
+SMALL = [override for override in CARTPOLE if not override.startswith("network.")]
+
+
+@pytest.fixture
+def own(tmp_path):
+    return shutil.copytree(CHECKOUT / "examples", tmp_path / "my agents")
+
+
+def distrl_command(*arguments, cwd):
+    command = [Path(sys.executable).with_name("distrl"), *arguments]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+
+
+def test_the_guide_shows_the_examples_as_they_are():
+    guide = (CHECKOUT / "docs/own-agents.md").read_text()
+    for name in ("mmd_dqn.py", "mmd_dqn.yaml", "normed_mlp.py", "normed_mlp.yaml"):
+        assert (CHECKOUT / "examples" / name).read_text() in guide
+
+
+def test_an_own_agent_and_network_sweep_resume_score_and_play(own, tmp_path, capsys):
+    files = [f"agent={own}/mmd_dqn.yaml", f"network={own}/normed_mlp.yaml", *SMALL]
+    distrl.check_agent(files)
+    relative = ["agent=mmd_dqn.yaml", "network=normed_mlp.yaml", *SMALL, "frames=200"]
+    sweep = distrl_command(
+        "train", "-m", *relative, "sweep_dir=sweep", "checkpoint.keep_replay=true", cwd=own
+    )
+    assert sweep.returncode == 0, sweep.stdout + sweep.stderr
+    assert "mmd_dqn" in sweep.stdout
+
+    (run,) = (file.parent for file in own.glob("sweep/**/run.json"))
+    assert_same_run(
+        distrl.train([*files, f"run_dir={run}"]), distrl.train([*files, f"run_dir={tmp_path}/whole"])
+    )
+
+    watch = distrl_command(
+        "watch", run, "--out", "film.gif", "--seconds", "0.1", "--trust-code", cwd=tmp_path
+    )
+    assert watch.returncode == 0, watch.stderr
+    assert (tmp_path / "film.gif").stat().st_size > 1000
+
+
+def test_opening_someone_elses_run_imports_nothing_that_it_names(tmp_path):
+    run = distrl.train([*CARTPOLE, "agent=dqn", "frames=30", f"run_dir={tmp_path}/run"])
+    (tmp_path / "theirs.py").write_text(f"open({str(tmp_path / 'imported')!r}, 'w').close()")
+    config = (run / "config.yaml").read_text().replace("distrl.agents.DQN", "theirs.Agent")
+    (run / "config.yaml").write_text(config.replace("import_dirs: []", f"import_dirs: [{tmp_path}]"))
+
+    assert main(["scores", str(run)]) == main(["status", str(run)]) == 0
+    assert main(["report", str(run), "--out", f"{tmp_path}/report"]) == 0
+    assert main(["evaluate", str(run)]) == main(["watch", str(run), "--out", f"{tmp_path}/film.gif"]) == 2
+    with pytest.raises(DistrlError, match=r"theirs\.Agent.*trust_code"):
+        distrl.load_policy(run)
+    assert not (tmp_path / "imported").exists()
+
+    main(["evaluate", str(run), "--trust-code"])
+    assert (tmp_path / "imported").exists()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows_may_build_on_a_shipped_agent(encoding, tmp_path):
+    text = "# Fewer atoms, café\r\ndefaults: [rainbow]\r\nagent:\r\n  num_atoms: 21\r\noptimizer:\r\n  lr: 1e-3\r\n"
+    (tmp_path / "light.yaml").write_bytes(text.encode(encoding))
+    config = compose_config([f"agent={tmp_path}/light.yaml"])
+    assert (config.agent["name"], config.agent["num_atoms"], config.optimizer.lr) == ("light", 21, 0.001)
+    assert config.network.noisy
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("_target_: mine.Agent", "needs a section named agent"),
+        ("agent: [", "agent.yaml"),
+        ("agent: {_target_: nowhere.Agent}", "cannot import nowhere.Agent"),
+        ("agent: {_target_: pathlib.Path}", "subclass of Agent"),
+        ("agent: {_target_: distrl.agents.Agent}", "must define impute, loss, mean"),
+        ("agent: {_target_: distrl.agents.DQN}", "huber_threshold"),
+        ("agent: {_target_: distrl.agents.DQN}\noptimiser: {lr: 1}", "optimiser"),
+    ],
+)
+def test_a_wrong_file_is_explained(text, message, tmp_path):
+    (tmp_path / "agent.yaml").write_text(text)
+    with pytest.raises(DistrlError, match=message):
+        distrl.check_agent([f"agent={tmp_path}/agent.yaml", *SMALL])
+
+
+FAULTS = {
+    "one number an example": ("sum((-2, -1))", "sum()"),
+    "mean of statistics": ("statistics.mean(-1)", "statistics.mean(1)"),
+    "must return distrl.maths.Particles": ("return Particles(statistics, torch", "return (statistics, torch"),
+    "sum to 1": ("1 / self.num_statistics", "1"),
+    "not finite": ("gaps[..., None].square()", "gaps[..., None].square().sqrt()"),
+    "must not detach": ("self.impute(statistics)", "self.impute(statistics.detach())"),
+    "loss failed.*avoid .item": ("/ self.bandwidths", "/ self.bandwidths[0].item()"),
+    "mean failed.*boolean indexing": (
+        "statistics.mean(-1)",
+        "statistics.mean(-1) + statistics[statistics > 9].sum()",
+    ),
+    "register_buffer": ("/ self.bandwidths", "/ torch.ones(3)"),
+    "must set num_statistics": ("self.num_statistics = num_particles", "pass"),
+}
+
+
+@pytest.mark.parametrize("message", FAULTS)
+def test_the_contract_check_says_what_to_fix(message, own):
+    name = f"faulty_{list(FAULTS).index(message)}"
+    (own / f"{name}.py").write_text((own / "mmd_dqn.py").read_text().replace(*FAULTS[message]))
+    with pytest.raises(DistrlError, match=message):
+        distrl.check_agent([f"agent={own}/mmd_dqn.yaml", f"agent._target_={name}.MMDDQN", *SMALL])
+
+
+def test_a_torso_with_running_statistics_is_refused(own):
+    (own / "batch_normed.py").write_text(
+        (own / "normed_mlp.py").read_text().replace("LayerNorm", "BatchNorm1d")
+    )
+    with pytest.raises(DistrlError, match="BatchNorm"):
+        distrl.check_agent(
+            [f"network={own}/normed_mlp.yaml", "network.torso._target_=batch_normed.NormedMLP", *SMALL]
+        )

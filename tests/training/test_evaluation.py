@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+import torch
+
+import distrl
+from distrl.configs.compose import compose_config
+from distrl.envs.gym import GymEmulators
+from distrl.training.evaluation import Evaluator
+from tests.support import CARTPOLE, same_tensors, weights_of
+
+
+def always_first_action(observation):
+    return torch.tensor([1.0, 0.0]).expand(len(observation), 2)
+
+
+def evaluator_for(*overrides):
+    return Evaluator(compose_config([*CARTPOLE, *overrides]), always_first_action)
+
+
+@pytest.mark.parametrize("episodes", [1, 8, 21])
+def test_exactly_the_games_asked_for_are_played(episodes):
+    assert len(evaluator_for(f"eval.episodes={episodes}").evaluate(seed=0).returns) == episodes
+
+
+def test_every_game_that_starts_is_finished_and_none_starts_late():
+    assert len(evaluator_for("eval.episodes=null", "eval.frames=1").evaluate(seed=0).returns) == 8
+    returns = evaluator_for("eval.episodes=null", "eval.frames=300").evaluate(seed=0).returns
+    assert min(returns) >= 8  # The pole takes at least this long to fall.
+    assert 300 <= sum(returns) + len(returns) <= 300 + 8 * (max(returns) + 1)
+
+
+def test_a_seed_replays_the_same_games_even_after_an_interruption():
+    evaluator = evaluator_for("eval.epsilon=0.5", "eval.episodes=20")
+    first = evaluator.evaluate(seed=1)
+    assert evaluator.evaluate(seed=1, interrupted=iter([False] * 9 + [True]).__next__) is None
+    assert evaluator.evaluate(seed=1) == first != evaluator.evaluate(seed=2)
+
+
+def test_a_policy_that_never_fires_is_cut_off():
+    config = compose_config(["game=breakout", "device=cpu", "eval.episodes=1", "env.max_game_frames=400"])
+    assert Evaluator(config, always_first_action).evaluate(seed=0).returns == [0]
+
+
+def test_saving_logging_and_evaluating_do_not_change_what_is_learnt(tmp_path):
+    often = distrl.train([*CARTPOLE, "agent=rainbow", f"run_dir={tmp_path}/often"])
+    rarely = [f"{section}.every_frames=9999" for section in ("eval", "checkpoint", "log")]
+    never = distrl.train([*CARTPOLE, "agent=rainbow", *rarely, f"run_dir={tmp_path}/never"])
+    assert same_tensors(weights_of(often), weights_of(never))
+    assert [row.frames for row in distrl.read_results(never)] == [600]
+
+
+def test_a_score_that_rolls_over_is_flagged(tmp_path, monkeypatch):
+    step = GymEmulators.step
+
+    def step_and_wrap(self, actions):
+        outcome = step(self, actions)
+        return outcome._replace(reward=np.where(outcome.terminated, -999_950, outcome.reward))
+
+    monkeypatch.setattr(GymEmulators, "step", step_and_wrap)
+    run = distrl.train([*CARTPOLE, "agent=dqn", "frames=60", f"run_dir={tmp_path}"])
+    assert distrl.read_results(run)[0].score_rollover

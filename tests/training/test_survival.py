@@ -1,0 +1,272 @@
+"""However a run is stopped, the same command ends as an unbroken run would."""
+
+import errno
+import itertools
+import json
+import os
+import shutil
+import signal
+import tracemalloc
+from pathlib import Path
+
+import psutil
+import pytest
+import torch
+
+import distrl
+from distrl.cli import main
+from distrl.envs import Games
+from distrl.errors import DistrlError, RunFailed
+from distrl.maths import categorical
+from distrl.runs import RunFolder
+from distrl.training import checkpoint, resume
+from distrl.training.checkpoint import Checkpoint
+from distrl.training.evaluation import Evaluator, Scores
+from distrl.training.trainer import Trainer
+from tests.support import (
+    ATARI,
+    CARTPOLE,
+    assert_same_run,
+    same_tensors,
+    start_command,
+    tensorboard_rows,
+    wait_until,
+    weights_of,
+)
+
+QUICK = [*CARTPOLE, "agent=c51"]
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    return distrl.train([*QUICK, f"run_dir={tmp_path_factory.mktemp('unbroken')}"])
+
+
+@pytest.fixture
+def finished(unbroken, tmp_path):
+    return shutil.copytree(unbroken, tmp_path / "run")
+
+
+def on_call(monkeypatch, owner, name, number, action):
+    """Does `action` just before call `number` of a method."""
+    original, calls = getattr(owner, name), itertools.count(1)
+
+    def replacement(*arguments, **options):
+        if next(calls) == number:
+            action()
+        return original(*arguments, **options)
+
+    monkeypatch.setattr(owner, name, replacement)
+
+
+def command(run_dir, *overrides):
+    return ["train", *QUICK, f"run_dir={run_dir}", *overrides]
+
+
+def test_a_run_folder_holds_what_is_promised(unbroken):
+    folder = RunFolder(unbroken)
+    record = folder.read_record()
+    assert (record.status, record.frames, record.format_version) == ("finished", 600, 1)
+    assert record.versions["torch"] == torch.__version__
+    assert [row.frames for row in folder.read_results()] == [200, 400, 600]
+    assert "auto" not in (unbroken / "config.yaml").read_text()
+    losses = [step for step, tag, _ in tensorboard_rows(unbroken) if tag == "train/loss"]
+    assert losses == list(range(100, 601, 50))
+
+
+def test_killed_before_any_one_rename_of_the_whole_run(unbroken, tmp_path, monkeypatch):
+    """The folder is copied as it stands before each rename, which is what a kill there would leave."""
+    copies, replace = [], Path.replace
+
+    def copy_then_replace(partial, path):
+        copies.append(shutil.copytree(tmp_path / "run", tmp_path / f"killed-{len(copies)}"))
+        return replace(partial, path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", copy_then_replace)
+        main(command(tmp_path / "run"))
+    assert len(copies) > 25
+    for copy in copies:
+        assert main(command(copy)) == 0
+        assert_same_run(copy, unbroken)
+        assert not list(copy.rglob("*.partial"))
+
+
+def test_atari_with_workers_survives_kills_and_leaves_no_worker(tmp_path):
+    run, reference = tmp_path / "run", tmp_path / "unbroken"
+    overrides = [*ATARI, "frames=4000", "checkpoint.every_frames=600"]
+    distrl.train([*overrides, f"run_dir={reference}"])
+
+    for number, frames, workers in [(signal.SIGKILL, 1400, 2), (signal.SIGTERM, 2200, 1)]:
+        with start_command("train", *overrides, f"run_dir={run}", f"imputation.workers={workers}") as process:
+            wait_until(lambda: Checkpoint(run / "checkpoint").manifest.rounds * 8 >= frames)  # noqa: B023
+            children = psutil.Process(process.pid).children()
+            assert len(children) == workers
+            process.send_signal(signal.SIGSTOP)
+            with pytest.raises(DistrlError, match="another process"):
+                distrl.train([*overrides, f"run_dir={run}"])
+            process.send_signal(number)
+            process.send_signal(signal.SIGCONT)
+            assert process.wait() == (-number if number == signal.SIGKILL else 128 + number)
+        wait_until(lambda: not any(map(is_alive, children)))  # noqa: B023
+
+    distrl.train([*overrides, f"run_dir={run}"])
+    assert_same_run(run, reference)
+    assert RunFolder(run).read_record().bit_exact
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGUSR2])
+def test_a_signal_saves_where_the_run_stands(number, unbroken, tmp_path, monkeypatch, capsys):
+    on_call(monkeypatch, Trainer, "step", 101, lambda: signal.raise_signal(number))
+    assert main(command(tmp_path)) == 128 + number
+    assert "Saved at 303 frames" in capsys.readouterr().out
+    assert RunFolder(tmp_path).read_record().status == "stopped"
+    assert main(command(tmp_path)) == 0
+    assert "resuming at 303 frames" in capsys.readouterr().out
+    assert_same_run(tmp_path, unbroken)
+
+
+@pytest.mark.parametrize("frames", [200, 600])
+def test_an_interrupted_evaluation_is_done_again(frames, unbroken, tmp_path, monkeypatch):
+    def signal_soon():
+        on_call(monkeypatch, Scores, "add", 3, lambda: signal.raise_signal(signal.SIGTERM))
+
+    on_call(monkeypatch, Evaluator, "evaluate", frames // 200, signal_soon)
+    assert main(command(tmp_path)) == 143
+    assert len(distrl.read_results(tmp_path)) == frames // 200 - 1
+    assert main(command(tmp_path)) == 0
+    assert_same_run(tmp_path, unbroken)
+
+
+def test_a_second_ctrl_c_abandons_the_save_and_keeps_the_last(unbroken, tmp_path, monkeypatch):
+    def ctrl_c():
+        signal.raise_signal(signal.SIGINT)
+
+    def ctrl_c_now_and_in_the_save():
+        ctrl_c()
+        on_call(monkeypatch, checkpoint, "write_atomically", 2, ctrl_c)
+
+    on_call(monkeypatch, Trainer, "step", 101, ctrl_c_now_and_in_the_save)
+    assert main(command(tmp_path)) == 130
+    assert Checkpoint(tmp_path / "checkpoint").manifest.rounds == 87
+    assert main(command(tmp_path)) == 0
+    assert_same_run(tmp_path, unbroken)
+
+
+def test_a_full_disk_stops_the_run_and_keeps_the_last_checkpoint(unbroken, tmp_path, monkeypatch, capsys):
+    def full():
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    on_call(
+        monkeypatch,
+        Trainer,
+        "step",
+        101,
+        lambda: on_call(monkeypatch, checkpoint, "write_atomically", 3, full),
+    )
+    assert main(command(tmp_path)) == 1
+    assert "No space left on device. The checkpoint at 261 frames is kept" in capsys.readouterr().err
+    assert "No space" in RunFolder(tmp_path).read_record().error
+    assert not list(tmp_path.glob("checkpoint/frames-000000087-*"))
+    assert main(command(tmp_path)) == 0
+    assert_same_run(tmp_path, unbroken)
+
+
+def test_a_loss_that_is_not_finite_is_never_saved(tmp_path, monkeypatch):
+    def poison():
+        monkeypatch.setattr(categorical, "cross_entropy", lambda logits, _: logits.sum(-1) * torch.nan)
+
+    on_call(monkeypatch, Trainer, "step", 85, poison)
+    with pytest.raises(RunFailed, match=r"not finite.*checkpoint at 132 frames is kept"):
+        distrl.train(command(tmp_path)[1:])
+    assert all(tensor.isfinite().all() for tensor in weights_of(tmp_path).values())
+    assert RunFolder(tmp_path).read_record().status == "failed"
+
+
+def test_a_finished_run_says_so_and_goes_on_if_frames_is_raised(finished, tmp_path, capsys):
+    assert main(command(finished)) == 0
+    assert capsys.readouterr().out.startswith("Already finished: 600 frames")
+    assert main(command(finished, "frames=800", "imputation.workers=3")) == 0
+    main(command(tmp_path / "longer", "frames=800"))
+    assert_same_run(finished, tmp_path / "longer")
+
+
+def test_a_dropped_replay_cannot_be_extended(tmp_path, capsys):
+    main(command(tmp_path, "frames=150", "checkpoint.keep_replay=false"))
+    assert not list(tmp_path.glob("checkpoint/frames-*"))
+    assert main(command(tmp_path)) == 2
+    assert "its replay was dropped" in capsys.readouterr().err
+    assert RunFolder(tmp_path).read_record().status == "finished"
+
+
+@pytest.mark.parametrize(
+    "change", ["optimizer.lr=0.5", "seed=1", "agent.num_atoms=5", "learning.block_updates=5", "threads=2"]
+)
+def test_a_changed_setting_is_refused_by_name(change, finished, unbroken, capsys):
+    assert main(command(finished, "frames=800", change)) == 2
+    assert f"this command has {change}" in capsys.readouterr().err
+    assert (finished / "config.yaml").read_text() == (unbroken / "config.yaml").read_text()
+
+
+def test_on_other_hardware_the_run_goes_on_with_a_notice(finished, monkeypatch, capsys):
+    monkeypatch.setattr(resume, "describe_hardware", lambda: {"cpu": "another"})
+    assert main(command(finished, "frames=630", "precision=bf16")) == 0
+    assert "no longer bit-exact: the hardware" in capsys.readouterr().err
+    assert not RunFolder(finished).read_record().bit_exact
+
+
+def test_emulators_that_replay_differently_start_new_games(finished, monkeypatch, capsys):
+    monkeypatch.setattr(Games, "_checksum", lambda self: 0)
+    assert main(command(finished, "frames=630")) == 0
+    assert "new games were started" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("pattern", ["frames-*", "state-*", "manifest.json"])
+def test_a_damaged_checkpoint_is_named_and_left_alone(pattern, finished, unbroken, capsys):
+    file = sorted(finished.glob(f"checkpoint/{pattern}"))[-1]
+    file.write_bytes(file.read_bytes()[:-5])
+    assert main(command(finished, "frames=800")) == 2
+    assert f"{file} is damaged" in capsys.readouterr().err
+    assert_same_run(finished, unbroken)
+
+
+def test_a_newer_format_is_refused(finished, capsys):
+    (finished / "run.json").write_text(json.dumps({"format_version": 99}))
+    assert main(command(finished)) == 2
+    assert "upgrade distrl" in capsys.readouterr().err
+
+
+def test_two_fresh_processes_agree_and_another_seed_does_not(unbroken, tmp_path):
+    with start_command(*command(tmp_path / "same")) as process:
+        assert "Finished" in process.communicate()[0]
+    assert_same_run(tmp_path / "same", unbroken)
+    main(command(tmp_path / "other", "seed=1"))
+    assert not same_tensors(weights_of(tmp_path / "other"), weights_of(unbroken))
+
+
+def test_saves_write_only_new_frames_and_never_copy_the_ring(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoint, "_SEGMENT_BYTES", 200_000)
+    ring = torch.randint(256, (500, 2, 84, 84), dtype=torch.uint8)
+    loaded, saver = torch.zeros_like(ring), Checkpoint(tmp_path)
+    saver.save({}, ring, rounds=450)
+    before = {file: file.stat().st_ino for file in tmp_path.glob("frames-*")}
+    ring[:100] //= 2
+
+    tracemalloc.start()
+    saver.save({}, ring, rounds=600)
+    Checkpoint(tmp_path).load_frames(loaded)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    assert torch.equal(loaded, ring)
+    assert peak < ring.nbytes / 5
+    kept = [file for file in before if file.exists()]
+    assert 0 < len(kept) < len(before)
+    assert all(file.stat().st_ino == before[file] for file in kept)

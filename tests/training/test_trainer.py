@@ -1,0 +1,225 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+from gymnasium.spaces import Box
+from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from distrl.configs.compose import compose_config, group_options
+from distrl.envs.emulators import Outcome
+from distrl.maths.particles import back_up
+from distrl.training.checkpoint import deserialise, serialise
+from distrl.training.trainer import Trainer
+from tests.support import ATARI, CARTPOLE, same_tensors, step_until, trainer_for
+
+RAINBOWS_PARTS = [
+    "learning.double_q=true",
+    "network.dueling=true",
+    "network.noisy=true",
+    "replay.prioritized=true",
+    "replay.n_step=3",
+]
+VARIANTS = {name: [f"agent={name}"] for name in group_options("agent")} | {
+    "closed_form": ["imputation=closed_form"],
+    "er_dqn with rainbow's parts": RAINBOWS_PARTS,
+    "iqn with rainbow's parts": ["agent=iqn", *RAINBOWS_PARTS],
+    "bf16": ["agent=rainbow", "precision=bf16"],
+    "rmsprop": ["agent=dqn", "optimizer.name=rmsprop"],
+}
+
+
+class OneState:
+    """Pays 1 a step, and ends every game after five steps."""
+
+    num_actions = 2
+    frame_space = Box(0, 1, (1,), np.float32)
+
+    def __init__(self, count, terminates=False):
+        self.count, self._terminates, self._time = count, terminates, np.zeros(count, int)
+
+    def reset(self, mask, seeds):
+        self._time[mask] = 0
+        return np.ones((self.count, 1), np.float32), np.zeros(self.count)
+
+    def step(self, actions):
+        self._time = (self._time + 1) % 6
+        ends, ones = self._time == 5, np.ones(self.count, np.float32)
+        return Outcome(ones[:, None], ones, ends & self._terminates, ends, 0 * ones)
+
+
+@pytest.mark.parametrize(("terminates", "value"), [(False, 5), (True, 1 / (1 - 0.8 * 0.8))])
+def test_a_cut_game_bootstraps_and_an_ended_one_does_not(terminates, value):
+    overrides = [
+        "agent=dqn",
+        "learning.discount=0.8",
+        "learning.target_every_frames=40",
+        "optimizer.name=sgd",
+    ]
+    overrides += ["optimizer.lr=0.02", "learning.batch_size=64", "agent.huber_threshold=10"]
+    with trainer_for(
+        *CARTPOLE, *overrides, "exploration.final_epsilon=1", emulators=OneState(3, terminates)
+    ) as trainer:
+        step_until(trainer, 2000)
+        assert trainer.action_values(torch.ones(1, 1, 1))[0].tolist() == pytest.approx([value] * 2, abs=0.15)
+
+
+@pytest.mark.parametrize("envs", [1, 3, 16])
+def test_schedules_are_in_frames_whatever_the_number_of_emulators(envs):
+    overrides = [
+        "agent=dqn",
+        "network=mlp",
+        "device=cpu",
+        "threads=1",
+        "replay.capacity=99",
+        f"num_envs={envs}",
+    ]
+    overrides += [
+        "learning.start_frames=192",
+        "learning.target_every_frames=320",
+        "exploration.decay_frames=768",
+    ]
+    with trainer_for(*overrides, "precision=fp32", emulators=OneState(envs)) as trainer:
+        copies = []
+        trainer.weights.copy_to_target = lambda: copies.append(trainer.learner.updates)
+        for frames, updates, epsilon in [(192, 0, 1), (384, 12, 0.775), (960, 48, 0.1), (1152, 60, 0.1)]:
+            step_until(trainer, frames)
+            assert (trainer.frames, trainer.learner.updates) == (frames, updates)
+            assert trainer.epsilon == pytest.approx(epsilon)
+        assert copies == [20, 40, 60]
+
+
+@pytest.mark.parametrize("imputation", ["scipy", "closed_form"])
+def test_every_update_is_the_textbook_one_with_the_current_target_network(imputation):
+    """Blocks, look-ahead and flat weights against one batch at a time and torch's own Adam."""
+    with trainer_for(*CARTPOLE, f"imputation={imputation}", "optimizer.max_grad_norm=0.5") as trainer:
+        agent, learner, sample = trainer.agent, trainer.learner, trainer.replay.sample
+        online = copy.deepcopy(trainer.weights.online)
+        optimizer = torch.optim.Adam(online.parameters(), lr=1e-3, eps=1e-4)
+        batches, bootstrapped, targets = [], [], []
+        next_batch, bootstrap = learner.targets.next_batch, agent.bootstrap
+
+        def sample_and_remember(count):
+            block = sample(count)
+            batches.extend(type(block)(*fields) for fields in zip(*(f.split(4) for f in block), strict=True))
+            return block
+
+        def bootstrap_and_remember(*arguments):
+            result = bootstrap(*arguments)
+            bootstrapped.extend(result.statistics.split(4))
+            return result
+
+        trainer.replay.sample, agent.bootstrap = sample_and_remember, bootstrap_and_remember
+        learner.targets.next_batch = lambda: targets.append(next_batch()) or targets[-1]
+        step_until(trainer, 360)
+
+        assert len(targets) == 75
+        for update, (batch, used) in enumerate(zip(batches, targets, strict=False)):
+            if update % 30 == 0:
+                frozen = copy.deepcopy(online).requires_grad_(False)
+            statistics = frozen(batch.next_observation)
+            greedy = statistics[range(4), agent.mean(statistics).argmax(-1)]
+            # SciPy magnifies the last digit of its input, so check that input and then impute from it.
+            assert_close(bootstrapped[update], greedy, atol=1e-4, rtol=0)
+            target = back_up(agent.impute(bootstrapped[update]), batch.reward, batch.discount)
+            assert_close(used.target_values, target.values)
+            optimizer.zero_grad()
+            agent.loss(online(batch.observation)[range(4), batch.action], target).mean().backward()
+            torch.nn.utils.clip_grad_norm_(online.parameters(), 0.5)
+            optimizer.step()
+        assert_close(trainer.weights.model(), dict(online.state_dict()), atol=1e-4, rtol=0)
+
+
+def test_the_imputations_errors_are_logged():
+    with trainer_for(*CARTPOLE, "imputation=closed_form") as trainer:
+        step_until(trainer, 120)
+        metrics = trainer.learner.take_metrics()
+    assert metrics["imputation/mean_error"] < 1e-6 < metrics["imputation/residual"]
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_restored_trainer_goes_on_bit_for_bit(variant):
+    overrides = [*CARTPOLE, *VARIANTS[variant]]
+    with trainer_for(*overrides) as first, trainer_for(*overrides) as second:
+        step_until(first, 231)  # In the middle of a block, with the next one staged and the ring wrapped.
+        second.load_state_dict(deserialise(serialise(first.state_dict())))
+        second.replay.frames.copy_(first.replay.frames)
+        before = first.weights.model()
+        for trainer in (first, second):
+            step_until(trainer, 330)
+        assert same_tensors(first.weights.model(), second.weights.model())
+        assert not same_tensors(first.weights.model(), before)
+        assert first.learner.take_metrics() == second.learner.take_metrics()
+
+
+def test_loading_forgives_no_missing_state():
+    with trainer_for(*CARTPOLE, "agent=c51") as trainer:
+        state = trainer.state_dict()
+        del state["weights"]["optimizer"]["steps"]
+        with pytest.raises(ValueError, match="steps"):
+            trainer.load_state_dict(state)
+
+
+def test_priorities_follow_the_losses():
+    with trainer_for(*CARTPOLE, "agent=rainbow") as trainer:
+        step_until(trainer, 150)
+        assert len(trainer.replay.sampler.state_dict()["weights"].unique()) > 20
+
+
+class Trace(TorchDispatchMode):
+    """Each operation with its shapes and Python numbers: what a CUDA graph would freeze."""
+
+    def __init__(self):
+        super().__init__()
+        self.operations = []
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        leaves = torch.utils._pytree.tree_leaves((args, kwargs))
+        self.operations.append((operation, [x.shape if isinstance(x, torch.Tensor) else x for x in leaves]))
+        return operation(*args, **(kwargs or {}))
+
+
+def captured_functions(trainer):
+    targets = trainer.learner.targets
+    return [trainer.actor.act, targets.stage, targets.back_up, trainer.learner.fit]
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_captured_functions_repeat_the_same_operations_on_the_same_memory(variant):
+    def snapshot():
+        with Trace() as trace:
+            for function in captured_functions(trainer):
+                function()
+        leaves = torch.utils._pytree.tree_leaves([trainer.state_dict(), trainer.weights.online.state_dict()])
+        return trace.operations, [leaf.data_ptr() for leaf in leaves if isinstance(leaf, torch.Tensor)]
+
+    with trainer_for(*CARTPOLE, *VARIANTS[variant]) as trainer:
+        step_until(trainer, 90)
+        early = snapshot()
+        step_until(trainer, 240)
+        trainer.load_state_dict(deserialise(serialise(trainer.state_dict())))
+        assert snapshot() == early
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [*VARIANTS.values(), ["network=impala", "network.torso.channels=[4]"]],
+    ids=[*VARIANTS, "impala"],
+)
+def test_captured_functions_need_no_values_on_the_host(overrides):
+    """Meta tensors have none, so a synchronisation or a shape that depends on data raises."""
+    config = compose_config([*ATARI, "precision=bf16", *overrides])
+    config.device = "meta"
+    trainer = Trainer(config, BlankFrames(config.num_envs))
+    with Trace() as trace:
+        for function in captured_functions(trainer):
+            function()
+    assert len(trace.operations) > 100
+
+
+class BlankFrames(OneState):
+    frame_space = Box(0, 255, (84, 84), np.uint8)
+
+    def reset(self, mask, seeds):
+        return np.zeros((self.count, 84, 84), np.uint8), np.zeros(self.count)
