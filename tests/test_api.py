@@ -1,9 +1,11 @@
+import runpy
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import optuna
 import pytest
 import torch
 
@@ -82,10 +84,11 @@ def test_a_cautious_policy_prefers_the_sure_thing(risk, action, tmp_path):
     assert distrl.load_policy(run).actions(np.zeros((1, 4)), risk).tolist() == [action]
 
 
-def test_the_optuna_example_prunes(tmp_path):
-    smaller = [*CARTPOLE, "agent.num_quantiles=5", "frames=200", "eval.every_frames=100", "eval.epsilon=0.3"]
-    command = [sys.executable, EXAMPLES / "optuna_search.py", *smaller]
-    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
-    statuses = [RunFolder(run).read_record().status for run in tmp_path.glob("runs/optuna/*")]
-    assert len(statuses) == 8
-    assert set(statuses) == {"finished", "stopped"}
+def test_the_optuna_example_stops_the_trials_that_its_pruner_picks(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["", *CARTPOLE, "frames=90", "eval.every_frames=45"])
+    monkeypatch.setattr(optuna.pruners.MedianPruner, "prune", lambda self, study, trial: trial.number >= 3)
+    study = runpy.run_path(str(EXAMPLES / "optuna_search.py"))["study"]
+    records = [RunFolder(run).read_record() for run in tmp_path.glob("runs/optuna/*")]
+    assert sorted((r.status, r.frames) for r in records) == [("finished", 90)] * 3 + [("stopped", 45)] * 5
+    assert [trial.state.name for trial in study.trials] == ["COMPLETE"] * 3 + ["PRUNED"] * 5

@@ -74,8 +74,8 @@ def test_opening_someone_elses_run_imports_nothing_that_it_names(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows_may_build_on_a_shipped_agent(encoding, tmp_path):
-    text = "# Fewer atoms, café\r\ndefaults: [rainbow]\r\nagent:\r\n  num_atoms: 21\r\noptimizer:\r\n  lr: 1e-3\r\n"
-    (tmp_path / "light.yaml").write_bytes(text.encode(encoding))
+    text = "# café\ndefaults: [rainbow]\nagent:\n  num_atoms: 21\noptimizer:\n  lr: 1e-3\n"
+    (tmp_path / "light.yaml").write_text(text, encoding, newline="\r\n")
     config = compose_config([f"agent={tmp_path}/light.yaml"])
     assert (config.agent["name"], config.agent["num_atoms"], config.optimizer.lr) == ("light", 21, 0.001)
     assert config.network.noisy

@@ -169,7 +169,7 @@ def _explained(subject: str) -> Iterator[None]:
     try:
         yield
     except (OmegaConfBaseException, HydraException) as error:
-        cause = error.__cause__ if isinstance(error.__cause__, OmegaConfBaseException) else error
+        cause = error.__context__ if isinstance(error.__context__, OmegaConfBaseException) else error
         key = getattr(cause, "full_key", None)
         where = f"{subject}, {key}" if key and not subject.startswith(str(key)) else subject
         raise DistrlError(f"{where}: {str(cause).strip().splitlines()[0]}") from None
