@@ -1,9 +1,11 @@
 """Submitting jobs to Slurm as arrays, and waiting for them."""
 
+import io
 import math
 import shutil
 import time
 from collections.abc import Iterator, Set
+from contextlib import redirect_stderr
 from typing import TYPE_CHECKING, Any
 
 from distrl.benchmark.display import say
@@ -68,7 +70,7 @@ def submit(sweep: SweepFolder, plan: "Plan", options: SlurmOptions) -> Iterator[
             ],  # Some versions' srun does not inherit it.
         )
         try:
-            with executor.batch():
+            with redirect_stderr(io.StringIO()), executor.batch():  # submitit prints what it then raises.
                 tasks = [
                     executor.submit(
                         run_task, job.run.path, job.overrides(), int(job.config.threads), options.retries

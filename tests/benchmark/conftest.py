@@ -1,0 +1,67 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+from distrl.benchmark import attempt, local, plan
+from distrl.cli import main
+from tests.benchmark.support import TINY, read_lines
+
+
+@pytest.fixture
+def sweep_dir(tmp_path):
+    return tmp_path / "my sweep"
+
+
+@pytest.fixture
+def benchmark(sweep_dir):
+    """Runs the command in this process, on tiny jobs, and returns its exit status."""
+    tiny = [override.replace("game=", "games=") for override in TINY]
+    return lambda *overrides: main(["benchmark", "agents=dqn", *tiny, f"sweep_dir={sweep_dir}", *overrides])
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    """Makes the launcher see a machine without GPUs, of the given size."""
+
+    def pretend(cores, memory=10**12):
+        monkeypatch.setattr(plan, "usable_cores", lambda: cores)
+        monkeypatch.setattr(plan, "available_memory", lambda: memory)
+        monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+
+    return pretend
+
+
+class StandIn:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def order(self, name):
+        (self.folder / name).touch()
+
+    def cancel(self, name):
+        (self.folder / name).unlink(missing_ok=True)
+
+    @property
+    def starts(self):
+        return read_lines(self.folder / "starts.jsonl")
+
+    @property
+    def seeds(self):
+        return sorted(int(start["seed"]) for start in self.starts)
+
+
+@pytest.fixture
+def stand_in(tmp_path, monkeypatch, machine):
+    """Jobs run stand_in.py in place of `distrl train`."""
+    folder = tmp_path / "orders"
+    folder.mkdir()
+    machine(cores=2)
+    monkeypatch.setenv("STAND_IN_ORDERS", str(folder))
+    monkeypatch.setattr(
+        attempt, "TRAIN_COMMAND", (sys.executable, str(Path(__file__).with_name("stand_in.py")))
+    )
+    monkeypatch.setattr(local, "_POLL_SECONDS", 0.02)
+    yield StandIn(folder)
+    for file in folder.glob("hold*"):
+        file.unlink()

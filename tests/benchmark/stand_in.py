@@ -1,0 +1,27 @@
+"""Stands in for `distrl train` where only the launcher is under test, since it starts without torch.
+
+It notes each start in starts.jsonl, and takes orders from files in the folder that STAND_IN_ORDERS names.
+"""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+
+orders = Path(os.environ["STAND_IN_ORDERS"])
+settings = dict(argument.split("=", 1) for argument in sys.argv[1:])
+seed, run_dir = settings["seed"], Path(settings["run_dir"])
+alive = orders / f"alive-{os.getpid()}"
+alive.touch()
+start = settings | {"gpu": os.environ.get("CUDA_VISIBLE_DEVICES"), "alive": len(list(orders.glob("alive-*")))}
+with (orders / "starts.jsonl").open("a") as file:
+    file.write(json.dumps(start | {"pid": os.getpid()}) + "\n")
+while (orders / "hold").exists() or (orders / f"hold-{seed}").exists():
+    time.sleep(0.02)
+alive.unlink()
+if (orders / f"fail-{seed}").exists():
+    sys.exit("distrl: told to fail")
+record = {"format_version": 1, "status": "finished", "frames": int(settings["frames"])}
+(run_dir / "record").write_text(json.dumps(record | {"total_frames": record["frames"]}))
+(run_dir / "record").rename(run_dir / "run.json")

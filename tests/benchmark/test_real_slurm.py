@@ -1,0 +1,77 @@
+"""Runs only as `scripts/slurm_cluster.sh pytest tests/benchmark/test_real_slurm.py`."""
+
+import os
+import subprocess
+
+import pytest
+
+import distrl
+from distrl.benchmark.slurm_queue import slurm_tasks
+from distrl.benchmark.sweep_folder import SweepFolder
+from distrl.cli import main
+from tests.benchmark.support import (
+    TINY,
+    assert_same_run,
+    background,
+    logged,
+    states,
+    wait_until,
+    write_dawdler,
+)
+
+pytestmark = pytest.mark.skipif(
+    "DISTRL_TEST_CLUSTER" not in os.environ, reason="needs scripts/slurm_cluster.sh"
+)
+
+ON_SLURM = ["launcher=slurm", "launcher.gpus=0", "launcher.partition=main"]
+
+
+def slurm(*command):
+    return subprocess.check_output(command, text=True)
+
+
+def test_a_signalled_job_with_scipy_workers_is_requeued_and_equals_an_unbroken_one(tmp_path, sweep_dir):
+    settings = [*TINY, "agent=er_dqn", "imputation.workers=2", "frames=8000"]
+    command = [
+        "benchmark",
+        *settings,
+        *ON_SLURM,
+        "seeds=2",
+        "launcher.parallelism=1",
+        f"sweep_dir={sweep_dir}",
+    ]
+    name = "er_dqn/CartPole-v1/seed0"
+    with background(*command) as launcher:
+        wait_until(lambda: logged(sweep_dir / name, "\n400 of"))
+        slurm("scancel", "--signal=USR2", slurm_tasks(SweepFolder(sweep_dir))[name].id)
+        assert main([*command, "launcher.wait=false"]) == 0
+        output = launcher.communicate()[0]
+    assert launcher.returncode == 0, output
+    assert "Scores by game" in output
+    assert len(list(sweep_dir.glob("slurm/*.json"))) == 1
+    assert logged(sweep_dir / name, "Saved at") == logged(sweep_dir / name, "resuming at") == 1
+    assert_same_run(sweep_dir / name, distrl.train([*settings, f"run_dir={tmp_path / 'alone'}"]))
+
+
+def test_a_job_survives_preemption_and_its_time_limit_and_stays_cancelled(tmp_path, sweep_dir):
+    (tmp_path / "own.yaml").write_text(
+        "network: {torso: {_target_: distrl.networks.MLP, widths: [4]}, hidden: [4]}"
+    )
+    settings = [*TINY, write_dawdler(tmp_path), f"network={tmp_path / 'own.yaml'}", "frames=8000"]
+    command = ["benchmark", *settings, *ON_SLURM, "launcher.time_minutes=1", f"sweep_dir={sweep_dir}"]
+    sweep, run = SweepFolder(sweep_dir), sweep_dir / "dawdler/CartPole-v1/seed0"
+
+    assert main([*command, "launcher.wait=false"]) == 0
+    wait_until(lambda: logged(run, "120 of"))
+    slurm("sbatch", "--partition=urgent", "--exclusive", "--output=/dev/null", "--wrap=true")
+    wait_until(lambda: logged(run, "resuming at") == 1)
+    wait_until(lambda: logged(run, "resuming at") == 2)  # Only the time limit can have stopped it again.
+    (task,) = slurm_tasks(sweep).values()
+    slurm("scancel", task.id)
+    wait_until(lambda: not slurm_tasks(sweep))
+    assert states(sweep_dir) == ["stopped"]
+    assert logged(run, "Saved at") == 3
+
+    (tmp_path / "slow").unlink()
+    assert main(command) == 0
+    assert_same_run(run, distrl.train([*settings, f"run_dir={tmp_path / 'alone'}"]))

@@ -1,0 +1,237 @@
+"""From a command line or an experiment's file to jobs, and the refusal of bad input."""
+
+import pytest
+
+from distrl.benchmark.jobs import add_jobs, compose_variants
+from distrl.benchmark.request import read_request
+from distrl.benchmark.sweep_folder import Manifest, SweepFolder
+from distrl.cli import main
+from distrl.configs.compose import compose_config
+from distrl.errors import DistrlError
+from distrl.games import ATARI_26, ATARI_57
+
+DEFAULTS = {"games": "pong", "seeds": "1", "sweep_dir": "sweep"}
+
+
+def jobs(*overrides, manifest=None):
+    request = read_request(overrides, DEFAULTS)
+    return add_jobs(compose_variants(request), manifest or Manifest(), SweepFolder(request.sweep_dir))
+
+
+def names(*overrides, manifest=None):
+    return [job.name for job in jobs(*overrides, manifest=manifest)]
+
+
+@pytest.mark.parametrize(
+    ("override", "key", "values"),
+    [
+        ("games=atari57", "game", list(ATARI_57)),
+        ("games=atari26", "game", list(ATARI_26)),
+        ("games=atari5", "game", ["battle_zone", "double_dunk", "name_this_game", "phoenix", "qbert"]),
+        (
+            "games=[Q*bert, Montezuma's Revenge,'Ms. Pac-Man']",
+            "game",
+            ["qbert", "montezuma_revenge", "ms_pacman"],
+        ),
+        ("games=[pong,ALE/Pong-v5,CartPole-v1]", "game", ["pong", "CartPole-v1"]),
+        ("game=choice(pong,'Space Invaders')", "game", ["pong", "space_invaders"]),
+        ("seeds=3", "seed", ["0", "1", "2"]),
+        ("seeds=[3]", "seed", ["3"]),
+        ("seed=3", "seed", ["3"]),
+        ("seed=range(4,6)", "seed", ["4", "5"]),
+        ("agents=[dqn,c51]", "agent", ["dqn", "c51"]),
+        ("agent=glob(qr*)", "agent", ["qr_dqn_0", "qr_dqn_1"]),
+        ("network.hidden=[8,8]", "network.hidden", ["[8,8]"]),
+        ("network.hidden=[8,8],[4]", "network.hidden", ["[8,8]", "[4]"]),
+    ],
+)
+def test_values(override, key, values):
+    assert read_request([override], DEFAULTS).axes[key] == values
+
+
+def test_names_say_what_varies_and_nothing_else():
+    assert names("agent=c51,dqn", "optimizer.lr=1e-4,5e-5", "frames=1000", "seed=7") == [
+        "c51,optimizer.lr=0.0001/pong/seed7",
+        "c51,optimizer.lr=5e-05/pong/seed7",
+        "dqn,optimizer.lr=0.0001/pong/seed7",
+        "dqn,optimizer.lr=5e-05/pong/seed7",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("override", "variants"),
+    [
+        ("network.hidden=[8,8],[4]", ["network.hidden=8_8", "network.hidden=4"]),
+        ("imputation=scipy,closed_form", ["imputation=scipy", "imputation=closed_form"]),
+        ("frames=1e6,2e6", ["frames=1000000", "frames=2000000"]),
+        ("threads=1,2", ["threads=1", "threads=2"]),
+        ("replay.prioritized=true,false", ["replay.prioritized=true", "replay.prioritized=false"]),
+    ],
+)
+def test_names_of_other_kinds_of_value(override, variants):
+    assert names(override) == [f"er_dqn,{variant}/pong/seed0" for variant in variants]
+
+
+def test_combinations_that_learn_the_same_are_one_job():
+    assert len(names("agent=dqn,er_dqn", "imputation=scipy,closed_form")) == 3
+
+
+def test_an_agents_name_cannot_leave_the_folder_or_share_one():
+    found = names("agent.name='../up','..\u2603up'")
+    assert len(set(found)) == 2
+    assert all(name.startswith("up,") and name.count("/") == 2 for name in found)
+
+
+def test_names_hold_as_a_sweep_grows_and_is_run_in_part():
+    manifest = Manifest()
+    assert names("agent=dqn", "optimizer.lr=1e-4", manifest=manifest) == ["dqn/pong/seed0"]
+    grown = names("agent=c51,dqn", "optimizer.lr=5e-5,0.0001", "games=[boxing,pong]", manifest=manifest)
+    assert "dqn/pong/seed0" in grown
+    assert len(set(grown)) == len(manifest.frames) == 8
+    assert names("agent=c51", "optimizer.lr=5e-5", manifest=manifest) == ["c51,optimizer.lr=5e-05/pong/seed0"]
+
+
+def test_a_sweep_outlives_a_release_that_adds_a_key():
+    manifest = Manifest()
+    first = names("agent=dqn", manifest=manifest)
+    del manifest.settings["dqn"]["learning"]["double_q"]
+    assert names("agent=dqn", manifest=manifest) == first
+
+
+@pytest.mark.parametrize(
+    ("overrides", "cause"),
+    [
+        (
+            ["agent=dqn", "optimizer.lr=1e-3"],
+            "optimizer.lr=0.00025 where this command has optimizer.lr=0.001",
+        ),
+        (["agent=c51"], "agent.name=dqn where this command has agent.name=c51"),
+        (["agent=dqn", "preset=smoke"], "preset=paper where this command has preset=smoke"),
+    ],
+)
+def test_a_folder_that_holds_another_sweep_is_refused(overrides, cause):
+    manifest = Manifest()
+    jobs("agent=dqn", manifest=manifest)
+    with pytest.raises(DistrlError, match=f"holds another sweep, with {cause}"):
+        jobs(*overrides, manifest=manifest)
+
+
+def test_each_jobs_config_is_the_one_that_its_command_composes():
+    found = jobs("agents=[dqn,er_dqn]", "games=[pong,CartPole-v1]", "seeds=2", "network.hidden=[8],[4,4]")
+    assert len({job.name for job in found}) == 16
+    assert all(compose_config(job.overrides()) == job.config for job in found)
+
+
+def test_replay_is_dropped_unless_the_user_keeps_it():
+    assert not jobs()[0].config.checkpoint.keep_replay
+    assert jobs("checkpoint.keep_replay=true")[0].config.checkpoint.keep_replay
+
+
+def test_rowlands_experiments():
+    comparison = jobs("experiment=rowland2019")
+    assert len(comparison) == 4 * 57 * 3
+    assert {job.variant_name for job in comparison} == {"dqn", "qr_dqn_1", "er_dqn_naive", "er_dqn"}
+    search = jobs("experiment=rowland2019_learning_rates")
+    assert {job.config.optimizer.lr for job in search} == {1e-5, 3e-5, 5e-5, 7e-5, 1e-4}
+    assert len(search) == 5 * len({job.config.game for job in search}) == 30
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_an_experiment_file_from_windows_with_its_own_agent_and_network(tmp_path, encoding):
+    (tmp_path / "mine.yaml").write_text("agent: {_target_: distrl.agents.DQN, huber_threshold: 2.0}")
+    (tmp_path / "wide.yaml").write_text("network: {torso: {_target_: distrl.networks.MLP}, hidden: [9]}")
+    text = """# café
+agents: [mine.yaml]
+games: [Montezuma's Revenge]
+seeds: 5
+optimizer:
+  lr: 1e-4
+  max_grad_norm: null
+replay.prioritized: yes
+sweep:
+  network: [wide.yaml, nature]
+launcher: slurm
+launcher.partition: long
+"""
+    file = tmp_path / "my experiment.yaml"
+    file.write_bytes(text.replace("\n", "\r\n").encode(encoding))
+    wide, nature = jobs(f"experiment={file}", "seed=3")
+    assert wide.name == "mine,network=wide/montezuma_revenge/seed3"
+    assert (wide.config.network.hidden, nature.config.network.hidden) == ([9], [512])
+    assert (wide.config.optimizer.lr, wide.config.optimizer.max_grad_norm) == (1e-4, None)
+    assert wide.config.replay.prioritized
+    assert read_request([f"experiment={file}"], DEFAULTS).options.partition == "long"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "must hold keys and values"),
+        (b"- pong", "must hold keys and values"),
+        (b"games: [pong", "expected ',' or ']'"),
+        (b"seeds: 1\nseeds: 2", "duplicate key"),
+        (b"games: caf\xe9\n", "unacceptable character"),
+        (b"games: []", "games is empty"),
+        (b"sweep: [1]", "sweep must hold keys"),
+        (b"sweep: {frames: 3}", "must be a list"),
+        (b"frames: 3\nsweep: {frames: [4]}", "both sets and sweeps frames"),
+        (b"sweep: {launcher.slots: [1, 2]}", "cannot be swept"),
+    ],
+)
+def test_a_bad_experiment_file(tmp_path, content, message):
+    (tmp_path / "bad.yaml").write_bytes(content)
+    with pytest.raises(DistrlError, match=message):
+        jobs(f"experiment={tmp_path / 'bad.yaml'}")
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ("games=[pong,brekout]", "Did you mean breakout"),
+        ("games=atari58", "atari57"),
+        ("games=[Nothing-v1]", "unknown game"),
+        ("games=[]", "games is empty"),
+        ("agents=[]", "agents is empty"),
+        ("seeds=0", "seeds is empty"),
+        ("seeds=-1", "whole numbers"),
+        ("seeds=[9999999999999999999]", "seed must be at most"),
+        ("seeds=1000000000000", "more than 10,000"),
+        ("games=atari57 seeds=176", "10,032 jobs"),
+        ("optimizer.lr=interval(0,1)", "no list of values"),
+        ("optimizer.lr=1e-4,-1", "optimizer.lr must be above 0"),
+        ("agents=qr_dqn_1 agent.num_quantiles=4,0", "num_quantiles"),
+        ("agents=[dqn,c51] agent.huber_threshold=2", "unknown key"),
+        ("device=cuda:99", "is not there"),
+        ("replay.capacity=1e9 frames=4e9 games=pong", "lower replay.capacity"),
+        ("run_dir=here", "give sweep_dir"),
+        ("game=pong", "not both"),
+        ("experiment=rowland", "Did you mean rowland2019"),
+        ("experiment=absent.yaml", "is not a file"),
+        ("launcher=pbs", "local, slurm"),
+        ("launcher.slot=2", "Did you mean launcher.slots"),
+        ("launcher.slots=0", "at least 1"),
+        ("launcher.partition=gpu", "add launcher=slurm"),
+        ("launcher=slurm launcher.partition=a;b", "must be a name"),
+        ("pong", "expected key=value"),
+    ],
+)
+def test_bad_input_gets_one_line_and_leaves_nothing(sweep_dir, capsys, overrides, message):
+    command = ["benchmark", "agents=dqn", "games=CartPole-v1", f"sweep_dir={sweep_dir}", *overrides.split()]
+    assert main(command) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not sweep_dir.exists()
+
+
+def test_a_dry_run_lists_jobs_and_needs_and_writes_nothing(sweep_dir, capsys, machine):
+    machine(cores=8, memory=20 * 10**9)
+    assert main(["benchmark", "agents=dqn", "games=atari5", f"sweep_dir={sweep_dir}", "--dry-run"]) == 0
+    output = capsys.readouterr().out
+    rows = [line.split() for line in output.splitlines() if line.startswith("dqn/")]
+    assert len(rows) == 5
+    assert all(
+        7.1 < float(row[row.index("GB") - 1]) < 8.5 for row in rows
+    )  # A million frames of 7,056 bytes.
+    assert "5 jobs, 2 at once" in output
+    assert "disk " in output
+    assert not sweep_dir.exists()

@@ -1,0 +1,128 @@
+"""Which jobs the launcher starts, and with what. A stand-in takes the place of training."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+from distrl.benchmark.status import read_statuses
+from distrl.runs import RunFolder
+from tests.benchmark.support import TINY, states, wait_until
+
+
+def test_the_same_command_skips_what_is_finished_and_adds_what_is_new(benchmark, stand_in, sweep_dir):
+    assert benchmark("seeds=2") == benchmark("seeds=2") == 0
+    assert stand_in.seeds == [0, 1]
+    assert benchmark("seeds=3", "games=[CartPole-v1,Acrobot-v1]") == 0
+    assert stand_in.seeds == [0, 0, 1, 1, 2, 2]
+    assert states(sweep_dir) == ["finished"] * 6
+
+
+def test_with_nothing_to_do_torch_is_not_imported(benchmark, stand_in, sweep_dir):
+    assert benchmark() == 0
+    script = "import sys, distrl.cli as c; s = c.main(sys.argv[1:]); sys.exit(s or 'torch' in sys.modules)"
+    command = ["train", "-m", "agent=dqn", *TINY, f"sweep_dir={sweep_dir}"]
+    assert subprocess.run([sys.executable, "-c", script, *command]).returncode == 0
+    assert stand_in.seeds == [0]
+
+
+def test_a_failing_job_is_retried_and_named_and_stops_no_other(benchmark, stand_in, sweep_dir, capsys):
+    stand_in.order("fail-1")
+    assert benchmark("seeds=3", "launcher.retries=2", "launcher.slots=1") == 1
+    assert stand_in.seeds == [0, 1, 1, 1, 2]
+    summary = capsys.readouterr().err
+    assert "dqn/CartPole-v1/seed1 failed: told to fail" in summary
+    assert str(sweep_dir / "dqn/CartPole-v1/seed1/job.log") in summary
+    assert states(sweep_dir) == ["finished", "failed", "finished"]
+
+    stand_in.cancel("fail-1")
+    assert benchmark("seeds=3") == 0
+    assert states(sweep_dir) == ["finished"] * 3
+
+
+def test_a_killed_job_is_reported_with_its_signal(benchmark, stand_in, sweep_dir):
+    stand_in.order("hold")
+    with ThreadPoolExecutor() as pool:
+        status = pool.submit(benchmark, "launcher.retries=0")
+        wait_until(lambda: stand_in.starts or status.done())
+        os.kill(stand_in.starts[0]["pid"], signal.SIGKILL)
+    assert status.result() == 1
+    assert "SIGKILL" in read_statuses(sweep_dir)[0].error
+
+
+def test_a_job_whose_folder_cannot_be_made_stops_no_other(benchmark, stand_in, sweep_dir):
+    (sweep_dir / "dqn/CartPole-v1").mkdir(parents=True)
+    (sweep_dir / "dqn/CartPole-v1/seed0").write_text("someone's file")
+    assert benchmark("seeds=2") == 1
+    assert stand_in.seeds == [1]
+
+
+def test_a_second_launcher_leaves_the_firsts_jobs_alone_and_shares_its_slots(benchmark, stand_in, sweep_dir):
+    stand_in.order("hold")
+    with ThreadPoolExecutor() as pool:
+        try:
+            first = pool.submit(benchmark, "seeds=3")
+            wait_until(lambda: len(stand_in.starts) == 2 or first.done())
+            assert benchmark("seeds=3") == 0
+            second = pool.submit(benchmark, "seeds=4")
+            wait_until(lambda: len(states(sweep_dir)) == 4 or second.done())
+            assert states(sweep_dir) == ["running", "running", "queued", "queued"]
+        finally:
+            stand_in.cancel("hold")
+    assert first.result() == second.result() == 0
+    assert stand_in.seeds == [0, 1, 2, 3]
+    assert max(start["alive"] for start in stand_in.starts) == 2
+
+
+def test_a_run_that_someone_trains_by_hand_is_left_to_them(benchmark, stand_in, sweep_dir):
+    run = RunFolder(sweep_dir / "dqn/CartPole-v1/seed0")
+    run.create()
+    with ThreadPoolExecutor() as pool, run.locked():
+        status = pool.submit(benchmark, "seeds=2")
+        wait_until(lambda: "finished" in states(sweep_dir) or status.done())
+        assert stand_in.seeds == [1]
+    assert status.result() == 0
+    assert stand_in.seeds == [0, 1]
+
+
+def test_threads_are_chosen_once_and_recorded(benchmark, stand_in, machine, sweep_dir):
+    machine(cores=8)
+    assert benchmark("seeds=2", "threads=auto") == 0
+    machine(cores=64)
+    assert benchmark("seeds=3", "threads=auto") == 0
+    assert [start["threads"] for start in stand_in.starts] == ["4", "4", "4"]
+    recorded = json.loads((sweep_dir / "sweep.json").read_text())["hardware"]
+    assert recorded == {"dqn": {"threads": 4, "device": "cpu", "precision": "fp32"}}
+
+    assert benchmark("seeds=4", "threads=3", "precision=bf16") == 0
+    assert (stand_in.starts[-1]["threads"], stand_in.starts[-1]["precision"]) == ("3", "bf16")
+
+
+def test_jobs_and_their_scipy_workers_share_the_cores(benchmark, stand_in, machine):
+    machine(cores=8)
+    assert benchmark("agents=er_dqn", "seeds=2", "threads=auto") == 0
+    counts = [
+        (start["threads"], start["env.threads"], start["imputation.workers"]) for start in stand_in.starts
+    ]
+    assert counts == [("2", "2", "2")] * 2
+
+
+def test_another_sweep_changes_nothing_in_the_folder(benchmark, stand_in, sweep_dir, capsys):
+    assert benchmark() == 0
+    manifest = (sweep_dir / "sweep.json").read_text()
+    assert benchmark("optimizer.lr=0.5", "seeds=2") == 2
+    assert "holds another sweep" in capsys.readouterr().err
+    assert (sweep_dir / "sweep.json").read_text() == manifest
+    assert stand_in.seeds == [0]
+
+
+def test_a_damaged_manifest_can_be_written_anew(benchmark, stand_in, sweep_dir, capsys):
+    assert benchmark() == 0
+    (sweep_dir / "sweep.json").write_text("{")
+    assert benchmark() == 2
+    assert "sweep.json is damaged" in capsys.readouterr().err
+    (sweep_dir / "sweep.json").unlink()
+    assert benchmark() == 0
+    assert stand_in.seeds == [0]
