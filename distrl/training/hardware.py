@@ -1,5 +1,6 @@
 """Choosing and applying the device, the precision and the thread counts."""
 
+import ctypes
 import os
 import platform
 from collections.abc import Iterator
@@ -73,6 +74,7 @@ def check_replay_fits(config: Config, frame_space: Box) -> None:
 def applied(config: Config) -> Iterator[None]:
     """PyTorch's global settings as the resolved `config` wants them; the caller's come back afterwards."""
     device = torch.device(config.device)
+    _keep_freed_memory()
     with ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(int(config.threads))
@@ -105,6 +107,14 @@ def describe_hardware() -> dict[str, str]:
 def package_versions() -> dict[str, str]:
     names = ("distrl", "torch", "ale-py", "gymnasium", "numpy", "scipy")
     return {"python": platform.python_version()} | {name: version(name) for name in names}
+
+
+def _keep_freed_memory() -> None:
+    """glibc returns large blocks to the system when freed, and every update would fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3  # From malloc.h.
+        for option, megabytes in ((trim_threshold, 512), (top_pad, 256), (mmap_threshold, 32)):
+            ctypes.CDLL(None).mallopt(option, megabytes * 2**20)
 
 
 def _resolve_device(name: str) -> str:
