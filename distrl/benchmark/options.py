@@ -10,17 +10,17 @@ from distrl.errors import DistrlError, unknown_name
 
 
 @dataclass
-class Options:
+class _CommonOptions:
     retries: int = key(2, "times that a failed job is started again", least=0)
 
 
 @dataclass
-class LocalOptions(Options):
+class LocalOptions(_CommonOptions):
     slots: int | None = key(None, "jobs at once; by default as many as fit", least=1)
 
 
 @dataclass
-class SlurmOptions(Options):
+class SlurmOptions(_CommonOptions):
     partition: str | None = key(None, "by default the cluster's", pattern=r"[\w.,-]+")
     gpus: int | None = key(None, "GPUs a job; by default 1, or 0 with device=cpu", least=0)
     cpus: int | None = key(None, "cores a job; by default up to 4, or 8 with SciPy", least=1)
@@ -30,7 +30,9 @@ class SlurmOptions(Options):
     wait: bool = key(True, "stay until the jobs end, and print the scores")
 
 
-LAUNCHERS = {"local": LocalOptions, "slurm": SlurmOptions}
+Options = LocalOptions | SlurmOptions
+
+LAUNCHERS: dict[str, type[Options]] = {"local": LocalOptions, "slurm": SlurmOptions}
 
 
 def option_fields(launcher: str) -> dict[str, Field]:

@@ -66,7 +66,7 @@ class Planner:
         machine = Machine(usable_cores(), available_memory(), gpus, slots).beside(taken)
         # Many narrow jobs do more than a few wide ones, so a job gets only the cores that are left over.
         narrowest = [self._footprints.demand(within_cores(job.config, 1)) for job in jobs]
-        cores = machine.cores // machine.jobs_at_once(narrowest)
+        cores = machine.cores // max(machine.jobs_at_once(narrowest), len(taken))
         jobs = [replace(job, config=within_cores(job.config, cores)) for job in jobs]
         demands = self._settle(jobs, manifest)
         for job in filter(_can_be_read, jobs):

@@ -38,7 +38,7 @@ def totals(statuses: list[JobStatus]) -> dict[str, Any]:
     """The time left is that of the running and queued jobs, at the present speed."""
     states = Counter(status.state for status in statuses)
     speed = sum(status.frames_per_second or 0 for status in statuses if status.state == "running")
-    live = [status for status in statuses if status.state == "running" or status.attended]
+    live = [status for status in statuses if status.goes_on]
     frames_left = sum(status.total_frames - status.frames for status in live)
     longest = max((status.seconds_left or 0 for status in live), default=0)
     return {

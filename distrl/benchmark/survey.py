@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -28,7 +28,11 @@ class JobStatus:
     seconds_left: float | None = None
     error: str | None = None
     log: str | None = None
-    attended: bool = field(default=False, repr=False)  # A live launcher, or Slurm, will see it through.
+    attended: bool = False  # A live launcher, or Slurm, will see it through.
+
+    @property
+    def goes_on(self) -> bool:
+        return self.attended or self.state == "running"
 
 
 class Activity(NamedTuple):
