@@ -17,9 +17,9 @@ CHECKOUT = Path(__file__).parents[1]
 SMALL = [override for override in CARTPOLE if not override.startswith("network.")]
 
 
-@pytest.fixture
-def own(tmp_path):
-    return shutil.copytree(CHECKOUT / "examples", tmp_path / "my agents")
+@pytest.fixture(scope="module")
+def own(tmp_path_factory):
+    return shutil.copytree(CHECKOUT / "examples", tmp_path_factory.mktemp("user") / "my agents")
 
 
 def distrl_command(*arguments, cwd):
@@ -111,6 +111,7 @@ FAULTS = {
         "statistics.mean(-1)",
         "statistics.mean(-1) + statistics[statistics > 9].sum()",
     ),
+    "copies from the host": ("/ self.bandwidths", "/ gaps.new_tensor([1.0])"),
     "register_buffer": ("/ self.bandwidths", "/ torch.ones(3)"),
     "must set num_statistics": ("self.num_statistics = num_particles", "pass"),
 }
@@ -132,3 +133,20 @@ def test_a_torso_with_running_statistics_is_refused(own):
         distrl.check_agent(
             [f"network={own}/normed_mlp.yaml", "network.torso._target_=batch_normed.NormedMLP", *SMALL]
         )
+
+
+def test_a_second_file_of_the_same_name_is_not_mistaken_for_the_first(own, tmp_path):
+    distrl.check_agent([f"agent={own}/mmd_dqn.yaml", *SMALL])
+    second = shutil.copytree(CHECKOUT / "examples", tmp_path / "second")
+    with pytest.raises(DistrlError, match="rename"):
+        distrl.check_agent([f"agent={second}/mmd_dqn.yaml", *SMALL])
+
+
+def test_training_refuses_a_loss_of_the_wrong_shape(own, tmp_path):
+    source = (own / "mmd_dqn.py").read_text().replace("sum((-2, -1))", "sum((-2, -1))[:, None]")
+    (own / "column.py").write_text(source)
+    with pytest.raises(DistrlError, match="one number an example"):
+        distrl.train(
+            [f"agent={own}/mmd_dqn.yaml", "agent._target_=column.MMDDQN", *SMALL, f"run_dir={tmp_path}/run"]
+        )
+    assert not (tmp_path / "run").exists()

@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from typing import Any, cast
@@ -21,7 +22,7 @@ from distrl.configs.checks import check_config
 from distrl.configs.schema import Config
 from distrl.errors import DistrlError, unknown_name
 from distrl.games import canonical_game, is_gymnasium_id
-from distrl.runs.settings import flatten
+from distrl.runs.settings import ROUNDING_KEYS, flatten, learning_settings
 
 GROUPS = ("agent", "preset", "imputation", "network")
 _FILE_GROUPS = ("agent", "network")  # These also take the path of a user's YAML file.
@@ -56,6 +57,8 @@ def compose_config(overrides: Sequence[str]) -> Config:
         _compose(tuple(choices.items())) if files else copy.deepcopy(_compose_shipped(tuple(choices.items())))
     )
     tree.import_dirs = sorted({str(file.parent) for file in files.values()})
+    if "eval.frames" in texts:  # The two are alternatives, so a preset's number of games must give way.
+        texts.setdefault("eval.episodes", "null")
     for key, text in texts.items():
         _override(tree, key, text)
     config = _to_config(tree)
@@ -73,6 +76,24 @@ def stored_config(stored: Mapping[str, Any]) -> Config:
     config = _to_config(cast(DictConfig, tree))
     check_config(config)
     return config
+
+
+def changed_settings(config: Config) -> dict[str, Any]:
+    """How an agent learns otherwise than the shipped one of its name does, under the same preset."""
+    if config.agent["name"] not in group_options("agent"):
+        return {}
+    choices = {
+        "agent": config.agent["name"],
+        "preset": config.preset,
+        "imputation": config.imputation.strategy,
+    }
+    shipped = learning_settings(asdict(_to_config(_compose_shipped(tuple(choices.items())))))
+    return {
+        key: value
+        for key, value in learning_settings(asdict(config)).items()
+        if shipped.get(key) != value
+        and key.partition(".")[0] not in ("game", "seed", "env", "eval", *ROUNDING_KEYS)
+    }
 
 
 def _split(override: str) -> tuple[str, str]:
@@ -172,6 +193,7 @@ def _explained(subject: str) -> Iterator[None]:
         cause = error.__context__ if isinstance(error.__context__, OmegaConfBaseException) else error
         key = getattr(cause, "full_key", None)
         where = f"{subject}, {key}" if key and not subject.startswith(str(key)) else subject
-        raise DistrlError(f"{where}: {str(cause).strip().splitlines()[0]}") from None
+        text = str(error if isinstance(error, OmegaConfBaseException) else cause)
+        raise DistrlError(f"{where}: {text.strip().splitlines()[0]}") from None
     except yaml.YAMLError as error:
         raise DistrlError(f"{subject}: {' '.join(str(error).split())}") from None

@@ -47,7 +47,7 @@ class RunFolder:
         ours = ("config.yaml", "results.csv", "model.pt", "checkpoint", "tensorboard")
         # The lock file marks a run that was killed before it wrote its record.
         in_the_way = [name for name in ours if (self.path / name).exists()]
-        if in_the_way and not (self.path / LOCK_FILE).exists():
+        if in_the_way and not (self.holds_run() or (self.path / LOCK_FILE).exists()):
             raise DistrlError(f"run_dir={self.path} holds {in_the_way[0]} but is not a run: choose another")
         try:
             self.path.mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,7 @@
 """`run.json`: where a run stands, and what it ran on."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 FORMAT_VERSION = 1
 
@@ -19,5 +19,7 @@ class Record:
     eval_return: float | None = None
     seconds: float = 0.0
     bit_exact: bool = True
+    evaluation_changed: bool = False  # It was resumed with other `eval` settings, so its rows are not alike.
+    changed_settings: dict[str, Any] = field(default_factory=dict)  # From the shipped agent's, in its preset.
     versions: dict[str, str] = field(default_factory=dict)
     hardware: dict[str, str] = field(default_factory=dict)

@@ -74,4 +74,4 @@ class Column:
 @dataclass
 class Source:
     columns: list[Column]
-    omissions: list[str] = field(default_factory=list)  # A sentence for whatever could not be scored.
+    omissions: list[str] = field(default_factory=list)  # What was left out, or the columns do not show.

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import asdict
 from functools import partial
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, TypeVar
 
@@ -13,6 +14,7 @@ import torch
 from gymnasium.spaces import Box
 from torch import nn
 
+from distrl import agents, networks
 from distrl.agents import Agent
 from distrl.configs.schema import Config
 from distrl.envs import Emulators
@@ -23,6 +25,14 @@ from distrl.runs.settings import flatten
 from distrl.seeding import derive_seed
 
 T = TypeVar("T")
+
+_OWN_CLASSES = {f"{package.__name__}.{name}" for package in (agents, networks) for name in package.__all__}
+
+
+def foreign_classes(config: Config) -> list[str]:
+    """The classes that the config names and distrl does not ship."""
+    targets = [str(config.agent.get("_target_")), str(config.network.torso.get("_target_"))]
+    return [target for target in targets if target not in _OWN_CLASSES]
 
 
 def build_agent(config: Config) -> Agent:
@@ -69,11 +79,7 @@ def _feature_count(torso: nn.Module, observation: torch.Tensor) -> int:
 def _instantiate(config: Config, key: str, base: type[T], node: Mapping[str, Any], *leading: Any) -> T:
     arguments = dict(node)
     target = arguments.pop("_target_", None)
-    sys.path.extend(folder for folder in config.import_dirs if folder not in sys.path)
-    try:
-        found = resolve_name(str(target))
-    except (ImportError, AttributeError, ValueError) as error:
-        raise DistrlError(f"{key}._target_: cannot import {target}: {error}") from None
+    found = _import(str(target), config.import_dirs, key)
     if not (isinstance(found, type) and issubclass(found, base)):
         raise DistrlError(f"{key}._target_: {target} must be a subclass of {base.__name__}")
     if missing := getattr(found, "__abstractmethods__", None):
@@ -87,3 +93,16 @@ def _instantiate(config: Config, key: str, base: type[T], node: Mapping[str, Any
     except ValueError as error:
         names_a_key = str(error).split(" ")[0].rstrip(",") in node
         raise DistrlError(f"{key}.{error}" if names_a_key else f"{key}: {error}") from None
+
+
+def _import(target: str, folders: list[str], key: str) -> object:
+    sys.path.extend(folder for folder in folders if folder not in sys.path)
+    name = target.partition(".")[0]
+    try:
+        imported = Path(getattr(resolve_name(name), "__file__", None) or "").resolve()
+        meant = [file.resolve() for folder in folders if (file := Path(folder, f"{name}.py")).is_file()]
+        if meant and imported not in meant:
+            raise ImportError(f"Python finds {imported} under that name, so rename {meant[0]}")
+        return resolve_name(target)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise DistrlError(f"{key}._target_: cannot import {target}: {error}") from None

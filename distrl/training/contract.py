@@ -3,10 +3,12 @@
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from distrl.agents.base import Agent, of_action
 from distrl.configs.schema import Config
@@ -21,12 +23,11 @@ _BATCH = 5
 
 _STATIC_ADVICE = (
     "A CUDA graph cannot wait for a value or change a shape: avoid .item(), .cpu(), .numpy(), `if tensor` "
-    "and boolean indexing (use torch.where), keep constants with register_buffer, and give new tensors "
-    "a device"
+    "and boolean indexing (use torch.where), and keep constants with register_buffer"
 )
 
 
-def check(config: Config) -> None:
+def check(config: Config, capturable: bool = True) -> None:
     emulators = make_emulators(config, 1)
     agent = build_agent(config)
     if not isinstance(getattr(agent, "num_statistics", None), int):
@@ -41,9 +42,22 @@ def check(config: Config) -> None:
     )
     with torch.random.fork_rng(devices=[]):
         _rehearse(agent, network, observation, emulators.num_actions)
+    if not capturable:
+        return
     # Meta tensors have no values, so whatever needs one, or forgot its device, fails as it would in a graph.
     on_meta = copy.deepcopy(agent).to("meta"), copy.deepcopy(network).to("meta"), observation.to("meta")
-    _rehearse(*on_meta, emulators.num_actions)
+    with NoHostData():
+        _rehearse(*on_meta, emulators.num_actions)
+
+
+class NoHostData(TorchFunctionMode):
+    """Making a tensor from Python numbers copies them from the host, which meta tensors do not reveal."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        constructors = (torch.tensor, torch.as_tensor, Tensor.new_tensor)
+        if function in constructors and not isinstance(args[-1], Tensor):
+            raise RuntimeError(f"{function.__name__}() copies from the host")
+        return function(*args, **(kwargs or {}))
 
 
 def _rehearse(agent: Agent, network: Network, observation: Tensor, actions: int) -> None:

@@ -1,5 +1,6 @@
 """Running a tensor function eagerly on a CPU, and as a CUDA graph on a GPU."""
 
+import gc
 from collections.abc import Callable
 
 import torch
@@ -27,6 +28,7 @@ class Graphed:
     def __call__(self, seed: int) -> None:
         """The function's random numbers come from the device's default generator, started at `seed`."""
         if self._stream is not None and self._graph is None and self._calls >= WARM_UP_CALLS:
+            gc.collect()  # An earlier run's graph, freed during this capture, would break it.
             self._graph = torch.cuda.CUDAGraph()
             with torch.cuda.graph(self._graph, stream=self._stream):
                 self._function()

@@ -1,6 +1,7 @@
 """Choosing and applying the device, the precision and the thread counts."""
 
 import ctypes
+import gc
 import os
 import platform
 from collections.abc import Iterator
@@ -22,6 +23,9 @@ DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 _MOST_THREADS = 8  # A batch of 32 has too little work for more.
 _MOST_WORKERS = 32
 _MEMORY_BESIDE_REPLAY = 500_000_000
+
+# `deterministic=true` needs this, and PyTorch may read it only once, at the process's first matrix product.
+os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
 
 
 def resolve_auto(config: Config) -> Config:
@@ -55,14 +59,13 @@ def has_fast_bf16(device: torch.device) -> bool:
 
 
 def check_replay_fits(config: Config, frame_space: Box) -> None:
+    gc.collect()  # An earlier run in this process may still hold its replay.
     if config.device == "cpu":
-        # The system gives the ring its memory as it fills.
-        transitions = min(config.replay.capacity, config.frames // config.env.frame_skip)
         free = available_memory()
     else:
-        transitions = config.replay.capacity
+        torch.cuda.empty_cache()
         free = torch.cuda.mem_get_info(config.device)[0]
-    needed, free = replay_bytes(transitions, frame_space), max(free - _MEMORY_BESIDE_REPLAY, 0)
+    needed, free = replay_bytes(config.replay.capacity, frame_space), max(free - _MEMORY_BESIDE_REPLAY, 0)
     if needed > free:
         raise DistrlError(
             f"the replay needs {needed / 1e9:.1f} GB and {config.device} has {free / 1e9:.1f} GB to spare: "
@@ -80,10 +83,11 @@ def applied(config: Config) -> Iterator[None]:
         torch.set_num_threads(int(config.threads))
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))
-            stack.callback(setattr, torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark)
-            torch.backends.cudnn.benchmark = not config.deterministic
-            if config.deterministic:
-                os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+            exact = config.deterministic
+            stack.enter_context(
+                torch.backends.cudnn.flags(True, benchmark=not exact, deterministic=exact, allow_tf32=False)
+            )
+            if exact:
                 stack.callback(
                     torch.use_deterministic_algorithms, torch.are_deterministic_algorithms_enabled()
                 )
@@ -97,10 +101,16 @@ def describe_hardware() -> dict[str, str]:
     """Only what decides a run's rounding: a host name would make every cluster node another machine."""
     description = {
         "cpu": f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}",
-        "fast_bf16": "yes" if has_fast_bf16(torch.device("cpu")) else "no",
+        "fast_bf16": "amx"
+        if torch.cpu._is_amx_tile_supported()
+        else "yes"
+        if has_fast_bf16(torch.device("cpu"))
+        else "no",
     }
     if torch.cuda.is_available():
-        description["gpu"] = torch.cuda.get_device_name()
+        description["gpu"] = ", ".join(
+            sorted(set(map(torch.cuda.get_device_name, range(torch.cuda.device_count()))))
+        )
     return description
 
 

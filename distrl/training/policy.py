@@ -9,18 +9,15 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from distrl import agents, networks
 from distrl.configs.compose import stored_config
 from distrl.configs.schema import Config
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
 from distrl.maths import Particles, risk
 from distrl.runs import RunFolder
-from distrl.training.build import build_agent, build_network
+from distrl.training.build import build_agent, build_network, foreign_classes
 from distrl.training.checkpoint import deserialise, readable
 from distrl.training.hardware import resolve_auto
-
-_OWN_CLASSES = {f"{package.__name__}.{name}" for package in (agents, networks) for name in package.__all__}
 
 
 class Policy:
@@ -90,8 +87,7 @@ def risk_measure(text: str) -> Callable[[Particles], Tensor] | None:
 
 
 def _require_own_classes(config: Config, folder: RunFolder) -> None:
-    targets = [str(config.agent.get("_target_")), str(config.network.torso.get("_target_"))]
-    if foreign := [target for target in targets if target not in _OWN_CLASSES]:
+    if foreign := foreign_classes(config):
         raise DistrlError(
             f"{folder.path} uses {' and '.join(foreign)}, which is not part of distrl. Importing it runs its "
             "code: if you trust it, pass --trust-code (trust_code=True in Python)"

@@ -7,7 +7,23 @@ from distrl.configs.schema import Config
 from distrl.errors import DistrlError
 from distrl.runs import Record, RunFolder
 from distrl.runs.settings import ROUNDING_KEYS, learning_settings
+from distrl.training.checkpoint import Checkpoint
 from distrl.training.hardware import describe_hardware, package_versions, resolve_auto
+
+
+def has_anything_to_resume(folder: RunFolder) -> bool:
+    """A run that failed before it saved or scored anything gives way to a corrected command."""
+    if not folder.holds_run():
+        return False
+    saved = Checkpoint(folder.checkpoint_dir).exists() or folder.model_file.exists()
+    record = folder.read_record()
+    return record.status != "failed" or saved or record.eval_return is not None
+
+
+def changes_evaluation(config: Config, folder: RunFolder) -> bool:
+    """Whether the rows to come would be scored otherwise than those that the run has."""
+    was, now = stored_config(folder.read_config()).eval, config.eval
+    return replace(was, num_envs=now.num_envs) != now and bool(folder.read_results())
 
 
 def check_same_learning(config: Config, folder: RunFolder) -> None:
@@ -29,7 +45,8 @@ def resumed_config(config: Config, folder: RunFolder, record: Record) -> tuple[C
                 config = replace(config, **{key: was})
             elif now != was and not another_gpu:
                 raise _changed(folder, key, was, now)
-        differences = []
+        repeats = stored.device == "cpu" or stored.deterministic
+        differences = [] if repeats else ["a GPU repeats itself only with deterministic=true"]
     else:
         differences = ["the hardware is not the same"]
     versions = package_versions()

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import torch
 
+from distrl.configs.compose import changed_settings
 from distrl.configs.schema import Config
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError, RunFailed
@@ -18,13 +19,18 @@ from distrl.runs import Record, Result, RunFolder
 from distrl.runs.files import write_atomically
 from distrl.runs.record import Status
 from distrl.seeding import derive_seed
-from distrl.training import hardware
-from distrl.training.build import build_agent, build_network
+from distrl.training import contract, hardware
+from distrl.training.build import build_agent, build_network, foreign_classes
 from distrl.training.checkpoint import Checkpoint, readable, serialise
 from distrl.training.evaluation import Evaluator
 from distrl.training.journal import Journal
 from distrl.training.progress import Progress
-from distrl.training.resume import check_same_learning, resumed_config
+from distrl.training.resume import (
+    changes_evaluation,
+    check_same_learning,
+    has_anything_to_resume,
+    resumed_config,
+)
 from distrl.training.signals import StopRequest
 from distrl.training.trainer import Trainer
 
@@ -44,24 +50,28 @@ def check_buildable(config: Config) -> None:
     """Raises whatever would keep a new run from starting here. Leaves nothing on disk."""
     config = hardware.resolve_auto(config)
     emulators = make_emulators(config, 1)
-    build_network(config, build_agent(config), emulators)
+    if foreign_classes(config):
+        contract.check(config, capturable=config.device != "cpu")
+    else:
+        build_network(config, build_agent(config), emulators)
     hardware.check_replay_fits(config, emulators.frame_space)
 
 
 def train(config: Config, on_evaluation: OnEvaluation | None = None) -> Ending:
     """Starts the run in `config.run_dir`, or resumes it."""
     folder = RunFolder(Path(str(config.run_dir)).expanduser())
-    if not folder.holds_run():
+    if not has_anything_to_resume(folder):
         check_buildable(config)
         folder.create()
     with folder.locked():
-        record = Record()
+        record = Record(changed_settings=changed_settings(config))
         differences: list[str] = []
-        if folder.holds_run():
+        if has_anything_to_resume(folder):
             record = folder.read_record()
             check_same_learning(config, folder)
             if record.status == "finished" and record.frames >= config.frames:
                 return Ending(folder, record.frames, was_finished=True)
+            record.evaluation_changed |= changes_evaluation(config, folder)
             config, differences = resumed_config(config, folder, record)
         config = hardware.resolve_auto(config)
         checkpoint = Checkpoint(folder.checkpoint_dir, int(config.env.threads))

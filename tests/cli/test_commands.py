@@ -36,7 +36,7 @@ def atari_run(tmp_path_factory):
         ("seed=1,2", "distrl train -m"),
         ("seed=-1", "seed must be at least 0"),
         ("seed=one", "seed=one"),
-        ("frames=2M", "frames=2M"),
+        ("frames=2M", "frames=2M: Value '2M'"),
         ("frames=1.5", "frames=1.5"),
         ("frames=null", "frames"),
         ("threads=0", "threads must be at least 1"),
@@ -64,14 +64,14 @@ def atari_run(tmp_path_factory):
         ("game=CartPole-v1 preset=paper", "preset=control"),
         ("game=CartPole-v1 network=nature", "network=mlp"),
         ("network=fourier", "network.torso.order"),
-        ("replay.capacity=1000000000 frames=1e12", "lower replay.capacity"),
+        ("replay.capacity=1000000000 preset=smoke", "lower replay.capacity"),
     ],
 )
 def test_bad_input_gets_one_line_and_leaves_no_folder(overrides, message, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert main(["train", *overrides.split()]) == 2
     (line,) = capsys.readouterr().err.splitlines()
-    assert message in line
+    assert message in line and "$" not in line
     assert not list(tmp_path.iterdir())
 
 

@@ -126,3 +126,7 @@ def test_composing_inside_another_hydra_application_leaves_it_alone():
 
 def test_the_docs_list_every_key():
     assert markdown_table() in (Path(__file__).parents[2] / "docs/configuration.md").read_text()
+
+
+def test_an_evaluation_budget_in_frames_replaces_a_presets_number_of_games():
+    assert settings("preset=quick", "eval.frames=5000")["eval.episodes"] is None

@@ -137,3 +137,21 @@ def test_an_unstated_protocol_is_flagged_beside_a_paper(scores):
     table = scores(saved("game,ER-DQN\npong,1\n"), "--against", "rowland2019")
     assert [each["against"] for each in table["comparisons"]] == ["er_dqn (rowland2019)"]
     assert "Not stated for ER-DQN" in table["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("text", "ignored"),
+    [
+        ("agent,game,seed,score,lr\nA,pong,1,3,0.1\n", "lr"),
+        ("#,Game,A,A (std)\n1,pong,3,2\n", "A (std)"),
+        ("game,A,Std\npong,3,2\n", "Std"),
+    ],
+)
+def test_columns_that_are_not_scores_are_named_and_not_scored(text, ignored, scores):
+    table = scores(saved(text))
+    assert raw(table) == {"A": {"pong": 3}}
+    assert any("Ignored" in warning and ignored in warning for warning in table["warnings"])
+
+
+def test_curves_under_the_wrong_heading_get_the_right_one(refusal):
+    assert "eval_return" in refusal(saved("agent,game,seed,frames,score\nA,pong,1,10,3\nA,pong,1,20,4\n"))

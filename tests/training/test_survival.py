@@ -259,14 +259,32 @@ def test_saves_write_only_new_frames_and_never_copy_the_ring(tmp_path, monkeypat
     before = {file: file.stat().st_ino for file in tmp_path.glob("frames-*")}
     ring[:100] //= 2
 
-    tracemalloc.start()
-    saver.save({}, ring, rounds=600)
-    Checkpoint(tmp_path).load_frames(loaded)
+    tracemalloc.start()  # It sees Python's and NumPy's memory, and the profiler sees PyTorch's.
+    with torch.profiler.profile(profile_memory=True) as profile:
+        saver.save({}, ring, rounds=600)
+        Checkpoint(tmp_path).load_frames(loaded)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
 
     assert torch.equal(loaded, ring)
     assert peak < ring.nbytes / 5
+    assert max(event.cpu_memory_usage for event in profile.events()) < ring.nbytes / 5
     kept = [file for file in before if file.exists()]
     assert 0 < len(kept) < len(before)
     assert all(file.stat().st_ino == before[file] for file in kept)
+
+
+def test_a_run_that_failed_before_saving_anything_gives_way_to_a_corrected_command(unbroken, tmp_path):
+    assert main(command(tmp_path, "optimizer.lr=1e38", "optimizer.name=sgd")) == 1
+    assert main(command(tmp_path)) == 0
+    assert_same_run(tmp_path, unbroken)
+
+
+def test_score_tables_say_when_a_run_is_not_the_usual_one(finished, capsys):
+    main(command(finished, "frames=630", "eval.episodes=1"))
+    capsys.readouterr()
+    main(["scores", str(finished), "--format", "json"])
+    warnings = " ".join(json.loads(capsys.readouterr().out)["warnings"])
+    assert "evaluation settings changed" in warnings
+    assert "Not the usual settings for c51" in warnings and "learning.batch_size=4" in warnings
+    assert "optimizer.lr" not in warnings

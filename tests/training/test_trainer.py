@@ -11,6 +11,7 @@ from distrl.configs.compose import compose_config, group_options
 from distrl.envs.emulators import Outcome
 from distrl.maths.particles import back_up
 from distrl.training.checkpoint import deserialise, serialise
+from distrl.training.contract import NoHostData
 from distrl.training.trainer import Trainer
 from tests.support import ATARI, CARTPOLE, same_tensors, step_until, trainer_for
 
@@ -212,7 +213,7 @@ def test_captured_functions_need_no_values_on_the_host(overrides):
     config = compose_config([*ATARI, "precision=bf16", *overrides])
     config.device = "meta"
     trainer = Trainer(config, BlankFrames(config.num_envs))
-    with Trace() as trace:
+    with NoHostData(), Trace() as trace:
         for function in captured_functions(trainer):
             function()
     assert len(trace.operations) > 100

@@ -23,7 +23,10 @@ _NO_SCORE = frozenset(["", "-", "--", "–", "—", "−"])
 _FORMULA_GUARD = re.compile(
     r"^'(?=['=+\-@])"
 )  # The apostrophe that our own CSV puts before a name like "=x".
-_ABOUT_A_RUN = ("seed", "frames", "protocol", "rule")  # In a wide table, every other column is an agent.
+_ABOUT_A_RUN = ("seed", "frames", "protocol", "rule")  # In a wide table, every other column is an agent,
+_NOT_AN_AGENT = re.compile(
+    r"#|±|no\.?|nr\.?|rank|index|(.*\W|.*_)?(std|stdev|stderr|sd|sem)\W*", re.I
+)  # but these.
 
 
 class _Entry(NamedTuple):
@@ -71,9 +74,24 @@ class _ScoreFile:
         if "kind" in self.index:  # Our own CSV says which runs it left out.
             omitted = [row for row in self.sheet.rows if self._text(row, "kind") == "omission"]
             source.omissions += [self._text(row, "note") for row in omitted]
+        elif ignored := self._ignored_headings():
+            source.omissions.append(
+                f"Ignored {count(len(ignored), 'column')} of {self.path}: {listing(ignored, 5)}. "
+                "Rows that differ in a setting need different agent names, or they count as seeds."
+            )
         for agent, runs in agents.items():
             self._add_column(source, agent, runs)
         return source
+
+    def _ignored_headings(self) -> list[str]:
+        if self.has_curves:  # A training log has many columns that are no scores.
+            return []
+        read = ("game", "agent", "budgetframes", "unfinished", "scorerollover", *_ABOUT_A_RUN)
+        return [
+            heading
+            for i, heading in enumerate(self.sheet.header.cells)
+            if heading and self.roles[i] not in read and i not in (self.sheet.game_index, *self.score_columns)
+        ]
 
     def _group_entries(self) -> dict[str, _Runs]:
         agents: dict[str, _Runs] = {name: {} for name in self.score_columns.values() if name}
@@ -84,7 +102,9 @@ class _ScoreFile:
                     identity = (self._text(row, "agent"), game, seed, self.has_curves and entry.frames)
                     if (first := first_rows.setdefault(identity, row)) is not row:
                         which = f"{game} for {agent}" + (f", seed {seed}," if seed else "")
-                        raise ValueError(f"{which} is repeated from row {first.number}.")
+                        curves = self._text(row, "frames") != self._text(first, "frames")
+                        hint = " For a row an evaluation, head the scores `eval_return`." if curves else ""
+                        raise ValueError(f"{which} is repeated from row {first.number}.{hint}")
                     agents.setdefault(agent, {}).setdefault((game, seed), []).append(entry)
             except (ValueError, DistrlError) as problem:
                 raise row_error(self.path, row, problem) from None
@@ -106,7 +126,7 @@ class _ScoreFile:
         columns: dict[int, str] = {}
         for i, heading in enumerate(header.cells):
             name = _FORMULA_GUARD.sub("", heading)
-            if i == self.sheet.game_index or self.roles[i] in _ABOUT_A_RUN:
+            if i == self.sheet.game_index or self.roles[i] in _ABOUT_A_RUN or _NOT_AN_AGENT.fullmatch(name):
                 continue
             if name in columns.values():
                 raise row_error(self.path, header, f"two columns are headed {name!r}. Name them apart.")

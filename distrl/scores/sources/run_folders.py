@@ -10,7 +10,7 @@ import numpy as np
 
 from distrl.errors import DistrlError
 from distrl.games import find_game
-from distrl.runs import RunFolder, find_runs
+from distrl.runs import Record, RunFolder, find_runs
 from distrl.runs.settings import ROUNDING_KEYS, learning_settings
 from distrl.scores.columns import CLOSED_FORM, Column, Curve, Run, Source
 from distrl.scores.protocol import describe_protocol
@@ -22,14 +22,16 @@ class _Variant(NamedTuple):
     agent: str
     settings: dict[str, Any]
     runs: dict[Path, list[Run]]  # By the SOURCE that they were found under.
+    changed_settings: dict[str, Any]
 
 
 def read_run_folders(roots: list[Path], rule: Rule) -> Source:
     variants: dict[str, _Variant] = {}
-    unevaluated, unreadable = [], []
+    unevaluated, unreadable, reevaluated = [], [], []
     for root, folder in _distinct_runs(roots):
         try:
-            agent, settings, run = _read_run(folder, rule)
+            record = folder.read_record()
+            agent, settings, run = _read_run(folder, record, rule)
         except DistrlError as error:  # One bad folder must not withhold a whole benchmark's table.
             unreadable.append(str(error))
             continue
@@ -37,7 +39,10 @@ def read_run_folders(roots: list[Path], rule: Rule) -> Source:
             unevaluated.append(str(folder.path))
             continue
         identity = json.dumps(settings, sort_keys=True, default=str)
-        variants.setdefault(identity, _Variant(agent, settings, defaultdict(list))).runs[root].append(run)
+        variant = _Variant(agent, settings, defaultdict(list), record.changed_settings)
+        variants.setdefault(identity, variant).runs[root].append(run)
+        if record.evaluation_changed:
+            reevaluated.append(str(folder.path))
 
     omissions = []
     if unreadable:
@@ -47,8 +52,24 @@ def read_run_folders(roots: list[Path], rule: Rule) -> Source:
         omissions.append(
             f"Left out {count(len(unevaluated), 'run')} with no evaluation {when}: {listing(unevaluated, 3)}."
         )
-    named = zip(_names(list(variants.values())), variants.values(), strict=True)
+    if reevaluated:
+        omissions.append(f"The evaluation settings changed partway through {listing(reevaluated, 3)}.")
+    named = list(zip(_names(list(variants.values())), variants.values(), strict=True))
+    omissions += _unnamed_changes(named)
     return Source([column for name, variant in named for column in _columns(name, variant, rule)], omissions)
+
+
+def _unnamed_changes(named: list[tuple[str, _Variant]]) -> list[str]:
+    """A column must not pass for a paper's agent when its name does not say how it differs."""
+    names_by_change = defaultdict(list)
+    for name, variant in named:
+        changes = [setting(key, value) for key, value in variant.changed_settings.items()]
+        if unnamed := ", ".join(change for change in changes if change not in name):
+            names_by_change[unnamed].append(name)
+    return [
+        f"Not the usual settings for {listing(names, 3)}: {changes}."
+        for changes, names in names_by_change.items()
+    ]
 
 
 def _distinct_runs(roots: list[Path]) -> Iterator[tuple[Path, RunFolder]]:
@@ -63,8 +84,8 @@ def _distinct_runs(roots: list[Path]) -> Iterator[tuple[Path, RunFolder]]:
                 yield root, folder
 
 
-def _read_run(folder: RunFolder, rule: Rule) -> tuple[str, dict[str, Any], Run | None]:
-    record, config, results = folder.read_record(), folder.read_config(), folder.read_results()
+def _read_run(folder: RunFolder, record: Record, rule: Rule) -> tuple[str, dict[str, Any], Run | None]:
+    config, results = folder.read_config(), folder.read_results()
     try:
         agent, game, seed = str(config["agent"]["name"]), str(config["game"]), str(config["seed"])
         planned_frames = int(config["frames"])
@@ -109,12 +130,12 @@ def _scoring_settings(config: Mapping[str, Any]) -> dict[str, Any]:
 def _names(variants: list[_Variant]) -> list[str]:
     """The agent, then what varies. A preset's name stands for the many keys that it sets."""
     presets, siblings = defaultdict(set), defaultdict(list)
-    for agent, settings, _ in variants:
+    for agent, settings, *_ in variants:
         presets[agent].add(settings.get("preset"))
         siblings[agent, settings.get("preset")].append(settings)
     varying = {family: _varying_keys(members) for family, members in siblings.items()}
     names = []
-    for agent, settings, _ in variants:
+    for agent, settings, *_ in variants:
         keys = ["preset"] * (len(presets[agent]) > 1) + varying[agent, settings.get("preset")]
         suffix = ", ".join(setting(key, settings[key]) for key in keys if key in settings)
         names.append(f"{agent} ({suffix})" if suffix else agent)

@@ -21,7 +21,7 @@ _HEADER_WITHIN_ROWS = 200
 _HEADINGS = {
     "game": ("game", "games", "gamename", "environment", "environmentname", "env", "envid", "envname"),
     "agent": ("agent", "algorithm", "algo", "method"),
-    "seed": ("seed", "run"),
+    "seed": ("seed", "run", "trial"),
     "frames": ("frames", "frame"),
     "score": ("score", "return"),
     "evaluation": ("evalepisodereturn", "evalreturn"),
