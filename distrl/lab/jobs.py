@@ -1,7 +1,9 @@
 """Running an experiment's independent parts on several cores, under one progress bar."""
 
 import multiprocessing
+import os
 import signal
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
@@ -36,3 +38,12 @@ def run_jobs(jobs: Sequence[Callable[[], Result]], workers: int | str) -> list[R
 def _start_worker() -> None:
     torch.set_num_threads(1)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker at once, and without a traceback.
+    tqdm.set_lock(threading.RLock())  # Its own lock is a semaphore, which Ctrl-C would leak with a warning.
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    """If the main process is killed, its workers would otherwise wait for jobs for ever."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

@@ -1,5 +1,6 @@
 """What the lab's figures share. They are built without pyplot, so they need no display."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -40,15 +41,28 @@ def add_legend(figure: Figure) -> None:
     )
 
 
+def standard_error(samples: NDArray[Any]) -> float:
+    """Of the mean. One sample has none."""
+    return float(stats.sem(samples)) if len(samples) > 1 else 0.0
+
+
 def half_interval(samples: NDArray[Any]) -> float:
-    """Half the width of Student's 95% interval for the mean. One sample has none."""
-    return float(stats.t.ppf(0.975, len(samples) - 1) * stats.sem(samples)) if len(samples) > 1 else 0.0
+    """Half the width of Student's 95% interval for the mean."""
+    return float(stats.t.ppf(0.975, max(len(samples) - 1, 1))) * standard_error(samples)
 
 
-def plot_mean(panel: Axes, table: Table, x: str, y: str, colour: str, **style: Any) -> None:
-    """The mean of `y` over the rows at each `x`, in a band of its 95% interval."""
+def plot_mean(
+    panel: Axes,
+    table: Table,
+    x: str,
+    y: str,
+    colour: str,
+    band: Callable[[NDArray[Any]], float] = half_interval,
+    **style: Any,
+) -> None:
+    """The mean of `y` over the rows at each `x`, within ± `band` of those rows."""
     points, groups = zip(*sorted(table.by(x).items()), strict=True)
     means = np.array([group.mean(y) for group in groups])
-    half = np.array([half_interval(group.column(y)) for group in groups])
+    half = np.array([band(group.column(y)) for group in groups])
     panel.plot(points, means, color=colour, **style)
     panel.fill_between(points, means - half, means + half, color=colour, alpha=0.15, linewidth=0)

@@ -14,11 +14,12 @@ from distrl.lab.claims import Claim
 from distrl.lab.control import METHODS, Problem, by_problem, learning_curve, scratch_folder
 from distrl.lab.experiments.step_sizes import STORED, best_step_size, read_search
 from distrl.lab.jobs import run_jobs
-from distrl.lab.plots import COLOURS, half_interval, panels, plot_mean
+from distrl.lab.plots import COLOURS, half_interval, panels, plot_mean, standard_error
 from distrl.lab.settings import FourierSettings, NetworkSettings
 from distrl.lab.tables import Table, Tables
 
 DQN, C51, S51_CDF, S51_PMF = METHODS
+_DASHES = ["-", "--", "-.", ":"]  # Curves often coincide, at a game's best or worst score.
 Samples = dict[str, NDArray[np.float64]]  # For each method, a number a seed.
 
 
@@ -73,16 +74,16 @@ def _highest_orders(problems: dict[Problem, Table]) -> dict[Problem, Table]:
 
 
 def _draw_curves(problems: dict[Problem, Table]) -> Figure:
-    figure, (axes,) = panels(1, len(problems), "Evaluation score (95% interval; step size in brackets)", 3.8)
+    figure, (axes,) = panels(
+        1, len(problems), "Evaluation score ± one standard error (step size in brackets)", 3.8
+    )
     figure.set_figwidth(max(4.4 * len(problems), 6))
     for panel, (problem, rows) in zip(axes, problems.items(), strict=True):
-        for (method, runs), colour in zip(rows.by("method").items(), COLOURS, strict=False):
-            plot_mean(panel, runs, "step", "score", colour, label=f"{method} ({runs[0]['step_size']:.2g})")
-        scores = rows.column("score")
-        margin = (
-            0.05 * np.ptp(scores) + 1
-        )  # The intervals of a few seeds reach far beyond any possible score.
-        panel.set(title=str(problem), xlabel="steps", ylim=(scores.min() - margin, scores.max() + margin))
+        for (method, runs), colour, dashes in zip(rows.by("method").items(), COLOURS, _DASHES, strict=False):
+            label = f"{method} ({runs[0]['step_size']:.2g})"
+            # With three seeds, the bands of 95% intervals would fill the panel.
+            plot_mean(panel, runs, "step", "score", colour, standard_error, label=label, linestyle=dashes)
+        panel.set(title=str(problem), xlabel="steps")
         panel.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, frameon=False, fontsize="small")
     return figure
 
@@ -126,9 +127,13 @@ def _by_seed(rows: Table) -> Samples:
 
 
 def _ranks(paper: str, scores: Samples, better: list[str], worse: list[str]) -> Claim:
-    verdicts = {_exceeds(scores[high], scores[low]) for high, low in product(better, worse)}
-    holds = False if False in verdicts else None if None in verdicts else True
-    return Claim(paper, f"mean score over a run: {_listed(scores, better + worse)}.", holds)
+    verdicts = {pair: _exceeds(scores[pair[0]], scores[pair[1]]) for pair in product(better, worse)}
+    holds = False if False in verdicts.values() else None if None in verdicts.values() else True
+    clear = [
+        f"{a} {'>' if exceeds else '<'} {b}" for (a, b), exceeds in verdicts.items() if exceeds is not None
+    ]
+    measured = f"mean score over a run: {_listed(scores, better + worse)}"
+    return Claim(paper, f"{measured}; significant: {', '.join(clear) or 'no difference'}.", holds)
 
 
 def _exceeds(first: NDArray[np.float64], second: NDArray[np.float64]) -> bool | None:
