@@ -9,7 +9,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from distrl.cli import command_parser
-from distrl.configs.checks import _check_limits, keys
+from distrl.configs.checks import check_limits, keys
 from distrl.errors import DistrlError, unknown_name
 from distrl.lab.catalogue import EXPERIMENTS, Experiment
 
@@ -61,7 +61,7 @@ def _overridden(defaults: Any, overrides: list[str]) -> Any:
         if not items or any(isinstance(item, list | dict) or items.count(item) > 1 for item in items):
             raise DistrlError(f"{name} must list one or more different values, not {value}")
         for item in items:
-            _check_limits(name, item, field.metadata["limits"])
+            check_limits(name, item, field.metadata["limits"])
             if field.metadata["limits"].get("odd") and item % 2 == 0:
                 raise DistrlError(f"{name} must be odd, so that the middle level is 0.5, not {item}")
     return settings

@@ -32,7 +32,7 @@ def keys(section: Any, prefix: str = "") -> Iterator[tuple[str, Field, Any]]:
 def check_config(config: Config) -> None:
     for name, field, value in keys(config):
         for item in value if isinstance(value, list) else [value]:
-            _check_limits(name, item, field.metadata["limits"])
+            check_limits(name, item, field.metadata["limits"])
     check_device_name(config.device)
     if is_gymnasium_id(config.game) and config.env.frame_skip != 1:
         raise DistrlError(f"env.frame_skip must be 1 for {config.game}: use preset=control")
@@ -61,7 +61,7 @@ def check_device_name(name: str) -> None:
         raise DistrlError(f"device must be auto, cpu, cuda or cuda:N, not {name!r}")
 
 
-def _check_limits(name: str, value: Any, limits: Mapping[str, Any]) -> None:
+def check_limits(name: str, value: Any, limits: Mapping[str, Any]) -> None:
     if value is None or (limits.get("auto") and value == "auto"):
         return
     if limits.get("auto") and type(value) is not int:
