@@ -89,7 +89,7 @@ class Sweep:
             raise SystemExit(f"the launcher ended with status {status}: see {self.folder}.log")
 
     def _kill_jobs(self) -> None:
-        for job in self._jobs(training=True) + self._jobs(training=False):
+        for job in self._jobs():
             with suppress(psutil.NoSuchProcess):
                 job.kill()
 
@@ -108,12 +108,14 @@ class Sweep:
         self._launch()
         return True
 
-    def _jobs(self, training: bool) -> list[psutil.Process]:
+    def _jobs(self, training: bool | None = None) -> list[psutil.Process]:
+        """A job is training once it has saved. Without that wait, few kills would leave work to resume."""
         jobs = []
         for facts in live_claims(SweepFolder(self.folder).claims_dir, "job"):
-            if "pid" in facts and RunFolder(self.folder / facts["name"]).is_locked() == training:
-                with suppress(psutil.NoSuchProcess):
-                    jobs.append(psutil.Process(facts["pid"]))
+            with suppress(KeyError, psutil.NoSuchProcess):  # A claim has no id for its first instant.
+                job, model = psutil.Process(facts["pid"]), RunFolder(self.folder / facts["name"]).model_file
+                if training in (None, model.exists() and model.stat().st_mtime > job.create_time() + 1):
+                    jobs.append(job)
         return jobs
 
 

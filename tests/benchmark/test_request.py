@@ -1,8 +1,11 @@
 """From a command line or an experiment's file to jobs, and the refusal of bad input."""
 
+from pathlib import Path
+
 import pytest
 
 from distrl.benchmark.jobs import add_jobs, compose_variants
+from distrl.benchmark.options import LAUNCHERS, option_fields
 from distrl.benchmark.request import read_request
 from distrl.benchmark.sweep_folder import Manifest, SweepFolder
 from distrl.cli import main
@@ -127,6 +130,11 @@ def test_replay_is_dropped_unless_the_user_keeps_it():
     assert jobs("checkpoint.keep_replay=true")[0].config.checkpoint.keep_replay
 
 
+def test_the_manual_has_every_option():
+    manual = (Path(__file__).parents[2] / "docs" / "benchmarks.md").read_text()
+    assert [key for name in LAUNCHERS for key in option_fields(name) if f"`{key}`" not in manual] == []
+
+
 def test_rowlands_experiments():
     comparison = jobs("experiment=rowland2019")
     assert len(comparison) == 4 * 57 * 3
@@ -221,6 +229,14 @@ def test_bad_input_gets_one_line_and_leaves_nothing(sweep_dir, capsys, overrides
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert not sweep_dir.exists()
+
+
+def test_a_dry_run_lists_even_jobs_that_would_not_fit(sweep_dir, capsys, machine):
+    machine(cores=8, memory=10**9)
+    assert main(["train", "-m", "agent=dqn", f"sweep_dir={sweep_dir}", "dry_run=true"]) == 0
+    printed = capsys.readouterr()
+    assert "dqn/pong/seed0" in printed.out
+    assert "1.0 GB is free" in printed.err
 
 
 def test_a_dry_run_lists_jobs_and_needs_and_writes_nothing(sweep_dir, capsys, machine):

@@ -89,7 +89,8 @@ def test_a_job_that_outlives_its_launcher_is_not_started_again_and_can_be_saved(
 
 def test_a_short_fault_run(tmp_path):
     sweep = ["agents=er_dqn", "games=breakout", "frames=4000", "learning.batch_size=2", "eval.episodes=1"]
-    command = [sys.executable, FAULT_RUN, tmp_path / "faults", "--kills", "3", "--seed", "1", *sweep]
+    command = [sys.executable, FAULT_RUN, tmp_path / "faults", "--kills", "3", "--seed", "0", *sweep]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert all(f"1 × {target}" in done.stdout for target in ("training job", "SciPy worker", "launcher"))
+    assert "from a checkpoint 0 times" not in done.stdout
