@@ -35,17 +35,17 @@ class Footprints:
     def demand(self, config: Config) -> Demand:
         """`config` has no `auto` left in its device, threads or workers."""
         frame_space, weight_bytes = self._measure(config)
-        # A CPU's ring gets its memory as it fills, and a GPU's gets all of it at once.
+        ring = replay_bytes(config.replay.capacity, frame_space)
         filled = replay_bytes(
             min(config.replay.capacity, config.frames // config.env.frame_skip), frame_space
         )
         weights = _WEIGHT_COPIES_IN_MEMORY * weight_bytes
         memory = _PROCESS_BYTES + weights + config.uses_scipy * int(config.imputation.workers) * _WORKER_BYTES
         if config.device == "cpu":
-            memory, gpu_memory = memory + filled, 0
+            memory, gpu_memory = memory + ring, 0
         else:
             memory += _CUDA_HOST_BYTES
-            gpu_memory = _CUDA_DEVICE_BYTES + weights + replay_bytes(config.replay.capacity, frame_space)
+            gpu_memory = _CUDA_DEVICE_BYTES + weights + ring
         saved = _WEIGHT_COPIES_ON_DISK * weight_bytes + filled
         # Without its frames, a checkpoint still has the rest of each transition.
         frames = filled // replay_bytes(1, frame_space) * frame_space.low.nbytes
@@ -61,6 +61,7 @@ class Footprints:
             run_dir=None,
             device="cpu",
             frames=1,
+            replay=replace(config.replay, capacity=2 * config.num_envs),
             threads=1,
             env=replace(config.env, threads=1),
             imputation=replace(config.imputation, workers=0),

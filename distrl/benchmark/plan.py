@@ -21,7 +21,7 @@ from distrl.errors import DistrlError
 from distrl.machine import available_memory, usable_cores
 from distrl.training.checkpoint import Checkpoint
 from distrl.training.hardware import resolve_auto
-from distrl.training.resume import check_same_learning, resumed_config
+from distrl.training.resume import check_same_learning, has_anything_to_resume, resumed_config
 
 _RECORDED_KEYS = ("threads", "device", "precision")  # They change a run's bits, so they are chosen once.
 _SLURM_CORES = 4
@@ -69,7 +69,7 @@ class Planner:
         cores = machine.cores // max(machine.jobs_at_once(narrowest), len(taken))
         jobs = [replace(job, config=within_cores(job.config, cores)) for job in jobs]
         demands = self._settle(jobs, manifest)
-        for job in filter(_can_be_read, jobs):
+        for job in filter(_is_resumable, jobs):
             resumed_config(job.config, job.run, job.run.read_record())  # Refuses a change of rounding.
         return Plan(jobs, demands, machine.jobs_at_once(list(demands.values())), machine)
 
@@ -90,13 +90,13 @@ class Planner:
 
     def check_adoptable(self, job: Job) -> None:
         """A run that the manifest does not list must be the job's own, even if it has finished."""
-        if _can_be_read(job):
+        if _is_resumable(job):
             check_same_learning(job.config, job.run)
 
     def _settle(self, jobs: list[Job], manifest: Manifest) -> dict[str, Demand]:
         for job in jobs:
             manifest.hardware[job.variant_name] = {key: getattr(job.config, key) for key in _RECORDED_KEYS}
-            if _can_be_read(job):
+            if _is_resumable(job):
                 check_same_learning(job.config, job.run)
                 _check_has_replay(job)
         return {job.name: self._footprints.demand(job.config) for job in jobs}
@@ -115,7 +115,7 @@ def visible_gpus() -> list[Gpu]:
 
 def _with_recorded(job: Job, manifest: Manifest) -> Job:
     """What the run began with, or else what the sweep chose for its variant."""
-    recorded = job.run.read_config() if _can_be_read(job) else manifest.hardware.get(job.variant_name, {})
+    recorded = job.run.read_config() if _is_resumable(job) else manifest.hardware.get(job.variant_name, {})
     return _with_defaults(job, {key: recorded[key] for key in _RECORDED_KEYS if key in recorded})
 
 
@@ -129,10 +129,10 @@ def _with_defaults(job: Job, values: dict[str, Any]) -> Job:
     return replace(job, config=replace(job.config, **unset))
 
 
-def _can_be_read(job: Job) -> bool:
+def _is_resumable(job: Job) -> bool:
     """A damaged run fails by itself when it starts, and must not hold back the others."""
     with suppress(DistrlError):
-        return job.run.holds_run() and all(
+        return has_anything_to_resume(job.run) and all(
             (job.run.read_record(), job.run.read_config(), Checkpoint(job.run.checkpoint_dir))
         )
     return False

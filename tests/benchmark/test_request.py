@@ -233,7 +233,8 @@ def test_bad_input_gets_one_line_and_leaves_nothing(sweep_dir, capsys, overrides
 
 def test_a_dry_run_lists_even_jobs_that_would_not_fit(sweep_dir, capsys, machine):
     machine(cores=8, memory=10**9)
-    assert main(["train", "-m", "agent=dqn", f"sweep_dir={sweep_dir}", "dry_run=true"]) == 0
+    command = ["train", "-m", "agent=dqn", "replay.capacity=1e9", f"sweep_dir={sweep_dir}"]
+    assert main([*command, "dry_run=true"]) == 0
     printed = capsys.readouterr()
     assert "dqn/pong/seed0" in printed.out
     assert "1.0 GB is free" in printed.err

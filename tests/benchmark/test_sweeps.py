@@ -56,6 +56,7 @@ def test_ctrl_c_saves_every_running_job_and_the_same_command_resumes_them(tmp_pa
     runs = [sweep_dir / f"dawdler/CartPole-v1/seed{seed}" for seed in (0, 1)]
     with background(*command, "seeds=3") as launcher:
         wait_until(lambda: all(logged(run, "120 of") for run in runs) or launcher.poll() is not None)
+        assert launcher.poll() is None, launcher.stdout.read()
         os.killpg(launcher.pid, signal.SIGINT)
         assert launcher.wait() == 130, launcher.stdout.read()
     assert states(sweep_dir) == ["stopped", "stopped", "queued"]
