@@ -35,6 +35,7 @@ class NetworkConfig:
     torso: dict[str, Any] = key({}, "the torso's class (`_target_`) and its arguments")
     hidden: list[int] = key([512], "widths of the head's ReLU layers", least=1, most=65_536)
     bias: str = key("separate", "the output layer's bias", choices=("separate", "shared", "none"))
+    zero_output: bool = key(False, "start the output layer at 0, not at random")
     dueling: bool = key(False, "split the head into value and advantage streams")
     noisy: bool = key(False, "explore with factorised noisy layers in the head")
     noisy_sigma: float = key(0.1, "σ₀, the noisy layers' initial scale", above=0)

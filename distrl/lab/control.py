@@ -91,6 +91,8 @@ def overrides(problem: Problem, method: str) -> list[str]:
     support = [] if method == "DQN-lite" else [f"agent.min_return={low}", f"agent.max_return={high}"]
     if problem.network == "fourier":
         network = ["network=fourier", f"network.torso.order={problem.order}", "optimizer.name=sgd"]
+        # From random weights, S51's first values would be about 50 times as scattered as DQN's.
+        network.append("network.zero_output=true")
     else:
         network = ["network=mlp", "optimizer.name=adam", "optimizer.eps=1e-8"]
     from_the_paper = {

@@ -51,6 +51,12 @@ def half_interval(samples: NDArray[Any]) -> float:
     return float(stats.t.ppf(0.975, max(len(samples) - 1, 1))) * standard_error(samples)
 
 
+def with_interval(samples: NDArray[Any], spec: str) -> str:
+    """The mean in format `spec`, and its 95% interval if there are several samples."""
+    interval = f" ± {half_interval(samples):{spec.lstrip('+')}}" if len(samples) > 1 else ""
+    return f"{samples.mean():{spec}}{interval}"
+
+
 def plot_mean(
     panel: Axes,
     table: Table,

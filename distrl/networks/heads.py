@@ -52,6 +52,10 @@ class Stream(nn.Module):
         self.hidden = nn.ModuleList(Linear(inputs, width, width, noise) for inputs, width in pairwise(widths))
         self.output = Linear(widths[-1], actions * statistics, biases, noise)
         self.shape = (actions, statistics)
+        if config.zero_output:
+            for weights in (self.output.weight, self.output.bias):
+                if weights is not None:
+                    nn.init.zeros_(weights)
 
     def forward(self, x: Tensor, acting: bool) -> Tensor:
         for layer in self.hidden:

@@ -113,3 +113,9 @@ def test_an_implicit_prediction_is_made_at_the_levels_it_carries():
         cosines = torch.cos(math.pi * torch.arange(1, 6) * taus[row, 0, level])
         expected = head.head((x[row] * head.embedding(cosines).relu())[None], False)
         assert_close(quantiles[row, :, level], expected[0, :, 0])
+
+
+def test_an_output_layer_may_start_at_zero():
+    head = Stream(8, 4, 5, NetworkConfig(hidden=[6], zero_output=True))
+    assert not head(torch.randn(3, 8), False).any()
+    assert head.hidden[0].weight.all()

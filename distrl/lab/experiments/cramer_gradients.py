@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from distrl.lab.claims import Claim, listed
 from distrl.lab.jobs import run_jobs
-from distrl.lab.plots import COLOURS, TRUTH, add_legend, half_interval, panels, plot_mean
+from distrl.lab.plots import COLOURS, TRUTH, add_legend, half_interval, panels, plot_mean, with_interval
 from distrl.lab.problems import gridworld, three_state
 from distrl.lab.q_learning import q_learning
 from distrl.lab.rules import CdfGradient, Expected, PmfGradient
@@ -98,9 +98,9 @@ def _pmf_only_differs(episodes: Table) -> Claim:
     excess = _mean_steps(episodes, "PMF") - baseline
     return Claim(
         "PMF updates are better on some seeds and worse on others, and not significantly worse.",
-        f"better on {(excess < 0).sum()} seeds and worse on {(excess > 0).sum()}; {excess.mean():+.1f} ± "
-        f"{half_interval(excess):.1f} steps an episode against Q-learning's {baseline.mean():.1f}.",
-        bool(excess.min() < 0 < excess.max() and excess.mean() <= half_interval(excess)),
+        f"better on {(excess < 0).sum()} seeds and worse on {(excess > 0).sum()}; "
+        f"{with_interval(excess, '+.1f')} steps an episode against Q-learning's {baseline.mean():.1f}.",
+        _if_several(excess, excess.min() < 0 < excess.max() and excess.mean() <= half_interval(excess)),
     )
 
 
@@ -111,10 +111,15 @@ def _pmf_ends_worse(episodes: Table) -> Claim:
     excess = _mean_steps(late, "PMF") - baseline
     return Claim(
         "as training goes on, PMF updates take worse paths more often.",
-        f"in the second half, {excess.mean():+.3f} ± {half_interval(excess):.3f} steps an episode against "
+        f"in the second half, {with_interval(excess, '+.3f')} steps an episode against "
         f"Q-learning's {baseline.mean():.3f}.",
-        bool(excess.mean() > half_interval(excess)),
+        _if_several(excess, excess.mean() > half_interval(excess)),
     )
+
+
+def _if_several(seeds: NDArray[np.float64], holds: bool) -> bool | None:
+    """One seed settles nothing."""
+    return bool(holds) if len(seeds) > 1 else None
 
 
 def _only_cdf_is_proper(masses: Table) -> Claim:

@@ -14,7 +14,7 @@ from distrl.lab.claims import Claim
 from distrl.lab.control import METHODS, Problem, by_problem, learning_curve, scratch_folder
 from distrl.lab.experiments.step_sizes import STORED, best_step_size, read_search
 from distrl.lab.jobs import run_jobs
-from distrl.lab.plots import COLOURS, half_interval, panels, plot_mean, standard_error
+from distrl.lab.plots import COLOURS, panels, plot_mean, standard_error, with_interval
 from distrl.lab.settings import FourierSettings, NetworkSettings
 from distrl.lab.tables import Table, Tables
 
@@ -146,6 +146,4 @@ def _exceeds(first: NDArray[np.float64], second: NDArray[np.float64]) -> bool | 
 
 
 def _listed(scores: Samples, methods: list[str]) -> str:
-    return ", ".join(
-        f"{name} {scores[name].mean():.0f} ± {half_interval(scores[name]):.0f}" for name in methods
-    )
+    return ", ".join(f"{name} {with_interval(scores[name], '.0f')}" for name in methods)

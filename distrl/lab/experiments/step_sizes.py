@@ -72,7 +72,7 @@ def _step_size(rung: int) -> float:
 
 def read_search(path: Path) -> Table:
     try:
-        with path.open(newline="", encoding="utf-8") as file:
+        with path.open(newline="", encoding="utf-8-sig") as file:
             return Table(
                 {name: kind(row[name]) for name, kind in _COLUMNS.items()} for row in csv.DictReader(file)
             )
