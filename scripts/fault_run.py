@@ -28,6 +28,7 @@ SWEEP = [
     "agents=[er_dqn,c51]",
     "games=[breakout,qbert]",
     "preset=smoke",
+    "device=cpu",
     "frames=8000",
     "network.torso.channels=[4,4,4]",
     "network.hidden=[16]",

@@ -21,6 +21,7 @@ from distrl.runs import RunFolder
 from distrl.runs.settings import ROUNDING_KEYS, flatten, learning_settings
 
 _LONGEST_NAME = 150  # File systems stop at 255 bytes.
+_ADJUSTABLE = ("frames", "eval", "checkpoint", "log")  # A later command may change these for the same job.
 
 
 class Variant(NamedTuple):
@@ -108,7 +109,8 @@ def _named(
     }
     wanted: dict[str, Variant] = {}
     for variant in variants:
-        wanted.setdefault(_identity(_settings(variant.config), keys), variant)
+        identity = _identity(_settings(variant.config), keys)
+        wanted[identity] = _merged(wanted[identity], variant) if identity in wanted else variant
     several_presets = len({variant.config.preset for variant in variants}) > 1
     shown = sorted({*swept, *["preset"] * several_presets} - {"agent"})
     labels = {identity: _label(variant, shown) for identity, variant in wanted.items()}
@@ -121,7 +123,50 @@ def _named(
             name = f"{name[:_LONGEST_NAME]}-{hashlib.sha256(identity.encode()).hexdigest()[:8]}"
         if identity not in stored and (is_another_sweep or name in manifest.settings):
             raise _another_sweep(sweep, json.loads(identity), [json.loads(other) for other in stored])
+        if identity in stored:
+            _check_same_code(sweep, manifest.settings[stored[identity]], _settings(variant.config))
         yield stored.get(identity, name), variant
+
+
+def _merged(one: Variant, other: Variant) -> Variant:
+    """Of one identity, they may differ only in their games and in an imputation that neither uses."""
+    first, second = (flatten(_settings(variant.config)) for variant in (one, other))
+    for key in first:
+        if first[key] != second[key] and key.partition(".")[0] not in ("game", "imputation"):
+            raise DistrlError(
+                f"two configs of {first['agent.name']} would share a folder, though one has "
+                f"{key}={first[key]} and the other {second[key]}: give their files and modules other names"
+            )
+    return one._replace(games=list(dict.fromkeys([*one.games, *other.games])))
+
+
+def _check_same_code(sweep: SweepFolder, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
+    """A user's modules may move, but while the sweep's own are still there, namesakes are other code."""
+    if others := _own_modules(stored) - _own_modules(wanted):
+        raise DistrlError(
+            f"{sweep.path} holds another sweep, which imports {min(others)} where this command has "
+            f"import_dirs={wanted['import_dirs']}. Use that module, or choose another sweep_dir"
+        )
+
+
+def _own_modules(settings: Mapping[str, Any]) -> set[Path]:
+    targets = [value for key, value in flatten(settings).items() if key.endswith("._target_")]
+    names = [str(target).partition(".")[0] + suffix for target in targets for suffix in ("", ".py")]
+    paths = (Path(folder, name) for folder, name in product(settings["import_dirs"], names))
+    return {path.resolve() for path in paths if path.exists() and path.stem != "distrl"}
+
+
+def check_unchanged(job: Job, before: Manifest) -> None:
+    """A job that is running or queued keeps the settings that it was given, so a change would be lost."""
+    if job.name not in before.frames:
+        return
+    was = flatten(before.settings[job.variant_name]) | {"frames": before.frames[job.name]}
+    for key, value in flatten(asdict(job.config)).items():
+        if key.partition(".")[0] in _ADJUSTABLE and was.get(key, value) != value:
+            raise DistrlError(
+                f"{job.name} is running or queued with {key}={was[key]}, and would not take {key}={value}: "
+                "stop it first, with Ctrl-C in its launcher or with scancel"
+            )
 
 
 def _settings(config: Config) -> dict[str, Any]:

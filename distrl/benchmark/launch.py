@@ -1,6 +1,7 @@
 """A sweep from its request to its score table."""
 
 from contextlib import ExitStack
+from copy import deepcopy
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -8,12 +9,12 @@ from distrl.benchmark import slurm
 from distrl.benchmark.attempt import forget_failure
 from distrl.benchmark.claims import claim, live_claims
 from distrl.benchmark.display import count, printable, say
-from distrl.benchmark.jobs import Job, add_jobs, compose_variants
+from distrl.benchmark.jobs import Job, add_jobs, check_unchanged, compose_variants
 from distrl.benchmark.local import LocalRunner, taken_slots
 from distrl.benchmark.options import LocalOptions, SlurmOptions
 from distrl.benchmark.preview import describe_needs, list_jobs
 from distrl.benchmark.request import Request
-from distrl.benchmark.slurm_queue import slurm_tasks
+from distrl.benchmark.slurm_queue import forget_starts, slurm_tasks
 from distrl.benchmark.summary import summarise
 from distrl.benchmark.survey import JobStatus, job_status, sweep_activity
 from distrl.benchmark.sweep_folder import Manifest, SweepFolder
@@ -82,6 +83,7 @@ class _Launcher:
     def _enqueue(self, plan: "Plan", manifest: Manifest, claims: ExitStack) -> None:
         for job in plan.jobs:
             forget_failure(job.run.path)
+        forget_starts(self._sweep, plan.demands.keys())
         if isinstance(self._options, SlurmOptions):
             for array in slurm.submit(self._sweep, plan, self._options):
                 # Not before, or a request that Slurm refuses would make the folder "another sweep".
@@ -94,12 +96,15 @@ class _Launcher:
     def _find_work(self) -> _Work:
         """Writes nothing."""
         manifest = self._sweep.read_manifest()
-        known = set(manifest.frames)
+        before = deepcopy(manifest)
         jobs = add_jobs(self._variants, manifest, self._sweep)
         for job in jobs:
-            if job.name not in known and job.run.holds_run():
+            if job.name not in before.frames and job.run.holds_run():
                 self._planner.check_adoptable(job)
         statuses = self._statuses(jobs)
+        for job, status in zip(jobs, statuses, strict=True):
+            if status.goes_on:
+                check_unchanged(job, before)
         # Jobs that have begun come first, since they hold disk. Slurm cannot watch one that runs elsewhere.
         watched = ["running"] if isinstance(self._options, LocalOptions) else []
         free = [
@@ -125,7 +130,7 @@ class _Launcher:
     def _statuses(self, jobs: list[Job]) -> list[JobStatus]:
         root = self._sweep.path
         unfinished = any(job_status(root, job.name, job.config.frames).state != "finished" for job in jobs)
-        activity = sweep_activity(self._sweep, slurm_tasks(self._sweep) if unfinished else {})
+        activity = sweep_activity(self._sweep, slurm_tasks(self._sweep) if unfinished else None)
         return [job_status(root, job.name, job.config.frames, activity) for job in jobs]
 
     def _introduce(self, work: _Work) -> None:

@@ -79,6 +79,11 @@ class Planner:
         for job in jobs:
             if options.gpus is not None:
                 job = _with_defaults(job, {"device": "cuda" if options.gpus else "cpu"})
+            elif job.config.device == "auto" and _recorded(job, manifest).get("device") == "cpu":
+                raise DistrlError(
+                    f"{job.variant_name} was started on a CPU in this sweep: "
+                    "set launcher.gpus=1 to move it to GPUs, or launcher.gpus=0 to stay on CPUs"
+                )
             job = _with_defaults(_with_recorded(job, manifest), {"device": "cuda"})
             if options.gpus == 0 and job.config.device != "cpu":
                 raise DistrlError(
@@ -113,10 +118,17 @@ def visible_gpus() -> list[Gpu]:
     return [Gpu(id.strip(), memory) for id, memory in zip(ids.split(","), free, strict=False)]
 
 
-def _with_recorded(job: Job, manifest: Manifest) -> Job:
+def _recorded(job: Job, manifest: Manifest) -> dict[str, Any]:
     """What the run began with, or else what the sweep chose for its variant."""
     recorded = job.run.read_config() if _is_resumable(job) else manifest.hardware.get(job.variant_name, {})
-    return _with_defaults(job, {key: recorded[key] for key in _RECORDED_KEYS if key in recorded})
+    return {key: recorded[key] for key in _RECORDED_KEYS if key in recorded}
+
+
+def _with_recorded(job: Job, manifest: Manifest) -> Job:
+    """The threads and precision that were chosen for a CPU do not suit a GPU, nor the reverse."""
+    recorded, device = _recorded(job, manifest), job.config.device
+    moves = device != "auto" and (device == "cpu") != (recorded.get("device") == "cpu")
+    return job if moves else _with_defaults(job, recorded)
 
 
 def _with_device_and_precision(job: Job) -> Job:

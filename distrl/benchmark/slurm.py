@@ -2,15 +2,16 @@
 
 import io
 import math
+import os
 import shutil
 import time
 from collections.abc import Iterator, Set
-from contextlib import redirect_stderr
+from contextlib import contextmanager, redirect_stderr
 from typing import TYPE_CHECKING, Any
 
 from distrl.benchmark.display import say
 from distrl.benchmark.options import SlurmOptions
-from distrl.benchmark.slurm_queue import SlurmUnreachable, new_array, slurm_tasks
+from distrl.benchmark.slurm_queue import SlurmUnreachable, marking_command, new_array, slurm_tasks, start_mark
 from distrl.benchmark.slurm_task import run_task
 from distrl.benchmark.sweep_folder import SweepFolder
 from distrl.errors import DistrlError
@@ -23,6 +24,9 @@ _ARRAY_SIZE = 1000  # Slurm's default limit.
 _WARNING_SECONDS = 180  # Before the time limit, to save in.
 _MEMORY_MARGIN = 1.25  # Slurm kills a job that exceeds its request.
 _LONGEST_POLL_SECONDS = 30
+# sbatch prefers its SBATCH_* variables to a script's options. These would undo the tracking and requeueing:
+_OWN_VARIABLES = ("JOB_NAME", "ARRAY_INX", "OUTPUT", "ERROR", "OPEN_MODE", "NO_REQUEUE", "SIGNAL", "WAIT")
+_RESOURCE_VARIABLES = {"partition": "PARTITION", "gres": "GRES", "mem": "MEM_PER_NODE", "time": "TIMELIMIT"}
 
 
 def check_can_submit(sweep: SweepFolder) -> None:
@@ -57,30 +61,47 @@ def submit(sweep: SweepFolder, plan: "Plan", options: SlurmOptions) -> Iterator[
     starts = range(0, len(plan.jobs), _ARRAY_SIZE)
     for start in starts:
         jobs = plan.jobs[start : start + _ARRAY_SIZE]
+        array = new_array(sweep, [job.name for job in jobs])
         executor = submitit.SlurmExecutor(sweep.slurm_dir)
         executor.update_parameters(
             **asked,
-            job_name=new_array(sweep, [job.name for job in jobs]),
+            job_name=array,
+            setup=[marking_command(sweep, array)],
             array_parallelism=max(options.parallelism // len(starts), 1),
             signal_delay_s=min(_WARNING_SECONDS, options.time_minutes * 60 // 4),
             stderr_to_stdout=True,
             additional_parameters={"requeue": True},
-            srun_args=[
-                f"--cpus-per-task={asked['cpus_per_task']}"
-            ],  # Some versions' srun does not inherit it.
+            # Some versions' srun does not inherit it.
+            srun_args=[f"--cpus-per-task={asked['cpus_per_task']}"],
         )
         try:
-            with redirect_stderr(io.StringIO()), executor.batch():  # submitit prints what it then raises.
+            # submitit prints what it then raises.
+            with _without_rival_variables(asked), redirect_stderr(io.StringIO()), executor.batch():
                 tasks = [
                     executor.submit(
-                        run_task, job.run.path, job.overrides(), int(job.config.threads), options.retries
+                        run_task,
+                        job.run.path,
+                        job.overrides(),
+                        int(job.config.threads),
+                        options.retries,
+                        start_mark(sweep, array, index),
                     )
-                    for job in jobs
+                    for index, job in enumerate(jobs)
                 ]
         except submitit.core.utils.FailedJobError as error:
             hint = ". On a cluster without GPUs, set launcher.gpus=0" if "gres" in asked else ""
             raise DistrlError(f"Slurm refused the jobs: {' '.join(str(error).split())}{hint}") from None
         yield tasks[0].job_id.partition("_")[0]
+
+
+@contextmanager
+def _without_rival_variables(asked: dict[str, Any]) -> Iterator[None]:
+    names = [*_OWN_VARIABLES, *(name for key, name in _RESOURCE_VARIABLES.items() if key in asked)]
+    hidden = {key: os.environ.pop(key) for name in names if (key := f"SBATCH_{name}") in os.environ}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
 
 
 def wait(sweep: SweepFolder, names: Set[str]) -> int | None:

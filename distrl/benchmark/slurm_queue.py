@@ -2,12 +2,20 @@
 
 An array's list of jobs is written, under the array's name, before it is submitted. Slurm is then asked by
 name, so a launcher that was killed before it learnt the array's number has lost nothing.
+
+Each start of a task leaves a mark, made by the batch script, which only an orderly end removes. A mark whose
+task Slurm no longer has thus shows a death, even one before Python started.
 """
 
 import json
+import os
+import shlex
 import shutil
 import subprocess
 import uuid
+from collections.abc import Iterator, Set
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,12 +55,47 @@ def slurm_tasks(sweep: SweepFolder) -> dict[str, Task]:
     }
 
 
+def start_mark(sweep: SweepFolder, array: str, index: int) -> Path:
+    return sweep.slurm_dir / f"{array}.{index}.started"
+
+
+def marking_command(sweep: SweepFolder, array: str) -> str:
+    """Shell that writes the task's id, which names its log, into its `start_mark`."""
+    task = "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}"
+    return f'echo "{task}" > {shlex.quote(str(sweep.slurm_dir / array))}.${{SLURM_ARRAY_TASK_ID:-0}}.started'
+
+
+def unended_logs(sweep: SweepFolder) -> dict[str, Path]:
+    """By job name, Slurm's logs of the tasks that have started and not come to an orderly end."""
+    logs = {}
+    for name, mark in _marks(sweep):
+        with suppress(FileNotFoundError):
+            logs[name] = sweep.slurm_dir / f"{mark.read_text().strip()}_0_log.out"
+    return logs
+
+
+def forget_starts(sweep: SweepFolder, names: Set[str]) -> None:
+    for name, mark in _marks(sweep):
+        if name in names:
+            mark.unlink(missing_ok=True)
+
+
+def _marks(sweep: SweepFolder) -> Iterator[tuple[str, Path]]:
+    jobs_of = cache(lambda array: json.loads((sweep.slurm_dir / f"{array}.json").read_bytes()))
+    for mark in list(sweep.slurm_dir.glob("distrl-*.*.started")):
+        array, _, index = mark.stem.partition(".")
+        with suppress(FileNotFoundError):  # Someone has tidied the array's list away.
+            yield jobs_of(array)[int(index)], mark
+
+
 def squeue(*arguments: str) -> list[str]:
     return call_slurm("squeue", "--noheader", "--array", "--all", *arguments).splitlines()
 
 
 def call_slurm(*command: str) -> str:
-    done = subprocess.run(command, capture_output=True, text=True)
+    # A user's default filters would hide jobs, which would then be started twice.
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("SQUEUE_")}
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
     if done.returncode:
         raise SlurmUnreachable(f"{command[0]} failed: {' '.join(done.stderr.split())}")
     return done.stdout

@@ -14,21 +14,23 @@ _POLL_SECONDS = 0.2
 _MOST_REQUEUES = 1000  # Ends a job whose time limit is too short for it ever to advance.
 
 
-def run_task(run_dir: Path, overrides: list[str], threads: int, retries: int) -> None:
+def run_task(run_dir: Path, overrides: list[str], threads: int, retries: int, start_mark: Path) -> None:
     # This replaces submitit's handlers, which requeue without waiting for a save.
     with StopRequest() as stop:
         for _ in range(1 + retries):
             status = _wait(attempt.start(run_dir, overrides, {"OMP_NUM_THREADS": str(threads)}), stop)
             if status == 0:
+                start_mark.unlink(missing_ok=True)
                 return
             reason = attempt.explain_exit(run_dir, status)
             if stop.is_set():
                 if int(os.environ.get("SLURM_RESTART_COUNT", 0)) < _MOST_REQUEUES:
                     _requeue()
+                    start_mark.unlink(missing_ok=True)
                     return
                 reason = f"requeued {_MOST_REQUEUES:,} times: raise launcher.time_minutes"
                 break
-        attempt.record_failure(run_dir, reason)
+        attempt.record_failure(run_dir, reason)  # It takes precedence over the mark, which may stay.
         raise RunFailed(reason)
 
 

@@ -90,7 +90,7 @@ def _sweep_statuses(sweep: SweepFolder) -> list[JobStatus]:
         tasks = slurm_tasks(sweep)
     except SlurmUnreachable as error:
         say(f"notice: jobs that wait in Slurm may be shown as stopped, because {error}", notice=True)
-        tasks = {}
+        tasks = None
     activity = sweep_activity(sweep, tasks)
     return [job_status(sweep.path, name, frames, activity) for name, frames in budgets.items()]
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from distrl.benchmark.attempt import LOG_FILE, read_failure
 from distrl.benchmark.claims import live_claims
-from distrl.benchmark.slurm_queue import Task
+from distrl.benchmark.slurm_queue import Task, unended_logs
 from distrl.benchmark.sweep_folder import MANIFEST_FILE, SweepFolder
 from distrl.errors import DistrlError
 from distrl.runs import Record, RunFolder
@@ -40,16 +40,21 @@ class Activity(NamedTuple):
 
     running: Set[str] = frozenset()
     attended: Set[str] = frozenset()
+    died: Mapping[str, Path] = {}  # Slurm's log, for each job whose task it has lost.
 
 
 _NO_ACTIVITY = Activity()
 
 
-def sweep_activity(sweep: SweepFolder, slurm_tasks: Mapping[str, Task]) -> Activity:
+def sweep_activity(sweep: SweepFolder, slurm_tasks: Mapping[str, Task] | None) -> Activity:
+    """`slurm_tasks` is None if Slurm has not said, and then no task is known to have died."""
+    unended = {} if slurm_tasks is None else unended_logs(sweep)
+    slurm_tasks = slurm_tasks or {}
     claimed = {claim["name"] for claim in live_claims(sweep.claims_dir, "job")}
     queued = {name for claim in live_claims(sweep.claims_dir, "queue") for name in claim["names"]}
     on_nodes = {name for name, task in slurm_tasks.items() if task.is_running}
-    return Activity(claimed | on_nodes, queued | slurm_tasks.keys())
+    died = {name: log for name, log in unended.items() if name not in slurm_tasks}
+    return Activity(claimed | on_nodes, queued | slurm_tasks.keys(), died)
 
 
 def job_status(root: Path, name: str, frames: int = 0, activity: Activity = _NO_ACTIVITY) -> JobStatus:
@@ -61,6 +66,7 @@ def job_status(root: Path, name: str, frames: int = 0, activity: Activity = _NO_
     except DistrlError as error:
         failure = failure or (None if name in activity.attended else str(error))
 
+    log = run.path / LOG_FILE
     state: State
     if record and record.status == "finished" and record.frames >= frames:
         state = "finished"
@@ -68,6 +74,8 @@ def job_status(root: Path, name: str, frames: int = 0, activity: Activity = _NO_
         state = "running"
     elif failure:
         state = "failed"
+    elif name in activity.died:
+        state, failure, log = "failed", "its Slurm task died", activity.died[name]
     elif name in activity.attended or record is None:
         state = "queued"
     elif record.status == "failed":
@@ -87,7 +95,7 @@ def job_status(root: Path, name: str, frames: int = 0, activity: Activity = _NO_
         eval_return=record.eval_return,
         seconds_left=0 if state == "finished" else round((total - record.frames) / speed) if speed else None,
         error=failure if state == "failed" else None,
-        log=str(log) if (log := run.path / LOG_FILE).exists() else None,
+        log=str(log) if log.exists() else None,
         attended=name in activity.attended and state in ("queued", "running"),
     )
 

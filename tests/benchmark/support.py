@@ -14,6 +14,7 @@ from distrl.runs import RunFolder
 
 TINY = [
     "game=CartPole-v1",
+    "device=cpu",
     "frames=800",
     "network.hidden=[8]",
     "network.torso.widths=[8]",

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -23,6 +24,7 @@ pytestmark = pytest.mark.skipif(
     "DISTRL_TEST_CLUSTER" not in os.environ, reason="needs scripts/slurm_cluster.sh"
 )
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 ON_SLURM = ["launcher=slurm", "launcher.gpus=0", "launcher.partition=main"]
 
 
@@ -75,3 +77,21 @@ def test_a_job_survives_preemption_and_its_time_limit_and_stays_cancelled(tmp_pa
     (tmp_path / "slow").unlink()
     assert main(command) == 0
     assert_same_run(run, distrl.train([*settings, f"run_dir={tmp_path / 'alone'}"]))
+
+
+def test_a_users_agent_runs_after_a_task_that_could_not_start(tmp_path, sweep_dir, monkeypatch, capsys):
+    settings = [*TINY, f"agent={EXAMPLES / 'mmd_dqn.yaml'}"]
+    command = ["benchmark", *settings, *ON_SLURM, f"sweep_dir={sweep_dir}"]
+    monkeypatch.setenv("SQUEUE_STATES", "SUSPENDED")
+    monkeypatch.setenv("SBATCH_JOB_NAME", "mine")
+    with monkeypatch.context() as broken:
+        broken.setenv("PYTHONHOME", str(tmp_path))  # As if the node had no Python.
+        assert main([*command, "seeds=2"]) == 1
+    assert states(sweep_dir) == ["failed"] * 2
+    logs = [line.partition("log: ")[2] for line in capsys.readouterr().err.splitlines() if "log: " in line]
+    assert ["Fatal Python error" in Path(log).read_text() for log in set(logs)] == [True] * 2
+
+    assert main(command) == 0
+    assert states(sweep_dir) == ["finished", "failed"]
+    alone = distrl.train([*settings, f"run_dir={tmp_path / 'alone'}"])
+    assert_same_run(sweep_dir / "mmd_dqn/CartPole-v1/seed0", alone)

@@ -79,6 +79,40 @@ def test_combinations_that_learn_the_same_are_one_job():
     assert len(names("agent=dqn,er_dqn", "imputation=scipy,closed_form")) == 3
 
 
+def test_a_named_preset_keeps_both_families_of_games():
+    found = jobs("agent=dqn", "games=[pong,CartPole-v1,boxing]", "preset=smoke", "env.frame_skip=1")
+    assert sorted(job.name for job in found) == [
+        f"dqn/{game}/seed0" for game in ("CartPole-v1", "boxing", "pong")
+    ]
+    assert all(compose_config(job.overrides()) == job.config for job in found)
+
+
+@pytest.fixture
+def namesakes(tmp_path):
+    """Two agents' files that differ only in the folder whose module they name."""
+    for folder in (tmp_path / "old", tmp_path / "new"):
+        folder.mkdir()
+        (folder / "mine.py").touch()
+        (folder / "mine.yaml").write_text("agent: {_target_: mine.Mine}")
+    return tmp_path / "old/mine.yaml", tmp_path / "new/mine.yaml"
+
+
+def test_namesakes_from_two_folders_are_not_one_job(namesakes):
+    old, new = namesakes
+    with pytest.raises(DistrlError, match="would share a folder, though one has import_dirs="):
+        jobs(f"agents=[{old},{new}]")
+
+
+def test_a_sweeps_agent_may_move_but_a_namesake_cannot_take_its_place(namesakes):
+    (old, new), manifest = namesakes, Manifest()
+    first = names(f"agent={old}", manifest=manifest)
+    assert names(f"agent={old}", manifest=manifest) == first
+    with pytest.raises(DistrlError, match=r"holds another sweep, which imports .*old/mine\.py"):
+        jobs(f"agent={new}", manifest=manifest)
+    old.with_suffix(".py").unlink()
+    assert names(f"agent={new}", manifest=manifest) == first
+
+
 def test_an_agents_name_cannot_leave_the_folder_or_share_one():
     found = names("agent.name='../up','..\u2603up'")
     assert len(set(found)) == 2
@@ -210,7 +244,7 @@ def test_a_bad_experiment_file(tmp_path, content, message):
         ("agents=qr_dqn_1 agent.num_quantiles=4,0", "num_quantiles"),
         ("agents=[dqn,c51] agent.huber_threshold=2", "unknown key"),
         ("device=cuda:99", "is not there"),
-        ("replay.capacity=1e9 frames=4e9 games=pong", "lower replay.capacity"),
+        ("replay.capacity=1e9 frames=4e9 games=pong device=cpu", "lower replay.capacity"),
         ("run_dir=here", "give sweep_dir"),
         ("game=pong", "not both"),
         ("experiment=rowland", "Did you mean rowland2019"),

@@ -7,6 +7,8 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from distrl.benchmark.status import read_statuses
 from distrl.runs import RunFolder
 from tests.benchmark.support import TINY, states, wait_until
@@ -74,6 +76,24 @@ def test_a_second_launcher_leaves_the_firsts_jobs_alone_and_shares_its_slots(ben
     assert first.result() == second.result() == 0
     assert stand_in.seeds == [0, 1, 2, 3]
     assert max(start["alive"] for start in stand_in.starts) == 2
+
+
+@pytest.mark.parametrize(
+    "change", ["frames=1600", "frames=400", "eval.episodes=3", "checkpoint.keep_replay=true"]
+)
+def test_a_change_that_a_launchers_jobs_would_miss_is_refused(benchmark, stand_in, sweep_dir, capsys, change):
+    stand_in.order("hold")
+    with ThreadPoolExecutor() as pool:
+        try:
+            first = pool.submit(benchmark)
+            wait_until(lambda: stand_in.starts or first.done())
+            manifest = (sweep_dir / "sweep.json").read_text()
+            assert benchmark(change) == 2
+        finally:
+            stand_in.cancel("hold")
+    assert first.result() == 0
+    assert f"would not take {change}" in capsys.readouterr().err.lower()
+    assert (sweep_dir / "sweep.json").read_text() == manifest
 
 
 def test_a_run_that_someone_trains_by_hand_is_left_to_them(benchmark, stand_in, sweep_dir):

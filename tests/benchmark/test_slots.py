@@ -58,7 +58,7 @@ def test_six_jobs_on_two_slots_each_have_their_own_gpu_and_folder(benchmark, sta
     monkeypatch.setattr(plan, "visible_gpus", lambda: [Gpu("3", 2 * 10**9), Gpu("5", 2 * 10**9)])
     stand_in.order("hold-0")
     with ThreadPoolExecutor() as pool:
-        status = pool.submit(benchmark, "seeds=6")
+        status = pool.submit(benchmark, "seeds=6", "device=auto")
         try:
             wait_until(lambda: len(stand_in.starts) == 6 or status.done())
         finally:

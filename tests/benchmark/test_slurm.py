@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import threading
 
 import pytest
@@ -10,15 +11,19 @@ from submitit.core.utils import DelayedSubmission
 from distrl.benchmark import slurm
 from distrl.benchmark.attempt import read_failure
 from distrl.benchmark.slurm_task import run_task
+from distrl.benchmark.status import read_statuses
 from distrl.errors import RunFailed
 from tests.benchmark.support import states, wait_until
 
 COMMANDS = {
     "sbatch": """[ -e refuse ] && { echo "sbatch: error: invalid partition" >&2; exit 1; }
 cat "$1" >> submitted
+env | grep ^SBATCH_ > variables
 echo "Submitted batch job $(grep -c '^#!' submitted)"
 """,
-    "squeue": '[ -e refuse ] && { echo "no controller" >&2; exit 1; }\ncat queue',
+    "squeue": """[ -e refuse ] && { echo "no controller" >&2; exit 1; }
+grep "$SQUEUE_STATES" queue || true
+""",
     "scontrol": 'echo "$@" >> controls',
     "srun": "",
 }
@@ -43,7 +48,8 @@ def flags(cluster):
 
 def test_options_reach_sbatch_and_each_task_gets_its_job(benchmark, cluster, sweep_dir):
     options = ["partition=long", "gpus=2", "cpus=6", "time_minutes=90", "parallelism=2", "wait=false"]
-    benchmark("seeds=3", "agents=er_dqn", "launcher=slurm", *(f"launcher.{option}" for option in options))
+    options = [f"launcher.{option}" for option in options]
+    benchmark("seeds=3", "agents=er_dqn", "device=auto", "launcher=slurm", *options)
     expected = "--partition=long --gres=gpu:2 --cpus-per-task=6 --time=90 --array=0-2%2 --mem=4G --requeue"
     assert {*expected.split(), "--signal=USR2@180"} <= set(flags(cluster))
     run_dir, overrides, *_ = DelayedSubmission.load(sweep_dir / "slurm/1_2_submitted.pkl").args
@@ -84,6 +90,72 @@ def test_a_job_that_vanishes_from_slurm_is_named(benchmark, cluster, capsys):
     assert "dqn/CartPole-v1/seed0" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("seeds", "task", "variables"),
+    [(1, "1", "SLURM_JOB_ID=1"), (2, "1_1", "SLURM_JOB_ID=9 SLURM_ARRAY_JOB_ID=1 SLURM_ARRAY_TASK_ID=1")],
+)
+def test_a_task_that_dies_before_python_starts_has_failed(
+    benchmark, cluster, stand_in, sweep_dir, seeds, task, variables
+):
+    benchmark(f"seeds={seeds}", "launcher=slurm", "launcher.wait=false")
+    (array,) = (file.stem for file in sweep_dir.glob("slurm/*.json"))
+    log = sweep_dir / f"slurm/{task}_0_log.out"
+    with log.open("w") as output:  # The stand-in for srun starts nothing.
+        subprocess.run(["env", *variables.split(), "bash", cluster / "submitted"], stdout=output, check=True)
+    (cluster / "queue").write_text(f"{array} {seeds - 1} {task} RUNNING\n")
+    assert states(sweep_dir)[-1] == "running"
+
+    (cluster / "queue").write_text("")
+    *others, status = read_statuses(sweep_dir)
+    assert (status.state, status.error, status.log) == ("failed", "its Slurm task died", str(log))
+    assert all(other.state == "queued" for other in others)
+
+    (cluster / "refuse").touch()
+    assert states(sweep_dir)[-1] == "queued"
+    (cluster / "refuse").unlink()
+    benchmark(f"seeds={seeds}", "launcher=slurm", "launcher.wait=false")
+    assert states(sweep_dir)[-1] == "queued"
+
+
+def test_the_users_slurm_variables_hide_no_job_and_undo_no_option(benchmark, cluster, sweep_dir, monkeypatch):
+    for name in ("SQUEUE_STATES", "SBATCH_JOB_NAME", "SBATCH_PARTITION", "SBATCH_ACCOUNT"):
+        monkeypatch.setenv(name, "mine")
+    benchmark("launcher=slurm", "launcher.partition=long", "launcher.wait=false")
+    variables = set((cluster / "variables").read_text().split())
+    assert "SBATCH_ACCOUNT=mine" in variables
+    assert not {"SBATCH_JOB_NAME=mine", "SBATCH_PARTITION=mine"} & variables
+    assert os.environ["SBATCH_JOB_NAME"] == "mine"
+    (array,) = (file.stem for file in sweep_dir.glob("slurm/*.json"))
+    (cluster / "queue").write_text(f"{array} N/A 1 RUNNING\n")
+    assert states(sweep_dir) == ["running"]
+
+
+def test_frames_cannot_change_while_slurm_has_the_job(benchmark, cluster, sweep_dir, capsys):
+    on_slurm = ["launcher=slurm", "launcher.wait=false"]
+    benchmark(*on_slurm)
+    (array,) = (file.stem for file in sweep_dir.glob("slurm/*.json"))
+    (cluster / "queue").write_text(f"{array} N/A 1 PENDING\n")
+    assert benchmark(*on_slurm, "frames=1600") == 2
+    assert "running or queued with frames=800" in capsys.readouterr().err
+    (cluster / "queue").write_text("")
+    benchmark(*on_slurm, "frames=1600")
+    assert read_statuses(sweep_dir)[0].total_frames == 1600
+
+
+def test_a_start_on_a_cpu_does_not_decide_for_the_cluster(benchmark, cluster, stand_in, sweep_dir, capsys):
+    automatic = ["device=auto", "threads=auto", "precision=auto"]
+    assert benchmark(*automatic) == 0
+    on_slurm = [*automatic, "seeds=2", "launcher=slurm", "launcher.wait=false"]
+    assert benchmark(*on_slurm) == 2
+    assert "set launcher.gpus=1" in capsys.readouterr().err
+    assert flags(cluster) == []
+
+    benchmark(*on_slurm, "launcher.gpus=1")
+    assert "--gres=gpu:1" in flags(cluster)
+    overrides = DelayedSubmission.load(sweep_dir / "slurm/1_submitted.pkl").args[1]
+    assert {"device=cuda", "threads=1", "precision=auto"} <= set(overrides)
+
+
 def test_a_refusal_is_one_line_and_binds_the_folder_to_nothing(benchmark, cluster, sweep_dir, capsys):
     (cluster / "refuse").touch()
     assert benchmark("launcher=slurm", "seeds=2") == 2
@@ -116,7 +188,10 @@ def test_a_signalled_task_is_requeued_unless_cancelled(
         os.kill(os.getpid(), number)
 
     threading.Thread(target=signal_once_started, daemon=True).start()
-    run_task(tmp_path / "run", ["seed=0", f"run_dir={tmp_path / 'run'}"], threads=1, retries=2)
+    mark = tmp_path / "mark"
+    mark.touch()
+    run_task(tmp_path / "run", ["seed=0", f"run_dir={tmp_path / 'run'}"], 1, retries=2, start_mark=mark)
+    assert not mark.exists()
     assert (cluster / "controls").read_text() == controls
     assert stand_in.seeds == [0]
 
@@ -124,6 +199,6 @@ def test_a_signalled_task_is_requeued_unless_cancelled(
 def test_a_failing_task_is_retried_and_leaves_its_reason(stand_in, tmp_path):
     stand_in.order("fail-0")
     with pytest.raises(RunFailed):
-        run_task(tmp_path / "run", ["seed=0", f"run_dir={tmp_path / 'run'}"], threads=1, retries=1)
+        run_task(tmp_path / "run", ["seed=0", f"run_dir={tmp_path / 'run'}"], 1, 1, tmp_path / "mark")
     assert stand_in.seeds == [0, 0]
     assert "told to fail" in read_failure(tmp_path / "run")
