@@ -68,7 +68,8 @@ class Nature(nn.Module):
             weight, stride = _blocks(weight, 4, 4).permute(0, 3, 1, 2), 1
         x = conv2d(pixels.to(weight.dtype, memory_format=torch.channels_last), weight, first.bias, stride)
         for convolution in rest:
-            x = convolution(x.relu_())
+            assert isinstance(convolution, nn.Conv2d)
+            x = _convolve(convolution, x.relu_())
         return _flatten(x.relu_())
 
 
@@ -146,6 +147,19 @@ class Fourier(nn.Module):
     def forward(self, observation: Tensor) -> Tensor:
         scaled = ((observation.flatten(1) - self.low) / self.span).clamp(0, 1)
         return (scaled @ self.frequencies).cos()
+
+
+def _convolve(layer: nn.Conv2d, x: Tensor) -> Tensor:
+    """`layer(x)`, with each stride's worth of columns taken as channels, which makes the gradients faster."""
+    stride = layer.stride[0]
+    if x.shape[-1] % stride or layer.kernel_size[0] % stride:
+        return layer(x)
+    return conv2d(_fold_columns(x, stride), _fold_columns(layer.weight, stride), layer.bias, (stride, 1))
+
+
+def _fold_columns(images: Tensor, count: int) -> Tensor:
+    """[B, C, H, W] -> [B, count·C, H, W/count], which in channels-last order needs no copy."""
+    return images.permute(0, 2, 3, 1).unflatten(2, (-1, count)).flatten(3).permute(0, 3, 1, 2)
 
 
 def _blocks(images: Tensor, height: int, width: int) -> Tensor:
