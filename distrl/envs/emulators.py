@@ -22,7 +22,9 @@ class Emulators(Protocol):
     count: int
     num_actions: int
     action_names: list[str]
-    frame_space: Box
+
+    @property
+    def frame_space(self) -> Box: ...
 
     def reset(self, mask: np.ndarray, seeds: list[int]) -> tuple[np.ndarray, np.ndarray]:
         """Restarts the masked emulators, each from its entry of `seeds` [E]. Returns frames and lives."""
