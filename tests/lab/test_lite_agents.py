@@ -105,3 +105,20 @@ def test_a_verdict_follows_the_data_and_needs_more_than_noise(dqn_lead, holds):
     claim = lite_agents.judge({"curves": curves})[0]
     assert "DQN learns more quickly" in claim.paper
     assert claim.holds is holds
+
+
+def test_a_search_saved_by_a_spreadsheet_reads_the_same(tmp_path):
+    saved = tmp_path / "search.csv"
+    saved.write_text(STORED.read_text(), encoding="utf-8-sig", newline="\r\n")
+    assert read_search(saved) == read_search(STORED)
+
+
+def test_one_seed_gets_no_interval_and_no_verdict():
+    curves = Table(
+        {**CARTPOLE._asdict(), "method": method, "seed": 0, "diverged": False, "step": 1, "score": score}
+        for method, score in zip(METHODS, (200, 30, 20, 10), strict=True)
+    )
+    claim = lite_agents.judge({"curves": curves})[0]
+    assert claim.holds is None
+    assert "DQN-lite 200" in claim.measured
+    assert "±" not in claim.measured
