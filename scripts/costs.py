@@ -124,9 +124,10 @@ def scipy_workers(settings: list[str]) -> Rows:
     """A frame needs two rows solved."""
     ours = Ours([*settings, *AGENTS["ER-DQN, SciPy"], "imputation.workers=0"])
     trainer = ours.trainer
-    with hardware.applied(ours.config), torch.no_grad():
+    with hardware.applied(ours.config):
         rate(ours.advance, 10)  # An untrained network's outputs are not what the solver meets.
-        block = trainer.weights.online(trainer.replay.sample(320).observation)[:, 0].cpu().double().numpy()
+        statistics = trainer.weights.online(trainer.replay.sample(320).observation).detach()
+    block = statistics[:, 0].cpu().double().numpy()
     rows = []
     assert trainer.agent.solver
     for workers in (count for count in (1, 2, 4, 8, 16, 32, 64) if count <= usable_cores()):
@@ -162,9 +163,8 @@ def main() -> None:
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="such as game=breakout device=cpu")
     parser.add_argument("--only", nargs="+", choices=list(COSTS), default=list(COSTS))
     options = parser.parse_args()
-    print_table(
-        ["cost", "measured"], [row for name in options.only for row in COSTS[name](options.overrides)]
-    )
+    for name in options.only:
+        print_table([name, "measured"], COSTS[name](options.overrides))
 
 
 if __name__ == "__main__":
