@@ -3,15 +3,17 @@
 import argparse
 import json
 import statistics
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from distrl.cli import command_parser
 from distrl.configs.checks import check_config
-from distrl.runs import RunFolder
+from distrl.errors import DistrlError
+from distrl.runs import Calibration, RunFolder
 
 if TYPE_CHECKING:
+    from distrl.training.evaluation import Scores
     from distrl.training.policy import Policy
 
 
@@ -22,17 +24,44 @@ def main(arguments: list[str]) -> int:
     budget.add_argument("--episodes", type=int, metavar="N", help="play exactly this many games")
     budget.add_argument("--frames", type=int, metavar="N", help="start no game after this many frames")
     parser.add_argument("--json", action="store_true", help="print every game's score as JSON")
+    parser.add_argument(
+        "--calibration",
+        action="store_true",
+        help="also compare the predicted distributions with the returns that follow, for `report`",
+    )
     options = parser.parse_args(arguments)
+    if options.calibration and options.risk != "mean":
+        raise DistrlError("--calibration takes no --risk: the predictions are of acting by the mean")
     policy = load(options, options.episodes, options.frames)
 
-    from distrl.training.playback import evaluate
+    from distrl.training.playback import calibrate, evaluate
 
-    scores = evaluate(policy, options.risk, options.seed)
-    returns = scores.returns
+    folder, calibration = RunFolder(options.run_dir), None
+    if options.calibration:
+        scores, calibration = calibrate(policy, options.seed, folder.read_record().frames)
+    else:
+        scores = evaluate(policy, options.risk, options.seed)
     if options.json:
-        summary = {"eval_return": scores.mean, "eval_episodes": len(returns), "returns": returns}
-        print(json.dumps(summary | {"score_rollover": scores.rolled_over}))
-        return 0
+        _print_json(scores, calibration)
+    else:
+        _print_text(policy, scores, calibration)
+    if calibration:
+        folder.write_calibration(calibration)  # Last, so that a read-only folder loses nothing.
+    return 0
+
+
+def _print_json(scores: "Scores", calibration: Calibration | None) -> None:
+    summary = {
+        "eval_return": scores.mean,
+        "eval_episodes": len(scores.returns),
+        "returns": scores.returns,
+        "score_rollover": scores.rolled_over,
+    }
+    print(json.dumps(summary | ({"calibration": asdict(calibration)} if calibration else {})))
+
+
+def _print_text(policy: "Policy", scores: "Scores", calibration: Calibration | None) -> None:
+    returns = scores.returns
     print(
         f"{policy.config.agent['name']} on {policy.config.game}: mean return {scores.mean:,.1f} over "
         f"{len(returns)} games (standard deviation {statistics.pstdev(returns):,.1f}, "
@@ -40,7 +69,18 @@ def main(arguments: list[str]) -> int:
     )
     if scores.rolled_over:
         print("A game's score counter rolled over, so this is too low.")
-    return 0
+    if calibration:
+        _print_calibration(calibration)
+
+
+def _print_calibration(found: Calibration) -> None:
+    coverage = dict(zip(found.levels, found.coverage, strict=True))
+    print(
+        f"Calibration over {found.states:,} states ({found.states_cut_off:,} more were cut off)\n"
+        f"  coverage  {coverage[0.5]:.0%} of returns in the central 50%, {coverage[0.9]:.0%} in the 90%\n"
+        f"  spread    {found.predicted_spread:.3f} predicted, {found.observed_spread:.3f} observed\n"
+        f"  bias      {found.bias:+.3f} (predicted mean − return)"
+    )
 
 
 def add_playing_options(parser: argparse.ArgumentParser) -> None:

@@ -13,6 +13,7 @@ import yaml
 from filelock import FileLock, Timeout
 
 from distrl.errors import DistrlError
+from distrl.runs.calibration import Calibration, parse_calibration
 from distrl.runs.files import write_atomically
 from distrl.runs.record import FORMAT_VERSION, Record
 from distrl.runs.results import Result, format_results, parse_results
@@ -20,6 +21,7 @@ from distrl.runs.results import Result, format_results, parse_results
 T = TypeVar("T")
 
 RECORD_FILE = "run.json"
+CALIBRATION_FILE = "calibration.json"
 LOCK_FILE = ".lock"
 
 
@@ -71,6 +73,13 @@ class RunFolder:
 
     def write_results(self, results: Iterable[Result]) -> None:
         write_atomically(self.path / "results.csv", format_results(results))
+
+    def read_calibration(self) -> Calibration | None:
+        is_measured = (self.path / CALIBRATION_FILE).exists()
+        return self._read(CALIBRATION_FILE, parse_calibration) if is_measured else None
+
+    def write_calibration(self, calibration: Calibration) -> None:
+        write_atomically(self.path / CALIBRATION_FILE, json.dumps(asdict(calibration), indent=2) + "\n")
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from distrl.runs import RunFolder
+
 CLOSED_FORM = "_closed_form"  # Ends the name of an agent that imputes without SciPy.
 MEAN_OF = "mean of "  # Starts the seed of a score that a paper has already averaged.
 
@@ -25,6 +27,7 @@ class Run(NamedTuple):
     unfinished: bool = False
     score_rollover: bool = False
     curve: Curve | None = None
+    folder: RunFolder | None = None
 
 
 @dataclass(eq=False)

@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from distrl.training import hardware
+from distrl.runs import Calibration
+from distrl.training import calibration, hardware
 from distrl.training.evaluation import Evaluator, Scores
 from distrl.training.policy import Policy
 
@@ -17,3 +18,9 @@ def evaluate(policy: Policy, risk: str, seed: int) -> Scores:
         scores = evaluator_for(policy, risk).evaluate(seed)
     assert scores is not None
     return scores
+
+
+def calibrate(policy: Policy, seed: int, frames: int) -> tuple[Scores, Calibration]:
+    with hardware.applied(policy.config):
+        evaluator = evaluator_for(policy, "mean")
+        return calibration.calibrate(policy.config, evaluator, policy.predict, seed, frames)

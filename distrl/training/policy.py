@@ -9,6 +9,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from distrl.agents.base import of_action
 from distrl.configs.compose import stored_config
 from distrl.configs.schema import Config
 from distrl.envs import make_emulators
@@ -55,6 +56,11 @@ class Policy:
     def distributions(self, observations: ArrayLike | Tensor) -> Particles:
         """Each action's predicted distribution of the discounted, clipped return: [B, A, N]."""
         return self._agent.impute(self._statistics(observations))
+
+    def predict(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Particles]:
+        """The mean [B] and the distribution [B, N] of one action each, which spares SciPy the others."""
+        statistics = of_action(self._statistics(observations), actions.to(self.config.device))
+        return self._agent.mean(statistics), self._agent.impute(statistics)
 
     def _statistics(self, observations: ArrayLike | Tensor) -> Tensor:
         batch = torch.as_tensor(observations, device=self.config.device)

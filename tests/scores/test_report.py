@@ -7,7 +7,9 @@ import pytest
 
 from distrl.cli import main
 from distrl.games import ATARI_57
+from distrl.runs import Calibration
 from distrl.scores.board import build_board
+from distrl.scores.report.calibration import calibration
 from distrl.scores.report.curves import normalised_curves, training_curves
 from distrl.scores.report.style import assign_styles
 from distrl.scores.rules import Rule
@@ -51,6 +53,18 @@ def test_the_grid_has_a_panel_a_game_with_the_published_score_in_the_agents_colo
     curve, level = panels[0].lines
     assert (list(curve.get_ydata()), level.get_ydata()[0]) == ([1, 2], 6212.0)
     assert (level.get_color(), level.get_linestyle()) == (curve.get_color(), "--")
+
+
+def test_calibration_is_drawn_for_the_runs_that_have_it_and_a_damaged_one_is_named(write_run):
+    folders = [write_run([1], seed=seed) for seed in range(3)]
+    folders[0].write_calibration(Calibration(10, 0, 0.0, 2, 50, 0, [0.5, 0.9], [0.25, 0.75], 0.1, 0.4, -0.3))
+    (folders[1].path / "calibration.json").write_text('{"levels": [0.5], "coverage": ["half"]}')
+    runs = board()
+    plot = calibration(runs, assign_styles(runs))
+    drawn = [axes.lines[0].get_xydata().tolist() for axes in plot.figure.axes]
+    assert drawn == [[[0.5, 0.25], [0.9, 0.75]], [[0.4, 0.1]], [[0, -0.3]]]
+    assert f"{folders[1].path.name}/calibration.json is damaged" in plot.caption
+    assert "calibration.pdf" in report("runs").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("variants", [3, 9, 12])

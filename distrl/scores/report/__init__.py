@@ -7,6 +7,7 @@ import jinja2
 import matplotlib
 
 from distrl.scores.board import Board
+from distrl.scores.report.calibration import calibration
 from distrl.scores.report.curves import learning_curves, training_curves
 from distrl.scores.report.style import RC_PARAMS, Plot, assign_styles
 from distrl.scores.report.summaries import aggregates, improvements, profiles
@@ -21,7 +22,7 @@ def write_report(board: Board, out_dir: Path) -> Path:
     styles = assign_styles(board)
     figures = []
     with matplotlib.rc_context(RC_PARAMS):
-        for draw in (aggregates, learning_curves, profiles, improvements, training_curves):
+        for draw in (aggregates, learning_curves, profiles, improvements, training_curves, calibration):
             if plot := draw(board, styles):
                 figures.append({"plot": plot, "png": _save(plot, out_dir)})
     templates = jinja2.Environment(

@@ -111,6 +111,7 @@ def _read_run(folder: RunFolder, record: Record, rule: Rule) -> tuple[str, dict[
         unfinished=record.status != "finished" and not past_budget,
         score_rollover=any(result.score_rollover and result.frames <= reached for result in results),
         curve=curve,
+        folder=folder,
     )
     return agent, settings, run
 

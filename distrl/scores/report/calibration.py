@@ -1,0 +1,62 @@
+"""The figure of what `distrl evaluate --calibration` left in the run folders."""
+
+from collections import defaultdict
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from distrl.errors import DistrlError
+from distrl.runs import Calibration
+from distrl.scores.board import Board
+from distrl.scores.columns import Column
+from distrl.scores.report.style import GREY, Plot, Styles, add_legend, new_figure
+from distrl.scores.wording import listing
+
+
+def calibration(board: Board, styles: Styles) -> Plot | None:
+    measured, unreadable = _read(board)
+    if not measured and not unreadable:
+        return None
+    figure = new_figure(3.2)
+    covering, spread, bias = figure.subplots(1, 3)
+    for position, (column, runs) in enumerate(measured.items()):
+        colour = styles[column].colour
+        for run in runs:
+            covering.plot(run.levels, run.coverage, color=colour, linewidth=1.5 if len(runs) < 4 else 0.5)
+            spread.plot(run.observed_spread, run.predicted_spread, "o", color=colour, clip_on=False)
+            bias.plot(position, run.bias, "o", color=colour)
+    covering.set(title="Coverage", xlabel="Predicted central interval", ylabel="Returns inside it")
+    for axis in (covering.xaxis, covering.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    spread.set(title="Spread", xlabel="Observed standard deviation", ylabel="Predicted standard deviation")
+    _draw_diagonal(covering, 1)
+    _draw_diagonal(spread, 1.1 * max(spread.dataLim.x1, spread.dataLim.y1, 1e-6))
+    bias.set(title="Bias of the mean", ylabel="Predicted mean minus return", xticks=[])
+    bias.axhline(0, color=GREY, linewidth=0.8, linestyle=":")
+    bias.margins(0.15)
+    if measured:
+        add_legend(figure, list(measured), styles)
+    caption = (
+        "Predicted distributions against the discounted, clipped returns that followed; true ones would lie "
+        "on the dotted lines. Each line or dot is one run as it was measured, whatever the scoring rule."
+    )
+    if unreadable:
+        caption += f" Left out: {listing(unreadable, 3)}."
+    return Plot("calibration", "Calibration", caption, figure)
+
+
+def _read(board: Board) -> tuple[dict[Column, list[Calibration]], list[str]]:
+    measured, unreadable = defaultdict(list), []
+    for column in board.columns:
+        for run in column.runs:
+            try:
+                if run.folder and (found := run.folder.read_calibration()):
+                    measured[column].append(found)
+            except DistrlError as error:
+                unreadable.append(str(error))
+    return measured, unreadable
+
+
+def _draw_diagonal(axes: Axes, end: float) -> None:
+    axes.plot([0, end], [0, end], color=GREY, linewidth=0.8, linestyle=":")
+    axes.set(xlim=(0, end), ylim=(0, end))

@@ -1,0 +1,98 @@
+"""Setting the return distributions that a policy predicts beside the returns that follow."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from distrl.configs.schema import Config
+from distrl.envs import Timestep
+from distrl.errors import DistrlError
+from distrl.maths import Particles, calibration
+from distrl.maths.risk import as_distribution
+from distrl.runs import Calibration
+from distrl.training.evaluation import Evaluator, Scores
+
+LEVELS = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95]
+
+# Observations [B, ...] and actions [B] -> the agent's means [B] and distributions [B, N].
+Predict = Callable[[Tensor, Tensor], tuple[Tensor, Particles]]
+
+
+class _Waiting(NamedTuple):
+    """A visited state whose return is not yet known."""
+
+    mean: Tensor
+    values: Tensor
+    weights: Tensor
+
+
+class Tally:
+    """Follows returns by the training rules: clipped, discounted, and ended by a lost life."""
+
+    def __init__(self, config: Config, emulators: int) -> None:
+        self.cut_off = 0
+        self._clip = config.env.reward_clip or math.inf
+        self._discount = config.learning.discount
+        self._waiting: list[list[_Waiting]] = [[] for _ in range(emulators)]
+        self._rewards: list[list[float]] = [[] for _ in range(emulators)]
+        self.errors: list[Tensor] = []
+        self.variances: list[Tensor] = []
+        self.covered: list[Tensor] = []
+
+    def add(self, timestep: Timestep, counted: np.ndarray, means: Tensor, predicted: Particles) -> None:
+        for emulator in np.flatnonzero(counted):
+            waiting, rewards = self._waiting[emulator], self._rewards[emulator]
+            if waiting:
+                rewards.append(min(max(float(timestep.reward[emulator]), -self._clip), self._clip))
+                if not timestep.continues[emulator]:
+                    self._settle(waiting, rewards)
+                elif timestep.last[emulator]:
+                    self.cut_off += len(waiting)
+            if timestep.last[emulator] or not timestep.continues[emulator]:
+                waiting.clear()
+                rewards.clear()
+            if not timestep.last[emulator]:
+                waiting.append(_Waiting(*(field[emulator] for field in (means, *predicted))))
+
+    def _settle(self, waiting: list[_Waiting], rewards: list[float]) -> None:
+        following = [0.0]
+        for reward in reversed(rewards):
+            following.append(reward + self._discount * following[-1])
+        means, values, weights = map(torch.stack, zip(*waiting, strict=True))
+        returns, predicted = torch.tensor(following[:0:-1]), as_distribution(Particles(values, weights))
+        self.errors.append(means - returns)
+        self.variances.append(calibration.variance(predicted))
+        self.covered.append(calibration.coverage(predicted, returns, torch.tensor(LEVELS)))
+
+
+def calibrate(
+    config: Config, evaluator: Evaluator, predict: Predict, seed: int, frames: int
+) -> tuple[Scores, Calibration]:
+    """Plays the games that `evaluator.evaluate(seed)` would. `frames` is how far the run had trained."""
+    scores, tally, actor = Scores(), Tally(config, evaluator.emulators.count), evaluator.actor
+    for timestep, counted in evaluator.play(seed):
+        scores.add(timestep, counted)
+        means, (values, weights) = predict(actor.observation, torch.from_numpy(actor.actions()))
+        tally.add(timestep, counted, means.cpu(), Particles(values.cpu(), weights.cpu()))
+    if not tally.errors:
+        raise DistrlError("no return is known in full: every game was cut short by its time limit")
+    errors, variances, covered = (
+        torch.cat(parts).double() for parts in (tally.errors, tally.variances, tally.covered)
+    )
+    return scores, Calibration(
+        frames=frames,
+        seed=seed,
+        epsilon=config.eval.epsilon,
+        games=len(scores.returns),
+        states=len(errors),
+        states_cut_off=tally.cut_off,
+        levels=LEVELS,
+        coverage=covered.mean(0).tolist(),
+        predicted_spread=float(variances.mean().sqrt()),
+        observed_spread=float(errors.std(correction=0)),
+        bias=float(errors.mean()),
+    )
