@@ -41,7 +41,7 @@ def test_every_package_has_a_layer():
     assert {path.stem for path in (CHECKOUT / "distrl").iterdir()} - {"__pycache__", "py"} == set(DEPTH)
 
 
-@pytest.mark.parametrize("package", DEPTH)
+@pytest.mark.parametrize("package", sorted(DEPTH))
 def test_imports_point_downwards(package):
     assert not {name for name in own_imports(package) if DEPTH[name] <= DEPTH[package]}
 
