@@ -1,5 +1,6 @@
 """Distributional reinforcement learning on Atari. docs/python.md lists everything that is public."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -10,6 +11,8 @@ __all__ = ["Result", "check_agent", "load_policy", "read_results", "train"]
 
 def __getattr__(name: str) -> Any:
     """Imports on first use, because `distrl --help` and the imputation workers must start without torch."""
+    if name in ("agents", "errors", "maths"):
+        return import_module(f"distrl.{name}")
     if name not in __all__:
         raise AttributeError(f"module 'distrl' has no attribute {name!r}")
     from distrl import api

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from distrl.configs.compose import compose_config
+from distrl.errors import DistrlError
 from distrl.runs import Result, RunFolder
 from distrl.training import contract, run
 from distrl.training.policy import Policy
@@ -42,5 +43,5 @@ def check_agent(overrides: Sequence[str] = ()) -> None:
 
 def _as_list(overrides: Sequence[str]) -> list[str]:
     if isinstance(overrides, str):
-        raise TypeError(f"overrides is a list of key=value strings, such as {overrides.split()}")
+        raise DistrlError(f"overrides is a list of key=value strings, such as {overrides.split()}")
     return list(overrides)

@@ -2,7 +2,7 @@
 
 import re
 
-from distrl.errors import unknown_name
+from distrl.errors import DistrlError, unknown_name
 
 ATARI_57 = (
     "alien", "amidar", "assault", "asterix", "asteroids", "atlantis", "bank_heist", "battle_zone",
@@ -38,6 +38,7 @@ _SPELLINGS = {_letters(game): game for game in ATARI_57} | {
     "montezumasrevenge": "montezuma_revenge",
     "upanddown": "up_n_down",
 }
+_CONTROL = {_letters(name): name for name in ("Acrobot-v1", "CartPole-v1", "MountainCar-v0")}
 
 
 def find_game(name: str) -> str | None:
@@ -48,6 +49,8 @@ def find_game(name: str) -> str | None:
 def canonical_game(name: str) -> str:
     """As `find_game`, but an unknown name is an error that offers the nearest games."""
     game = find_game(name)
+    if game is None and (control := _CONTROL.get(_letters(name))):
+        raise DistrlError(f"unknown game {name!r}. Did you mean {control}?")
     if game is None:
         raise unknown_name("game", name, ATARI_57)
     return game

@@ -66,7 +66,7 @@ def test_a_policy_gives_actions_and_distributions(tmp_path):
     assert isinstance(distributions, Particles) and distributions.values.shape == (5, 2, 51)
     torch.testing.assert_close(particles.mean(distributions), policy.action_values(observations))
     assert policy.actions(observations).tolist() == policy.action_values(observations).argmax(-1).tolist()
-    with pytest.raises(DistrlError, match=r"shape \[B, 1, 4\]"):
+    with pytest.raises(DistrlError, match=r"shape \[B, 4\]"):
         policy.actions(np.zeros(4))
 
 
@@ -92,3 +92,15 @@ def test_the_optuna_example_stops_the_trials_that_its_pruner_picks(tmp_path, mon
     records = [RunFolder(run).read_record() for run in tmp_path.glob("runs/optuna/*")]
     assert sorted((r.status, r.frames) for r in records) == [("finished", 90)] * 3 + [("stopped", 45)] * 5
     assert [trial.state.name for trial in study.trials] == ["COMPLETE"] * 3 + ["PRUNED"] * 5
+
+
+def test_the_public_modules_need_only_import_distrl():
+    names = "errors.DistrlError", "maths.expectile.impute", "maths.categorical.project", "agents.Agent"
+    script = "import distrl; " + "; ".join(f"print(distrl.{name}.__name__)" for name in names)
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed.split() == ["DistrlError", "impute", "project", "Agent"]
+
+
+def test_one_string_of_overrides_is_refused_with_the_list_to_write():
+    with pytest.raises(DistrlError, match=r"\['agent=c51', 'seed=1'\]"):
+        distrl.train("agent=c51 seed=1")

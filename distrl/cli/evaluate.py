@@ -76,7 +76,7 @@ def _print_text(policy: "Policy", scores: "Scores", calibration: Calibration | N
 def _print_calibration(found: Calibration) -> None:
     coverage = dict(zip(found.levels, found.coverage, strict=True))
     print(
-        f"Calibration over {found.states:,} states ({found.states_cut_off:,} more were cut off)\n"
+        f"Calibration over {found.states:,} states ({found.states_cut_off:,} more were near a time limit)\n"
         f"  coverage  {coverage[0.5]:.0%} of returns in the central 50%, {coverage[0.9]:.0%} in the 90%\n"
         f"  spread    {found.predicted_spread:.3f} predicted, {found.observed_spread:.3f} observed\n"
         f"  bias      {found.bias:+.3f} (predicted mean − return)"

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -21,7 +22,7 @@ from omegaconf.errors import OmegaConfBaseException
 from distrl.configs.checks import check_config
 from distrl.configs.schema import Config
 from distrl.errors import DistrlError, unknown_name
-from distrl.games import canonical_game, is_gymnasium_id
+from distrl.games import canonical_game, find_game, is_gymnasium_id
 from distrl.runs.settings import ROUNDING_KEYS, flatten, learning_settings
 
 GROUPS = ("agent", "preset", "imputation", "network")
@@ -51,7 +52,7 @@ def compose_config(overrides: Sequence[str]) -> Config:
         if group in files:
             choices[group] = _register(group, files[group])
         elif choice not in group_options(group):
-            raise unknown_name(group, choice, group_options(group))
+            raise _unknown_option(group, choice)
 
     tree = (
         _compose(tuple(choices.items())) if files else copy.deepcopy(_compose_shipped(tuple(choices.items())))
@@ -62,6 +63,8 @@ def compose_config(overrides: Sequence[str]) -> Config:
     for key, text in texts.items():
         _override(tree, key, text)
     config = _to_config(tree)
+    if "," in config.game and all(map(find_game, config.game.split(","))):
+        raise _several_values("game", config.game)
     if not is_gymnasium_id(config.game):
         config.game = canonical_game(config.game)
     config.run_dir = config.run_dir or _default_run_dir(config)
@@ -104,6 +107,17 @@ def _split(override: str) -> tuple[str, str]:
     if key in GROUPS + _TEXT_KEYS and len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
         text = text[1:-1]
     return key, text
+
+
+def _unknown_option(group: str, choice: str) -> DistrlError:
+    if "," in choice:
+        return _several_values(group, choice)
+    error = unknown_name(group, choice, group_options(group))
+    return DistrlError(f"{error} For your own, give its YAML file.") if group in _FILE_GROUPS else error
+
+
+def _several_values(key: str, text: str) -> DistrlError:
+    return DistrlError(f"{key}={text} is several values: sweep with `distrl train -m`")
 
 
 def _register(group: str, file: Path) -> str:
@@ -154,9 +168,7 @@ def _parse_value(key: str, text: str) -> Any:
     except HydraException:
         raise DistrlError(f"{key}: cannot read {text!r}; put text with symbols in quotes") from None
     if parsed.is_sweep_override():
-        raise DistrlError(
-            f"{key}={text} is several values: sweep with `distrl train -m`, or write a list [a,b]"
-        )
+        raise DistrlError(f"{_several_values(key, text)}, or write a list [a,b]")
     return parsed.value()
 
 
@@ -166,6 +178,8 @@ def _like(default: Any, value: Any, key: str) -> Any:
         raise DistrlError(f"{key} must be finite, not {value}")
     if isinstance(value, float) and value.is_integer() and not isinstance(default, float):
         value = int(value)  # frames=2e6
+    if key.endswith(("frames", "capacity")) and (count := re.fullmatch(r"([\d.]+)([kKmM])", str(value))):
+        raise DistrlError(f"{key}: write {value} as {count[1]}e{3 if count[2] in 'kK' else 6}")
     if type(default) is float and type(value) is int:
         value = float(value)
     untyped = key.startswith(("agent.", "network.torso.")) or isinstance(default, list)

@@ -22,11 +22,11 @@ def run_jobs(jobs: Sequence[Callable[[], Result]], workers: int | str) -> list[R
     """The results, in order. Each job seeds itself and has one thread, so `workers` changes none of them."""
     processes = min(usable_cores() if workers == "auto" else int(workers), len(jobs))
     if processes == 1:
-        return [job() for job in tqdm(jobs, unit="job")]
+        return [job() for job in tqdm(jobs, unit="job", disable=None)]
     pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start_worker)
     try:
         futures = [pool.submit(job) for job in jobs]
-        for future in tqdm(as_completed(futures), total=len(jobs), unit="job"):
+        for future in tqdm(as_completed(futures), total=len(jobs), unit="job", disable=None):
             future.result()  # The first failure ends the experiment.
         return [future.result() for future in futures]
     except BrokenProcessPool:

@@ -3,6 +3,7 @@
 Shapes throughout distrl: B batch, A actions, K statistics, N particles.
 """
 
+from distrl.maths import categorical, expectile
 from distrl.maths.particles import Particles
 
-__all__ = ["Particles"]
+__all__ = ["Particles", "categorical", "expectile"]

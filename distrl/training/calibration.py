@@ -17,6 +17,7 @@ from distrl.runs import Calibration
 from distrl.training.evaluation import Evaluator, Scores
 
 LEVELS = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95]
+_TAIL = 0.01  # The greatest discount at which a return may be cut short.
 
 # Observations [B, ...] and actions [B] -> the agent's means [B] and distributions [B, N].
 Predict = Callable[[Tensor, Tensor], tuple[Tensor, Particles]]
@@ -25,48 +26,61 @@ Predict = Callable[[Tensor, Tensor], tuple[Tensor, Particles]]
 class _Waiting(NamedTuple):
     """A visited state whose return is not yet known."""
 
+    step: Tensor  # Since the game began.
     mean: Tensor
     values: Tensor
     weights: Tensor
+
+
+class Measures(NamedTuple):
+    errors: Tensor  # [states] predicted mean − return
+    variances: Tensor  # [states]
+    covered: Tensor  # [states, levels]
+    cut_off: int
 
 
 class Tally:
     """Follows returns by the training rules: clipped, discounted, and ended by a lost life."""
 
     def __init__(self, config: Config, emulators: int) -> None:
-        self.cut_off = 0
+        self._first_cut = math.inf
+        self._steps = torch.zeros(emulators, dtype=torch.long)
         self._clip = config.env.reward_clip or math.inf
         self._discount = config.learning.discount
         self._waiting: list[list[_Waiting]] = [[] for _ in range(emulators)]
         self._rewards: list[list[float]] = [[] for _ in range(emulators)]
-        self.errors: list[Tensor] = []
-        self.variances: list[Tensor] = []
-        self.covered: list[Tensor] = []
+        self._settled: list[tuple[Tensor, Tensor, Tensor, Tensor]] = []
 
     def add(self, timestep: Timestep, counted: np.ndarray, means: Tensor, predicted: Particles) -> None:
         for emulator in np.flatnonzero(counted):
             waiting, rewards = self._waiting[emulator], self._rewards[emulator]
             if waiting:
                 rewards.append(min(max(float(timestep.reward[emulator]), -self._clip), self._clip))
-                if not timestep.continues[emulator]:
+                if timestep.last[emulator] and timestep.continues[emulator]:
+                    self._first_cut = min(self._first_cut, int(self._steps[emulator]))
+                if timestep.last[emulator] or not timestep.continues[emulator]:
                     self._settle(waiting, rewards)
-                elif timestep.last[emulator]:
-                    self.cut_off += len(waiting)
-            if timestep.last[emulator] or not timestep.continues[emulator]:
-                waiting.clear()
-                rewards.clear()
+                    waiting.clear()
+                    rewards.clear()
             if not timestep.last[emulator]:
-                waiting.append(_Waiting(*(field[emulator] for field in (means, *predicted))))
+                waiting.append(_Waiting(*(field[emulator] for field in (self._steps, means, *predicted))))
+        self._steps = torch.where(torch.from_numpy(timestep.last), 0, self._steps + 1)
+
+    def measures(self) -> Measures:
+        """Leaves out every game's states near a cut: to keep those whose game ended would favour losses."""
+        steps, *measures = (torch.cat(parts).double() for parts in zip(*self._settled, strict=True))
+        kept = (self._discount ** (self._first_cut - steps) <= _TAIL) | math.isinf(self._first_cut)
+        errors, variances, covered = (measure[kept] for measure in measures)
+        return Measures(errors, variances, covered, cut_off=int((~kept).sum()))
 
     def _settle(self, waiting: list[_Waiting], rewards: list[float]) -> None:
         following = [0.0]
         for reward in reversed(rewards):
             following.append(reward + self._discount * following[-1])
-        means, values, weights = map(torch.stack, zip(*waiting, strict=True))
+        steps, means, values, weights = map(torch.stack, zip(*waiting, strict=True))
         returns, predicted = torch.tensor(following[:0:-1]), as_distribution(Particles(values, weights))
-        self.errors.append(means - returns)
-        self.variances.append(calibration.variance(predicted))
-        self.covered.append(calibration.coverage(predicted, returns, torch.tensor(LEVELS)))
+        covered = calibration.coverage(predicted, returns, torch.tensor(LEVELS))
+        self._settled.append((steps, means - returns, calibration.variance(predicted), covered))
 
 
 def calibrate(
@@ -78,18 +92,19 @@ def calibrate(
         scores.add(timestep, counted)
         means, (values, weights) = predict(actor.observation, torch.from_numpy(actor.actions()))
         tally.add(timestep, counted, means.cpu(), Particles(values.cpu(), weights.cpu()))
-    if not tally.errors:
-        raise DistrlError("no return is known in full: every game was cut short by its time limit")
-    errors, variances, covered = (
-        torch.cat(parts).double() for parts in (tally.errors, tally.variances, tally.covered)
-    )
+    errors, variances, covered, cut_off = tally.measures()
+    if not len(errors):
+        raise DistrlError(
+            "no return can be judged: a game was cut short by its time limit before the discount "
+            f"fell to {_TAIL:.0%}"
+        )
     return scores, Calibration(
         frames=frames,
         seed=seed,
         epsilon=config.eval.epsilon,
         games=len(scores.returns),
         states=len(errors),
-        states_cut_off=tally.cut_off,
+        states_cut_off=cut_off,
         levels=LEVELS,
         coverage=covered.mean(0).tolist(),
         predicted_spread=float(variances.mean().sqrt()),

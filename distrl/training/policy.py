@@ -67,8 +67,9 @@ class Policy:
         if batch.shape[1:] == self._shape[1:] and self._shape[0] == 1:
             batch = batch[:, None]  # A stack of one needs no axis of its own.
         if batch.shape[1:] != self._shape or (self._dtype == torch.uint8 and batch.dtype != torch.uint8):
+            shape = ", ".join(map(str, self._shape[1:] if self._shape[0] == 1 else self._shape))
             raise DistrlError(
-                f"observations must be {self._dtype} of shape [B, {', '.join(map(str, self._shape))}], "
+                f"observations must be {self._dtype} of shape [B, {shape}], "
                 f"not {batch.dtype} of shape {list(batch.shape)}"
             )
         return self._network(batch.to(self._dtype), acting=True)

@@ -64,6 +64,7 @@ def test_calibration_is_drawn_for_the_runs_that_have_it_and_a_damaged_one_is_nam
     drawn = [axes.lines[0].get_xydata().tolist() for axes in plot.figure.axes]
     assert drawn == [[[0.5, 0.25], [0.9, 0.75]], [[0.4, 0.1]], [[0, -0.3]]]
     assert f"{folders[1].path.name}/calibration.json is damaged" in plot.caption
+    assert "Measured after 10 frames" in plot.caption
     assert "calibration.pdf" in report("runs").read_text(encoding="utf-8")
 
 

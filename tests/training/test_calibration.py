@@ -79,15 +79,26 @@ def test_games_that_are_all_cut_short_give_a_message():
         measured(lambda values: values, "env.max_game_frames=1", "eval.episodes=3")
 
 
-def test_a_lost_life_ends_the_return_and_a_cut_leaves_the_rest_out():
+def tallied(steps):
+    """A step is its reward, whether the return continues, and whether the game is over."""
     tally = Tally(compose_config(["learning.discount=0.5"]), emulators=1)
-    # Reward, continues, last: a life is lost, the game is cut, and the next game ends after one step.
-    steps = [(0, 1, 0), (1, 1, 0), (7, 0, 0), (1, 1, 0), (1, 1, 1), (0, 1, 0), (-1, 0, 1)]
     for reward, continues, last in np.array(steps)[..., None]:
         timestep = Timestep(None, reward, continues == 1, None, last == 1, None)
         tally.add(timestep, np.array([True]), torch.zeros(1), Particles(torch.zeros(1, 1), torch.ones(1, 1)))
-    assert (-torch.cat(tally.errors)).tolist() == [1.5, 1, -1]
-    assert tally.cut_off == 2
+    found = tally.measures()
+    return (-found.errors).tolist(), found.cut_off
+
+
+def test_a_lost_life_ends_the_return():
+    steps = [(0, 1, 0), (1, 1, 0), (7, 0, 0), (1, 0, 1), (0, 1, 0), (-1, 0, 1)]
+    assert tallied(steps) == ([1.5, 1, 1, -1], 0)
+
+
+def test_states_near_a_cut_are_left_out_by_their_step_and_not_by_how_their_game_ended():
+    lost = [(0, 1, 0), (1, 1, 0), (1, 1, 0), (1, 0, 1)]
+    cut = [(0, 1, 0), *[(1, 1, 0)] * 7, (1, 1, 1)]
+    # 0.5⁷ is under 1%, so a cut at step 8 keeps steps 0 and 1 of each game.
+    assert tallied(lost + cut) == ([1.75, 1.5, 2 - 0.5**7, 2 - 0.5**6], 1 + 6)
 
 
 @pytest.mark.parametrize("agent", ["dqn", "er_dqn", "iqn", "s51"])

@@ -10,7 +10,7 @@ from distrl.runs import Calibration
 from distrl.scores.board import Board
 from distrl.scores.columns import Column
 from distrl.scores.report.style import GREY, Plot, Styles, add_legend, new_figure
-from distrl.scores.wording import listing
+from distrl.scores.wording import frame_count, listing
 
 
 def calibration(board: Board, styles: Styles) -> Plot | None:
@@ -36,10 +36,13 @@ def calibration(board: Board, styles: Styles) -> Plot | None:
     bias.margins(0.15)
     if measured:
         add_legend(figure, list(measured), styles)
+    frames = sorted({run.frames for runs in measured.values() for run in runs})
     caption = (
         "Predicted distributions against the discounted, clipped returns that followed; true ones would lie "
         "on the dotted lines. Each line or dot is one run as it was measured, whatever the scoring rule."
     )
+    if frames:
+        caption += f" Measured after {listing([frame_count(count) for count in frames], 6)} frames."
     if unreadable:
         caption += f" Left out: {listing(unreadable, 3)}."
     return Plot("calibration", "Calibration", caption, figure)
