@@ -29,6 +29,8 @@ class Policy:
         stored = stored_config(folder.read_config())
         automatic = replace(stored, threads="auto", env=replace(stored.env, threads="auto"))
         self.config = resolve_auto(replace(automatic, device=device, precision="fp32"))
+        # PyTorch's threads spin while they wait for each other, so several crawl beside a training run.
+        self.config.threads = 1
         if not trust_code:
             _require_own_classes(self.config, folder)
             self.config.import_dirs = []
