@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from distrl.configs.compose import compose_config
-from distrl.errors import DistrlError
+from distrl.errors import DistrlError, RunFailed
 from distrl.runs import Result, RunFolder
 from distrl.training import contract, run
 from distrl.training.policy import Policy
@@ -20,9 +20,11 @@ def train(overrides: Sequence[str] = (), *, on_evaluation: run.OnEvaluation | No
     """
     ending = run.train(compose_config(_as_list(overrides)), on_evaluation)
     if ending.signal is not None:
-        signal.raise_signal(
-            ending.signal
-        )  # The run is saved; now the signal means what it did to the caller.
+        # The run is saved; now the signal means what it did to the caller.
+        signal.raise_signal(ending.signal)
+        # The caller ignored or handled it, and must not take the run for a finished one.
+        name = signal.Signals(ending.signal).name
+        raise RunFailed(f"{name} stopped the run at {ending.frames:,} frames. The same call resumes it")
     return ending.folder.path
 
 

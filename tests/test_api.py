@@ -33,8 +33,19 @@ def test_a_callback_hears_each_evaluation_and_may_stop_the_run(tmp_path):
     assert_same_run(distrl.train([*CARTPOLE, "agent=dqn", f"run_dir={tmp_path}/b"]), unbroken)
 
 
-def test_ctrl_c_saves_and_then_interrupts_the_caller(tmp_path):
-    with pytest.raises(KeyboardInterrupt):
+@pytest.mark.parametrize(
+    ("handler", "error", "message"),
+    [
+        (signal.default_int_handler, KeyboardInterrupt, None),
+        (signal.SIG_IGN, DistrlError, "SIGINT stopped the run at 201 frames"),  # As after a script's `&`.
+        (lambda *_: None, DistrlError, "SIGINT stopped the run at 201 frames"),
+    ],
+    ids=["default", "ignored", "handled"],
+)
+def test_ctrl_c_saves_and_then_interrupts_the_caller(handler, error, message, tmp_path, request):
+    inherited = signal.signal(signal.SIGINT, handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
+    with pytest.raises(error, match=message):
         distrl.train(
             [*CARTPOLE, f"run_dir={tmp_path}"], on_evaluation=lambda _: signal.raise_signal(signal.SIGINT)
         )
