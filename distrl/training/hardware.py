@@ -123,7 +123,9 @@ def _keep_freed_memory() -> None:
     """glibc returns large blocks to the system when freed, and every update would fault them in again."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, top_pad, mmap_threshold = -1, -2, -3  # From malloc.h.
-        for option, megabytes in ((trim_threshold, 512), (top_pad, 256), (mmap_threshold, 32)):
+        # A block of targets is 36 MB of fp32 pixels. Older glibc refuses a threshold over 32 MB.
+        sizes = (trim_threshold, 512), (top_pad, 256), (mmap_threshold, 32), (mmap_threshold, 128)
+        for option, megabytes in sizes:
             ctypes.CDLL(None).mallopt(option, megabytes * 2**20)
 
 
