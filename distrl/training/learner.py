@@ -14,6 +14,8 @@ from distrl.training.graphs import Graphed
 from distrl.training.targets import Targets
 from distrl.training.weights import Weights
 
+_ZERO_AVERAGES_EVERY = 100  # Updates. Too few for a decay of 0.9 to carry what was kept down to a subnormal.
+
 
 class Learner:
     def __init__(self, config: Config, agent: Agent, weights: Weights, replay: Replay) -> None:
@@ -30,6 +32,8 @@ class Learner:
         self.targets.prepare(self.updates)
         self._graphed_fit(derive_seed(self._seed, "fit", self.updates))
         self.updates += 1
+        if self.updates % _ZERO_AVERAGES_EVERY == 0:
+            self._weights.optimizer.zero_negligible_averages()
         if self.updates % self.targets.updates_per_copy == 0:
             self._weights.copy_to_target()
 

@@ -14,12 +14,16 @@ class SGD(TensorState):
     def __init__(self, weights: Tensor, config: OptimizerConfig) -> None:
         self._weights = weights
         self._config = config
+        self._negligible = min(1e-15, 1e-7 * config.eps)  # Lost beside ε, yet its square is a normal float.
 
     def step(self, gradient: Tensor) -> None:
         """May overwrite `gradient`."""
         if self._config.max_grad_norm is not None:
             gradient.mul_((self._config.max_grad_norm * gradient.dot(gradient).rsqrt()).clamp(max=1))
         self._descend(gradient)
+
+    def zero_negligible_averages(self) -> None:
+        """A dead unit's averages decay to subnormal floats and stay there, which slows Intel's processors."""
 
     def state_dict(self) -> dict[str, Any]:
         return {}
@@ -34,6 +38,10 @@ class Adam(SGD):
         self._mean = torch.zeros_like(weights)
         self._mean_square = torch.zeros_like(weights)
         self._steps = weights.new_zeros(())
+
+    def zero_negligible_averages(self) -> None:
+        _zero_below(self._mean, self._negligible)
+        _zero_below(self._mean_square, self._negligible**2)
 
     def state_dict(self) -> dict[str, Any]:
         return {"mean": self._mean, "mean_square": self._mean_square, "steps": self._steps}
@@ -71,6 +79,9 @@ class CenteredRMSProp(SGD):
         self._variance_and_eps = torch.full_like(weights, config.eps)
         self._scratch = torch.empty_like(weights)
 
+    def zero_negligible_averages(self) -> None:
+        _zero_below(self._mean, self._negligible)
+
     def state_dict(self) -> dict[str, Any]:
         return {"mean": self._mean, "variance_and_eps": self._variance_and_eps}
 
@@ -85,6 +96,10 @@ class CenteredRMSProp(SGD):
         self._weights.addcmul_(
             gradient, torch.rsqrt(self._variance_and_eps, out=scratch), value=-self._config.lr
         )
+
+
+def _zero_below(values: Tensor, size: float) -> None:
+    values.masked_fill_(values.abs() < size, 0)
 
 
 OPTIMIZERS = {"sgd": SGD, "adam": Adam, "rmsprop": CenteredRMSProp}

@@ -28,7 +28,7 @@ class Weights:
         self._gradients = _views(self._flat_gradient, self._masters)
         for weight, view in zip(self._masters, _views(self._flat, self._masters), strict=True):
             weight.data = view.copy_(weight.detach())
-        self._optimizer = OPTIMIZERS[config.name](self._flat, config)
+        self.optimizer = OPTIMIZERS[config.name](self._flat, config)
         self.online = network if dtype == torch.float32 else network.in_precision(dtype)
         self.target = network.in_precision(dtype).requires_grad_(False)
         self._onlines = _trainable(self.online)
@@ -37,7 +37,7 @@ class Weights:
         gradients = torch.autograd.grad(loss, self._onlines, materialize_grads=True)
         with torch.no_grad():
             _copy_each(self._gradients, list(gradients))
-            self._optimizer.step(self._flat_gradient)
+            self.optimizer.step(self._flat_gradient)
             self._refresh_online()
 
     def copy_to_target(self) -> None:
@@ -57,7 +57,7 @@ class Weights:
         return {
             "online": dict(self._master.state_dict()),
             "target": dict(self.target.state_dict()),
-            "optimizer": self._optimizer.state_dict(),
+            "optimizer": self.optimizer.state_dict(),
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
