@@ -5,6 +5,7 @@ from torch.testing import assert_close
 from distrl.configs.compose import compose_config
 from distrl.configs.schema import OptimizerConfig
 from distrl.training.optimizers import SGD, Adam, CenteredRMSProp
+from tests.support import CARTPOLE, same_tensors, step_until, trainer_for
 
 
 @pytest.mark.parametrize("scale", [1e-4, 1.0])
@@ -33,3 +34,24 @@ def test_clipping_shortens_only_long_gradients(gradient, step):
     weights = torch.zeros(2)
     SGD(weights, OptimizerConfig(lr=1)).step(torch.tensor(gradient).float())
     assert weights.tolist() == pytest.approx(step)
+
+
+@pytest.mark.parametrize("name", ["adam", "rmsprop"])
+def test_a_dead_units_averages_never_turn_subnormal_and_the_weights_do_not_notice(name):
+    def train(zeroing):
+        overrides = ["agent=dqn", f"optimizer.name={name}", "optimizer.beta2=0.9", "optimizer.decay=0.9"]
+        with trainer_for(*CARTPOLE, *overrides) as trainer:
+            optimizer, subnormals = trainer.weights.optimizer, 0
+            if not zeroing:
+                optimizer.zero_negligible_averages = lambda: None
+            step_until(trainer, 150)
+            trainer.weights.online.head.hidden[0].bias.data[:8] = -1000
+            for _ in range(900):
+                trainer.learner.update()
+                state = torch.cat([averages.flatten() for averages in optimizer.state_dict().values()])
+                subnormals += int(((state != 0) & (state.abs() < torch.finfo().tiny)).sum())
+            return subnormals, trainer.weights.model()
+
+    (subnormals, weights), (plain_subnormals, plain_weights) = train(zeroing=True), train(zeroing=False)
+    assert subnormals == 0 < plain_subnormals
+    assert same_tensors(weights, plain_weights)
