@@ -259,12 +259,12 @@ def test_saves_write_only_new_frames_and_never_copy_the_ring(tmp_path, monkeypat
     before = {file: file.stat().st_ino for file in tmp_path.glob("frames-*")}
     ring[:100] //= 2
 
-    tracemalloc.start()  # It sees Python's and NumPy's memory, and the profiler sees PyTorch's.
     with torch.profiler.profile(profile_memory=True) as profile:
+        tracemalloc.start()  # It sees Python's and NumPy's memory, and the profiler sees PyTorch's.
         saver.save({}, ring, rounds=600)
         Checkpoint(tmp_path).load_frames(loaded)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
 
     assert torch.equal(loaded, ring)
     assert peak < ring.nbytes / 5
