@@ -22,9 +22,11 @@ class ExpectileConditions:
         self._expectiles = expectiles.repeat(count).reshape(count, count)
         self._above = (taus / count).repeat(count).reshape(count, count)
         self._below = 1 / count - self._above
+        self._columns = np.arange(count * count).reshape(count, count) % count
 
     def residual(self, particles: Array) -> Array:
-        return np.vecdot(self.jacobian(particles), particles - self._expectiles)
+        tiled = particles[self._columns]  # Copying once is quicker than broadcasting twice.
+        return np.vecdot(self.jacobian(tiled), tiled - self._expectiles)
 
     def jacobian(self, particles: Array) -> Array:
         return np.where(particles > self._expectiles, self._above, self._below)
