@@ -10,6 +10,8 @@ from distrl.scores.protocol import departs_from_baselines
 from distrl.scores.rules import Rule
 from distrl.scores.wording import count, frame_count, listing
 
+_FEWEST_SEEDS = 3  # Resampling two seeds can give no interval wider than the gap between them.
+
 
 def find_caveats(
     columns: list[Column], references: list[Column], rule: Rule, baselines: Baselines
@@ -22,6 +24,7 @@ def find_caveats(
         *_missing_games(columns, references),
         *_unsuitable_baselines(everything, baselines),
         *_irregular_seeds(everything),
+        *_too_few_seeds(everything),
     ]
 
 
@@ -114,3 +117,10 @@ def _irregular_seeds(columns: list[Column]) -> Iterator[str]:
     seeds = Counter(_runs_where(columns, lambda run: True))
     if repeated := [run for run, times in seeds.items() if times > 1]:
         yield f"A seed counts more than once, which makes intervals too narrow: {listing(repeated)}."
+
+
+def _too_few_seeds(columns: list[Column]) -> Iterator[str]:
+    seeds = {column.name: max(map(len, column.scores.values())) for column in columns if column.has_seeds}
+    has_intervals = any(most > 1 for most in seeds.values())
+    if has_intervals and (names := [name for name, most in seeds.items() if most < _FEWEST_SEEDS]):
+        yield f"Fewer than {_FEWEST_SEEDS} seeds a game in {listing(names)}, so intervals are too narrow."

@@ -121,6 +121,18 @@ def test_folders_merge_unless_they_repeat_a_seed(write_run, scores):
     assert "A seed counts more than once" in warnings(scores("."))
 
 
+@pytest.mark.parametrize(
+    ("c51_seeds", "dqn_seeds", "named"), [(1, 1, []), (2, 1, ["c51", "dqn"]), (3, 2, ["dqn"]), (3, 3, [])]
+)
+def test_intervals_from_too_few_seeds_are_warned_of(write_run, scores, c51_seeds, dqn_seeds, named):
+    for agent, seeds in (("c51", c51_seeds), ("dqn", dqn_seeds)):
+        for seed in range(seeds):
+            write_run([seed], agent, seed=seed)
+    warning = "".join(line for line in scores("runs")["warnings"] if "Fewer than 3 seeds" in line)
+    assert [agent for agent in ("c51", "dqn") if agent in warning] == named
+    assert bool(warning) == bool(named)
+
+
 def test_runs_keep_their_name_beside_a_published_table(write_run, scores):
     write_run([1], "er_dqn")
     assert {"er_dqn", "er_dqn (rowland2019)"} < set(scores("runs", "rowland2019")["agents"])
