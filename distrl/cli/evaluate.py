@@ -34,11 +34,11 @@ def main(arguments: list[str]) -> int:
         raise DistrlError("--calibration takes no --risk: the predictions are of acting by the mean")
     policy = load(options, options.episodes, options.frames)
 
-    from distrl.training.playback import calibrate, evaluate
+    from distrl.training.playback import calibrate, evaluate, saved_frames
 
     folder, calibration = RunFolder(options.run_dir), None
     if options.calibration:
-        scores, calibration = calibrate(policy, options.seed, folder.read_record().frames)
+        scores, calibration = calibrate(policy, options.seed, saved_frames(policy, folder))
     else:
         scores = evaluate(policy, options.risk, options.seed)
     if options.json:

@@ -2,8 +2,9 @@
 
 from functools import partial
 
-from distrl.runs import Calibration
+from distrl.runs import Calibration, RunFolder
 from distrl.training import calibration, hardware
+from distrl.training.checkpoint import Checkpoint
 from distrl.training.evaluation import Evaluator, Scores
 from distrl.training.policy import Policy
 
@@ -18,6 +19,15 @@ def evaluate(policy: Policy, risk: str, seed: int) -> Scores:
         scores = evaluator_for(policy, risk).evaluate(seed)
     assert scores is not None
     return scores
+
+
+def saved_frames(policy: Policy, folder: RunFolder) -> int:
+    """How far the saved network had trained. A running or killed run's record is ahead of its last save."""
+    record, checkpoint = folder.read_record(), Checkpoint(folder.checkpoint_dir)
+    if not checkpoint.exists():
+        return record.frames
+    frames_per_round = policy.config.num_envs * policy.config.env.frame_skip
+    return min(checkpoint.manifest.rounds * frames_per_round, record.total_frames)
 
 
 def calibrate(policy: Policy, seed: int, frames: int) -> tuple[Scores, Calibration]:

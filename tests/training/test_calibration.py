@@ -1,4 +1,6 @@
 import json
+import shutil
+from dataclasses import replace
 
 import gymnasium
 import numpy as np
@@ -115,6 +117,20 @@ def test_the_command_plays_the_same_games_and_saves_what_it_prints(agent, tmp_pa
     assert (saved.frames, saved.states) == (90, sum(plain["returns"]))
     assert (saved.predicted_spread == 0) == (agent == "dqn")
     assert f"{saved.bias:+.3f}" in outputs[2]
+
+
+def test_a_run_in_progress_is_labelled_with_the_frames_of_its_last_save(tmp_path):
+    folder = RunFolder(distrl.train([*CARTPOLE, "frames=96", f"run_dir={tmp_path}"]))
+    folder.write_record(replace(folder.read_record(), status="running", frames=150, total_frames=200))
+    assert main(["evaluate", str(tmp_path), "--calibration"]) == 0
+    assert folder.read_calibration().frames == 96
+
+
+def test_a_finished_run_is_labelled_without_its_checkpoint(tmp_path):
+    folder = RunFolder(distrl.train([*CARTPOLE, "frames=96", f"run_dir={tmp_path}"]))
+    shutil.rmtree(folder.checkpoint_dir)
+    assert main(["evaluate", str(tmp_path), "--calibration"]) == 0
+    assert folder.read_calibration().frames == 96
 
 
 def test_another_way_of_acting_is_refused(tmp_path, capsys):
