@@ -9,10 +9,10 @@ preset: quick
 seed: 0
 frames: 1000000
 num_envs: 8
-run_dir: pong/er_dqn_naive/pong/seed0
+run_dir: er_dqn_naive
 device: cpu
 precision: bf16
-threads: 1
+threads: 2
 deterministic: false
 import_dirs: []
 env:
@@ -81,7 +81,7 @@ learning:
   double_q: false
   block_updates: 10
 imputation:
-  strategy: closed_form
+  strategy: scipy
   jacobian: true
   workers: 0
 eval:
