@@ -152,7 +152,7 @@ def _is_resumable(job: Job) -> bool:
 
 def _check_has_replay(job: Job) -> None:
     config, saved = job.config, Checkpoint(job.run.checkpoint_dir).manifest
-    if not saved.has_replay and saved.rounds * config.num_envs * config.env.frame_skip < config.frames:
+    if not saved.has_replay and saved.rounds * config.frames_per_round < config.frames:
         raise DistrlError(
             f"{job.name} cannot go on to frames={config.frames}: its replay was dropped when it finished. "
             "Start afresh in another sweep_dir, with checkpoint.keep_replay=true if it may be extended again"

@@ -45,7 +45,7 @@ def check_config(config: Config) -> None:
             "learning.target_every_frames must be a multiple of learning.update_every_frames "
             f"({learning.update_every_frames}), not {learning.target_every_frames}"
         )
-    frames_to_first_transition = (config.replay.n_step + 1) * config.num_envs * config.env.frame_skip
+    frames_to_first_transition = (config.replay.n_step + 1) * config.frames_per_round
     if learning.start_frames < frames_to_first_transition:
         raise DistrlError(
             f"learning.start_frames must be at least {frames_to_first_transition}, for the replay to hold "

@@ -139,3 +139,7 @@ class Config:
     @property
     def uses_scipy(self) -> bool:
         return bool(self.agent.get("uses_imputation")) and self.imputation.strategy == "scipy"
+
+    @property
+    def frames_per_round(self) -> int:
+        return self.num_envs * self.env.frame_skip

@@ -26,8 +26,7 @@ def saved_frames(policy: Policy, folder: RunFolder) -> int:
     record, checkpoint = folder.read_record(), Checkpoint(folder.checkpoint_dir)
     if not checkpoint.exists():
         return record.frames
-    frames_per_round = policy.config.num_envs * policy.config.env.frame_skip
-    return min(checkpoint.manifest.rounds * frames_per_round, record.total_frames)
+    return min(checkpoint.manifest.rounds * policy.config.frames_per_round, record.total_frames)
 
 
 def calibrate(policy: Policy, seed: int, frames: int) -> tuple[Scores, Calibration]:

@@ -85,7 +85,7 @@ def train(config: Config, on_evaluation: OnEvaluation | None = None) -> Ending:
 
 
 def _check_can_go_on(config: Config, folder: RunFolder, checkpoint: Checkpoint) -> None:
-    frames_per_round = config.num_envs * config.env.frame_skip
+    frames_per_round = config.frames_per_round
     saved_frames = checkpoint.manifest.rounds * frames_per_round
     if saved_frames >= config.frames + frames_per_round:
         raise DistrlError(

@@ -24,7 +24,7 @@ class Trainer:
         device = torch.device(config.device)
         self.config = config
         self.rounds = 0  # A round is one step of every emulator.
-        self.frames_per_round = config.num_envs * config.env.frame_skip
+        self.frames_per_round = config.frames_per_round
         self.agent = build_agent(config).to(device)
         network = build_network(config, self.agent, emulators)
         self.weights = Weights(network, config.optimizer, DTYPES[config.precision], device)
