@@ -9,7 +9,7 @@ ENV NVIDIA_VISIBLE_DEVICES=all \
 ARG TORCH="torch>=2.6"
 RUN pip install "$TORCH"
 
-COPY pyproject.toml README.md /src/
+COPY pyproject.toml hatch_build.py README.md /src/
 COPY distrl /src/distrl
 RUN pip install /src
 

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from distrl.configs.compose import compose_config
 from distrl.errors import DistrlError, RunFailed
+from distrl.learning import contract
+from distrl.playing.policy import Policy
 from distrl.runs import Result, RunFolder
-from distrl.training import contract, run
-from distrl.training.policy import Policy
+from distrl.training import run
 
 
 def train(overrides: Sequence[str] = (), *, on_evaluation: run.OnEvaluation | None = None) -> Path:

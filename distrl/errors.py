@@ -1,6 +1,8 @@
-"""Errors that the command line shows as one short message, without a traceback."""
+"""Errors that the command line shows as one short message, without a traceback, and notices."""
 
+import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from difflib import get_close_matches
 
 
@@ -14,6 +16,12 @@ class RunFailed(DistrlError):
     """A run that had started cannot go on. Its last checkpoint is whole."""
 
     exit_status = 1
+
+
+def notice(text: str) -> None:
+    """Something that the user should know, and that stops nothing."""
+    with suppress(OSError):  # The terminal may be gone.
+        print(f"notice: {text}", file=sys.stderr)
 
 
 def unknown_name(kind: str, name: str, valid: Iterable[str]) -> DistrlError:

@@ -15,11 +15,12 @@ import psutil
 import torch
 from measuring import AGENTS, Ours, now, print_table, rate, seconds_each, spread
 
+from distrl.hardware.settings import applied
 from distrl.imputation.pool import SolverPool
 from distrl.machine import usable_cores
-from distrl.training import hardware
+from distrl.playing.evaluation import Evaluator
+from distrl.runs import RunFolder, Save
 from distrl.training.checkpoint import Checkpoint
-from distrl.training.evaluation import Evaluator
 
 Rows = list[tuple[str, str]]
 
@@ -61,21 +62,21 @@ def full_replay(settings: list[str]) -> Rows:
     before = resident_gb()
     fill(large)
     filled = resident_gb()
-    with hardware.applied(large.config):
+    with applied(large.config):
         speeds = [(rate(large.advance, 2), rate(small.advance, 2)) for _ in range(5)]
     trained = resident_gb()
 
     trainer, ring = large.trainer, large.trainer.replay.frames
     period = large.config.checkpoint.every_frames
     with tempfile.TemporaryDirectory() as folder:
-        checkpoint = Checkpoint(Path(folder), int(large.config.env.threads))
-        checkpoint.save(trainer.state_dict(), ring, len(ring))
+        checkpoint = Checkpoint(RunFolder(Path(folder)), int(large.config.env.threads))
+        checkpoint.save(trainer.state_dict(), ring, Save(len(ring)))
         started = now()
-        checkpoint.save(trainer.state_dict(), ring, len(ring) + period // trainer.frames_per_round)
+        checkpoint.save(trainer.state_dict(), ring, Save(len(ring) + period // trainer.frames_per_round))
         saving, started = now() - started, now()
         checkpoint.load_frames(ring)
         loading = now() - started
-        on_disk = sum(file.stat().st_size for file in Path(folder).iterdir())
+        on_disk = sum(file.stat().st_size for file in Path(folder).rglob("*.zst"))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     training = period / 4 / np.median([speed for speed, _ in speeds])
     return [
@@ -93,7 +94,7 @@ def full_replay(settings: list[str]) -> Rows:
 def priorities(settings: list[str]) -> Rows:
     ours = Ours([*settings, "agent=c51", "replay.prioritized=true", "replay.capacity=1000000"])
     sampler, device = ours.trainer.replay.sampler, ours.config.device
-    with hardware.applied(ours.config):
+    with applied(ours.config):
         update = seconds_each(ours.trainer.learner.update, 2)
         for slots in torch.arange(10**6, device=device).split(10**4):
             sampler.admit(slots, torch.ones_like(slots, dtype=torch.bool))
@@ -112,7 +113,7 @@ def priorities(settings: list[str]) -> Rows:
 
 def evaluation(settings: list[str]) -> Rows:
     ours = Ours([*settings, "agent=qr_dqn_1"])
-    with hardware.applied(ours.config):
+    with applied(ours.config):
         evaluator = Evaluator(ours.config, ours.trainer.action_values)
         games, noops = evaluator.play(seed=0), np.zeros(evaluator.emulators.count, np.int64)
         playing = rate(lambda: 4 * int(next(games)[1].sum()), 3)
@@ -124,7 +125,7 @@ def scipy_workers(settings: list[str]) -> Rows:
     """A frame needs two rows solved."""
     ours = Ours([*settings, *AGENTS["ER-DQN, SciPy"], "imputation.workers=0"])
     trainer = ours.trainer
-    with hardware.applied(ours.config):
+    with applied(ours.config):
         rate(ours.advance, 10)  # An untrained network's outputs are not what the solver meets.
         statistics = trainer.weights.online(trainer.replay.sample(320).observation).detach()
     block = statistics[:, 0].cpu().double().numpy()
@@ -145,7 +146,7 @@ def compiling(settings: list[str]) -> Rows:
     plain, compiled = (Ours([*settings, "agent=qr_dqn_1"]) for _ in range(2))
     if plain.config.device != "cpu":
         return [("torch.compile", "not measured: the graphs are already captured")]
-    with hardware.applied(plain.config):
+    with applied(plain.config):
         started = now()
         compiled.trainer.weights.online.compile(dynamic=False)
         compiled.trainer.weights.target.compile(dynamic=False)

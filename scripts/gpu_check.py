@@ -20,9 +20,10 @@ from typing import Any
 import costs
 from measuring import AGENTS, Ours, rate
 
+from distrl.hardware.provenance import describe_hardware, package_versions
+from distrl.hardware.settings import applied
 from distrl.machine import usable_cores
 from distrl.runs import RunFolder
-from distrl.training import hardware
 
 CHECKOUT = Path(__file__).parents[1]
 
@@ -37,7 +38,7 @@ def gpu_tests() -> dict[str, Any]:
 
 def frames_per_second(overrides: list[str], seconds: float, barrier: Barrier | None = None) -> int:
     ours = Ours(overrides)
-    with hardware.applied(ours.config):
+    with applied(ours.config):
         if barrier is not None:
             barrier.wait(timeout=90)
         speed = 4 * rate(ours.advance, seconds)
@@ -100,8 +101,8 @@ def main() -> int:
     }
     results: dict[str, Any] = {
         "settings": settings,
-        "hardware": hardware.describe_hardware() | {"cores": usable_cores()},
-        "versions": hardware.package_versions(),
+        "hardware": describe_hardware() | {"cores": usable_cores()},
+        "versions": package_versions(),
         "failed": [],
     }
     for name, check in checks.items():

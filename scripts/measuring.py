@@ -8,7 +8,8 @@ import torch
 
 from distrl.configs.compose import compose_config
 from distrl.envs import make_emulators
-from distrl.training import hardware
+from distrl.hardware.settings import applied
+from distrl.hardware.sharing import resolve_auto
 from distrl.training.trainer import Trainer
 
 AGENTS = {
@@ -25,9 +26,9 @@ STEADY_STATE = ["replay.capacity=20000", "learning.start_frames=1600", "explorat
 
 class Ours:
     def __init__(self, overrides: Sequence[str]) -> None:
-        self.config = hardware.resolve_auto(compose_config([*STEADY_STATE, *overrides]))
+        self.config = resolve_auto(compose_config([*STEADY_STATE, *overrides]))
         self.trainer = Trainer(self.config, make_emulators(self.config, self.config.num_envs))
-        with hardware.applied(self.config):
+        with applied(self.config):
             while self.trainer.learner.updates < 40:  # Past the capture of every graph.
                 self.trainer.step()
 

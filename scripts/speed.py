@@ -21,8 +21,9 @@ from stable_baselines3.common.env_util import make_atari_env
 from stable_baselines3.common.vec_env import VecFrameStack
 from torch.utils.flop_counter import FlopCounterMode
 
+from distrl.hardware.devices import has_fast_bf16
+from distrl.hardware.settings import DTYPES
 from distrl.machine import usable_cores
-from distrl.training.hardware import DTYPES, has_fast_bf16
 
 PEERS = {"SB3 DQN": DQN, "SB3-Contrib QR-DQN": QRDQN}
 COMPARISONS = [

@@ -10,7 +10,8 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 
 from distrl.configs.compose import compose_config
 from distrl.envs import make_emulators
-from distrl.training import hardware
+from distrl.hardware.settings import applied
+from distrl.hardware.sharing import resolve_auto
 from distrl.training.trainer import Trainer
 
 # Short games, a ring that wraps, several target copies and reseeds: everything a long run does.
@@ -51,9 +52,9 @@ ATARI = [
 
 @contextmanager
 def trainer_for(*overrides, emulators=None):
-    config = hardware.resolve_auto(compose_config(overrides))
+    config = resolve_auto(compose_config(overrides))
     emulators = emulators or make_emulators(config, config.num_envs)
-    with hardware.applied(config), closing(Trainer(config, emulators)) as trainer:
+    with applied(config), closing(Trainer(config, emulators)) as trainer:
         yield trainer
 
 

@@ -9,14 +9,17 @@ CHECKOUT = Path(__file__).parents[1]
 LAYERS = [
     {"__main__"},
     {"cli"},
-    {"benchmark", "lab", "video"},
+    {"benchmark", "lab"},
     {"__init__"},
     {"api"},
     {"training"},
+    {"playing", "learning"},
+    {"hardware"},
+    {"build"},
     {"agents"},
     {"networks", "replay", "envs", "scores"},
     {"configs"},
-    {"maths", "imputation", "runs", "games", "machine", "seeding", "state"},
+    {"maths", "imputation", "runs", "games", "machine", "seeding", "state", "tensor_files"},
     {"errors"},
 ]
 DEPTH = {package: depth for depth, layer in enumerate(LAYERS) for package in layer}

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from gymnasium.spaces import Box
 
 from distrl.benchmark.slots import Demand, busy_cores
+from distrl.build import build_agent, build_network
 from distrl.configs.schema import Config, ExplorationConfig, OptimizerConfig
 from distrl.envs import make_emulators
 from distrl.games import is_gymnasium_id
 from distrl.replay import replay_bytes
-from distrl.training.build import build_agent, build_network
 from distrl.training.run import check_buildable
 
 _PROCESS_BYTES = 600_000_000

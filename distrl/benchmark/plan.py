@@ -18,10 +18,14 @@ from distrl.benchmark.options import SlurmOptions
 from distrl.benchmark.slots import Demand, Gpu, Machine, Slot, within_cores
 from distrl.benchmark.sweep_folder import Manifest
 from distrl.errors import DistrlError
+from distrl.hardware.sharing import resolve_auto
 from distrl.machine import available_memory, usable_cores
-from distrl.training.checkpoint import Checkpoint
-from distrl.training.hardware import resolve_auto
-from distrl.training.resume import check_same_learning, has_anything_to_resume, resumed_config
+from distrl.training.resume import (
+    adopt_stored_settings,
+    check_can_go_on,
+    has_anything_to_resume,
+    resumed_config,
+)
 
 _RECORDED_KEYS = ("threads", "device", "precision")  # They change a run's bits, so they are chosen once.
 _SLURM_CORES = 4
@@ -96,14 +100,14 @@ class Planner:
     def check_adoptable(self, job: Job) -> None:
         """A run that the manifest does not list must be the job's own, even if it has finished."""
         if _is_resumable(job):
-            check_same_learning(job.config, job.run)
+            adopt_stored_settings(job.config, job.run)
 
     def _settle(self, jobs: list[Job], manifest: Manifest) -> dict[str, Demand]:
         for job in jobs:
             manifest.hardware[job.variant_name] = {key: getattr(job.config, key) for key in _RECORDED_KEYS}
             if _is_resumable(job):
-                check_same_learning(job.config, job.run)
-                _check_has_replay(job)
+                adopt_stored_settings(job.config, job.run)
+                check_can_go_on(job.config, job.run)
         return {job.name: self._footprints.demand(job.config) for job in jobs}
 
 
@@ -145,15 +149,6 @@ def _is_resumable(job: Job) -> bool:
     """A damaged run fails by itself when it starts, and must not hold back the others."""
     with suppress(DistrlError):
         return has_anything_to_resume(job.run) and all(
-            (job.run.read_record(), job.run.read_config(), Checkpoint(job.run.checkpoint_dir))
+            (job.run.read_record(), job.run.read_config(), job.run.read_save() or True)
         )
     return False
-
-
-def _check_has_replay(job: Job) -> None:
-    config, saved = job.config, Checkpoint(job.run.checkpoint_dir).manifest
-    if not saved.has_replay and saved.rounds * config.frames_per_round < config.frames:
-        raise DistrlError(
-            f"{job.name} cannot go on to frames={config.frames}: its replay was dropped when it finished. "
-            "Start afresh in another sweep_dir, with checkpoint.keep_replay=true if it may be extended again"
-        )

@@ -1,6 +1,5 @@
 """Where each job stands, from its files, the live claims and Slurm. Imports neither torch nor Hydra."""
 
-import os
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ from distrl.benchmark.slurm_queue import Task, unended_logs
 from distrl.benchmark.sweep_folder import MANIFEST_FILE, SweepFolder
 from distrl.errors import DistrlError
 from distrl.runs import Record, RunFolder
-from distrl.runs.folder import RECORD_FILE
+from distrl.runs.folder import RECORD_FILE, folders_below
 
 State = Literal["queued", "running", "stopped", "failed", "finished"]
 
@@ -103,16 +102,11 @@ def job_status(root: Path, name: str, frames: int = 0, activity: Activity = _NO_
 def find_sweeps_and_runs(root: Path) -> Iterator[SweepFolder | RunFolder]:
     """Those at or below `root`, and the sweep that `root` is a part of."""
     yield from (SweepFolder(parent) for parent in root.parents[:3] if (parent / MANIFEST_FILE).is_file())
-    visited = set()
-    for folder, children, files in os.walk(root, followlinks=True):
-        if (real := os.path.realpath(folder)) in visited:
-            children.clear()
-        elif RECORD_FILE in files:
-            yield RunFolder(Path(folder))
-            children.clear()
-        elif MANIFEST_FILE in files:
-            yield SweepFolder(Path(folder))
-        visited.add(real)
+    for folder in folders_below(root):
+        if (folder / MANIFEST_FILE).is_file():
+            yield SweepFolder(folder)
+        if RunFolder(folder).holds_run():
+            yield RunFolder(folder)
 
 
 def _read_record(run: RunFolder) -> Record | None:

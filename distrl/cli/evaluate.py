@@ -13,8 +13,8 @@ from distrl.errors import DistrlError
 from distrl.runs import Calibration, RunFolder
 
 if TYPE_CHECKING:
-    from distrl.training.evaluation import Scores
-    from distrl.training.policy import Policy
+    from distrl.playing.evaluation import Scores
+    from distrl.playing.policy import Policy
 
 
 def main(arguments: list[str]) -> int:
@@ -34,7 +34,7 @@ def main(arguments: list[str]) -> int:
         raise DistrlError("--calibration takes no --risk: the predictions are of acting by the mean")
     policy = load(options, options.episodes, options.frames)
 
-    from distrl.training.playback import calibrate, evaluate, saved_frames
+    from distrl.playing.playback import calibrate, evaluate, saved_frames
 
     folder, calibration = RunFolder(options.run_dir), None
     if options.calibration:
@@ -101,7 +101,7 @@ def load(options: argparse.Namespace, episodes: int | None, frames: int | None =
     folder = RunFolder(options.run_dir)
     folder.read_record()  # A wrong folder is refused without waiting for torch.
 
-    from distrl.training.policy import Policy, risk_measure
+    from distrl.playing.policy import Policy, risk_measure
 
     risk_measure(options.risk)
     policy = Policy(folder, options.device, options.trust_code)

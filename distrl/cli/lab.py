@@ -4,12 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from distrl.cli import command_parser
 from distrl.configs.checks import check_limits, keys
+from distrl.configs.overrides import parse_value, split, unquoted
 from distrl.errors import DistrlError, unknown_name
 from distrl.lab.catalogue import EXPERIMENTS, Experiment
 
@@ -43,17 +43,13 @@ def main(arguments: list[str]) -> int:
 def _overridden(defaults: Any, overrides: list[str]) -> Any:
     tree = OmegaConf.structured(defaults)
     for override in overrides:
-        key, _, text = override.partition("=")
-        if not text:
-            raise DistrlError(f"expected key=value, not {override!r}")
+        key, text = split(override)
         if key not in vars(defaults):
             raise unknown_name("key", key, vars(defaults))
+        value = unquoted(text) if key == "step_sizes" and text != "null" else parse_value(key, text)
         try:
-            value = OmegaConf.from_dotlist([f"value={text}"]).value
-            if isinstance(value, float) and value.is_integer():
-                value = int(value)  # steps=3e4
-            tree[key] = [value] if OmegaConf.is_list(tree[key]) and not OmegaConf.is_list(value) else value
-        except (OmegaConfBaseException, yaml.YAMLError) as error:
+            tree[key] = [value] if OmegaConf.is_list(tree[key]) and not isinstance(value, list) else value
+        except OmegaConfBaseException as error:
             raise DistrlError(f"{override}: {str(error).splitlines()[0]}") from None
     settings = OmegaConf.to_object(tree)
     for name, field, value in keys(settings):

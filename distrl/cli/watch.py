@@ -25,7 +25,7 @@ def main(arguments: list[str]) -> int:
         raise DistrlError(f"--start must be from 0 to {_MOST_SECONDS['.mp4']}")
     policy = load(options, episodes=1)
 
-    from distrl.video import film
+    from distrl.playing import film
 
     moments = film.record(policy, options.risk, options.seed, options.start, options.seconds)
     if not moments:

@@ -23,6 +23,8 @@ def keys(section: Any, prefix: str = "") -> Iterator[tuple[str, Field, Any]]:
     """Each schema key's dotted name, field and value."""
     for field in fields(section):
         value = getattr(section, field.name)
+        if field.name == "given":
+            continue
         if is_dataclass(value):
             yield from keys(value, f"{prefix}{field.name}.")
         else:

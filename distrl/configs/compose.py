@@ -14,21 +14,22 @@ import yaml
 from hydra import compose, initialize_config_module
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from distrl.configs.checks import check_config
-from distrl.configs.schema import Config
+from distrl.configs.overrides import parse_value, split, unquoted
+from distrl.configs.schema import Config, Given
 from distrl.errors import DistrlError, unknown_name
 from distrl.games import canonical_game, find_game, is_gymnasium_id
 from distrl.runs.settings import ROUNDING_KEYS, flatten, learning_settings
 
 GROUPS = ("agent", "preset", "imputation", "network")
 _FILE_GROUPS = ("agent", "network")  # These also take the path of a user's YAML file.
-_TEXT_KEYS = ("game", "run_dir")  # Taken as typed: Hydra's grammar has no room for Q*bert, or many paths.
+_TEXT_KEYS = ("game", "run_dir")
 _MOST_FILE_BYTES = 1_000_000
+_SWEEP = "sweep with `distrl train -m`"
 
 ConfigStore.instance().store("distrl_schema", Config)
 
@@ -39,8 +40,11 @@ def group_options(group: str) -> list[str]:
 
 def compose_config(overrides: Sequence[str]) -> Config:
     """Applies the agent, then the preset, then `key=value` overrides. `+key=value` adds an argument."""
-    texts = dict(map(_split, overrides))
+    texts = {
+        key: unquoted(text) if key in GROUPS + _TEXT_KEYS else text for key, text in map(split, overrides)
+    }
     choices = {group: texts.pop(group) for group in GROUPS if group in texts}
+    given = Given(groups={group: Path(choice).name for group, choice in choices.items()})
     if is_gymnasium_id(texts.get("game", "")):
         choices.setdefault("preset", "control")
     files = {
@@ -50,7 +54,8 @@ def compose_config(overrides: Sequence[str]) -> Config:
     }
     for group, choice in choices.items():
         if group in files:
-            choices[group] = _register(group, files[group])
+            choices[group], keys = _register(group, files[group])
+            given.keys += keys
         elif choice not in group_options(group):
             raise _unknown_option(group, choice)
 
@@ -63,6 +68,7 @@ def compose_config(overrides: Sequence[str]) -> Config:
     for key, text in texts.items():
         _override(tree, key, text)
     config = _to_config(tree)
+    config.given = Given(sorted({*given.keys, *(key.lstrip("+") for key in texts)}), given.groups)
     if "," in config.game and all(map(find_game, config.game.split(","))):
         raise _several_values("game", config.game)
     if not is_gymnasium_id(config.game):
@@ -99,16 +105,6 @@ def changed_settings(config: Config) -> dict[str, Any]:
     }
 
 
-def _split(override: str) -> tuple[str, str]:
-    key, equals, text = override.partition("=")
-    if not equals or not text.strip():
-        raise DistrlError(f"expected key=value, not {override!r}")
-    key, text = key.strip(), text.strip()
-    if key in GROUPS + _TEXT_KEYS and len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
-        text = text[1:-1]
-    return key, text
-
-
 def _unknown_option(group: str, choice: str) -> DistrlError:
     if "," in choice:
         return _several_values(group, choice)
@@ -117,11 +113,11 @@ def _unknown_option(group: str, choice: str) -> DistrlError:
 
 
 def _several_values(key: str, text: str) -> DistrlError:
-    return DistrlError(f"{key}={text} is several values: sweep with `distrl train -m`")
+    return DistrlError(f"{key}={text} is several values: {_SWEEP}")
 
 
-def _register(group: str, file: Path) -> str:
-    """Makes a user's file an option of the group, and returns its name there."""
+def _register(group: str, file: Path) -> tuple[str, list[str]]:
+    """Makes a user's file an option of the group, and returns its name there and the keys that it sets."""
     if not file.is_file() or file.stat().st_size > _MOST_FILE_BYTES:
         raise DistrlError(f"{group}={file} is not a file of under 1 MB")
     with _explained(str(file)), file.open("rb") as stream:
@@ -134,7 +130,7 @@ def _register(group: str, file: Path) -> str:
         node.defaults.append("_self_")
     name = f"distrl_{group}_file"
     ConfigStore.instance().store(name, node, group=group, package="_global_")
-    return name
+    return name, [key for key in _flat(node) if key != "defaults"]
 
 
 def _compose(choices: tuple[tuple[str, str], ...]) -> DictConfig:
@@ -151,33 +147,25 @@ def _compose(choices: tuple[tuple[str, str], ...]) -> DictConfig:
 _compose_shipped = cache(_compose)
 
 
+def _flat(tree: DictConfig) -> dict[str, Any]:
+    return flatten(cast(dict[str, Any], OmegaConf.to_container(tree)))
+
+
 def _override(tree: DictConfig, key: str, text: str) -> None:
-    known = flatten(cast(dict[str, Any], OmegaConf.to_container(tree)))
+    known = {name: value for name, value in _flat(tree).items() if name != "given"}
     adding, key = key.startswith("+"), key.lstrip("+")
     if key not in known and not (adding and key.startswith(("agent.", "network.torso."))):
         same_ending = [name for name in known if name.endswith(f".{key}") or name.startswith(f"{key}.")]
         raise unknown_name("key", key, same_ending or [*known, *GROUPS])
     with _explained(f"{key}={text}"):
-        value = text if key in _TEXT_KEYS else _parse_value(key, text)
+        value = text if key in _TEXT_KEYS else parse_value(key, text, f"{_SWEEP}, or write a list [a,b]")
         OmegaConf.update(tree, key, _like(known.get(key), value, key), merge=False, force_add=adding)
-
-
-def _parse_value(key: str, text: str) -> Any:
-    try:
-        (parsed,) = OverridesParser.create().parse_overrides([f"value={text}"])
-    except HydraException:
-        raise DistrlError(f"{key}: cannot read {text!r}; put text with symbols in quotes") from None
-    if parsed.is_sweep_override():
-        raise DistrlError(f"{_several_values(key, text)}, or write a list [a,b]")
-    return parsed.value()
 
 
 def _like(default: Any, value: Any, key: str) -> Any:
     """`value` in the type of `default`. The schema cannot type an agent's or a torso's own arguments."""
     if isinstance(value, float) and not math.isfinite(value):
         raise DistrlError(f"{key} must be finite, not {value}")
-    if isinstance(value, float) and value.is_integer() and not isinstance(default, float):
-        value = int(value)  # frames=2e6
     if key.endswith(("frames", "capacity")) and (count := re.fullmatch(r"([\d.]+)([kKmM])", str(value))):
         raise DistrlError(f"{key}: write {value} as {count[1]}e{3 if count[2] in 'kK' else 6}")
     if type(default) is float and type(value) is int:

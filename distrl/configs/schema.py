@@ -112,6 +112,14 @@ class LogConfig:
 
 
 @dataclass
+class Given:
+    """What the user chose, on the command line or in their own YAML files. The rest are defaults."""
+
+    keys: list[str] = field(default_factory=list)
+    groups: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
 class Config:
     agent: dict[str, Any] = key({}, "the agent's name, class (`_target_`) and arguments")
     game: str = key("pong", "an Atari game in any usual spelling, or a Gymnasium id such as CartPole-v1")
@@ -124,6 +132,7 @@ class Config:
     precision: str = key("auto", "`auto` is bf16 where it is fast", choices=("auto", "fp32", "bf16"))
     threads: int | str = key("auto", "PyTorch's CPU threads", least=1, most=1024, auto=True)
     deterministic: bool = key(False, "use only repeatable GPU kernels; a CPU run always repeats")
+    cuda_graphs: bool = key(True, "on a GPU, capture acting and updates as graphs; false runs them eagerly")
     import_dirs: list[str] = key([], "folders that hold your own agent's or network's Python file")
     env: EnvConfig = field(default_factory=EnvConfig)
     network: NetworkConfig = field(default_factory=NetworkConfig)
@@ -135,6 +144,7 @@ class Config:
     eval: EvalConfig = field(default_factory=EvalConfig)
     checkpoint: CheckpointConfig = field(default_factory=CheckpointConfig)
     log: LogConfig = field(default_factory=LogConfig)
+    given: Given | None = None  # No key: composing fills it in. Runs of format 1 lack it.
 
     @property
     def uses_scipy(self) -> bool:

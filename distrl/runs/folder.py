@@ -4,19 +4,21 @@ import csv
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
+from bs4 import UnicodeDammit
 from filelock import FileLock, Timeout
 
 from distrl.errors import DistrlError
 from distrl.runs.calibration import Calibration, parse_calibration
 from distrl.runs.files import write_atomically
-from distrl.runs.record import FORMAT_VERSION, Record
-from distrl.runs.results import Result, format_results, parse_results
+from distrl.runs.record import FORMAT_VERSION, Record, Status
+from distrl.runs.results import Result, format_results, is_results_heading, parse_results
+from distrl.runs.save import Save
 
 T = TypeVar("T")
 
@@ -30,6 +32,18 @@ class RunFolder:
     path: Path
 
     @property
+    def record_file(self) -> Path:
+        return self.path / RECORD_FILE
+
+    @property
+    def config_file(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
+    def results_file(self) -> Path:
+        return self.path / "results.csv"
+
+    @property
     def model_file(self) -> Path:
         return self.path / "model.pt"
 
@@ -38,45 +52,76 @@ class RunFolder:
         return self.path / "checkpoint"
 
     @property
+    def save_file(self) -> Path:
+        return self.checkpoint_dir / "manifest.json"
+
+    @property
     def tensorboard_dir(self) -> Path:
         return self.path / "tensorboard"
 
     def holds_run(self) -> bool:
-        return (self.path / RECORD_FILE).is_file()
+        """Whether it has any of the files that hold a run's scores."""
+        if self.record_file.is_file() or self.save_file.is_file():
+            return True
+        with suppress(OSError), self.results_file.open("rb") as file:
+            return is_results_heading(_decoded(file.read(1_000)))
+        return False
 
     def create(self) -> None:
-        """Makes the folder for a new run, unless that would overwrite someone else's files."""
-        ours = ("config.yaml", "results.csv", "model.pt", "checkpoint", "tensorboard")
+        """Makes the folder for a new run, unless that would overwrite anyone's files."""
+        in_the_way = [self.results_file, self.model_file, self.checkpoint_dir, self.tensorboard_dir]
         # The lock file marks a run that was killed before it wrote its record.
-        in_the_way = [name for name in ours if (self.path / name).exists()]
-        if in_the_way and not (self.holds_run() or (self.path / LOCK_FILE).exists()):
-            raise DistrlError(f"run_dir={self.path} holds {in_the_way[0]} but is not a run: choose another")
+        if not (self.path / LOCK_FILE).exists():
+            in_the_way.insert(0, self.config_file)
+        if not self.holds_run() and (file := next(filter(Path.exists, in_the_way), None)):
+            raise DistrlError(f"run_dir={self.path} holds {file.name} but is not a run: choose another")
         try:
             self.path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise DistrlError(f"run_dir={self.path} cannot be created: {error.strerror}") from None
 
+    def read_save(self) -> Save | None:
+        if not self.save_file.exists():
+            return None
+        return self._read(self.save_file, lambda text: Save(**_known_fields(json.loads(text), Save)))
+
+    def write_save(self, save: Save) -> None:
+        write_atomically(self.save_file, json.dumps(asdict(save)))
+
     def read_record(self) -> Record:
-        return self._read(RECORD_FILE, self._parse_record)
+        """Without run.json, the checkpoint's copy, or else what the other files tell."""
+        if self.record_file.exists() or not self.holds_run():
+            return self._read(self.record_file, lambda text: self._record(json.loads(text)))
+        if (save := self.read_save()) and save.record:
+            return self._read(self.save_file, lambda text: self._record(json.loads(text)["record"]))
+        results = self.read_results() if self.results_file.exists() else []
+        frames, score = (results[-1].frames, results[-1].eval_return) if results else (0, None)
+        total = self.read_config().get("frames", 0) if self.config_file.exists() else 0
+        status: Status = "finished" if frames and frames == total else "stopped"
+        return Record(status=status, frames=frames, total_frames=total or frames, eval_return=score)
 
     def write_record(self, record: Record) -> None:
-        write_atomically(self.path / RECORD_FILE, json.dumps(asdict(record), indent=2) + "\n")
+        write_atomically(self.record_file, json.dumps(asdict(record), indent=2) + "\n")
 
     def read_config(self) -> dict[str, Any]:
-        return self._read("config.yaml", lambda text: dict(yaml.load(text, yaml.CSafeLoader)))
+        if not self.config_file.exists() and (save := self.read_save()) and save.config:
+            return save.config
+        return self._read(self.config_file, lambda text: dict(yaml.load(text, yaml.CSafeLoader)))
 
     def write_config(self, config: Mapping[str, Any]) -> None:
-        write_atomically(self.path / "config.yaml", yaml.safe_dump(dict(config), sort_keys=False))
+        write_atomically(self.config_file, yaml.safe_dump(dict(config), sort_keys=False))
 
     def read_results(self) -> list[Result]:
-        return self._read("results.csv", parse_results)
+        if not self.results_file.exists() and (save := self.read_save()) and save.results:
+            return self._read(self.save_file, lambda text: parse_results(json.loads(text)["results"]))
+        return self._read(self.results_file, parse_results)
 
     def write_results(self, results: Iterable[Result]) -> None:
-        write_atomically(self.path / "results.csv", format_results(results))
+        write_atomically(self.results_file, format_results(results))
 
     def read_calibration(self) -> Calibration | None:
         is_measured = (self.path / CALIBRATION_FILE).exists()
-        return self._read(CALIBRATION_FILE, parse_calibration) if is_measured else None
+        return self._read(self.path / CALIBRATION_FILE, parse_calibration) if is_measured else None
 
     def write_calibration(self, calibration: Calibration) -> None:
         write_atomically(self.path / CALIBRATION_FILE, json.dumps(asdict(calibration), indent=2) + "\n")
@@ -103,21 +148,20 @@ class RunFolder:
         except Timeout:
             return True
 
-    def _parse_record(self, text: str) -> Record:
-        fields = json.loads(text)
+    def _record(self, fields: dict[str, Any]) -> Record:
         if fields["format_version"] > FORMAT_VERSION:
             raise DistrlError(
                 f"{self.path} has run format {fields['format_version']}, and this distrl reads up to "
                 f"{FORMAT_VERSION}: upgrade distrl"
             )
-        return Record(**{key: fields[key] for key in Record.__dataclass_fields__ if key in fields})
+        return Record(**_known_fields(fields, Record))
 
-    def _read(self, name: str, parse: Callable[[str], T]) -> T:
-        file = self.path / name
+    def _read(self, file: Path, parse: Callable[[str], T]) -> T:
         try:
-            return parse(file.read_text(encoding="utf-8-sig"))
+            return parse(_decoded(file.read_bytes()))
         except (FileNotFoundError, NotADirectoryError):
-            raise DistrlError(f"{self.path} is not a run folder: it has no {name}") from None
+            lacks = "has no" if self.holds_run() else "is not a run folder: it has no"
+            raise DistrlError(f"{self.path} {lacks} {file.name}") from None
         except KeyError as error:
             raise DistrlError(f"{file} is damaged: it has no {error}") from None
         except (ValueError, TypeError, csv.Error, yaml.YAMLError) as error:
@@ -126,15 +170,24 @@ class RunFolder:
 
 def find_runs(root: Path) -> list[RunFolder]:
     """Every run at or below `root`, in order of path."""
-    runs = []
+    return [run for run in map(RunFolder, folders_below(root)) if run.holds_run()]
+
+
+def folders_below(root: Path) -> Iterator[Path]:
+    """`root` and every folder in it, once however links lead there. A run's folder may hold other runs."""
     visited = set()
-    for folder, children, files in os.walk(root, followlinks=True):
-        real = os.path.realpath(folder)
-        if real in visited:
+    for folder, children, _ in os.walk(root, followlinks=True):
+        if (real := os.path.realpath(folder)) in visited:
             children.clear()
-        elif RECORD_FILE in files:
-            runs.append(RunFolder(Path(folder)))
-            children.clear()
+            continue
         visited.add(real)
         children.sort()
-    return runs
+        yield Path(folder)
+
+
+def _decoded(content: bytes) -> str:
+    return UnicodeDammit(content, user_encodings=["utf-8"]).unicode_markup or ""
+
+
+def _known_fields(fields: Mapping[str, Any], kind: Any) -> dict[str, Any]:
+    return {key: value for key, value in dict(fields).items() if key in kind.__dataclass_fields__}

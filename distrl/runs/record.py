@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Status = Literal["running", "stopped", "failed", "finished"]
 
@@ -22,4 +22,7 @@ class Record:
     evaluation_changed: bool = False  # It was resumed with other `eval` settings, so its rows are not alike.
     changed_settings: dict[str, Any] = field(default_factory=dict)  # From the shipped agent's, in its preset.
     versions: dict[str, str] = field(default_factory=dict)
+    commit: str | None = None  # distrl's.
+    code: dict[str, str] = field(default_factory=dict)  # The SHA-256 of each of the user's modules.
+    eager_because: str | None = None  # Why a GPU run trains without CUDA graphs.
     hardware: dict[str, str] = field(default_factory=dict)

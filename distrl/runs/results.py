@@ -2,8 +2,11 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
+
+_HEADING = re.compile(r"^(?=.*frames)(?=.*eval_return).*", re.MULTILINE)
 
 
 class Result(NamedTuple):
@@ -24,14 +27,44 @@ def format_results(results: Iterable[Result]) -> str:
 
 
 def parse_results(text: str) -> list[Result]:
-    return [
-        Result(
-            frames=int(row["frames"]),
-            eval_return=float(row["eval_return"]),
-            eval_episodes=int(row["eval_episodes"]),
-            train_return=float(row["train_return"]) if row["train_return"] else None,
-            train_episodes=int(row.get("train_episodes") or 0),
-            score_rollover=row.get("score_rollover") == "1",
-        )
-        for row in csv.DictReader(io.StringIO(text))
-    ]
+    """As we wrote it, or as a spreadsheet saved it again."""
+    heading = _HEADING.search(text)
+    if heading is None:
+        raise ValueError("it has no heading with frames and eval_return")
+    delimiter = max(",;\t", key=heading[0].count)
+    rows = csv.reader(io.StringIO(text[heading.start() :], newline=None), delimiter=delimiter)
+    names = [name.strip() for name in next(rows)]
+    filled = (row for row in rows if "".join(row).strip())
+    return [_result(dict(zip(names, map(str.strip, row), strict=False)), delimiter) for row in filled]
+
+
+def is_results_heading(text: str) -> bool:
+    return all(name in text for name in Result._fields[:4])
+
+
+def _result(row: dict[str, str], delimiter: str) -> Result:
+    return Result(
+        frames=_count(row["frames"]),
+        eval_return=_number(row["eval_return"], delimiter),
+        eval_episodes=_count(row["eval_episodes"]),
+        train_return=_number(row["train_return"], delimiter) if row["train_return"] else None,
+        train_episodes=_count(row.get("train_episodes") or "0"),
+        score_rollover=row.get("score_rollover", "").lower() in ("1", "true"),
+    )
+
+
+def _count(text: str) -> int:
+    is_grouped = re.fullmatch(r"\d{1,3}([.,\s']\d{3})+", text)
+    number = float(re.sub(r"\D", "", text) if is_grouped else text.replace(",", "."))
+    if not number.is_integer():
+        raise ValueError(f"{text} is not a whole number")
+    return int(number)
+
+
+def _number(text: str, delimiter: str) -> float:
+    """Of two marks the last is the decimal one. A lone comma groups digits only in a file of commas."""
+    text = re.sub(r"[\s']", "", text).replace("−", "-")
+    commas_group = text.rfind(",") < text.rfind(".") or (
+        delimiter == "," and re.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+", text)
+    )
+    return float(text.replace(",", "") if commas_group else text.replace(".", "").replace(",", "."))

@@ -8,6 +8,8 @@ FREE_KEYS = (
     "run_dir",
     "frames",
     "import_dirs",
+    "given",
+    "cuda_graphs",
     "imputation.workers",
     "env.threads",
     "eval.every_frames",

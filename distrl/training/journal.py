@@ -16,8 +16,10 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from distrl.envs import Timestep
+from distrl.playing.evaluation import Scores
 from distrl.runs import Result, RunFolder
-from distrl.training.evaluation import Scores
+
+_EVAL_TAG = "eval/return"
 
 Point = tuple[int, float, dict[str, float]]  # Frames, wall time, and values by tag.
 
@@ -29,11 +31,15 @@ class Journal:
         self._points: list[Point] = []
         self._since_result = Scores()
         self._since_point = Scores()
+        self._before_result: Scores | None = None  # The training games that the last result counts.
         # A new name makes a TensorBoard that is already open read the file from its start.
         self._events_file = folder.tensorboard_dir / f"events.out.tfevents.{time.time_ns()}"
 
     def rewrite_files(self) -> None:
         self._folder.write_results(self.results)
+        self.rewrite_events()
+
+    def rewrite_events(self) -> None:
         self._folder.tensorboard_dir.mkdir(exist_ok=True)
         for file in self._folder.tensorboard_dir.glob("events.out.tfevents.*"):
             file.unlink()
@@ -49,15 +55,29 @@ class Journal:
 
     def add_evaluation(self, frames: int, scores: Scores) -> Result:
         assert scores.mean is not None
-        training, self._since_result = self._since_result, Scores()
+        self._before_result, self._since_result = self._since_result, Scores()
+        training = self._before_result
         rolled_over = scores.rolled_over or training.rolled_over
         result = Result(
             frames, scores.mean, len(scores.returns), training.mean, len(training.returns), rolled_over
         )
         self.results.append(result)
         self._folder.write_results(self.results)
-        self._add_point(frames, {"eval/return": result.eval_return})
+        self._add_point(frames, {_EVAL_TAG: result.eval_return})
         return result
+
+    def withdraw_evaluation(self) -> None:
+        """Takes back the last result, so that the next one counts its training games too."""
+        last = self.results.pop()
+        self._points = [
+            point for point in self._points if point[0] != last.frames or _EVAL_TAG not in point[2]
+        ]
+        # Format 1 kept only their mean.
+        before = self._before_result or Scores(
+            [last.train_return or 0] * last.train_episodes, last.score_rollover
+        )
+        since, self._before_result = self._since_result, None
+        self._since_result = Scores(before.returns + since.returns, before.rolled_over or since.rolled_over)
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -65,6 +85,7 @@ class Journal:
             "points": json.dumps(self._points),  # Text loads far faster than thousands of pickled dicts.
             "since_result": asdict(self._since_result),
             "since_point": asdict(self._since_point),
+            "before_result": self._before_result and asdict(self._before_result),
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -72,6 +93,7 @@ class Journal:
         self._points = [tuple(point) for point in json.loads(state["points"])]
         self._since_result = Scores(**state["since_result"])
         self._since_point = Scores(**state["since_point"])
+        self._before_result = Scores(**state["before_result"]) if state.get("before_result") else None
 
     def _add_point(self, frames: int, values: dict[str, float]) -> None:
         self._points.append((frames, time.time(), values))

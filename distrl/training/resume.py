@@ -1,42 +1,85 @@
-"""Deciding whether a command may carry on the run that a folder holds."""
+"""Deciding whether a command may carry on the run that a folder holds. Nothing here writes."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
+from typing import NamedTuple
 
+from distrl.configs.changes import compare, describe_new_defaults
 from distrl.configs.compose import stored_config
 from distrl.configs.schema import Config
 from distrl.errors import DistrlError
+from distrl.hardware.provenance import describe_hardware, package_versions
+from distrl.hardware.sharing import resolve_auto
 from distrl.runs import Record, RunFolder
-from distrl.runs.settings import ROUNDING_KEYS, learning_settings
-from distrl.training.checkpoint import Checkpoint
-from distrl.training.hardware import describe_hardware, package_versions, resolve_auto
+from distrl.runs.settings import ROUNDING_KEYS
+from distrl.training.fingerprints import fingerprints
+
+
+class Adopted(NamedTuple):
+    config: Config  # The command's, with the run's own value wherever a default has changed.
+    notices: list[str]
 
 
 def has_anything_to_resume(folder: RunFolder) -> bool:
     """A run that failed before it saved or scored anything gives way to a corrected command."""
     if not folder.holds_run():
         return False
-    saved = Checkpoint(folder.checkpoint_dir).exists() or folder.model_file.exists()
+    if folder.read_save() or folder.model_file.exists() or _last_evaluation(folder):
+        return True
     record = folder.read_record()
-    return record.status != "failed" or saved or record.eval_return is not None
+    return record.eval_return is not None or (folder.record_file.exists() and record.status != "failed")
+
+
+def trained_config(folder: RunFolder) -> Config:
+    """The checkpoint's own settings count for more than config.yaml, which anyone may edit."""
+    save = folder.read_save()
+    return stored_config(save.config if save and save.config else folder.read_config())
+
+
+def adopt_stored_settings(config: Config, folder: RunFolder) -> Adopted:
+    """Refuses whatever the user has changed of what the run learns."""
+    trained = trained_config(folder)
+    adopted, conflicts, new_defaults = compare(trained, config, folder.read_record().changed_settings)
+    if conflicts:
+        raise _changed(folder, *conflicts[0])
+    notices = [f"in {folder.path}, {describe_new_defaults(new_defaults)}"] if new_defaults else []
+    _, edited, also_edited = compare(stored_config(folder.read_config()), trained)
+    notices += [
+        f"{folder.config_file} was edited to {key}={edit}, and the run keeps its own {value}"
+        for key, edit, value in edited + also_edited
+    ]
+    return Adopted(adopted, notices)
+
+
+def check_can_go_on(config: Config, folder: RunFolder) -> None:
+    """That training up to `config.frames` would lose nothing that the folder holds."""
+    save = folder.read_save()
+    if save is None:
+        if not _died_before_saving(folder):
+            raise DistrlError(
+                f"{folder.path} cannot go on: its checkpoint is gone, and starting again would erase its "
+                "results. Start afresh in another folder"
+            )
+        done = _last_evaluation(folder)
+    else:
+        done = save.rounds * config.frames_per_round
+    if done >= config.frames + config.frames_per_round:
+        raise DistrlError(f"frames={config.frames} is less than the {done:,} that {folder.path} has done")
+    if save and not save.has_replay and done < config.frames:
+        raise DistrlError(
+            f"{folder.path} cannot go on to frames={config.frames}: its replay was dropped when it finished. "
+            "Start afresh in another folder, with checkpoint.keep_replay=true if it may be extended again"
+        )
 
 
 def changes_evaluation(config: Config, folder: RunFolder) -> bool:
     """Whether the rows to come would be scored otherwise than those that the run has."""
-    was, now = stored_config(folder.read_config()).eval, config.eval
-    return replace(was, num_envs=now.num_envs) != now and bool(folder.read_results())
-
-
-def check_same_learning(config: Config, folder: RunFolder) -> None:
-    stored = learning_settings(asdict(stored_config(folder.read_config())))
-    wanted = learning_settings(asdict(config))
-    for key in ("agent.name", "game", "preset", *(stored | wanted)):
-        if key not in ROUNDING_KEYS and stored.get(key) != wanted.get(key):
-            raise _changed(folder, key, stored.get(key), wanted.get(key))
+    was, now = trained_config(folder).eval, config.eval
+    return replace(was, num_envs=now.num_envs) != now and bool(_last_evaluation(folder))
 
 
 def resumed_config(config: Config, folder: RunFolder, record: Record) -> tuple[Config, list[str]]:
     """The resolved config, and whatever makes the rest of the run differ from an unbroken one."""
-    stored = stored_config(folder.read_config())
+    stored = trained_config(folder)
     if record.hardware == describe_hardware():
         for key in ROUNDING_KEYS:
             was, now = getattr(stored, key), getattr(config, key)
@@ -48,14 +91,42 @@ def resumed_config(config: Config, folder: RunFolder, record: Record) -> tuple[C
         repeats = stored.device == "cpu" or stored.deterministic
         differences = [] if repeats else ["a GPU repeats itself only with deterministic=true"]
     else:
-        differences = ["the hardware is not the same"]
+        differences = ["the hardware is not the same" if record.hardware else "its hardware is not on record"]
     versions = package_versions()
     differences += [
         f"{name} is {versions[name]}, not {was}"
         for name, was in record.versions.items()
-        if name in ("torch", "numpy", "scipy") and versions[name] != was
+        # Format 1 may have recorded PyTorch's version without its build.
+        if name in ("torch", "numpy", "scipy")
+        and was not in (versions[name], versions[name].partition("+")[0])
     ]
     return resolve_auto(config), differences
+
+
+def edited_code(config: Config, record: Record) -> list[str]:
+    now = fingerprints(config)
+    return [f"your module {name} was edited" for name, was in record.code.items() if now.get(name) != was]
+
+
+def _died_before_saving(folder: RunFolder) -> bool:
+    """Such a run starts again, and repeats its rows. One that stopped or finished has had a checkpoint."""
+    if not folder.record_file.exists() or folder.model_file.exists():
+        return False
+    record, config = folder.read_record(), trained_config(folder)
+    first_save = config.checkpoint.every_frames + config.frames_per_round
+    return (
+        record.status in ("running", "failed") and max(record.frames, _last_evaluation(folder)) < first_save
+    )
+
+
+def _last_evaluation(folder: RunFolder) -> int:
+    """Its frames, or 0. A damaged file counts as none only where a checkpoint can write it anew."""
+    try:
+        return max((result.frames for result in folder.read_results()), default=0)
+    except DistrlError:
+        if folder.results_file.exists() and not folder.read_save():
+            raise
+        return 0
 
 
 def _changed(folder: RunFolder, key: str, was: object, now: object) -> DistrlError:

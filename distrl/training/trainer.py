@@ -6,16 +6,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from distrl.build import build_agent, build_network
 from distrl.configs.schema import Config
 from distrl.envs import Emulators, Games, Timestep
+from distrl.hardware.settings import DTYPES
+from distrl.learning.learner import Learner
+from distrl.learning.weights import Weights
+from distrl.playing.actor import Actor
 from distrl.replay import Replay
 from distrl.seeding import derive_seed
 from distrl.state import Stateful
-from distrl.training.actor import Actor
-from distrl.training.build import build_agent, build_network
-from distrl.training.hardware import DTYPES
-from distrl.training.learner import Learner
-from distrl.training.weights import Weights
 
 
 class Trainer:
@@ -30,7 +30,9 @@ class Trainer:
         self.weights = Weights(network, config.optimizer, DTYPES[config.precision], device)
         self.replay = Replay(config, emulators.frame_space, device)
         self.learner = Learner(config, self.agent, self.weights, self.replay)
-        self.actor = Actor(self.action_values, emulators, config.env.frame_stack, device, self.replay)
+        self.actor = Actor(
+            self.action_values, emulators, config.env.frame_stack, device, self.replay, config.cuda_graphs
+        )
         self.games = Games(emulators, config.env, derive_seed(config.seed, "games"))
 
     @property

@@ -6,10 +6,10 @@ from torch.testing import assert_close
 
 import distrl
 from distrl.agents import DQN, IQN, QRDQN, S51, MunchausenDQN
+from distrl.build import build_agent
 from distrl.configs.compose import compose_config, group_options
 from distrl.maths import Particles, particles
 from distrl.replay import Transitions
-from distrl.training.build import build_agent
 
 
 def agent_named(name, *overrides):

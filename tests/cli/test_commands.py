@@ -10,7 +10,6 @@ import torch
 import distrl
 from distrl.cli import COMMANDS, main
 from distrl.configs.compose import group_options
-from distrl.training import hardware
 from tests.support import ATARI, CARTPOLE
 
 
@@ -81,7 +80,7 @@ def test_bad_input_gets_one_line_and_leaves_no_folder(overrides, message, tmp_pa
 
 
 def test_a_replay_that_will_not_fit_is_refused_with_one_that_would(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(hardware, "available_memory", lambda: 4_039_000_000)
+    monkeypatch.setattr("distrl.hardware.memory.available_memory", lambda: 4_039_000_000)
     assert main(["train", "device=cpu", f"run_dir={tmp_path}/run"]) == 2
     assert (
         "needs 7.1 GB and cpu has 3.5 GB to spare: lower replay.capacity to 500,000"

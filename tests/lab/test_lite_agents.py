@@ -5,6 +5,7 @@ from itertools import product
 import pytest
 import torch
 
+from distrl.build import build_agent, build_network
 from distrl.configs.compose import compose_config
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
@@ -15,7 +16,6 @@ from distrl.lab.rules import descend
 from distrl.lab.settings import GAMES
 from distrl.lab.tables import Table
 from distrl.maths.particles import equally_weighted
-from distrl.training.build import build_agent, build_network
 
 CARTPOLE = Problem("CartPole-v1", "fourier", 4)
 

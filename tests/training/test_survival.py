@@ -18,10 +18,10 @@ from distrl.cli import main
 from distrl.envs import Games
 from distrl.errors import DistrlError, RunFailed
 from distrl.maths import categorical
-from distrl.runs import RunFolder
+from distrl.playing.evaluation import Evaluator, Scores
+from distrl.runs import RunFolder, Save
 from distrl.training import checkpoint, resume
 from distrl.training.checkpoint import Checkpoint
-from distrl.training.evaluation import Evaluator, Scores
 from distrl.training.trainer import Trainer
 from tests.support import (
     ATARI,
@@ -66,7 +66,7 @@ def command(run_dir, *overrides):
 def test_a_run_folder_holds_what_is_promised(unbroken):
     folder = RunFolder(unbroken)
     record = folder.read_record()
-    assert (record.status, record.frames, record.format_version) == ("finished", 600, 1)
+    assert (record.status, record.frames, record.format_version) == ("finished", 600, 2)
     assert record.versions["torch"] == torch.__version__
     assert [row.frames for row in folder.read_results()] == [200, 400, 600]
     assert "auto" not in (unbroken / "config.yaml").read_text()
@@ -99,7 +99,7 @@ def test_atari_with_workers_survives_kills_and_leaves_no_worker(tmp_path):
 
     for number, frames, workers in [(signal.SIGKILL, 1400, 2), (signal.SIGTERM, 2200, 1)]:
         with start_command("train", *overrides, f"run_dir={run}", f"imputation.workers={workers}") as process:
-            wait_until(lambda: Checkpoint(run / "checkpoint").manifest.rounds * 8 >= frames)  # noqa: B023
+            wait_until(lambda: Checkpoint(RunFolder(run)).last.rounds * 8 >= frames)  # noqa: B023
             children = psutil.Process(process.pid).children()
             assert len(children) == workers
             process.send_signal(signal.SIGSTOP)
@@ -155,7 +155,7 @@ def test_a_second_ctrl_c_abandons_the_save_and_keeps_the_last(unbroken, tmp_path
 
     on_call(monkeypatch, Trainer, "step", 101, ctrl_c_now_and_in_the_save)
     assert main(command(tmp_path)) == 130
-    assert Checkpoint(tmp_path / "checkpoint").manifest.rounds == 87
+    assert RunFolder(tmp_path).read_save().rounds == 87
     assert main(command(tmp_path)) == 0
     assert_same_run(tmp_path, unbroken)
 
@@ -169,7 +169,7 @@ def test_a_full_disk_stops_the_run_and_keeps_the_last_checkpoint(unbroken, tmp_p
         Trainer,
         "step",
         101,
-        lambda: on_call(monkeypatch, checkpoint, "write_atomically", 3, full),
+        lambda: on_call(monkeypatch, checkpoint, "write_atomically", 2, full),
     )
     assert main(command(tmp_path)) == 1
     assert "No space left on device. The checkpoint at 261 frames is kept" in capsys.readouterr().err
@@ -254,15 +254,15 @@ def test_two_fresh_processes_agree_and_another_seed_does_not(unbroken, tmp_path)
 def test_saves_write_only_new_frames_and_never_copy_the_ring(tmp_path, monkeypatch):
     monkeypatch.setattr(checkpoint, "_SEGMENT_BYTES", 200_000)
     ring = torch.randint(256, (500, 2, 84, 84), dtype=torch.uint8)
-    loaded, saver = torch.zeros_like(ring), Checkpoint(tmp_path)
-    saver.save({}, ring, rounds=450)
-    before = {file: file.stat().st_ino for file in tmp_path.glob("frames-*")}
+    loaded, saver = torch.zeros_like(ring), Checkpoint(RunFolder(tmp_path))
+    saver.save({}, ring, Save(450))
+    before = {file: file.stat().st_ino for file in tmp_path.glob("checkpoint/frames-*")}
     ring[:100] //= 2
 
     with torch.profiler.profile(profile_memory=True) as profile:
         tracemalloc.start()  # It sees Python's and NumPy's memory, and the profiler sees PyTorch's.
-        saver.save({}, ring, rounds=600)
-        Checkpoint(tmp_path).load_frames(loaded)
+        saver.save({}, ring, Save(600))
+        Checkpoint(RunFolder(tmp_path)).load_frames(loaded)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
 

@@ -9,9 +9,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from distrl.configs.compose import compose_config, group_options
 from distrl.envs.emulators import Outcome
+from distrl.learning.contract import NoHostData
 from distrl.maths.particles import back_up
-from distrl.training.checkpoint import deserialise, serialise
-from distrl.training.contract import NoHostData
+from distrl.tensor_files import deserialise, serialise
 from distrl.training.trainer import Trainer
 from tests.support import ATARI, CARTPOLE, same_tensors, step_until, trainer_for
 

@@ -77,7 +77,7 @@ def _distinct_runs(roots: list[Path]) -> Iterator[tuple[Path, RunFolder]]:
     for root in roots:
         folders = find_runs(root)
         if not folders:
-            raise DistrlError(f"{root} holds no runs: no folder in it has a run.json")
+            raise DistrlError(f"{root} holds no runs: no folder in it has a run.json, or a run's results.csv")
         for folder in folders:
             if (real := folder.path.resolve()) not in seen:
                 seen.add(real)

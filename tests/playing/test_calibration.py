@@ -14,9 +14,9 @@ from distrl.configs.compose import compose_config
 from distrl.envs import Timestep
 from distrl.errors import DistrlError
 from distrl.maths import Particles
+from distrl.playing.calibration import LEVELS, Tally, calibrate
+from distrl.playing.evaluation import Evaluator
 from distrl.runs import RunFolder
-from distrl.training.calibration import LEVELS, Tally, calibrate
-from distrl.training.evaluation import Evaluator
 from tests.support import CARTPOLE
 
 

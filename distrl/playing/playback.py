@@ -2,11 +2,11 @@
 
 from functools import partial
 
+from distrl.hardware.settings import applied
+from distrl.playing import calibration
+from distrl.playing.evaluation import Evaluator, Scores
+from distrl.playing.policy import Policy
 from distrl.runs import Calibration, RunFolder
-from distrl.training import calibration, hardware
-from distrl.training.checkpoint import Checkpoint
-from distrl.training.evaluation import Evaluator, Scores
-from distrl.training.policy import Policy
 
 
 def evaluator_for(policy: Policy, risk: str) -> Evaluator:
@@ -15,7 +15,7 @@ def evaluator_for(policy: Policy, risk: str) -> Evaluator:
 
 
 def evaluate(policy: Policy, risk: str, seed: int) -> Scores:
-    with hardware.applied(policy.config):
+    with applied(policy.config):
         scores = evaluator_for(policy, risk).evaluate(seed)
     assert scores is not None
     return scores
@@ -23,13 +23,11 @@ def evaluate(policy: Policy, risk: str, seed: int) -> Scores:
 
 def saved_frames(policy: Policy, folder: RunFolder) -> int:
     """How far the saved network had trained. A running or killed run's record is ahead of its last save."""
-    record, checkpoint = folder.read_record(), Checkpoint(folder.checkpoint_dir)
-    if not checkpoint.exists():
-        return record.frames
-    return min(checkpoint.manifest.rounds * policy.config.frames_per_round, record.total_frames)
+    record, save = folder.read_record(), folder.read_save()
+    return min(save.rounds * policy.config.frames_per_round, record.total_frames) if save else record.frames
 
 
 def calibrate(policy: Policy, seed: int, frames: int) -> tuple[Scores, Calibration]:
-    with hardware.applied(policy.config):
+    with applied(policy.config):
         evaluator = evaluator_for(policy, "mean")
         return calibration.calibrate(policy.config, evaluator, policy.predict, seed, frames)

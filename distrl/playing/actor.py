@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from distrl.envs import Emulators, Timestep
+from distrl.hardware.graphs import Graphed
 from distrl.replay import Replay
 from distrl.state import TensorState
-from distrl.training.graphs import Graphed
 
 
 class Actor(TensorState):

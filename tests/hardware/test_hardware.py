@@ -5,7 +5,8 @@ import pytest
 import torch
 
 from distrl.configs.compose import compose_config
-from distrl.training import hardware
+from distrl.hardware.settings import applied
+from distrl.hardware.sharing import resolve_auto
 
 LIBC, LIBC_VERSION = platform.libc_ver()
 
@@ -19,5 +20,5 @@ def test_a_block_of_fp32_pixels_is_not_faulted_in_again_and_again():
         torch.ones(320, 4, 84, 84)
         return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
 
-    with hardware.applied(hardware.resolve_auto(compose_config(["agent=dqn", "device=cpu", "threads=1"]))):
+    with applied(resolve_auto(compose_config(["agent=dqn", "device=cpu", "threads=1"]))):
         assert min(page_faults() for _ in range(20)) < 10

@@ -5,7 +5,7 @@ import torch
 import distrl
 from distrl.configs.compose import compose_config
 from distrl.envs.gym import GymEmulators
-from distrl.training.evaluation import Evaluator
+from distrl.playing.evaluation import Evaluator
 from tests.support import CARTPOLE, same_tensors, weights_of
 
 

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from distrl.configs.schema import Config
 from distrl.envs import Games, Timestep, make_emulators
+from distrl.playing.actor import Actor
 from distrl.seeding import derive_seed
-from distrl.training.actor import Actor
 
 
 @dataclass
@@ -41,7 +41,7 @@ class Evaluator:
             self.emulators,
             config.env.frame_stack,
             torch.device(config.device),
-            capture=capture,
+            capture=capture and config.cuda_graphs,
         )
 
     def play(self, seed: int) -> Iterator[tuple[Timestep, np.ndarray]]:

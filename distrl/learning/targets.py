@@ -14,15 +14,15 @@ from torch import Tensor
 
 from distrl.agents import Agent
 from distrl.configs.schema import Config
+from distrl.hardware.graphs import Graphed
 from distrl.imputation.pool import SolverPool
+from distrl.learning.averages import Averages
+from distrl.learning.weights import Weights
 from distrl.maths import Particles
 from distrl.maths.particles import back_up, equally_weighted
 from distrl.replay import Replay
 from distrl.seeding import derive_seed
 from distrl.state import copy_into
-from distrl.training.averages import Averages
-from distrl.training.graphs import Graphed
-from distrl.training.weights import Weights
 
 
 class Batch(NamedTuple):
@@ -73,8 +73,8 @@ class Targets:
         self._block = Batch(*map(torch.clone, (observation, index, index, particles, particles)))
         self._rows = torch.arange(learning.batch_size, device=device)  # The block's rows for the next update.
         self.averages = Averages(agent.diagnose(self._staged.statistics, example), device)
-        self._graphed_stage = Graphed(self.stage, device)
-        self._graphed_back_up = Graphed(self.back_up, device)
+        self._graphed_stage = Graphed(self.stage, device, config.cuda_graphs)
+        self._graphed_back_up = Graphed(self.back_up, device, config.cuda_graphs)
 
     def prepare(self, updates: int) -> None:
         """Makes `next_batch` ready for the update that follows `updates` earlier ones."""

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from distrl.configs.schema import OptimizerConfig
+from distrl.learning.optimizers import OPTIMIZERS
 from distrl.networks import Network
 from distrl.state import copy_into
-from distrl.training.optimizers import OPTIMIZERS
 
 
 class Weights:

@@ -11,13 +11,13 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from distrl.agents.base import Agent, of_action
+from distrl.build import build_agent, build_network
 from distrl.configs.schema import Config
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
 from distrl.maths.particles import Particles, back_up, equally_weighted
 from distrl.networks import Network
 from distrl.replay import Transitions
-from distrl.training.build import build_agent, build_network
 
 _BATCH = 5
 

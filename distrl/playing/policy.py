@@ -10,22 +10,23 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from distrl.agents.base import of_action
+from distrl.build import build_agent, build_network, foreign_classes
 from distrl.configs.compose import stored_config
 from distrl.configs.schema import Config
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
+from distrl.hardware.sharing import resolve_auto
 from distrl.maths import Particles, risk
 from distrl.runs import RunFolder
-from distrl.training.build import build_agent, build_network, foreign_classes
-from distrl.training.checkpoint import deserialise, readable
-from distrl.training.hardware import resolve_auto
+from distrl.tensor_files import deserialise, readable
 
 
 class Policy:
     """Observations are batches of stacks, oldest frame first: uint8 [B, 4, 84, 84] for Atari."""
 
     def __init__(self, folder: RunFolder, device: str, trust_code: bool) -> None:
-        folder.read_record()  # Refuses a format that is newer than this distrl.
+        if folder.holds_run() or not folder.config_file.exists():
+            folder.read_record()  # Refuses a format that is newer than this distrl.
         stored = stored_config(folder.read_config())
         automatic = replace(stored, threads="auto", env=replace(stored.env, threads="auto"))
         self.config = resolve_auto(replace(automatic, device=device, precision="fp32"))
@@ -35,7 +36,8 @@ class Policy:
             _require_own_classes(self.config, folder)
             self.config.import_dirs = []
         if not folder.model_file.exists():
-            raise DistrlError(f"{folder.path} has no model.pt yet: it is written at the run's first save")
+            cure = "its `distrl train` command restores it" if folder.read_save() else "a save writes it"
+            raise DistrlError(f"{folder.path} has no model.pt: {cure}")
         emulators = make_emulators(self.config, 1)
         self.action_names = emulators.action_names
         self._shape = (self.config.env.frame_stack, *emulators.frame_space.shape)
@@ -98,6 +100,7 @@ def risk_measure(text: str) -> Callable[[Particles], Tensor] | None:
 def _require_own_classes(config: Config, folder: RunFolder) -> None:
     if foreign := foreign_classes(config):
         raise DistrlError(
-            f"{folder.path} uses {' and '.join(foreign)}, which is not part of distrl. Importing it runs its "
-            "code: if you trust it, pass --trust-code (trust_code=True in Python)"
+            f"{folder.path} uses {' and '.join(foreign.values())}, which is not part of distrl. "
+            "Importing it runs its code: if you trust it, pass --trust-code "
+            "(trust_code=True in Python)"
         )

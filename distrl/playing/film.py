@@ -8,11 +8,11 @@ from typing import Any
 import imageio.v2 as imageio
 from tqdm import tqdm
 
+from distrl.hardware.settings import applied
 from distrl.maths.risk import as_distribution
-from distrl.training import hardware
-from distrl.training.playback import evaluator_for
-from distrl.training.policy import Policy
-from distrl.video.picture import Moment, Picture
+from distrl.playing.picture import Moment, Picture
+from distrl.playing.playback import evaluator_for
+from distrl.playing.policy import Policy
 
 FRAMES_PER_SECOND = 60  # The Atari's own rate.
 
@@ -23,7 +23,7 @@ def record(policy: Policy, risk: str, seed: int, start: float, seconds: float) -
     first = round(start * steps_per_second)
     steps = max(round(seconds * steps_per_second), 1)
     moments = []
-    with hardware.applied(policy.config):
+    with applied(policy.config):
         evaluator = evaluator_for(policy, risk)
         game = islice(evaluator.play(seed), first, first + steps)
         for timestep, _ in tqdm(game, "playing", steps, leave=False, disable=None):

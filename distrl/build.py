@@ -29,10 +29,11 @@ T = TypeVar("T")
 _OWN_CLASSES = {f"{package.__name__}.{name}" for package in (agents, networks) for name in package.__all__}
 
 
-def foreign_classes(config: Config) -> list[str]:
-    """The classes that the config names and distrl does not ship."""
-    targets = [str(config.agent.get("_target_")), str(config.network.torso.get("_target_"))]
-    return [target for target in targets if target not in _OWN_CLASSES]
+def foreign_classes(config: Config) -> dict[str, str]:
+    """The classes that the config names and distrl does not ship, by the key of their section."""
+    sections = {"agent": config.agent, "network.torso": config.network.torso}
+    targets = {key: str(section.get("_target_")) for key, section in sections.items()}
+    return {key: target for key, target in targets.items() if target not in _OWN_CLASSES}
 
 
 def build_agent(config: Config) -> Agent:
@@ -79,7 +80,7 @@ def _feature_count(torso: nn.Module, observation: torch.Tensor) -> int:
 def _instantiate(config: Config, key: str, base: type[T], node: Mapping[str, Any], *leading: Any) -> T:
     arguments = dict(node)
     target = arguments.pop("_target_", None)
-    found = _import(str(target), config.import_dirs, key)
+    found = import_class(str(target), config, key)
     if not (isinstance(found, type) and issubclass(found, base)):
         raise DistrlError(f"{key}._target_: {target} must be a subclass of {base.__name__}")
     if missing := getattr(found, "__abstractmethods__", None):
@@ -95,7 +96,8 @@ def _instantiate(config: Config, key: str, base: type[T], node: Mapping[str, Any
         raise DistrlError(f"{key}.{error}" if names_a_key else f"{key}: {error}") from None
 
 
-def _import(target: str, folders: list[str], key: str) -> object:
+def import_class(target: str, config: Config, key: str) -> object:
+    folders = config.import_dirs
     sys.path.extend(folder for folder in folders if folder not in sys.path)
     name = target.partition(".")[0]
     try:

@@ -6,13 +6,13 @@ from typing import Any
 
 from distrl.agents.base import Agent, of_action
 from distrl.configs.schema import Config
+from distrl.hardware.graphs import Graphed
+from distrl.learning.averages import Averages
+from distrl.learning.targets import Targets
+from distrl.learning.weights import Weights
 from distrl.maths import Particles
 from distrl.replay import Replay
 from distrl.seeding import derive_seed
-from distrl.training.averages import Averages
-from distrl.training.graphs import Graphed
-from distrl.training.targets import Targets
-from distrl.training.weights import Weights
 
 _ZERO_AVERAGES_EVERY = 100  # Updates. Too few for a decay of 0.9 to carry what was kept down to a subnormal.
 
@@ -26,7 +26,7 @@ class Learner:
         self._weights = weights
         self._sampler = replay.sampler
         self._averages = Averages(["train/loss"], replay.frames.device)
-        self._graphed_fit = Graphed(self.fit, replay.frames.device)
+        self._graphed_fit = Graphed(self.fit, replay.frames.device, config.cuda_graphs)
 
     def update(self) -> None:
         self.targets.prepare(self.updates)

@@ -4,8 +4,8 @@ import pytest
 from torch.testing import assert_close
 
 import distrl
-from distrl.training import graphs
-from distrl.training.checkpoint import deserialise, serialise
+from distrl.hardware import graphs
+from distrl.tensor_files import deserialise, serialise
 from tests.support import ATARI, assert_same_run, step_until, trainer_for
 
 pytestmark = pytest.mark.gpu

@@ -1,0 +1,1 @@
+"""Devices, graph capture, and the sharing out of cores and memory."""

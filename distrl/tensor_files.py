@@ -1,0 +1,38 @@
+"""Tensors as bytes, and back."""
+
+import io
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import zstandard
+
+from distrl.errors import DistrlError
+
+
+def serialise(state: Any) -> bytes:
+    """In memory first, because `torch.save` hides a full disk behind an error of its own."""
+    buffer = io.BytesIO()
+    torch.save(state, buffer)
+    return buffer.getvalue()
+
+
+def deserialise(content: bytes) -> Any:
+    """Only tensors and plain data, so that loading someone's file runs no code."""
+    return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+
+
+@contextmanager
+def readable(file: Path) -> Iterator[None]:
+    """Turns the ways in which a stored file can be wrong into one message."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise DistrlError(f"{file} is missing") from None
+    except pickle.UnpicklingError:
+        raise DistrlError(f"{file} holds more than tensors and plain data, so it was not loaded") from None
+    except (zstandard.ZstdError, RuntimeError, EOFError, ValueError, TypeError, KeyError) as error:
+        raise DistrlError(f"{file} is damaged: {str(error).partition(chr(10))[0]}") from None

@@ -1,0 +1,218 @@
+"""The loop around the trainer: its evaluations, its logs, its saves and the ways it stops."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import asdict, replace
+from functools import cached_property
+
+import torch
+
+from distrl.errors import RunFailed, notice
+from distrl.playing.evaluation import Evaluator
+from distrl.runs import Record, Result, RunFolder, Save
+from distrl.runs.files import write_atomically
+from distrl.runs.record import Status
+from distrl.runs.results import format_results
+from distrl.seeding import derive_seed
+from distrl.tensor_files import readable, serialise
+from distrl.training.checkpoint import Checkpoint
+from distrl.training.journal import Journal
+from distrl.training.progress import Progress
+from distrl.training.signals import StopRequest
+from distrl.training.trainer import Trainer
+
+OnEvaluation = Callable[[Result], object]
+
+_RECORD_EVERY_SECONDS = 10
+
+
+class Loop:
+    def __init__(
+        self,
+        trainer: Trainer,
+        folder: RunFolder,
+        record: Record,
+        on_evaluation: OnEvaluation | None,
+    ) -> None:
+        self._trainer = trainer
+        self._config = trainer.config
+        self._folder = folder
+        self._checkpoint = Checkpoint(folder, int(trainer.config.env.threads))
+        self._record = record
+        self._on_evaluation = on_evaluation
+        self._journal = Journal(folder)
+        self._stop = StopRequest()
+        self._recorded_at = time.monotonic()
+
+    def restore(self, differences: list[str]) -> None:
+        if not self._checkpoint.exists():
+            return
+        state = self._checkpoint.load_state()
+        with readable(self._folder.checkpoint_dir):
+            self._trainer.load_state_dict(state["trainer"])
+            self._journal.load_state_dict(state["journal"])
+        self._checkpoint.load_frames(self._trainer.replay.frames)
+        if self._is_closed_early():
+            self._journal.withdraw_evaluation()
+        if not self._trainer.games.resumed_exactly:
+            differences = [*differences, "the emulators replayed to other frames, so new games were started"]
+        if differences:
+            self._record.bit_exact = False
+            notice(
+                f"everything learnt is restored, but the run is no longer bit-exact: {'; '.join(differences)}"
+            )
+
+    def complete(self) -> int | None:
+        """The signal that stopped the run, or None if it finished."""
+        with self._stop, closing(Progress(self._config, self._trainer.frames)) as self._progress:
+            try:
+                self._folder.write_config(asdict(self._config))
+                self._write_record("running")
+                self._journal.rewrite_files()
+                finished = self._train()
+                self._save("finished" if finished else "stopped")
+            except _CallbackRaised as stop:
+                self._write_record("stopped")
+                raise stop.error from stop.error.__cause__
+            except (OSError, RunFailed, torch.OutOfMemoryError) as error:
+                self._record_failure(str(error))
+                saved = self._checkpoint.last.rounds * self._trainer.frames_per_round
+                kept = f"The checkpoint at {saved:,} frames is kept" if saved else "Nothing was saved yet"
+                raise RunFailed(f"{self._folder.path} stopped: {error}. {kept}") from error
+            except Exception as error:
+                self._record_failure(f"{type(error).__name__}: {error}")
+                raise
+        return None if finished else self._stop.signal
+
+    def _is_closed_early(self) -> bool:
+        """Whether the last result closed a shorter run, at frames where this one has no evaluation."""
+        if not self._journal.results:
+            return False
+        was, frames = (
+            self._checkpoint.last.config or self._folder.read_config(),
+            self._journal.results[-1].frames,
+        )
+        return was["frames"] == frames < self._config.frames and frames % was["eval"]["every_frames"] != 0
+
+    def _train(self) -> bool:
+        """True once the last evaluation is done, and False if a signal comes first."""
+        trainer, config = self._trainer, self._config
+        # An evaluation that was interrupted is still due.
+        while self._evaluate_if_due():
+            if trainer.frames >= config.frames:
+                return True
+            if self._stop.is_set():
+                return False
+            if (
+                self._just_passed(config.checkpoint.every_frames)
+                and trainer.rounds > self._checkpoint.last.rounds
+            ):
+                self._save()
+            timestep = trainer.step()
+            self._journal.add_training_step(timestep)
+            self._progress.advance(trainer.frames, timestep)
+            if self._just_passed(config.log.every_frames):
+                self._log()
+            if time.monotonic() - self._recorded_at > _RECORD_EVERY_SECONDS:
+                self._write_record("running")
+        return False
+
+    def _evaluate_if_due(self) -> bool:
+        """False if a signal interrupted it."""
+        if self._trainer.frames >= self._config.frames:
+            frames = self._config.frames
+        else:
+            frames = self._just_passed(self._config.eval.every_frames)
+        if frames <= (self._journal.results[-1].frames if self._journal.results else 0):
+            return True
+        self._require_finite()
+        self._progress.evaluating()
+        scores = self._evaluator.evaluate(
+            derive_seed(self._config.seed, "evaluation", frames), self._stop.is_set
+        )
+        if scores is None:
+            return False
+        result = self._journal.add_evaluation(frames, scores)
+        self._progress.evaluated(result)
+        if self._on_evaluation is not None:
+            self._save()  # So that model.pt is the network that was scored.
+            try:
+                self._on_evaluation(result)
+            except Exception as error:
+                raise _CallbackRaised(error) from None
+        return True
+
+    @cached_property
+    def _evaluator(self) -> Evaluator:
+        return Evaluator(self._config, self._trainer.action_values)
+
+    @property
+    def frames(self) -> int:
+        """The last round may overshoot `frames` by less than a step of each emulator."""
+        return min(self._trainer.frames, self._config.frames)
+
+    def _just_passed(self, period: int) -> int:
+        """The multiple of `period` that the last round reached, or 0."""
+        beyond = self._trainer.frames % period
+        return self._trainer.frames - beyond if beyond < self._trainer.frames_per_round else 0
+
+    def _log(self) -> None:
+        self._require_finite()
+        values = self._trainer.learner.take_metrics() | {
+            "train/epsilon": self._trainer.epsilon,
+            "speed/frames_per_second": self._progress.frames_per_second,
+        }
+        self._journal.add_training_point(self._just_passed(self._config.log.every_frames), values)
+        self._progress.log()
+
+    def _save(self, status: Status = "running") -> None:
+        self._require_finite()
+        trainer, drops_replay = (
+            self._trainer,
+            status == "finished" and not self._config.checkpoint.keep_replay,
+        )
+        save = Save(
+            trainer.rounds,
+            has_replay=self._checkpoint.last.has_replay and not drops_replay,
+            config=asdict(self._config),
+            record=asdict(self._updated_record(status)),
+            results=format_results(self._journal.results),
+        )
+        state = {"trainer": trainer.state_dict(), "journal": self._journal.state_dict()}
+        self._checkpoint.save(state, trainer.replay.frames, save)
+        write_atomically(self._folder.model_file, serialise(trainer.weights.model()))
+        self._folder.write_record(self._record)
+
+    def _require_finite(self) -> None:
+        if not self._trainer.learner.is_finite():
+            raise RunFailed(f"the loss or the weights were not finite by frame {self.frames:,}")
+
+    def _write_record(self, status: Status, error: str | None = None) -> None:
+        self._folder.write_record(self._updated_record(status, error))
+
+    def _updated_record(self, status: Status, error: str | None = None) -> Record:
+        now, results = time.monotonic(), self._journal.results
+        self._record = replace(
+            self._record,
+            status=status,
+            error=error,
+            frames=self.frames,
+            total_frames=self._config.frames,
+            frames_per_second=round(self._progress.frames_per_second, 1) or None,
+            eval_return=results[-1].eval_return if results else None,
+            seconds=round(self._record.seconds + now - self._recorded_at, 1),
+        )
+        self._recorded_at = now
+        return self._record
+
+    def _record_failure(self, cause: str) -> None:
+        with suppress(OSError):  # The disk may be too full even for this.
+            self._write_record("failed", cause)
+
+
+class _CallbackRaised(Exception):
+    """Carries the user's exception past the handlers for the run's own failures."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error

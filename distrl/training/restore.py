@@ -1,0 +1,43 @@
+"""Writing a finished run's lost files again from its checkpoint."""
+
+from distrl.runs import RunFolder
+from distrl.runs.files import write_atomically
+from distrl.tensor_files import readable, serialise
+from distrl.training.checkpoint import Checkpoint
+from distrl.training.journal import Journal
+
+
+def lost_files(folder: RunFolder) -> list[str]:
+    """The names of those that `restore_lost_files` would write."""
+    files = (
+        folder.record_file,
+        folder.config_file,
+        folder.results_file,
+        folder.model_file,
+        folder.tensorboard_dir,
+    )
+    return [file.name for file in files if not file.exists()] if folder.read_save() else []
+
+
+def restore_lost_files(folder: RunFolder) -> list[str]:
+    """Their names. The caller holds the folder's lock."""
+    if not (lost := lost_files(folder)):
+        return []
+    state, journal = Checkpoint(folder).load_state(), Journal(folder)
+    with readable(folder.checkpoint_dir):
+        journal.load_state_dict(state["journal"])
+        model = {
+            name: tensor.contiguous().clone()
+            for name, tensor in state["trainer"]["weights"]["online"].items()
+        }
+    writers = {
+        folder.record_file: lambda: folder.write_record(folder.read_record()),
+        folder.config_file: lambda: folder.write_config(folder.read_config()),
+        folder.results_file: lambda: folder.write_results(journal.results),
+        folder.model_file: lambda: write_atomically(folder.model_file, serialise(model)),
+        folder.tensorboard_dir: journal.rewrite_events,
+    }
+    for file, write in writers.items():
+        if file.name in lost:
+            write()
+    return lost

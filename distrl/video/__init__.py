@@ -1,1 +1,0 @@
-"""Films of an agent playing, beside the returns that it predicts."""
