@@ -132,7 +132,7 @@ def _merged(one: Variant, other: Variant) -> Variant:
     """Of one identity, they may differ only in their games and in an imputation that neither uses."""
     first, second = (flatten(_settings(variant.config)) for variant in (one, other))
     for key in first:
-        if first[key] != second[key] and key.partition(".")[0] not in ("game", "imputation"):
+        if first[key] != second[key] and key.partition(".")[0] not in ("game", "imputation", "given"):
             raise DistrlError(
                 f"two configs of {first['agent.name']} would share a folder, though one has "
                 f"{key}={first[key]} and the other {second[key]}: give their files and modules other names"

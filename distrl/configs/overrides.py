@@ -30,7 +30,7 @@ def parse(key: str, text: str) -> Override:
     try:
         (parsed,) = OverridesParser.create().parse_overrides([f"value={text}"])
     except (HydraException, RecursionError):
-        raise DistrlError(f"{key}: cannot read {text!r}; put text with symbols in quotes") from None
+        raise DistrlError(f"cannot read {key}={text}: put text with symbols in quotes") from None
     return parsed
 
 
@@ -40,4 +40,6 @@ def parse_value(key: str, text: str, advice: str = "write a list [a,b]") -> Any:
     if parsed.is_sweep_override():
         raise DistrlError(f"{key}={text} is several values: {advice}")
     value = parsed.value()
+    if isinstance(value, str) and text.lower().lstrip("+-") in (".nan", ".inf"):  # As YAML spells them.
+        return float(text.replace(".", ""))
     return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -1,5 +1,6 @@
 """From a command line or an experiment's file to jobs, and the refusal of bad input."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -84,7 +85,9 @@ def test_a_named_preset_keeps_both_families_of_games():
     assert sorted(job.name for job in found) == [
         f"dqn/{game}/seed0" for game in ("CartPole-v1", "boxing", "pong")
     ]
-    assert all(compose_config(job.overrides()) == job.config for job in found)
+    assert all(
+        replace(compose_config(job.overrides()), given=job.config.given) == job.config for job in found
+    )
 
 
 @pytest.fixture
@@ -156,7 +159,9 @@ def test_a_folder_that_holds_another_sweep_is_refused(overrides, cause):
 def test_each_jobs_config_is_the_one_that_its_command_composes():
     found = jobs("agents=[dqn,er_dqn]", "games=[pong,CartPole-v1]", "seeds=2", "network.hidden=[8],[4,4]")
     assert len({job.name for job in found}) == 16
-    assert all(compose_config(job.overrides()) == job.config for job in found)
+    assert all(
+        replace(compose_config(job.overrides()), given=job.config.given) == job.config for job in found
+    )
 
 
 def test_replay_is_dropped_unless_the_user_keeps_it():
