@@ -24,7 +24,29 @@ ATARI_26 = (
 
 ATARI_5 = ("battle_zone", "double_dunk", "name_this_game", "phoenix", "qbert")
 
-GAME_SETS = {"atari57": ATARI_57, "atari26": ATARI_26, "atari5": ATARI_5}
+# The emulator's other games, which some papers report. They have no human scores.
+_OTHER_GAMES = (
+    "adventure", "air_raid", "atlantis2", "backgammon", "basic_math", "blackjack", "carnival", "casino",
+    "combat", "crossbow", "darkchambers", "donkey_kong", "earthworld", "elevator_action", "entombed", "et",
+    "flag_capture", "frogger", "galaxian", "hangman", "haunted_house", "human_cannonball", "journey_escape",
+    "joust", "kaboom", "keystone_kapers", "king_kong", "klax", "koolaid", "laser_gates", "lost_luggage",
+    "mario_bros", "maze_craze", "miniature_golf", "mr_do", "othello", "pacman", "pitfall2", "pooyan",
+    "sir_lancelot", "space_war", "superman", "tetris", "tic_tac_toe_3d", "trondead", "turmoil",
+    "video_checkers", "video_chess", "video_cube", "warlords", "word_zapper",
+)  # fmt: skip
+
+GAME_SETS = {
+    "atari57": ATARI_57,
+    "atari26": ATARI_26,
+    # Aitchison et al. 2022 chose these to predict the median of the 57, and those ending in _val to tune on.
+    "atari10": tuple(sorted((*ATARI_5, "amidar", "bowling", "frostbite", "kung_fu_master", "riverraid"))),
+    "atari5": ATARI_5,
+    "atari3": ("battle_zone", "name_this_game", "phoenix"),
+    "atari1": ("name_this_game",),
+    "atari5_val": ("assault", "bank_heist", "ms_pacman", "video_pinball", "yars_revenge"),
+    "atari3_val": ("assault", "ms_pacman", "yars_revenge"),
+    "atari1_val": ("assault",),
+}
 
 _ENVIRONMENT_ID_PARTS = re.compile(r"^ale/|(noframeskip|deterministic)?-v\d+$")
 
@@ -38,12 +60,18 @@ _SPELLINGS = {_letters(game): game for game in ATARI_57} | {
     "montezumasrevenge": "montezuma_revenge",
     "upanddown": "up_n_down",
 }
+_OTHER_SPELLINGS = {_letters(game): game for game in _OTHER_GAMES}
 _CONTROL = {_letters(name): name for name in ("Acrobot-v1", "CartPole-v1", "MountainCar-v0")}
 
 
 def find_game(name: str) -> str | None:
     """The game that `name` spells ("Ms. Pac-Man", "ALE/MsPacman-v5", ...), if it is one of the 57."""
     return _SPELLINGS.get(_letters(name))
+
+
+def find_other_game(name: str) -> str | None:
+    """As `find_game`, for the Atari games outside the 57."""
+    return _OTHER_SPELLINGS.get(_letters(name))
 
 
 def canonical_game(name: str) -> str:

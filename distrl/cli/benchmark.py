@@ -9,7 +9,7 @@ from distrl.configs.schema import Config
 
 _KEYS = {
     "agents=[er_dqn]": "names, or paths of your own YAML files",
-    "games=atari57": "atari57, atari26, atari5 or a list",
+    "games=atari57": "a set (atari57, atari26, atari10, atari5, atari3) or a list",
     "seeds=1": "a count or a list",
     "sweep_dir=runs/benchmark": "the same command, with the same folder, carries on",
     "experiment=NAME_OR_FILE": f"keys from a YAML file, or from {' or '.join(shipped_experiments())}",
