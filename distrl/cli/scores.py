@@ -1,4 +1,4 @@
-"""`distrl scores`: score tables from runs, CSV files and papers."""
+"""`distrl scores`: score tables from runs, files of scores and papers."""
 
 import argparse
 import io
@@ -14,16 +14,18 @@ from distrl.scores.columns import Source
 from distrl.scores.formats import FORMATS
 from distrl.scores.rules import Rule
 from distrl.scores.sources import as_reference, read_sources
+from distrl.scores.sources.choice import Choice
 from distrl.scores.sources.published import published_counterparts, published_tables, read_published
 from distrl.scores.wording import frame_count
 
-SOURCE_HELP = "a folder of runs, a CSV file, or a published table's name"
+SOURCE_HELP = "a folder of runs, a CSV, Markdown or .xlsx file, or a published table's name"
 
 _EXAMPLES = """examples:
   distrl scores                                   list the published tables
   distrl scores rowland2019
   distrl scores runs --against rowland2019
-  distrl scores runs theirs.csv --rule last10 --frames 10M --format tex"""
+  distrl scores runs theirs.csv --rule last10 --frames 10M --format tex
+  distrl scores log.csv --columns agent=model,frames=step"""
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -56,6 +58,14 @@ def add_scoring_options(parser: argparse.ArgumentParser) -> None:
         "--frames", metavar="N", help="ignore evaluations after this many frames, such as 10M"
     )
     parser.add_argument(
+        "--columns",
+        action="append",
+        default=[],
+        metavar="LIST",
+        help="the agents to keep, as in c51,dqn, and what a file's headings hold, as in agent=model "
+        "(also game=, seed=, frames=, score= and eval_return=)",
+    )
+    parser.add_argument(
         "--pinball-random",
         type=float,
         choices=PINBALL_RANDOM_SCORES,
@@ -66,11 +76,13 @@ def add_scoring_options(parser: argparse.ArgumentParser) -> None:
 
 def board_from_options(options: argparse.Namespace, against_papers_by_default: bool = False) -> Board:
     rule = Rule.parse(options.rule, options.frames)
-    source = read_sources(options.sources, rule)
+    choice = Choice.parse(",".join(options.columns))
+    source = read_sources(options.sources, rule, choice)
     if options.against:
-        against = read_sources([options.against], rule)
+        against = read_sources([options.against], rule, choice)
     else:
         against = published_counterparts(source.columns) if against_papers_by_default else Source([])
+    choice.check(source, against)
     return build_board(source, as_reference(against), rule, Baselines(options.pinball_random))
 
 

@@ -78,3 +78,6 @@ class Column:
 class Source:
     columns: list[Column]
     omissions: list[str] = field(default_factory=list)  # What was left out, or the columns do not show.
+    # What `--columns` may name: the agents before any was chosen or renamed, and the files' headings.
+    agents: list[str] = field(default_factory=list)
+    headings: list[str] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""Reading a SOURCE: a folder of runs, a CSV file, or a published table's name."""
+"""Reading a SOURCE: a folder of runs, a file of scores, or a published table's name."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,13 +8,15 @@ from pathlib import Path
 from distrl.errors import DistrlError, unknown_name
 from distrl.scores.columns import Column, Source
 from distrl.scores.rules import Rule
-from distrl.scores.sources.csv_file import read_csv
+from distrl.scores.sources.choice import Choice
 from distrl.scores.sources.published import published_tables, read_published
 from distrl.scores.sources.run_folders import read_run_folders
+from distrl.scores.sources.table_file import read_table_file
 
 
-def read_sources(names: Sequence[str | Path], rule: Rule) -> Source:
+def read_sources(names: Sequence[str | Path], rule: Rule, choice: Choice | None = None) -> Source:
     """A published table's name always means that table: write ./NAME for a file or folder so called."""
+    choice = choice or Choice()
     folders, parts = [], []
     for name in dict.fromkeys(names):
         if isinstance(name, str) and name in published_tables():
@@ -22,17 +24,19 @@ def read_sources(names: Sequence[str | Path], rule: Rule) -> Source:
         elif Path(name).is_dir():
             folders.append(Path(name))
         elif Path(name).exists():
-            parts.append(read_csv(Path(name), rule))
+            parts.append(read_table_file(Path(name), rule, choice))
         else:
             error = unknown_name("published table", str(name), published_tables())
             raise DistrlError(f"no such file or folder, and {error}")
     if folders:
         parts.insert(0, read_run_folders(folders, rule))
-    columns = [column for part in parts for column in part.columns]
+    columns = [column for part in parts for column in choice.among(part.columns)]
     omissions = [omission for part in parts for omission in part.omissions]
     if not columns:
         raise DistrlError(" ".join(["nothing to score.", *omissions[:3]]))
-    return Source(_named_apart(columns), omissions)
+    agents = [column.name for part in parts for column in part.columns]
+    headings = [heading for part in parts for heading in part.headings]
+    return Source(_named_apart(columns), omissions, agents, headings)
 
 
 def as_reference(source: Source) -> Source:

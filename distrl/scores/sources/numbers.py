@@ -2,7 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
 
 _TIDY = str.maketrans(dict.fromkeys("−–‒‐‑", "-") | dict.fromkeys("\u00a0\u2009\u202f’'", " "))
 
@@ -17,6 +19,11 @@ def _syntax(decimal: str, thousands: str) -> re.Pattern[str]:
 
 _SYNTAX = {".": _syntax(".", ","), ",": _syntax(",", ".")}
 _PLAIN_DECIMAL = re.compile(r"-?[0-9]{1,20}\.(?:[0-9]{1,2}|[0-9]{4,})")
+
+FOOTNOTE = re.compile(r"[*∗†‡§¶¹²³⁰⁴-⁹ᵃᵇᶜᵈᵉ]|\^\w\b|\[\^?\w{1,3}\]")
+_SPREAD = r"\^?(?:±|\+/?[-−])\s*\d[\d.,'’\s]*(?:[eE][+-]?\d+)?%?"
+_REMARK = re.compile(rf"(?:\s*(?:{_SPREAD}|\^?\([^()]*\)|\[[^][]*\]|\^?(?:{FOOTNOTE.pattern})))++$")
+_POWER_OF_TEN = re.compile(r"10(\^\d|[¹²³⁴-⁹])")
 
 
 def readings(text: str) -> dict[str, float]:
@@ -35,34 +42,64 @@ def readings(text: str) -> dict[str, float]:
     return found
 
 
+def without_remark(text: str) -> str:
+    """The 18.0 of "18.0 ± 1.0", "18.0 (1.0)" or "18.0*"."""
+    match = len(text) < 100 and not _POWER_OF_TEN.match(text) and _REMARK.search(text, 1)
+    return text[: match.start()].rstrip() if match else text
+
+
+class StoredNumber(str):
+    """A workbook's number, as Python writes it. It is never ambiguous, and shows nothing about the text."""
+
+    __slots__ = ()
+
+
 class NumberReader:
     """Reads one file's numbers. Those that can be read in only one way show how to read "1,234"."""
 
-    def __init__(self, cells: Iterable[str], delimiter: str) -> None:
-        self._readings = {cell: readings(cell) for cell in set(cells)}
-        marks = {mark for found in self._readings.values() if len(found) == 1 for mark in found}
-        self._decimal = next(iter(marks)) if len(marks) == 1 else None
-        self._plain_csv = not marks and delimiter == ","
+    def __init__(self, cells: Iterable[str], usual_decimal: str | None) -> None:
+        self._cells, self._usual_decimal = cells, usual_decimal
+        self._remarked = self._assumed = ""  # An example of each, for the notes.
+
+    @cached_property
+    def _marks(self) -> set[str]:
+        """The decimal marks in use. It costs a pass over the file, so it waits for an ambiguous number."""
+        written = (readings(without_remark(cell)) for cell in self._cells if type(cell) is not StoredNumber)
+        return {mark for found in written if len(found) == 1 for mark in found}
 
     def score(self, cell: str) -> float:
-        found = self._readings[cell]
+        found = _cell_readings(cell)
+        if not found and (found := readings(without_remark(cell))):
+            self._remarked = self._remarked or cell
         if not found:
             raise ValueError(f"{cell[:40]!r} is not a number. Write a raw score, or leave the cell empty.")
         values = set(found.values())
         if len(values) == 1:
             return values.pop()
-        if self._decimal:
-            return found[self._decimal]
-        if self._plain_csv and "." in cell:  # How every program writes a CSV file.
-            return found["."]
+        if len(self._marks) == 1:
+            return found[next(iter(self._marks))]
+        if not self._marks and self._usual_decimal:
+            if self._usual_decimal not in without_remark(cell):
+                self._assumed = self._assumed or cell
+            return found[self._usual_decimal]
         low, high = sorted(values, key=abs)
-        raise ValueError(f"{cell!r} is ambiguous. Write {high:.0f} or {low:.4f}, whichever it means.")
+        raise ValueError(f"{cell[:40]!r} is ambiguous. Write {high:.0f} or {low:.4f}, whichever it means.")
+
+    def notes(self, path: Path) -> Iterator[str]:
+        if self._remarked:
+            yield f"Ignored what follows the score in cells of {path} such as {self._remarked[:40]!r}."
+        if self._assumed:
+            yield f"Commas were taken to mark thousands in cells of {path} such as {self._assumed[:40]!r}."
 
     def whole_number(self, cell: str) -> int:
         """A count has no fraction, so its "1,000" is a thousand."""
         if cell.isdecimal() and len(cell) < 19:
             return int(cell)
-        value = max(self._readings[cell].values(), default=-1.0)
+        value = max(_cell_readings(cell).values(), default=-1.0)
         if not (0 <= value < 2**63 and value.is_integer()):
             raise ValueError(f"{cell[:40]!r} is not a count of frames.")
         return int(value)
+
+
+def _cell_readings(cell: str) -> dict[str, float]:
+    return readings(f"{float(cell):.17e}" if type(cell) is StoredNumber and "." in cell else cell)

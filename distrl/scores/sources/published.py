@@ -9,7 +9,7 @@ import yaml
 from distrl.scores.baselines import DATA_DIR
 from distrl.scores.columns import MEAN_OF, Column, Source
 from distrl.scores.rules import Rule
-from distrl.scores.sources.csv_file import read_csv
+from distrl.scores.sources.table_file import read_table_file
 
 
 class PublishedTable(NamedTuple):
@@ -39,7 +39,7 @@ def read_published(name: str) -> Source:
             frames=table.frames,
             credit=f"{table.citation}. {table.provenance}",
         )
-        for column in read_csv(DATA_DIR / f"{name}.csv", Rule()).columns
+        for column in read_table_file(DATA_DIR / f"{name}.csv", Rule()).columns
     ]
     return Source(columns)
 

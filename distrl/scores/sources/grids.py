@@ -1,0 +1,125 @@
+"""A CSV, Markdown or .xlsx file as grids of text, any of which may hold a score table."""
+
+import csv
+import io
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+from zipfile import ZipFile
+
+from bs4 import UnicodeDammit
+
+from distrl.errors import DistrlError
+from distrl.scores.sources.numbers import StoredNumber
+
+_MOST_BYTES = 50_000_000
+_MOST_MARKDOWN_BYTES = 500_000  # Parsed, it takes a few hundred times its size.
+_LONGEST_LINE = 100_000
+_MARKDOWN_RULE = re.compile(rb"^(?=.*-)(?=.*\|)[-|: \t]+\r?$", re.MULTILINE)
+
+
+class Row(NamedTuple):
+    number: int  # As a spreadsheet or an editor counts, from 1.
+    cells: list[str]
+
+
+class Grid(NamedTuple):
+    rows: Callable[[], Iterator[Row]]  # Made afresh on each call: kept, they take 25 times the file's size.
+    name: str = ""  # Of a sheet or a table. Those with none are one text, split at different separators.
+    decimal: str | None = None  # The decimal mark that is usual in this kind of file.
+
+
+def read_grids(path: Path) -> list[Grid]:
+    with path.open("rb") as file:  # A pipe has no size to ask for.
+        _check_size(path, path.stat().st_size)
+        content = file.read(-1 if path.is_file() else _MOST_BYTES + 1)
+    _check_size(path, len(content))
+    if content.startswith(b"PK\x03\x04"):
+        return _workbook(path, content)
+    content = _as_utf8(content)
+    if max(map(len, _lines(content)), default=0) > _LONGEST_LINE:
+        raise DistrlError(f"{path} has a line of over {_LONGEST_LINE:,} characters, so it is no score table")
+    if _MARKDOWN_RULE.search(content) and (tables := _markdown(path, content)):
+        return tables
+    return [
+        Grid(partial(_separated, content, mark), decimal="." if mark == "," else None) for mark in ",;\t|"
+    ]
+
+
+def _check_size(path: Path, size: int, most: int = _MOST_BYTES, kind: str = "a score file") -> None:
+    if size > most:
+        raise DistrlError(f"{path} is over {most / 1e6:g} MB, the most that {kind} may be")
+
+
+def _as_utf8(content: bytes) -> bytes:
+    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
+    return (text or "").encode(errors="replace")
+
+
+def _lines(content: bytes) -> Iterable[str]:
+    return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="")
+
+
+def _separated(content: bytes, separator: str) -> Iterator[Row]:
+    reader = csv.reader(_lines(content), delimiter=separator, skipinitialspace=True)
+    for number, cells in enumerate(reader, start=1):
+        cells = list(map(str.strip, cells))
+        if any(cells):
+            yield Row(number, cells)
+
+
+def _markdown(path: Path, content: bytes) -> list[Grid]:
+    from markdown_it import MarkdownIt
+    from markdown_it.tree import SyntaxTreeNode
+
+    def text(node: SyntaxTreeNode) -> str:
+        if node.type == "html_inline":  # 12<sup>3</sup> and 12<br>3 are not 123.
+            return {"<sup": "^", "<sub": "^", "<br": "\n"}.get(node.content.lower().rstrip("/> "), "")
+        return "".join(map(text, node.children)) if node.children else node.content
+
+    _check_size(path, len(content), _MOST_MARKDOWN_BYTES, "a Markdown file")
+    grids = []
+    for table in SyntaxTreeNode(MarkdownIt().enable("table").parse(content.decode())).walk():
+        rows = [
+            Row(row.map[0] + 1, [text(cell).strip() for cell in row.children])
+            for row in (table.walk() if table.type == "table" else ())
+            if row.type == "tr" and row.map
+        ]
+        if rows:
+            grids.append(Grid(rows.__iter__, f"the table at line {rows[0].number}", "."))
+    return grids
+
+
+def _workbook(path: Path, content: bytes) -> list[Grid]:
+    from openpyxl import load_workbook  # Slow to import, and few files need it.
+
+    try:
+        unpacked = sum(part.file_size for part in ZipFile(io.BytesIO(content)).infolist())
+        _check_size(path, unpacked, kind="an unpacked workbook")
+        with warnings.catch_warnings(action="ignore"):  # About styles and extensions, which hold no scores.
+            sheets = load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets
+            return [Grid(_stored(sheet).__iter__, f"sheet {sheet.title!r}") for sheet in sheets]
+    except DistrlError:
+        raise
+    except Exception as error:  # A damaged workbook raises whatever its ZIP or XML parser does.
+        raise DistrlError(f"{path} is not a readable .xlsx workbook: {str(error)[:80]!r}") from None
+
+
+def _stored(sheet: Any) -> list[Row]:
+    def text(cell: Any) -> str:
+        if type(cell.value) not in (int, float):
+            return "" if cell.value is None else str(cell.value).strip()
+        return f"{cell.value:.1%}" if "%" in cell.number_format else StoredNumber(cell.value)
+
+    sheet.reset_dimensions()  # Some programs state too small a size, which would cut the table short.
+    rows = []
+    for number, cells in enumerate(sheet.rows, start=1):
+        texts = list(map(text, cells))
+        while texts and not texts[-1]:  # Formatting can stretch a row to 16,384 empty cells.
+            texts.pop()
+        if texts:
+            rows.append(Row(number, texts))
+    return rows

@@ -1,0 +1,267 @@
+"""Score tables as papers, READMEs and spreadsheets give them."""
+
+import csv
+import io
+import random
+import tracemalloc
+from contextlib import suppress
+from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import pytest
+from openpyxl import Workbook
+
+from distrl.errors import DistrlError
+from distrl.games import ATARI_57
+from distrl.scores.rules import Rule
+from distrl.scores.sources import read_sources
+
+LOG = "model,game,seed,frame,eval_return\nc51,pong,0,1000,-21\ndqn,pong,1,1000,20\n"
+
+
+def saved(text, name="table.csv"):
+    Path(name).write_text(text, encoding="utf-8")
+    return name
+
+
+def workbook(**sheets):
+    book = Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save("table.xlsx")
+    return "table.xlsx"
+
+
+def read(name):
+    """The scores by agent and game, and the notes."""
+    source = read_sources([name], Rule())
+    return {column.name: column.means for column in source.columns}, " ".join(source.omissions)
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        *("Unnamed: 0", "step", "c51 SE", "c51 std dev", "c51 (% human)", "mine_normalized", "c51 95% CI"),
+        *("c51 standard error", "C51 human-normalised score", "c51_max", "±", "SE", "dqn_std"),
+    ],
+)
+def test_a_column_that_holds_no_scores_is_set_aside(heading):
+    table, notes = read(saved(f"game,c51,{heading}\npong,3,2%\n"))
+    assert table == {"c51": {"pong": 3}}
+    assert heading in notes
+
+
+@pytest.mark.parametrize("name", ["c51_naive", "SD-DQN", "3-step DQN", "c51 (10%)", "Human", "model", "Sem2"])
+def test_an_agent_is_not_mistaken_for_a_statistic(name):
+    assert read(saved(f"game,c51,{name}\npong,3,2\n")) == ({"c51": {"pong": 3}, name: {"pong": 2}}, "")
+
+
+@pytest.mark.parametrize("name", ["Rainbow SE", "std_c51", "Normalized C51"])
+def test_a_heading_that_could_be_either_is_asked_about(name, refusal, scores):
+    file = saved(f"game,c51,{name}\npong,3,2\n")
+    assert f"is {name!r} an agent or a statistic? List the agents with --columns" in refusal(file)
+    assert list(scores(file, "--columns", "c51")["agents"]) == ["c51"]
+    assert list(scores(file, "--columns", f"c51,{name}")["agents"]) == ["c51", name]
+
+
+def test_a_column_that_counts_the_rows_is_pointed_out():
+    rows = "".join(f"{game},{i * i},{i}\n" for i, game in enumerate(ATARI_57[:5]))
+    assert read(saved(f"game,A,Zeile\n{rows}"))[1].startswith("Zeile in table.csv is constant or counts")
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["18.0 ± 1.0", "18±1", "18 +/- 1", "18 (45)", "18(4%)", "18 [17, 19]", "18*", "18†", "18²", "18 ± 1[a]"],
+)
+def test_what_follows_a_score_is_set_aside(cell):
+    table, notes = read(saved(f'game,A\nPong*,"{cell}"\n'))
+    assert table == {"A": {"pong": 18}}
+    assert cell in notes
+
+
+@pytest.mark.parametrize(
+    "cell", ["10^3", "10³", "2*10^3", "5k", "45% (123)", "12* / 15*", "1 ± 2 / 3", "± 1"]
+)
+def test_a_cell_that_may_mean_something_else_is_refused(cell, refusal):
+    assert "is not a number" in refusal(saved(f"game,A\npong,{cell}\n"))
+
+
+def test_commas_mark_thousands_in_a_comma_separated_file_unless_it_shows_otherwise():
+    table, notes = read(saved('game,A\nalien,"3,166"\nasterix,"266,434"\npong,21\n'))
+    assert table == {"A": {"alien": 3166, "asterix": 266434, "pong": 21}}
+    assert "thousands" in notes
+    assert read(saved('game,A\nalien,"3,166"\npong,"2,5"\n')) == ({"A": {"alien": 3.166, "pong": 2.5}}, "")
+
+
+def test_rows_that_are_for_none_of_the_57_games_are_set_aside():
+    text = "game,A\nair_raid,5\npong,1\nMean,12%\nMedian HNS,3\n* From Mnih et al., 2015\nSource: us\n"
+    table, notes = read(saved(text))
+    assert table == {"A": {"pong": 1}}
+    assert all(label in notes for label in ("air_raid", "Mean", "Median HNS", "Mnih", "Source"))
+
+
+def test_a_mean_over_seeds_is_not_another_seed(refusal):
+    assert "row 3: 'mean' would count" in refusal(saved("game,seed,A\npong,1,3\npong,mean,3\n"))
+    assert read(saved("game,seed,A\npong,mean,3\n"))[0] == {"A": {"pong": 3}}
+
+
+def test_a_markdown_table_among_prose():
+    text = (
+        "# Results\n\n| key | value |\n|-|-|\n| lr | 1 |\n\n| Game | `my_dqn` |\n|:--|--:|\n"
+        "| [Q\\*bert](q.png) | **1,234** |\n| Pong | 12<sup>3</sup> |\n\nMore, later.\n\n"
+        "Game | B\n--- | ---\nPong | 1\n"
+    )
+    table, notes = read(saved(text, "README.md"))
+    assert table == {"my_dqn": {"qbert": 1234, "pong": 12}}
+    assert "Read only the table at line 7 of README.md. Ignored the table at line 14." in notes
+
+
+def test_a_workbook_gives_its_first_table_and_its_numbers_exactly():
+    rows = [["Title"], [], ["Game", "A"], ["Pong", 1.234], ["Alien", "2,5"], ["Qbert", "1.234"]]
+    table, notes = read(workbook(About=[["Hello"]], Raw=rows, Other=[["game", "B"], ["pong", 1]]))
+    assert table == {"A": {"pong": 1.234, "alien": 2.5, "qbert": 1234}}
+    assert "Ignored sheet 'Other'" in notes
+
+
+def test_a_damaged_workbook_is_refused(refusal):
+    path = Path(workbook(Raw=[["game", "A"], ["pong", 1]]))
+    path.write_bytes(path.read_bytes()[:-50])
+    assert "not a readable .xlsx workbook" in refusal(path)
+
+
+def test_rows_that_differ_in_an_unknown_name_are_asked_about(refusal, scores):
+    message = refusal(saved(LOG))
+    assert "--columns agent=model" in message and "--columns table" in message
+    assert list(scores("table.csv", "--columns", "agent=model")["agents"]) == ["dqn", "c51"]
+    pooled = scores("table.csv", "--columns", "table")
+    assert "Rows that differ in model count as one agent" in pooled["warnings"][0]
+    assert "They differ in 'model'" in refusal(saved(LOG.replace("pong,1", "pong,0")))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,game,seed,frame,eval_return\n0.1,pong,0,1,5\n0.1,pong,0,2,5\n0.2,pong,1,1,5\n",
+        "x,game,seed,frame,eval_return\nc51,pong,0,1,5\ndqn,pong,0,2,5\n",
+        "x,game,seed,frame,eval_return\nc51,pong,0,1,5\ndqn,alien,0,1,5\n",
+        "x,agent,game,seed,score,kind\nbig,A,pong,0,5,\nsmall,A,pong,1,5,\n",
+    ],
+)
+def test_rows_are_never_pooled_in_silence(text):
+    assert "Rows that differ in x count as one agent" in read(saved(text))[1]
+
+
+def test_what_a_log_measures_needs_no_note():
+    text = "game,seed,frame,eval_return,loss\npong,0,1,5,nan\npong,0,2,5,0.2\npong,1,1,5,0.3\n"
+    assert read(saved(text))[1] == ""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "step,eval_return\n1,3\n2,4\n",
+        "game,step,eval_return\npong,1,3\npong,2,4\n",
+        "agent,game,seed,step,eval_return\nA,pong,0,1,nan\nA,pong,0,2,4\n",
+    ],
+)
+def test_a_log_is_told_that_it_has_no_frame_column(text, refusal, scores):
+    assert "no frame column" in refusal(saved(text, "pong.csv"))
+    (agent,) = scores("pong.csv", "--columns", "frames=step")["agents"].values()
+    assert agent["scores"]["pong"]["score"] == 4
+
+
+def test_columns_chooses_among_the_sources_that_have_the_names(scores, refusal):
+    file = saved('game,A,"B (x=1, y=2)"\npong,1,2\n')
+    assert len(scores(file, "dabney2017", "--columns", "A")["agents"]) == 3
+    chosen = scores(file, "dabney2017", "--columns", "B (x=1, y=2),qr_dqn_1")
+    assert set(chosen["agents"]) == {"B (x=1, y=2)", "qr_dqn_1"}
+    assert "unknown agent 'qr_dqn1'. Did you mean qr_dqn_1" in refusal("dabney2017", "--columns", "qr_dqn1")
+    assert "unknown heading 'model'" in refusal(file, "--columns", "agent=model")
+
+
+def test_a_chosen_score_column_wins_over_the_usual_one(scores):
+    file = saved("agent,game,frames,eval_return,score,mine\nA,pong,5,1,2,3\n")
+    assert scores(file, "--columns", "score=mine")["agents"]["A"]["scores"]["pong"]["score"] == 3
+
+
+def test_a_long_log_takes_a_few_times_its_size_in_memory():
+    rows = "".join(f"A,pong,{i % 5},{i}000,{i}.5\n" for i in range(20_000))
+    file = saved(f"agent,game,seed,frame,eval_return\n{rows}")
+    tracemalloc.start()
+    read(file)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5 * len(rows)
+
+
+def test_input_past_a_limit_is_refused(refusal):
+    def rows(pattern):
+        return saved("agent,game,seed,score\n" + "".join(map(pattern.format, range(2001))))
+
+    assert "at most 2,000 seeds" in refusal(rows("A,pong,{},1\n"))
+    assert "2,000 agents" in refusal(rows("A{},pong,1,1\n"))
+    assert "a line of over" in refusal(saved("," * 100_001))
+    assert "over 0.5 MB" in refusal(saved("|game|A|\n|-|-|\n" + "|pong|1|\n" * 60_000))
+    with ZipFile("big.xlsx", "w", ZIP_DEFLATED) as archive:
+        archive.writestr("sheet.xml", bytes(50_000_001))
+    assert "unpacked" in refusal("big.xlsx")
+
+
+def random_table(generator):
+    """A file's name, and the scores that it holds."""
+    pick = generator.choice
+    agents = generator.sample(["c51", "QR-DQN", "mine", "er_dqn", "er_dqn_naive"], generator.randint(1, 3))
+    games = generator.sample(ATARI_57, generator.randint(1, 6))
+    form = pick([",", ";", "\t", "md", "xlsx"])
+    decimals = pick([0, 1, 2] if form in (",", "md") else [1, 2])
+    expected = {a: {game: round(generator.uniform(-3e3, 3e5), decimals) for game in games} for a in agents}
+    grouping, marks = pick(["", ","]), str.maketrans(".,", pick([".,", ",."]) if decimals else ".,")
+
+    def cell(score):
+        remark = pick(["", "", " ± 1.0", " (45)", "*", "†"])
+        if form == "xlsx" and not remark:
+            return score
+        return f"{score:{grouping}.{decimals}f}{remark}".translate(marks)
+
+    def label(game):
+        return pick([game, game.replace("_", " ").title(), f"ALE/{game.title().replace('_', '')}-v5"])
+
+    labels = [*games, *generator.sample(["Air Raid", "pooyan", "Mean", "Median"], generator.randint(0, 4))]
+    generator.shuffle(labels)
+    columns = [[a, *(cell(expected[a].get(game, 7.0)) for game in labels)] for a in agents]
+    extras = ["Unnamed: 0", "step", "x_normalized", *(pick(agents) + end for end in (" SE", " (% human)"))]
+    for heading in generator.sample(extras, generator.randint(0, 3)):
+        columns.append([heading, *(pick(["1,5", "2.5", "7%"]) for _ in labels)])
+    columns.append(["Game", *(label(game) if game in games else game for game in labels)])
+    generator.shuffle(columns)
+    rows = list(zip(*columns, strict=True))
+    if form == "xlsx":
+        return workbook(Scores=rows), expected
+    if form == "md":
+        rows.insert(1, ["---"] * len(columns))
+        return saved("".join(f"| {' | '.join(row)} |\n" for row in rows), "table.md"), expected
+    text = io.StringIO()
+    csv.writer(text, delimiter=form, lineterminator="\n").writerows([["Scores"]] * pick([0, 1]) + rows)
+    return saved(text.getvalue()), expected
+
+
+def test_any_table_written_in_these_ways_reads_back_the_same():
+    for seed in range(150):
+        name, expected = random_table(random.Random(seed))
+        assert read(name)[0] == expected, seed
+
+
+def test_a_damaged_table_is_read_or_refused():
+    for seed in range(150):
+        generator = random.Random(seed)
+        path = Path(random_table(generator)[0])
+        content = bytearray(path.read_bytes())
+        for _ in range(3):
+            at = generator.randrange(len(content))
+            content[at : at + generator.randrange(4)] = bytes([generator.choice(b'\0\n",;|-(*9e\xff')])
+        path.write_bytes(content)
+        with suppress(DistrlError):
+            assert read(path)[0], seed
