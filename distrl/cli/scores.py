@@ -10,11 +10,11 @@ from distrl.cli import command_parser
 from distrl.errors import DistrlError
 from distrl.scores.baselines import PINBALL_RANDOM_SCORES, Baselines
 from distrl.scores.board import Board, build_board
+from distrl.scores.choice import Choice
 from distrl.scores.columns import Source
 from distrl.scores.formats import FORMATS
 from distrl.scores.rules import Rule
 from distrl.scores.sources import as_reference, read_sources
-from distrl.scores.sources.choice import Choice
 from distrl.scores.sources.published import published_counterparts, published_tables, read_published
 from distrl.scores.wording import frame_count
 

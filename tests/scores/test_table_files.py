@@ -67,11 +67,6 @@ def test_a_heading_that_could_be_either_is_asked_about(name, refusal, scores):
     assert list(scores(file, "--columns", f"c51,{name}")["agents"]) == ["c51", name]
 
 
-def test_a_column_that_counts_the_rows_is_pointed_out():
-    rows = "".join(f"{game},{i * i},{i}\n" for i, game in enumerate(ATARI_57[:5]))
-    assert read(saved(f"game,A,Zeile\n{rows}"))[1].startswith("Zeile in table.csv is constant or counts")
-
-
 @pytest.mark.parametrize(
     "cell",
     ["18.0 ± 1.0", "18±1", "18 +/- 1", "18 (45)", "18(4%)", "18 [17, 19]", "18*", "18†", "18²", "18 ± 1[a]"],
@@ -96,11 +91,20 @@ def test_commas_mark_thousands_in_a_comma_separated_file_unless_it_shows_otherwi
     assert read(saved('game,A\nalien,"3,166"\npong,"2,5"\n')) == ({"A": {"alien": 3.166, "pong": 2.5}}, "")
 
 
-def test_rows_that_are_for_none_of_the_57_games_are_set_aside():
-    text = "game,A\nair_raid,5\npong,1\nMean,12%\nMedian HNS,3\n* From Mnih et al., 2015\nSource: us\n"
+def test_a_game_outside_the_57_has_a_raw_score_and_changes_no_aggregate(scores):
+    table = scores(saved("game,A\nAirRaid-v4,5\npong,14.6\n"))
+    found = table["agents"]["A"]
+    assert (found["games"], found["mean"], found["scores"]["air_raid"]["score"]) == (1, 100, 5)
+    assert any("air_raid" in warning for warning in table["warnings"])
+
+
+def test_rows_that_are_for_no_game_are_set_aside():
+    text = "game,A\npong,1\nMean,12%\nMedian HNS,3\n* From Mnih et al., 2015\nSource: us\n"
     table, notes = read(saved(text))
     assert table == {"A": {"pong": 1}}
-    assert all(label in notes for label in ("air_raid", "Mean", "Median HNS", "Mnih", "Source"))
+    assert all(label in notes for label in ("Mean", "Median HNS", "Mnih", "Source"))
+    table, notes = read(saved("agent,game,score\nA,pong,1\nTotal,,1\n"))
+    assert table == {"A": {"pong": 1}} and "Total" in notes
 
 
 def test_a_mean_over_seeds_is_not_another_seed(refusal):
@@ -214,7 +218,7 @@ def random_table(generator):
     """A file's name, and the scores that it holds."""
     pick = generator.choice
     agents = generator.sample(["c51", "QR-DQN", "mine", "er_dqn", "er_dqn_naive"], generator.randint(1, 3))
-    games = generator.sample(ATARI_57, generator.randint(1, 6))
+    games = generator.sample([*ATARI_57, "air_raid", "pooyan"], generator.randint(1, 6))
     form = pick([",", ";", "\t", "md", "xlsx"])
     decimals = pick([0, 1, 2] if form in (",", "md") else [1, 2])
     expected = {a: {game: round(generator.uniform(-3e3, 3e5), decimals) for game in games} for a in agents}
@@ -229,7 +233,7 @@ def random_table(generator):
     def label(game):
         return pick([game, game.replace("_", " ").title(), f"ALE/{game.title().replace('_', '')}-v5"])
 
-    labels = [*games, *generator.sample(["Air Raid", "pooyan", "Mean", "Median"], generator.randint(0, 4))]
+    labels = [*games, *generator.sample(["Mean", "Median"], generator.randint(0, 2))]
     generator.shuffle(labels)
     columns = [[a, *(cell(expected[a].get(game, 7.0)) for game in labels)] for a in agents]
     extras = ["Unnamed: 0", "step", "x_normalized", *(pick(agents) + end for end in (" SE", " (% human)"))]

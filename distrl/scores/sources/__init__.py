@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from distrl.errors import DistrlError, unknown_name
+from distrl.scores.choice import Choice
 from distrl.scores.columns import Column, Source
+from distrl.scores.files.table_file import read_table_file
 from distrl.scores.rules import Rule
-from distrl.scores.sources.choice import Choice
 from distrl.scores.sources.published import published_tables, read_published
 from distrl.scores.sources.run_folders import read_run_folders
-from distrl.scores.sources.table_file import read_table_file
 
 
 def read_sources(names: Sequence[str | Path], rule: Rule, choice: Choice | None = None) -> Source:

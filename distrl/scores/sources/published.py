@@ -8,8 +8,8 @@ import yaml
 
 from distrl.scores.baselines import DATA_DIR
 from distrl.scores.columns import MEAN_OF, Column, Source
+from distrl.scores.files.table_file import read_table_file
 from distrl.scores.rules import Rule
-from distrl.scores.sources.table_file import read_table_file
 
 
 class PublishedTable(NamedTuple):

@@ -3,9 +3,9 @@
 import re
 from typing import NamedTuple
 
+from distrl.scores.choice import Choice
+from distrl.scores.files.sheet import Sheet
 from distrl.scores.rules import Rule
-from distrl.scores.sources.choice import Choice
-from distrl.scores.sources.sheet import Sheet
 
 NO_FRAMES = "this log has no frame column. Add one headed `frame`, or name it with --columns frames=HEADING."
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from shlex import quote
 
-from distrl.scores.sources.choice import Choice
-from distrl.scores.sources.grids import Row
-from distrl.scores.sources.layout import Layout
-from distrl.scores.sources.sheet import Sheet
+from distrl.scores.choice import Choice
+from distrl.scores.files.grids import Row
+from distrl.scores.files.layout import Layout
+from distrl.scores.files.sheet import Sheet
 from distrl.scores.wording import count, listing
 
 _NAME = re.compile(r"(?!(nan|inf)$)[^\W\d]", re.I)  # Starts with a letter, unlike a number or a date.

@@ -13,7 +13,7 @@ from zipfile import ZipFile
 from bs4 import UnicodeDammit
 
 from distrl.errors import DistrlError
-from distrl.scores.sources.numbers import StoredNumber
+from distrl.scores.files.numbers import StoredNumber
 
 _MOST_BYTES = 50_000_000
 _MOST_MARKDOWN_BYTES = 500_000  # Parsed, it takes a few hundred times its size.

@@ -5,22 +5,21 @@ import re
 from array import array
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
-from itertools import pairwise
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from distrl.errors import DistrlError
-from distrl.games import canonical_game, find_game, find_other_game, is_gymnasium_id
+from distrl.games import canonical_game, find_game
+from distrl.scores.choice import Choice
 from distrl.scores.columns import Column, Curve, Run, Source
+from distrl.scores.files.grids import Row
+from distrl.scores.files.layout import NO_FRAMES, find_layout, unguarded
+from distrl.scores.files.numbers import FOOTNOTE, NumberReader
+from distrl.scores.files.sheet import Sheet, game_named, read_sheet
+from distrl.scores.files.unread import UnreadColumns
 from distrl.scores.rules import Rule
-from distrl.scores.sources.choice import Choice
-from distrl.scores.sources.grids import Row
-from distrl.scores.sources.layout import NO_FRAMES, find_layout, unguarded
-from distrl.scores.sources.numbers import FOOTNOTE, NumberReader
-from distrl.scores.sources.sheet import Sheet, read_sheet
-from distrl.scores.sources.unread import UnreadColumns
 from distrl.scores.wording import count, listing
 
 _MOST_RUNS = 100_000
@@ -76,12 +75,11 @@ class _ScoreFile:
                 elif not self._is_aside(row):
                     self._add_row(row)
                 elif len(no_games) < 1000:
-                    no_games[repr(self._spelling(row)[:40])] = None
+                    no_games[repr((self._spelling(row) or row.cells[0])[:40])] = None
             except (ValueError, DistrlError) as problem:
                 raise self.sheet.error(row, problem) from None
         if no_games:
-            labels = listing(no_games)
-            source.omissions.append(f"Ignored rows of {path} that are for none of the 57 games: {labels}.")
+            source.omissions.append(f"Ignored rows of {path} that are for no game: {listing(no_games)}.")
         if not self.num_runs:
             raise DistrlError(" ".join([f"{path} has a header but no scores.", *source.omissions[:2]]))
         first_rows = (
@@ -93,12 +91,14 @@ class _ScoreFile:
         return source
 
     def _is_aside(self, row: Row) -> bool:
-        """A row for an Atari game that has no baselines, of totals, or of text below the table."""
+        """A row of totals, or of text below the table."""
         spelling = self._spelling(row)
-        if not spelling or _game(spelling):
+        if not spelling:
+            return bool(_SUMMARY.search(row.cells[0]))
+        if game_named(spelling):
             return False
         is_text = all(row.cells[i] in _NO_SCORE for i in self.layout.scores) or FOOTNOTE.match(spelling)
-        return bool(is_text or find_other_game(FOOTNOTE.sub("", spelling)) or _SUMMARY.search(spelling))
+        return bool(is_text or _SUMMARY.search(spelling))
 
     def _numeric_cells(self) -> Iterator[str]:
         counts = [self.index[role] for role in ("frames", "budgetframes") if role in self.index]
@@ -113,7 +113,7 @@ class _ScoreFile:
 
     def _add_row(self, row: Row) -> None:
         spelling = self._spelling(row)
-        game = spelling and (_game(spelling) or canonical_game(spelling[:80]))
+        game = spelling and (game_named(spelling) or canonical_game(spelling[:80]))
         seed, named = self._text(row, "seed").removesuffix(".0"), self._text(row, "agent")
         self.unread.check_unnamed(row)
         for i, name in self.layout.scores.items():
@@ -184,11 +184,6 @@ class _ScoreFile:
         if not (runs := self.agents[agent]):
             source.omissions.append(f"Left out {agent}, which has no scores in {self.sheet.path}.")
             return
-        if self.layout.is_wide and _is_evenly_spaced([run.scores[0] for run in runs.values()]):
-            source.omissions.append(
-                f"{agent} in {self.sheet.path} is constant or counts the rows. "
-                "If it is no agent, choose others with --columns."
-            )
         first = next(iter(runs.values())).first
         try:
             budget = self._count(first, "budgetframes") or max(max(run.frames) for run in runs.values())
@@ -255,13 +250,3 @@ class _ScoreFile:
 
     def _flag(self, row: Row, role: str) -> bool:
         return self._text(row, role).lower() in ("1", "true")
-
-
-def _is_evenly_spaced(scores: list[float]) -> bool:
-    """Whatever its heading, such a column is more likely a year, a budget or a row number than an agent."""
-    return len(scores) >= 5 and len({after - before for before, after in pairwise(scores)}) == 1
-
-
-@lru_cache(maxsize=1024)
-def _game(spelling: str) -> str | None:
-    return spelling if is_gymnasium_id(spelling) else find_game(FOOTNOTE.sub("", spelling))

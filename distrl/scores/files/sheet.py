@@ -3,15 +3,16 @@
 import csv
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from distrl.errors import DistrlError
 from distrl.games import find_game, find_other_game, is_gymnasium_id
-from distrl.scores.sources.choice import Choice
-from distrl.scores.sources.grids import Grid, Row, read_grids
-from distrl.scores.sources.numbers import readings, without_remark
+from distrl.scores.choice import Choice
+from distrl.scores.files.grids import Grid, Row, read_grids
+from distrl.scores.files.numbers import FOOTNOTE, readings, without_remark
 from distrl.scores.wording import listing
 
 _HEADER_WITHIN_ROWS = 200
@@ -62,8 +63,10 @@ def read_sheet(path: Path, choice: Choice) -> Sheet:
     return first._replace(notes=(f"Read only {first.grid.name} of {path}. Ignored {ignored}.",))
 
 
-def _is_game(cell: str) -> bool:
-    return bool(find_game(cell) or find_other_game(cell) or is_gymnasium_id(cell))
+@lru_cache(maxsize=1024)
+def game_named(cell: str) -> str | None:
+    spelling = FOOTNOTE.sub("", cell)
+    return find_game(spelling) or find_other_game(spelling) or (cell if is_gymnasium_id(cell) else None)
 
 
 def _has_number(row: Row) -> bool:
@@ -75,7 +78,7 @@ def _header_above_games(rows: list[Row], choice: Choice) -> tuple[Row, int] | No
     for position, row in enumerate(rows):
         if not _has_number(row):
             continue
-        games = [i for i, cell in enumerate(row.cells) if _is_game(cell)][:5]
+        games = [i for i, cell in enumerate(row.cells) if game_named(cell)][:5]
         above = [
             (other, i) for other in reversed(rows[:position]) for i in games if len(other.cells) > max(i, 1)
         ]
@@ -84,7 +87,7 @@ def _header_above_games(rows: list[Row], choice: Choice) -> tuple[Row, int] | No
                 return other, i
         for other, i in above:
             is_data = other.cells[i] and _has_number(other)
-            if not is_data and any(other.cells[i + 1 :]) and not _is_game(other.cells[i]):
+            if not is_data and any(other.cells[i + 1 :]) and not game_named(other.cells[i]):
                 return other, i
     return None
 
