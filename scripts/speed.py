@@ -13,6 +13,7 @@ from typing import Any
 import ale_py
 import gymnasium
 import numpy as np
+import solver_speed
 import torch
 from measuring import AGENTS, Ours, print_table, rate, seconds_each, spread
 from sb3_contrib import QRDQN
@@ -143,6 +144,7 @@ def main() -> None:
     for game in options.games:
         for precision in options.precisions:
             compare(game, precision, options.seconds, options.repeats)
+    solver_speed.compare()
 
 
 if __name__ == "__main__":

@@ -8,14 +8,17 @@ import os
 import pickle
 import subprocess
 import sys
-from contextlib import suppress
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import numpy as np
 
-from distrl.errors import RunFailed
+from distrl.errors import RunFailed, notice
 from distrl.imputation.solver import Array, Solver
 
 _ATTEMPTS = 5
+_WATCH_SECONDS = 60
 
 
 class SolverPool:
@@ -25,6 +28,7 @@ class SolverPool:
         self._solver = solver
         self._workers = [_Worker() for _ in range(workers)]
         self._shares: list[Array] = []
+        self._watch = _WaitWatch(workers)
 
     def submit(self, rows: Array) -> None:
         """Starts on `rows` [R, K]. Each block is collected before the next is submitted."""
@@ -33,9 +37,10 @@ class SolverPool:
             worker.send(self._solver, share)
 
     def collect(self) -> Array:
-        if not self._workers:
-            return self._solver(self._shares[0])
-        return np.concatenate([self._collect_share(index) for index in range(len(self._workers))])
+        with self._watch.waiting():
+            if not self._workers:
+                return self._solver(self._shares[0])
+            return np.concatenate([self._collect_share(index) for index in range(len(self._workers))])
 
     def close(self) -> None:
         for worker in self._workers:
@@ -51,6 +56,35 @@ class SolverPool:
         raise RunFailed(
             f"an imputation worker died {_ATTEMPTS} times on the same rows (exit status {status})"
         )
+
+
+class _WaitWatch:
+    """Speaks up after the first minute that goes mostly on waiting for SciPy, and never again."""
+
+    def __init__(self, workers: int) -> None:
+        self._workers = workers
+        self._since: float | None = None
+        self._waited = 0.0
+        self._has_spoken = False
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        started = time.monotonic()
+        yield
+        now = time.monotonic()
+        if self._since is None:  # The first wait is for the workers to start.
+            self._since = now
+            return
+        self._waited += now - started
+        if now - self._since < _WATCH_SECONDS:
+            return
+        share, self._since, self._waited = self._waited / (now - self._since), now, 0.0
+        if share > 0.5 and not self._has_spoken:
+            self._has_spoken = True
+            notice(
+                f"this run spends {share:.0%} of its time waiting for SciPy. With more cores, raise "
+                f"imputation.workers (now {self._workers}). A new run with imputation=closed_form needs none"
+            )
 
 
 class _Worker:

@@ -10,28 +10,6 @@ Array = NDArray[np.float64]
 Solver = Callable[[Array], Array]  # Statistics [rows, K] -> equally weighted particles [rows, K].
 
 
-class ExpectileConditions:
-    """F_i(z) = (1/K) Σ_n |τ_i − 1[z_n ≤ e_i]| (z_n − e_i), and its Jacobian.
-
-    SciPy evaluates F about fifty times a row, and at this size NumPy's cost is per call. So F is written
-    in few calls: it is the Jacobian times the differences, row by row.
-    """
-
-    def __init__(self, expectiles: Array, taus: Array) -> None:
-        count = len(taus)
-        self._expectiles = expectiles.repeat(count).reshape(count, count)
-        self._above = (taus / count).repeat(count).reshape(count, count)
-        self._below = 1 / count - self._above
-        self._columns = np.arange(count * count).reshape(count, count) % count
-
-    def residual(self, particles: Array) -> Array:
-        tiled = particles[self._columns]  # Copying once is quicker than broadcasting twice.
-        return np.vecdot(self.jacobian(tiled), tiled - self._expectiles)
-
-    def jacobian(self, particles: Array) -> Array:
-        return np.where(particles > self._expectiles, self._above, self._below)
-
-
 @dataclass(frozen=True)
 class ExpectileSolver:
     taus: Array
@@ -39,14 +17,16 @@ class ExpectileSolver:
 
     def __call__(self, expectiles: Array) -> Array:
         """[rows, K] -> [rows, K]"""
-        from scipy.optimize import root  # Half a second that a trainer with workers never needs.
+        # A second of imports that a trainer with workers never needs.
+        from scipy.optimize import root
 
-        particles = expectiles.copy()
-        with np.errstate(all="ignore"):
-            for index, row in enumerate(expectiles):
-                conditions = ExpectileConditions(row, self.taus)
-                found = root(conditions.residual, row, jac=conditions.jacobian if self.jacobian else None).x
-                # K equal weights can seldom match K expectiles, so "no convergence" is routine and kept.
-                if np.isfinite(found).all():
-                    particles[index] = found
-        return particles
+        from distrl.imputation.conditions import expectile_conditions
+
+        conditions = expectile_conditions(self.taus)
+        jacobian = conditions.jacobian_columns if self.jacobian else None
+        found = np.array(expectiles, np.float64)
+        for row in found:
+            conditions.expectiles[:] = row
+            row[:] = root(conditions.residual, row, jac=jacobian, options={"col_deriv": True}).x
+        # K equal weights can seldom match K expectiles, so "no convergence" is routine and kept.
+        return np.where(np.isfinite(found).all(-1, keepdims=True), found, expectiles)

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import root
 
-from distrl.imputation.solver import Array, ExpectileConditions
+from distrl.imputation.solver import Array
 
 
 class HuberConditions:
     """F_i(z) = (1/K) Σ_n |τ_i − 1[z_n ≤ q_i]| clip(z_n − q_i, ±κ), and its Jacobian."""
 
     def __init__(self, quantiles: Array, taus: Array, kappa: float) -> None:
-        self._asymmetry = ExpectileConditions(quantiles, taus).jacobian
+        self._above = taus[:, None] / len(taus)
+        self._below = 1 / len(taus) - self._above
         self._quantiles = quantiles[:, None]
         self._kappa = kappa
 
@@ -22,6 +23,9 @@ class HuberConditions:
 
     def jacobian(self, particles: Array) -> Array:
         return self._asymmetry(particles) * (abs(particles - self._quantiles) < self._kappa)
+
+    def _asymmetry(self, particles: Array) -> Array:
+        return np.where(particles > self._quantiles, self._above, self._below)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,10 @@
+import os
+import shutil
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -9,8 +13,10 @@ import torch
 from scipy.optimize import approx_fprime, root
 
 from distrl.errors import RunFailed
+from distrl.imputation import pool as pool_module
+from distrl.imputation.conditions import expectile_conditions
 from distrl.imputation.pool import SolverPool
-from distrl.imputation.solver import ExpectileConditions, ExpectileSolver
+from distrl.imputation.solver import ExpectileSolver
 from distrl.maths import expectile, levels, particles
 from distrl.training.signals import STOP_SIGNALS
 
@@ -19,23 +25,37 @@ ROWS = np.sort(np.random.default_rng(0).normal(size=(12, 11)))
 SOLVER = ExpectileSolver(TAUS)
 
 
+def conditions_of(expectiles):
+    conditions = expectile_conditions(TAUS)
+    conditions.expectiles[:] = expectiles
+    return conditions
+
+
 def test_the_conditions_are_the_papers():
     expectiles, z = ROWS[:2]
-    conditions = ExpectileConditions(expectiles, TAUS)
+    conditions = conditions_of(expectiles)
     by_loops = [
         sum(abs(tau - (value <= point)) * (value - point) for value in z) / 11
         for tau, point in zip(TAUS, expectiles, strict=True)
     ]
     np.testing.assert_allclose(conditions.residual(z), by_loops, atol=1e-14)
-    np.testing.assert_allclose(conditions.jacobian(z), approx_fprime(z, conditions.residual), atol=1e-7)
+    np.testing.assert_allclose(
+        conditions.jacobian_columns(z).T, approx_fprime(z, conditions.residual), atol=1e-7
+    )
 
 
 @pytest.mark.parametrize("jacobian", [True, False])
 def test_each_row_is_a_plain_call_to_root(jacobian):
     for row, solved in zip(ROWS, ExpectileSolver(TAUS, jacobian)(ROWS), strict=True):
-        conditions = ExpectileConditions(row, TAUS)
-        extra = {"jac": conditions.jacobian} if jacobian else {}
+        conditions = conditions_of(row)
+        extra = {"jac": lambda z, of=conditions: of.jacobian_columns(z).T.copy()} if jacobian else {}
         np.testing.assert_array_equal(solved, root(conditions.residual, row, **extra).x)
+
+
+def test_rows_in_any_layout_and_type_give_the_same_particles():
+    narrow = ROWS.astype(np.float32)
+    np.testing.assert_array_equal(SOLVER(np.asfortranarray(ROWS)), SOLVER(ROWS))
+    np.testing.assert_array_equal(SOLVER(narrow), SOLVER(narrow.astype(np.float64)))
 
 
 @pytest.mark.parametrize("jacobian", [True, False])
@@ -95,6 +115,41 @@ def test_rows_that_kill_every_worker_stop_the_run():
         solve(pool, np.zeros((2, 3)))
 
 
+@pytest.mark.parametrize(("waiting", "working", "notices"), [(3, 1, 1), (1, 3, 0)])
+def test_a_run_that_mostly_waits_says_so_once(waiting, working, notices, monkeypatch, capsys):
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(pool_module, "time", clock)
+
+    def slow_solver(rows):
+        clock.now += waiting if clock.now else 100  # A slow start does not count.
+        return rows
+
+    pool = SolverPool(slow_solver, 0)
+    for _ in range(100):
+        solve(pool, ROWS)
+        clock.now += working
+    said = capsys.readouterr().err
+    assert [said.count(text) for text in ("75%", "imputation.workers", "imputation=closed_form")] == [
+        notices
+    ] * 3
+    assert said.count("notice") == notices
+
+
+def test_solving_writes_no_file_so_the_install_may_be_read_only(tmp_path):
+    package = shutil.copytree(
+        Path(pool_module.__file__).parent, tmp_path / "distrl/imputation", ignore=lambda *_: ["__pycache__"]
+    )
+    (package.parent / "__init__.py").touch()
+    before = set(tmp_path.rglob("*"))
+    code = "import distrl.imputation.conditions as compiled; print(compiled.__file__)"
+    home = {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    said = subprocess.check_output(
+        [sys.executable, "-Bc", code], cwd=tmp_path, env=os.environ | home, text=True
+    )
+    assert Path(said.strip()).parent == package
+    assert set(tmp_path.rglob("*")) == before
+
+
 def test_workers_import_no_torch():
-    code = "import sys, distrl.imputation.worker, distrl.imputation.solver; print('torch' in sys.modules)"
+    code = "import sys, distrl.imputation.worker, distrl.imputation.conditions; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
