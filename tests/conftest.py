@@ -5,6 +5,8 @@ import torch
 
 os.environ["OMP_NUM_THREADS"] = "1"  # For the commands that tests start.
 torch.set_num_threads(1)
+if not torch.cuda.is_available():
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Or `device=auto` would stop beside a card that it cannot use.
 
 
 def pytest_runtest_setup(item):

@@ -5,18 +5,14 @@ from importlib.metadata import version
 
 import torch
 
-from distrl.hardware.devices import has_fast_bf16
+from distrl.hardware.devices import has_amx, has_fast_bf16
 
 
 def describe_hardware() -> dict[str, str]:
     """Only what decides a run's rounding: a host name would make every cluster node another machine."""
     description = {
         "cpu": f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}",
-        "fast_bf16": "amx"
-        if torch.cpu._is_amx_tile_supported()
-        else "yes"
-        if has_fast_bf16(torch.device("cpu"))
-        else "no",
+        "fast_bf16": "amx" if has_amx() else "yes" if has_fast_bf16(torch.device("cpu")) else "no",
     }
     if torch.cuda.is_available():
         description["gpu"] = ", ".join(

@@ -5,6 +5,7 @@ import os
 import platform
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import torch
 
@@ -24,19 +25,65 @@ def applied(config: Config) -> Iterator[None]:
     with ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(int(config.threads))
+        stack.enter_context(_full_fp32())
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))
-            exact = config.deterministic
-            stack.enter_context(
-                torch.backends.cudnn.flags(True, benchmark=not exact, deterministic=exact, allow_tf32=False)
-            )
-            if exact:
-                stack.callback(
-                    torch.use_deterministic_algorithms, torch.are_deterministic_algorithms_enabled()
-                )
-                torch.use_deterministic_algorithms(True)
+            stack.enter_context(_kernel_choice(config.deterministic))
         gpus = [torch.cuda.current_device()] if device.type == "cuda" else []
         stack.enter_context(torch.random.fork_rng(devices=gpus))
+        yield
+
+
+@contextmanager
+def _full_fp32() -> Iterator[None]:
+    """No TF32 or bf16 inside fp32 operations.
+
+    PyTorch has old and new switches for this. Setting an old one overwrites new ones, and reading an old one
+    raises if new ones disagree. So both kinds are set, and the old are read while the new are all "ieee".
+    """
+    backends: Any = torch.backends
+    switches = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
+    switches += [backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn]
+    with ExitStack() as stack:
+        for switch in switches:
+            stack.callback(_put_back, switch, switch.fp32_precision)
+            switch.fp32_precision = "ieee"
+        try:
+            cudnn_allowed_tf32 = backends.cudnn.allow_tf32
+        except RuntimeError:
+            cudnn_allowed_tf32 = True
+        stack.callback(setattr, backends.cudnn, "allow_tf32", cudnn_allowed_tf32)
+        stack.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+        backends.cudnn.allow_tf32 = False
+        torch.set_float32_matmul_precision("highest")
+        for switch in switches:
+            switch.fp32_precision = "ieee"
+        yield
+
+
+def _put_back(switch: Any, precision: str) -> None:
+    switch.fp32_precision = "none"  # It follows its backend's switch again, if that is where it had it from.
+    if switch.fp32_precision != precision:
+        switch.fp32_precision = precision
+
+
+@contextmanager
+def _kernel_choice(repeatable: bool) -> Iterator[None]:
+    with ExitStack() as stack:
+        for name, value in {
+            "enabled": True,
+            "benchmark": not repeatable,
+            "deterministic": repeatable,
+        }.items():
+            stack.callback(setattr, torch.backends.cudnn, name, getattr(torch.backends.cudnn, name))
+            setattr(torch.backends.cudnn, name, value)
+        if repeatable:
+            stack.callback(
+                torch.use_deterministic_algorithms,
+                torch.are_deterministic_algorithms_enabled(),
+                warn_only=torch.is_deterministic_algorithms_warn_only_enabled(),
+            )
+            torch.use_deterministic_algorithms(True)
         yield
 
 
