@@ -19,7 +19,7 @@ LAYERS = [
     {"agents"},
     {"networks", "replay", "envs", "scores"},
     {"configs"},
-    {"maths", "imputation", "runs", "games", "machine", "seeding", "state", "tensor_files"},
+    {"maths", "imputation", "runs", "games", "machine", "seeding", "state", "tensor_files", "terminal"},
     {"errors"},
 ]
 DEPTH = {package: depth for depth, layer in enumerate(LAYERS) for package in layer}

@@ -10,10 +10,10 @@ from concurrent.futures.process import BrokenProcessPool
 from typing import TypeVar
 
 import torch
-from tqdm import tqdm
 
 from distrl.errors import RunFailed
 from distrl.machine import usable_cores
+from distrl.terminal import tracked
 
 Result = TypeVar("Result")
 
@@ -22,11 +22,11 @@ def run_jobs(jobs: Sequence[Callable[[], Result]], workers: int | str) -> list[R
     """The results, in order. Each job seeds itself and has one thread, so `workers` changes none of them."""
     processes = min(usable_cores() if workers == "auto" else int(workers), len(jobs))
     if processes == 1:
-        return [job() for job in tqdm(jobs, unit="job", disable=None)]
+        return [job() for job in tracked(jobs, "jobs")]
     pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start_worker)
     try:
         futures = [pool.submit(job) for job in jobs]
-        for future in tqdm(as_completed(futures), total=len(jobs), unit="job", disable=None):
+        for future in tracked(as_completed(futures), "jobs", len(jobs)):
             future.result()  # The first failure ends the experiment.
         return [future.result() for future in futures]
     except BrokenProcessPool:
@@ -38,7 +38,6 @@ def run_jobs(jobs: Sequence[Callable[[], Result]], workers: int | str) -> list[R
 def _start_worker() -> None:
     torch.set_num_threads(1)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker at once, and without a traceback.
-    tqdm.set_lock(threading.RLock())  # Its own lock is a semaphore, which Ctrl-C would leak with a warning.
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

@@ -6,13 +6,13 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import imageio.v2 as imageio
-from tqdm import tqdm
 
 from distrl.hardware.settings import applied
 from distrl.maths.risk import as_distribution
 from distrl.playing.picture import Moment, Picture
 from distrl.playing.playback import evaluator_for
 from distrl.playing.policy import Policy
+from distrl.terminal import tracked
 
 FRAMES_PER_SECOND = 60  # The Atari's own rate.
 
@@ -26,7 +26,7 @@ def record(policy: Policy, risk: str, seed: int, start: float, seconds: float) -
     with applied(policy.config):
         evaluator = evaluator_for(policy, risk)
         game = islice(evaluator.play(seed), first, first + steps)
-        for timestep, _ in tqdm(game, "playing", steps, leave=False, disable=None):
+        for timestep, _ in tracked(game, "playing", steps):
             predicted = as_distribution(policy.distributions(evaluator.actor.observation))
             values, weights = (tensor[0].cpu().numpy() for tensor in predicted)
             action = int(evaluator.actor.actions()[0])
@@ -45,6 +45,6 @@ def write(policy: Policy, moments: list[Moment], out: Path) -> None:
     with TemporaryDirectory(dir=out.parent) as folder:  # An earlier film is kept until this one is whole.
         partial = Path(folder, f"film{out.suffix.lower()}")
         with imageio.get_writer(partial, **timing) as writer:
-            for moment in tqdm(moments, "drawing", leave=False, disable=None):
+            for moment in tracked(moments, "drawing"):
                 writer.append_data(picture.draw(moment))
         partial.replace(out)

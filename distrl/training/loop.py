@@ -199,7 +199,7 @@ class Loop:
             error=error,
             frames=self.frames,
             total_frames=self._config.frames,
-            frames_per_second=round(self._progress.frames_per_second, 1) or None,
+            frames_per_second=round(self._progress.lasting_speed, 1) or None,
             eval_return=results[-1].eval_return if results else None,
             seconds=round(self._record.seconds + now - self._recorded_at, 1),
         )

@@ -4,13 +4,16 @@ import sys
 import time
 from collections import deque
 from contextlib import suppress
+from datetime import timedelta
 from statistics import fmean
 
-from tqdm import tqdm
+import rich.progress
+from rich.table import Column
 
 from distrl.configs.schema import Config
 from distrl.envs import Timestep
 from distrl.runs import Result
+from distrl.terminal import bar_console
 
 _RECENT_GAMES = 20
 _SPEED_WINDOW_SECONDS = 120
@@ -21,16 +24,10 @@ class Progress:
         self._config = config
         self._frames = frames
         self._returns: deque[float] = deque(maxlen=_RECENT_GAMES)
-        self._readings = deque([(time.monotonic(), frames)])
+        self._advanced_at = time.monotonic()
+        self._readings = deque([(self._advanced_at, frames)])
         self._summarise()
-        self._bar = tqdm(
-            total=config.frames,
-            initial=frames,
-            disable=not (config.log.progress and sys.stderr.isatty()),
-            unit_scale=True,
-            dynamic_ncols=True,
-            bar_format="{percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} {desc}",
-        )
+        self._bar = _Bar(config.frames, shown=config.log.progress)
 
     @property
     def frames_per_second(self) -> float:
@@ -38,24 +35,33 @@ class Progress:
         then, frames_then = self._readings[0]
         return (self._frames - frames_then) / max(time.monotonic() - then, 1e-9)
 
+    @property
+    def lasting_speed(self) -> float:
+        """0 until learning starts: the frames before it are many times faster, and foretell nothing."""
+        return (
+            0
+            if self._frames <= self._config.learning.start_frames < self._config.frames
+            else self.frames_per_second
+        )
+
     def advance(self, frames: int, timestep: Timestep) -> None:
-        self._frames = min(frames, self._config.frames)
-        self._returns.extend(timestep.score[timestep.last])
         now = time.monotonic()
+        if self._frames <= self._config.learning.start_frames < frames:
+            self._readings = deque([(self._advanced_at, self._frames)])
+        self._frames, self._advanced_at = min(frames, self._config.frames), now
+        self._returns.extend(timestep.score[timestep.last])
         if now - self._readings[-1][0] >= 0.5:
             self._readings.append((now, self._frames))
             while len(self._readings) > 2 and now - self._readings[1][0] > _SPEED_WINDOW_SECONDS:
                 self._readings.popleft()
-            self._bar.n = self._frames
-            self._bar.set_description_str(self._status())
+            self._bar.draw(self._frames, self._status())
 
     def log(self) -> None:
-        if self._bar.disable:
-            self.say(f"{self._frames:,} of {self._config.frames:,} {self._status()}")
+        if not self._bar.is_shown:
+            self.say(self._status())
 
     def evaluating(self) -> None:
-        self._bar.n = self._frames
-        self._bar.set_description_str("frames, evaluating")
+        self._bar.draw(self._frames, f"{self._frames:,} frames, evaluating")
 
     def evaluated(self, result: Result) -> None:
         rollover = " (a game's score counter rolled over)" if result.score_rollover else ""
@@ -67,17 +73,17 @@ class Progress:
     def say(self, line: str) -> None:
         if self._config.log.progress:
             with suppress(OSError):  # A closed terminal or pipe is no reason to stop training.
-                tqdm.write(line)
-                sys.stdout.flush()
+                print(line, flush=True)
 
     def close(self) -> None:
         self._bar.close()
 
     def _status(self) -> str:
-        speed = self.frames_per_second
+        frames, total, speed = self._frames, self._config.frames, self.lasting_speed
         recent = f"{fmean(self._returns):,.1f}" if self._returns else "-"
-        left = tqdm.format_interval((self._config.frames - self._frames) / speed) if speed else "?"
-        return f"frames, {speed:,.0f} frames/s, recent return {recent}, {left} left"
+        left = f"{timedelta(seconds=round((total - frames) / speed))} left" if speed else "not learning yet"
+        pace = f"{self.frames_per_second:,.0f} frames/s"
+        return f"{frames:,} of {total:,} frames, {pace}, recent return {recent}, {left}"
 
     def _summarise(self) -> None:
         config = self._config
@@ -92,3 +98,35 @@ class Progress:
         self.say(f"protocol  {config.preset}, {config.frames:,} frames")
         self.say(f"device    {config.device}, {config.precision}, threads: {config.threads}")
         self.say(f"folder    {config.run_dir}{resuming}")
+
+
+class _Bar:
+    """Drawn by the training thread itself, so that nothing else competes for the interpreter."""
+
+    def __init__(self, total: int, shown: bool) -> None:
+        console = bar_console()
+        self.is_shown = shown and console is not None
+        self._progress = rich.progress.Progress(
+            rich.progress.TaskProgressColumn(),
+            rich.progress.BarColumn(bar_width=12),
+            rich.progress.TextColumn("{task.description}", table_column=Column()),
+            console=console,
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=sys.stdout.isatty(),  # Lines go above the bar, unless they are meant for a file.
+        )
+        self._task = self._progress.add_task("", total=total)
+        if self.is_shown:
+            with suppress(OSError):
+                self._progress.start()
+                self._progress.console.show_cursor()  # A killed run could not bring it back.
+
+    def draw(self, frames: int, status: str) -> None:
+        if self.is_shown:
+            with suppress(OSError):
+                self._progress.update(self._task, completed=frames, description=status, refresh=True)
+
+    def close(self) -> None:
+        if self.is_shown:
+            with suppress(OSError):
+                self._progress.stop()

@@ -1,0 +1,21 @@
+"""Progress bars, which go to standard error and only to a terminal."""
+
+import sys
+from collections.abc import Iterable
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import track
+
+T = TypeVar("T")
+
+
+def bar_console() -> Console | None:
+    """None where a bar cannot be redrawn in place."""
+    console = Console(stderr=True, soft_wrap=True)
+    return console if sys.stderr.isatty() and console.is_interactive else None
+
+
+def tracked(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
+    console = bar_console()
+    return track(items, description, total, console=console, transient=True) if console else items
