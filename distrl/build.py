@@ -1,9 +1,10 @@
-"""Building the agent and the network that a config names."""
+"""Building the agent, the network and the extensions that a config names."""
 
 import inspect
 import sys
-from collections.abc import Mapping
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -14,24 +15,32 @@ import torch
 from gymnasium.spaces import Box
 from torch import nn
 
-from distrl import agents, networks
+from distrl import agents, extensions, networks
 from distrl.agents import Agent
+from distrl.configs.checks import check_start
 from distrl.configs.schema import Config
 from distrl.envs import Emulators
-from distrl.errors import DistrlError
-from distrl.networks.heads import DuelingHead, Stream
-from distrl.networks.network import Network, features
+from distrl.errors import BadArgument, DistrlError
+from distrl.extensions import Context, Extension
+from distrl.networks.heads import DuelingHead, Linear, Stream, start_as_xavier
+from distrl.networks.network import Network, encode
+from distrl.networks.weights import Weights
 from distrl.runs.settings import flatten
 from distrl.seeding import derive_seed
 
 T = TypeVar("T")
 
-_OWN_CLASSES = {f"{package.__name__}.{name}" for package in (agents, networks) for name in package.__all__}
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
+
+_OWN_CLASSES = {
+    f"{package.__name__}.{name}" for package in (agents, extensions, networks) for name in package.__all__
+}
 
 
 def foreign_classes(config: Config) -> dict[str, str]:
     """The classes that the config names and distrl does not ship, by the key of their section."""
     sections = {"agent": config.agent, "network.torso": config.network.torso}
+    sections |= {f"extensions.{name}": section for name, section in config.extensions.items()}
     targets = {key: str(section.get("_target_")) for key, section in sections.items()}
     return {key: target for key, target in targets.items() if target not in _OWN_CLASSES}
 
@@ -48,33 +57,88 @@ def build_agent(config: Config) -> Agent:
     return agent
 
 
+def build_context(config: Config, emulators: Emulators) -> Context:
+    """`config` has no `auto` left in its device and precision."""
+    device, space = torch.device(config.device), _stacked(config, emulators)
+    agent = build_agent(config).to(device)
+    network = build_network(config, agent, emulators)
+    features = _feature_count(network.torso, space)
+
+    def draw(seed: int) -> Context:
+        return build_context(replace(config, seed=seed, device="cpu", precision="fp32"), emulators)
+
+    weights = Weights(network, DTYPES[config.precision], device)
+    context = Context(config, agent, weights, space, emulators.num_actions, features, draw)
+    for name, section in config.extensions.items():
+        arguments = {key: value for key, value in section.items() if key != "optimizer"}
+        with _seeded(config, f"extension {name}"):
+            extension = _instantiate(config, f"extensions.{name}", Extension, arguments, context)
+        if "optimizer" in section and not any(one.requires_grad for one in extension.trained_parameters()):
+            raise DistrlError(f"extensions.{name} has an optimizer section, but no parameters to train")
+        context.extensions[name] = extension.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    check_start(config, context.later_steps)
+    return context
+
+
 def build_network(config: Config, agent: Agent, emulators: Emulators) -> Network:
-    """On the CPU, so that a seed gives the same first weights on every device."""
+    space, settings = _stacked(config, emulators), config.network
+    with _seeded(config, "network"):
+        torso = _instantiate(config, "network.torso", nn.Module, settings.torso, space)
+        if "network.torso" in foreign_classes(config):
+            _require_steady_buffers(torso, space)
+        width = _feature_count(torso, space)
+        head = partial(DuelingHead if settings.dueling else Stream, width, emulators.num_actions)
+        network = Network(torso, agent.build_head(width, partial(head, config=settings)), settings.rescale)
+        if settings.xavier:
+            _start_as_xavier(network, settings.zero_output)
+    return network
+
+
+def _start_as_xavier(network: Network, spare_outputs: bool) -> None:
+    for module in network.modules():
+        if isinstance(module, nn.Conv2d):
+            start_as_xavier(module)
+        elif isinstance(module, Stream | DuelingHead):
+            outputs = [module.output] if isinstance(module, Stream) and not spare_outputs else []
+            for layer in (*module.hidden, *outputs):
+                assert isinstance(layer, Linear)
+                start_as_xavier(layer)
+
+
+@contextmanager
+def _seeded(config: Config, label: str) -> Iterator[None]:
+    """Weights are drawn on the CPU, so that a seed gives the same ones on every device."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(derive_seed(config.seed, label))
+        yield
+
+
+def _stacked(config: Config, emulators: Emulators) -> Box:
     frame = emulators.frame_space
     low, high = (np.stack([bound] * config.env.frame_stack) for bound in (frame.low, frame.high))
-    space = Box(low, high, dtype=low.dtype.type)
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(derive_seed(config.seed, "network"))
-        torso = _instantiate(config, "network.torso", nn.Module, config.network.torso, space)
-        width = _feature_count(torso, torch.from_numpy(np.zeros((2, *space.shape), space.dtype)))
-        head = DuelingHead if config.network.dueling else Stream
-        return Network(
-            torso, agent.build_head(width, partial(head, width, emulators.num_actions, config=config.network))
-        )
+    return Box(low, high, dtype=low.dtype.type)
 
 
-def _feature_count(torso: nn.Module, observation: torch.Tensor) -> int:
-    buffers = [buffer.clone() for buffer in torso.buffers()]
-    with torch.no_grad():
-        output = features(torso, observation, torch.float32)
+@torch.no_grad()
+def _encode_blanks(torso: nn.Module, space: Box) -> torch.Tensor:
+    return encode(torso, torch.from_numpy(np.zeros((2, *space.shape), space.dtype)), torch.float32)
+
+
+def _feature_count(torso: nn.Module, space: Box) -> int:
+    output = _encode_blanks(torso.eval(), space)
     if output.dim() != 2:
         raise DistrlError(f"network.torso must return features [B, F], not shape {list(output.shape)}")
+    return output.shape[1]
+
+
+def _require_steady_buffers(torso: nn.Module, space: Box) -> None:
+    buffers = [buffer.clone() for buffer in torso.buffers()]
+    _encode_blanks(torso, space)
     if not all(map(torch.equal, buffers, torso.buffers())):
         raise DistrlError(
-            "network.torso changes its buffers when called, as BatchNorm does, so acting and evaluating "
-            "would change what it learns: use LayerNorm or GroupNorm"
+            "network.torso changes its buffers when called, as BatchNorm does, and distrl keeps no such "
+            "running statistics: use LayerNorm or GroupNorm"
         )
-    return output.shape[1]
 
 
 def _instantiate(config: Config, key: str, base: type[T], node: Mapping[str, Any], *leading: Any) -> T:
@@ -92,8 +156,7 @@ def _instantiate(config: Config, key: str, base: type[T], node: Mapping[str, Any
     try:
         return found(*leading, **arguments)
     except ValueError as error:
-        names_a_key = str(error).split(" ")[0].rstrip(",") in node
-        raise DistrlError(f"{key}.{error}" if names_a_key else f"{key}: {error}") from None
+        raise DistrlError(f"{key}.{error}" if isinstance(error, BadArgument) else f"{key}: {error}") from None
 
 
 def import_class(target: str, config: Config, key: str) -> object:

@@ -18,6 +18,15 @@ class RunFailed(DistrlError):
     exit_status = 1
 
 
+class BadArgument(ValueError):
+    """From a class that a config names. The message starts with the argument, to follow its section."""
+
+
+def require(condition: bool, message: str) -> None:
+    if not condition:
+        raise BadArgument(message)
+
+
 def notice(text: str) -> None:
     """Something that the user should know, and that stops nothing."""
     with suppress(OSError):  # The terminal may be gone.

@@ -1,6 +1,7 @@
 """The protocol by which components are saved and restored."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 import torch
@@ -25,6 +26,20 @@ class TensorState:
         copy_into(self.state_dict(), state)
 
 
+class Held(dict[str, Tensor]):
+    """Tensors that pass from one graph to another. The first write, which is never captured, makes them."""
+
+    def __init__(self, device: torch.device) -> None:
+        super().__init__()
+        self._device = device
+
+    def write(self, tensors: Mapping[str, Tensor]) -> None:
+        for name in tensors:
+            if name not in self:
+                self[name] = torch.empty_like(tensors[name], device=self._device)
+        copy_each([self[name] for name in tensors], list(tensors.values()))
+
+
 @torch.no_grad()
 def copy_into(live: Mapping[str, Any], saved: Mapping[str, Any]) -> None:
     if live.keys() != saved.keys():
@@ -38,3 +53,15 @@ def copy_into(live: Mapping[str, Any], saved: Mapping[str, Any]) -> None:
             raise ValueError(
                 f"the saved {name} has shape {list(saved[name].shape)}, not {list(target.shape)}"
             )
+
+
+@torch.no_grad()
+def copy_each(targets: Sequence[Tensor], sources: Sequence[Tensor]) -> None:
+    """On a GPU, one kernel for each pair of dtypes."""
+    pairs: dict[object, tuple[list[Tensor], list[Tensor]]] = defaultdict(lambda: ([], []))
+    for target, source in zip(targets, sources, strict=True):
+        alike = pairs[target.dtype, source.dtype]
+        alike[0].append(target)
+        alike[1].append(source)
+    for alike in pairs.values():
+        torch._foreach_copy_(*alike)

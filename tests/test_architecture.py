@@ -16,6 +16,7 @@ LAYERS = [
     {"playing", "learning"},
     {"hardware"},
     {"build"},
+    {"extensions"},
     {"agents"},
     {"networks", "replay", "envs", "scores"},
     {"configs"},

@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from distrl.errors import require
 from distrl.imputation.solver import Solver
 from distrl.maths import Particles
 from distrl.replay import Transitions
@@ -63,12 +64,6 @@ def of_action(statistics: Tensor, action: Tensor) -> Tensor:
     """[B, A, K], [B] -> [B, K]. A mask, because an index's gradient is a scatter, slow on a GPU."""
     chosen = action[:, None] == torch.arange(statistics.shape[1], device=action.device)
     return (statistics * chosen[..., None]).sum(1)
-
-
-def require(condition: bool, message: str) -> None:
-    """For constructors: `message` starts with the argument's name, which users know as a config key."""
-    if not condition:
-        raise ValueError(message)
 
 
 def require_count(name: str, count: int, least: int = 1) -> None:

@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from distrl.agents.base import Agent, require, require_count
+from distrl.agents.base import Agent, require_count
+from distrl.errors import require
 from distrl.maths import Particles, categorical
 
 

@@ -3,7 +3,8 @@
 from torch import Tensor
 from torch.nn.functional import huber_loss
 
-from distrl.agents.base import Agent, require
+from distrl.agents.base import Agent
+from distrl.errors import require
 from distrl.maths import Particles, particles
 
 

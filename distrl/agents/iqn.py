@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from torch import Tensor, nn
 
-from distrl.agents.base import Agent, Bootstrap, Predictor, require, require_count
+from distrl.agents.base import Agent, Bootstrap, Predictor, require_count
+from distrl.errors import require
 from distrl.maths import Particles, particles, quantile
 from distrl.networks.heads import ImplicitHead
 from distrl.replay import Transitions

@@ -2,7 +2,8 @@
 
 from torch import Tensor
 
-from distrl.agents.base import Agent, require, require_count
+from distrl.agents.base import Agent, require_count
+from distrl.errors import require
 from distrl.maths import Particles, levels, particles, quantile
 
 

@@ -3,8 +3,8 @@
 from torch import Tensor
 from torch.nn.functional import pad
 
-from distrl.agents.base import require
 from distrl.agents.c51 import C51
+from distrl.errors import require
 from distrl.maths import Particles, categorical
 
 

@@ -9,7 +9,7 @@ from distrl.configs.schema import Config, Given
 from distrl.runs.settings import ROUNDING_KEYS, flatten, learning_settings
 
 # No default moves these: a command with another value means another run.
-_IDENTITY = ("agent.name", "game", "preset", "seed", "agent._target_", "imputation.strategy")
+_IDENTITY = ("agent.name", "recipe", "game", "preset", "seed", "agent._target_", "imputation.strategy")
 # A command may change these in a run under way.
 _BUDGET = ("frames", "eval.every_frames", "eval.frames", "eval.episodes", "eval.num_envs")
 
@@ -35,9 +35,9 @@ def compare(stored: Config, wanted: Config, known_given: Iterable[str] = ()) -> 
     then = stored.given or Given(presumed)
 
     def is_given(key: str) -> bool:
-        groups = ["recipe", "network"] if key.startswith("network.") else ["recipe"]
-        return key in (*_IDENTITY, *then.keys, *now.keys) or any(
-            then.groups.get(group) != now.groups.get(group) for group in groups
+        is_within = any(f"{key}.".startswith(f"{given}.") for given in (*_IDENTITY, *then.keys, *now.keys))
+        return is_within or (
+            key.startswith("network.") and then.groups.get("network") != now.groups.get("network")
         )
 
     learnt = learning_settings(asdict(stored)) | learning_settings(asdict(wanted))

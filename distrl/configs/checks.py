@@ -4,10 +4,10 @@ import math
 import operator
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import Field, fields, is_dataclass
+from dataclasses import Field, fields, is_dataclass, replace
 from typing import Any
 
-from distrl.configs.schema import Config
+from distrl.configs.schema import Config, OptimizerConfig
 from distrl.errors import DistrlError, unknown_name
 from distrl.games import is_gymnasium_id
 
@@ -47,15 +47,45 @@ def check_config(config: Config) -> None:
             "learning.target_every_frames must be a multiple of learning.update_every_frames "
             f"({learning.update_every_frames}), not {learning.target_every_frames}"
         )
-    frames_to_first_transition = (config.replay.n_step + 1) * config.frames_per_round
-    if learning.start_frames < frames_to_first_transition:
-        raise DistrlError(
-            f"learning.start_frames must be at least {frames_to_first_transition}, for the replay to hold "
-            f"a transition with num_envs={config.num_envs} and replay.n_step={config.replay.n_step}"
-        )
+    check_start(config)
+    own_optimizers(config)
     # With one row, the replay would be empty whenever every emulator's game had just ended.
     if config.replay.capacity < 2 * config.num_envs:
         raise DistrlError(f"replay.capacity must be at least twice num_envs ({config.num_envs})")
+
+
+def check_start(config: Config, later_steps: int = 0) -> None:
+    """That the replay holds a transition and its `later_steps` when learning starts."""
+    steps, least = (
+        config.replay.n_step,
+        (max(config.replay.n_step, later_steps) + 1) * config.frames_per_round,
+    )
+    if config.learning.start_frames < least:
+        span = (
+            f"replay.n_step={steps}" if steps >= later_steps else f"an extension's {later_steps} later steps"
+        )
+        raise DistrlError(
+            f"learning.start_frames must be at least {least}, for the replay to hold "
+            f"a transition with num_envs={config.num_envs} and {span}"
+        )
+
+
+def own_optimizers(config: Config) -> dict[str, OptimizerConfig]:
+    """By extension, its `optimizer` section over the run's."""
+    optimizers = {}
+    for name, section in config.extensions.items():
+        if not isinstance(section, dict) or not isinstance(section.get("optimizer", {}), dict):
+            raise DistrlError(f"extensions.{name} must be null or a section, as must its optimizer")
+        if "optimizer" in section:
+            prefix = f"extensions.{name}.optimizer"
+            for key in section["optimizer"].keys() - vars(config.optimizer):
+                raise unknown_name(f"key of {prefix}", key, vars(config.optimizer))
+            optimizers[name] = replace(config.optimizer, **section["optimizer"])
+            for key, field, value in keys(optimizers[name], f"{prefix}."):
+                if field.type is not str and not isinstance(value, field.type | int):
+                    raise DistrlError(f"{key} must be a number, not {value!r}")
+                check_limits(key, value, field.metadata["limits"])
+    return optimizers
 
 
 def check_device_name(name: str) -> None:

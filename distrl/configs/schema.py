@@ -37,8 +37,11 @@ class NetworkConfig:
     bias: str = key("separate", "the output layer's bias", choices=("separate", "shared", "none"))
     zero_output: bool = key(False, "start the output layer at 0, not at random")
     dueling: bool = key(False, "split the head into value and advantage streams")
+    shared_hidden: bool = key(False, "split the duelling streams only after the hidden layers")
     noisy: bool = key(False, "explore with factorised noisy layers in the head")
     noisy_sigma: float = key(0.1, "σ₀, the noisy layers' initial scale", above=0)
+    rescale: bool = key(False, "stretch each observation's features to [0, 1]")
+    xavier: bool = key(False, "start with Xavier-uniform weights and zero biases")
 
 
 @dataclass
@@ -52,13 +55,16 @@ class OptimizerConfig:
     beta2: float = key(0.999, "Adam's decay of the mean squared gradient", least=0, below=1)
     decay: float = key(0.95, "RMSProp's decay of both means", least=0, below=1)
     max_grad_norm: float | None = key(10.0, "clip the gradient to this norm", above=0)
+    weight_decay: float = key(0.0, "decoupled, as in AdamW; biases are spared", least=0)
 
 
 @dataclass
 class ExplorationConfig:
     initial_epsilon: float = key(1.0, "chance of a random action until learning starts", least=0, most=1)
     final_epsilon: float = key(0.01, "chance of a random action after the decay", least=0, most=1)
-    decay_frames: int = key(4_000_000, "length of the linear decay, from the start of learning", least=1)
+    decay_frames: int = key(4_000_000, "length of the decay, from the start of learning", least=1)
+    exponential: bool = key(False, "decay by a factor of e in every `decay_frames`, not linearly")
+    stop_frames: int | None = key(None, "take no random action after this many frames", least=1)
 
 
 @dataclass
@@ -78,9 +84,14 @@ class LearningConfig:
     batch_size: int = key(32, "transitions an update", least=1, most=65_536)
     start_frames: int = key(200_000, "frames played before learning starts", least=1)
     update_every_frames: int = key(16, "frames between updates", least=1)
+    updates_in_a_row: int = key(1, "updates made each time", least=1, most=1000)
     target_every_frames: int = key(40_000, "frames between copies to the target network", least=1)
     double_q: bool = key(False, "let the online network choose the next action")
     block_updates: int = key(10, "most updates whose targets are computed together", least=1, most=1000)
+    act_with_target: bool = key(False, "play with the target network, which `model.pt` then holds")
+
+    def updates_by(self, frames: int) -> int:
+        return max(frames - self.start_frames, 0) // self.update_every_frames * self.updates_in_a_row
 
 
 @dataclass
@@ -96,6 +107,7 @@ class EvalConfig:
     frames: int = key(500_000, "start no evaluation game after this many frames", least=1)
     episodes: int | None = key(None, "play exactly this many games instead", least=1)
     epsilon: float = key(0.001, "chance of a random action in evaluation", least=0, most=1)
+    noise: bool = key(True, "keep the noisy layers' noise on in evaluation")
     num_envs: int = key(8, "emulators that evaluate", least=1, most=1024)
 
 
@@ -123,6 +135,8 @@ class Given:
 class Config:
     agent: dict[str, Any] = key({}, "the agent's name, class (`_target_`) and arguments")
     game: str = key("pong", "an Atari game in any usual spelling, or a Gymnasium id such as CartPole-v1")
+    recipe: str | None = key(None, "how the statistics are learnt, if not as the agent's paper does")
+    extensions: dict[str, Any] = key({}, "by name, each extension's class (`_target_`) and arguments")
     preset: str = key("paper", "the protocol")
     seed: int = key(0, "decides all of the run's randomness", least=0, most=2**63 - 1)
     frames: int = key(200_000_000, "emulator frames to train for", least=1)

@@ -21,9 +21,9 @@ class Graphed:
         self._calls = 0
         self._graph: torch.cuda.CUDAGraph | None = None
         self._stream = torch.cuda.Stream(device) if device.type == "cuda" and capture else None
-        self._generator = torch.default_generator
+        self.generator = torch.default_generator
         if device.type == "cuda":
-            self._generator = torch.cuda.default_generators[torch.cuda.current_stream(device).device.index]
+            self.generator = torch.cuda.default_generators[torch.cuda.current_stream(device).device.index]
 
     def __call__(self, seed: int) -> None:
         """The function's random numbers come from the device's default generator, started at `seed`."""
@@ -33,7 +33,7 @@ class Graphed:
             with torch.cuda.graph(self._graph, stream=self._stream):
                 self._function()
         self._calls += 1
-        self._generator.manual_seed(seed)
+        self.generator.manual_seed(seed)
         if self._graph is not None:
             self._graph.replay()
         elif self._stream is not None:

@@ -11,8 +11,6 @@ import torch
 
 from distrl.configs.schema import Config
 
-DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
-
 # `deterministic=true` needs this, and PyTorch may read it only once, at the process's first matrix product.
 os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
 

@@ -1,21 +1,25 @@
 """Running means kept on the device, so that logging waits for it only when they are read."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from distrl.state import TensorState
+from distrl.state import Held
 
 
-class Averages(TensorState):
-    def __init__(self, names: Iterable[str], device: torch.device) -> None:
-        self._totals = {name: torch.zeros(2, dtype=torch.float64, device=device) for name in names}
+class Averages:
+    def __init__(self, device: torch.device, *first_names: str) -> None:
+        self._zeros = torch.zeros(2, dtype=torch.float64, device=device)
+        self._totals = Held(device)
+        self._totals.write(dict.fromkeys(first_names, self._zeros))
 
     def add(self, name: str, values: Tensor) -> None:
+        if name not in self._totals:
+            self._totals.write({name: self._zeros})
         total, count = self._totals[name]
-        total += values.detach().mean()
+        total += values.detach().float().mean()
         count += 1
 
     def peek(self) -> dict[str, float]:
@@ -25,9 +29,11 @@ class Averages(TensorState):
 
     def take(self) -> dict[str, float]:
         means = self.peek()
-        for totals in self._totals.values():
-            totals.zero_()
+        self._totals.write(dict.fromkeys(self._totals, self._zeros))
         return means
 
     def state_dict(self) -> dict[str, Any]:
         return dict(self._totals)
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self._totals.write(dict.fromkeys(self._totals, self._zeros) | dict(state))

@@ -1,26 +1,27 @@
-"""Checking that an agent and a network keep the promises on which the trainer relies."""
+"""Checking that an agent, a network and extensions keep the promises on which the trainer relies."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.overrides import TorchFunctionMode
 
 from distrl.agents.base import Agent, of_action
 from distrl.build import build_agent, build_network
 from distrl.configs.schema import Config
-from distrl.envs import make_emulators
+from distrl.envs import Emulators, make_emulators
 from distrl.errors import DistrlError
+from distrl.extensions import Batch, Extension
+from distrl.learning.capture_rules import NoHostData, first_change
+from distrl.learning.rehearsal import BATCH, Rehearsal
 from distrl.maths.particles import Particles, back_up, equally_weighted
 from distrl.networks import Network
 from distrl.replay import Transitions
 
-_BATCH = 5
-
+_AXES_ADVICE = "It must take any leading axes: index with [..., i]"
 _STATIC_ADVICE = (
     "A CUDA graph cannot wait for a value or change a shape: avoid .item(), .cpu(), .numpy(), `if tensor` "
     "and boolean indexing (use torch.where), and keep constants with register_buffer"
@@ -38,53 +39,97 @@ def check(config: Config, capturable: bool = True) -> None:
     space = emulators.frame_space
     frames = np.random.default_rng(0).uniform(0, 255 if space.dtype == np.uint8 else 1, space.shape)
     observation = torch.from_numpy(frames.astype(space.dtype)).repeat(
-        _BATCH, config.env.frame_stack, *[1] * frames.ndim
+        BATCH, config.env.frame_stack, *[1] * frames.ndim
     )
     with torch.random.fork_rng(devices=[]):
         _rehearse(agent, network, observation, emulators.num_actions)
+        if capturable:
+            on_meta = (
+                copy.deepcopy(agent).to("meta"),
+                copy.deepcopy(network).to("meta"),
+                observation.to("meta"),
+            )
+            with NoHostData():
+                _rehearse(*on_meta, emulators.num_actions)
+        if capturable or config.extensions:
+            _check_updates(config, emulators, capturable)
+
+
+def _check_updates(config: Config, emulators: Emulators, capturable: bool) -> None:
+    rehearsal = _watched(Rehearsal(config, emulators, "cpu"))
+    rehearsal.learner.update()
+    rehearsal.act(training=True)
+    rehearsal.act(training=False)
+    if not rehearsal.learner.is_finite():
+        raise DistrlError("an extension's loss has a gradient that is not finite")
     if not capturable:
         return
-    # Meta tensors have no values, so whatever needs one, or forgot its device, fails as it would in a graph.
-    on_meta = copy.deepcopy(agent).to("meta"), copy.deepcopy(network).to("meta"), observation.to("meta")
-    with NoHostData():
-        _rehearse(*on_meta, emulators.num_actions)
+    if change := first_change(rehearsal.captured_functions(), rehearsal.modules()):
+        raise DistrlError(
+            f"{change}, and a CUDA graph would repeat the first for ever. Keep what changes in a buffer "
+            "(register_buffer), and write to it in place: self.count += 1"
+        )
+    functions = _watched(Rehearsal(config, emulators, "meta")).captured_functions()
+    with NoHostData(), _calling("an update", torch.device("meta")):
+        for function in functions:
+            function()
 
 
-class NoHostData(TorchFunctionMode):
-    """Making a tensor from Python numbers copies them from the host, which meta tensors do not reveal."""
+def _watched(rehearsal: Rehearsal) -> Rehearsal:
+    """Makes every extension's points check what they return, and name themselves when they fail."""
+    shapes = {
+        "losses": (BATCH,),
+        "priority": (BATCH,),
+        "action_values": (BATCH, rehearsal.context.num_actions),
+    }
 
-    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        constructors = (torch.tensor, torch.as_tensor, Tensor.new_tensor)
-        if function in constructors and not isinstance(args[-1], Tensor):
-            raise RuntimeError(f"{function.__name__}() copies from the host")
-        return function(*args, **(kwargs or {}))
+    def watching(extension: Extension, point: str, name: str) -> Callable[..., Any]:
+        function = getattr(extension, point)
+
+        def call(*arguments: Any) -> Any:
+            with _calling(name, rehearsal.context.device, advice=""):
+                result = function(*arguments)
+            kind = {"losses": dict, "prepare": Batch}.get(point, object)
+            if not isinstance(result, kind):
+                raise DistrlError(f"{name} must return a {kind.__name__}, not {type(result).__name__}")
+            if point in shapes:
+                for tensor in result.values() if isinstance(result, dict) else [result]:
+                    _expect(tensor, shapes[point], name)
+            return result
+
+        return call
+
+    for name, extension in rehearsal.context.extensions.items():
+        for point in (*shapes, "before_update", "prepare", "bootstrap", "after_update"):
+            setattr(extension, point, watching(extension, point, f"extensions.{name}: {point}"))
+    return rehearsal
 
 
 def _rehearse(agent: Agent, network: Network, observation: Tensor, actions: int) -> None:
     """One update's calls, in the trainer's order."""
     device, count = observation.device, agent.num_statistics
-    action = torch.arange(_BATCH, device=device) % actions
+    action = torch.arange(BATCH, device=device) % actions
     reward, discount = (
-        torch.linspace(-1, 1, _BATCH, device=device),
-        torch.linspace(0, 0.99, _BATCH, device=device),
+        torch.linspace(-1, 1, BATCH, device=device),
+        torch.linspace(0, 0.99, BATCH, device=device),
     )
 
     with _calling("the network", device):
         statistics = network(observation)
-        _expect(statistics, (_BATCH, actions, count), "the network")
+        _expect(statistics, (BATCH, actions, count), "the network")
     with _calling("mean", device):
-        _expect(agent.mean(statistics), (_BATCH, actions), "mean of statistics [B, A, K]")
+        _expect(agent.mean(statistics), (BATCH, actions), "mean of statistics [B, A, K]")
     with _calling("bootstrap", device), torch.no_grad():
         batch = Transitions(observation, action, reward, discount, observation, action)
         reward, next_statistics = agent.bootstrap(batch, network, None)
-        _expect(reward, (_BATCH,), "bootstrap's reward")
-        _expect(next_statistics, (_BATCH, count), "bootstrap's statistics")
+        _expect(reward, (BATCH,), "bootstrap's reward")
+        _expect(next_statistics, (BATCH, count), "bootstrap's statistics")
     with _calling("impute", device):
         target = back_up(_imputed(agent, next_statistics), reward, discount)
         _imputed(agent, statistics.detach())
     with _calling("loss", device):
         losses = agent.loss(of_action(statistics, action), target)
-        _expect(losses, (_BATCH,), "loss, which gives one number an example,")
+        _expect(losses, (BATCH,), "loss, which gives one number an example,")
         if not losses.requires_grad:
             raise DistrlError("loss has no gradient: it must not detach the statistics")
         gradients = torch.autograd.grad(
@@ -117,18 +162,16 @@ def _imputed(agent: Agent, statistics: Tensor) -> Particles:
 def _expect(tensor: Tensor, shape: tuple[int, ...], name: str) -> None:
     if not isinstance(tensor, Tensor) or tensor.shape != shape:
         found = list(tensor.shape) if isinstance(tensor, Tensor) else type(tensor).__name__
-        raise DistrlError(f"{name} must have shape {list(shape)} for a batch of {_BATCH}, not {found}")
+        raise DistrlError(f"{name} must have shape {list(shape)} for a batch of {BATCH}, not {found}")
     if not tensor.is_meta and not tensor.isfinite().all():
         raise DistrlError(f"{name} must be finite")
 
 
 @contextmanager
-def _calling(name: str, device: torch.device) -> Iterator[None]:
+def _calling(name: str, device: torch.device, advice: str = _AXES_ADVICE) -> Iterator[None]:
     try:
         yield
     except (RuntimeError, TypeError, IndexError, ValueError) as error:
         cause = str(error).partition("\n")[0]
-        advice = (
-            _STATIC_ADVICE if device.type == "meta" else "It must take any leading axes: index with [..., i]"
-        )
-        raise DistrlError(f"{name} failed: {cause}. {advice}") from error
+        advice = _STATIC_ADVICE if device.type == "meta" else advice
+        raise DistrlError(f"{name} failed: {cause}. {advice}".rstrip()) from error

@@ -1,5 +1,6 @@
 """The papers' optimisers, on one flat vector of weights. All their state is tensors, updated in place."""
 
+from abc import ABC, abstractmethod
 from typing import Any
 
 import torch
@@ -7,54 +8,73 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 from distrl.configs.schema import OptimizerConfig
-from distrl.state import TensorState
+from distrl.state import TensorState, copy_into
 
 
-class SGD(TensorState):
-    def __init__(self, weights: Tensor, config: OptimizerConfig) -> None:
-        self._weights = weights
+class Optimizer(TensorState, ABC):
+    """`lr`, if given, is a scheduled rate. Weight decay acts on the first `decayed` weights."""
+
+    def __init__(
+        self, weights: Tensor, config: OptimizerConfig, lr: Tensor | None = None, decayed: int = 0
+    ) -> None:
+        self.weights = weights
         self._config = config
-        self._negligible = min(1e-15, 1e-7 * config.eps)  # Lost beside ε, yet its square is a normal float.
+        self._lr = config.lr if lr is None else lr
+        self._decayed = weights[:decayed]
+        self._state = self._first_state()
 
     def step(self, gradient: Tensor) -> None:
         """May overwrite `gradient`."""
         if self._config.max_grad_norm is not None:
             gradient.mul_((self._config.max_grad_norm * gradient.dot(gradient).rsqrt()).clamp(max=1))
-        self._descend(gradient)
+        if self._config.weight_decay:
+            self._decayed.mul_(1 - self._lr * self._config.weight_decay)
+        self._descend(gradient, **self._state)
+
+    def restart(self) -> None:
+        copy_into(self._state, self._first_state())
 
     def zero_negligible_averages(self) -> None:
         """A dead unit's averages decay to subnormal floats and stay there, which slows Intel's processors."""
+        negligible = min(1e-15, 1e-7 * self._config.eps)  # Lost beside ε, yet its square is a normal float.
+        for name, size in (("mean", negligible), ("mean_square", negligible**2)):
+            if name in self._state:
+                self._state[name].masked_fill_(self._state[name].abs() < size, 0)
 
     def state_dict(self) -> dict[str, Any]:
+        return dict(self._state)
+
+    def _first_state(self) -> dict[str, Tensor]:
         return {}
 
+    @abstractmethod
+    def _descend(self, gradient: Tensor, *arguments: Any, **state: Any) -> None: ...
+
+    def _against(self, gradient: Tensor) -> tuple[Tensor, float]:
+        """Two factors of −lr × gradient. A constant rate costs no pass over the gradient."""
+        return (gradient.mul_(self._lr), -1) if isinstance(self._lr, Tensor) else (gradient, -self._lr)
+
+
+class SGD(Optimizer):
     def _descend(self, gradient: Tensor) -> None:
-        self._weights.add_(gradient, alpha=-self._config.lr)
+        gradient, factor = self._against(gradient)
+        self.weights.add_(gradient, alpha=factor)
 
 
-class Adam(SGD):
-    def __init__(self, weights: Tensor, config: OptimizerConfig) -> None:
-        super().__init__(weights, config)
-        self._mean = torch.zeros_like(weights)
-        self._mean_square = torch.zeros_like(weights)
-        self._steps = weights.new_zeros(())
+class Adam(Optimizer):
+    def _first_state(self) -> dict[str, Tensor]:
+        mean, mean_square = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
+        return {"mean": mean, "mean_square": mean_square, "steps": self.weights.new_zeros(())}
 
-    def zero_negligible_averages(self) -> None:
-        _zero_below(self._mean, self._negligible)
-        _zero_below(self._mean_square, self._negligible**2)
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"mean": self._mean, "mean_square": self._mean_square, "steps": self._steps}
-
-    def _descend(self, gradient: Tensor) -> None:
+    def _descend(self, gradient: Tensor, mean: Tensor, mean_square: Tensor, steps: Tensor) -> None:
         adam(
-            params=[self._weights],
+            params=[self.weights],
             grads=[gradient],
-            exp_avgs=[self._mean],
-            exp_avg_sqs=[self._mean_square],
+            exp_avgs=[mean],
+            exp_avg_sqs=[mean_square],
             max_exp_avg_sqs=[],
-            state_steps=[self._steps],
-            lr=self._config.lr,
+            state_steps=[steps],
+            lr=self._lr,
             beta1=self._config.beta1,
             beta2=self._config.beta2,
             eps=self._config.eps,
@@ -66,40 +86,31 @@ class Adam(SGD):
         )
 
 
-class CenteredRMSProp(SGD):
+class CenteredRMSProp(Optimizer):
     """DQN's step, lr·g / sqrt(E[g²] − E[g]² + ε). `torch.optim.RMSprop` adds ε outside the root instead.
 
     The variance v = E[g²] − E[g]² is tracked directly, as v ← ρ(v + (1 − ρ)(g − E[g])²) with the old mean.
     That is the same number, but rounding cannot make it negative.
     """
 
-    def __init__(self, weights: Tensor, config: OptimizerConfig) -> None:
-        super().__init__(weights, config)
-        self._mean = torch.zeros_like(weights)
-        self._variance_and_eps = torch.full_like(weights, config.eps)
-        self._scratch = torch.empty_like(weights)
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._scratch = torch.empty_like(self.weights)
+        self._eps = self.weights.new_full((), self._config.eps)
 
-    def zero_negligible_averages(self) -> None:
-        _zero_below(self._mean, self._negligible)
+    def _first_state(self) -> dict[str, Tensor]:
+        variance_and_eps = torch.full_like(self.weights, self._config.eps)
+        return {"mean": torch.zeros_like(self.weights), "variance_and_eps": variance_and_eps}
 
-    def state_dict(self) -> dict[str, Any]:
-        return {"mean": self._mean, "variance_and_eps": self._variance_and_eps}
-
-    def _descend(self, gradient: Tensor) -> None:
+    def _descend(self, gradient: Tensor, mean: Tensor, variance_and_eps: Tensor) -> None:
         decay, scratch = self._config.decay, self._scratch
-        deviation = torch.sub(gradient, self._mean, out=scratch)
-        self._mean.add_(deviation, alpha=1 - decay)
-        eps = gradient.new_full((), self._config.eps)
-        self._variance_and_eps.lerp_(
-            torch.addcmul(eps, deviation, deviation, value=decay, out=scratch), 1 - decay
+        deviation = torch.sub(gradient, mean, out=scratch)
+        mean.add_(deviation, alpha=1 - decay)
+        variance_and_eps.lerp_(
+            torch.addcmul(self._eps, deviation, deviation, value=decay, out=scratch), 1 - decay
         )
-        self._weights.addcmul_(
-            gradient, torch.rsqrt(self._variance_and_eps, out=scratch), value=-self._config.lr
-        )
+        gradient, factor = self._against(gradient)
+        self.weights.addcmul_(gradient, torch.rsqrt(variance_and_eps, out=scratch), value=factor)
 
 
-def _zero_below(values: Tensor, size: float) -> None:
-    values.masked_fill_(values.abs() < size, 0)
-
-
-OPTIMIZERS = {"sgd": SGD, "adam": Adam, "rmsprop": CenteredRMSProp}
+OPTIMIZERS: dict[str, type[Optimizer]] = {"sgd": SGD, "adam": Adam, "rmsprop": CenteredRMSProp}

@@ -7,74 +7,57 @@ never by what happens to be ready, so results depend neither on timing nor on th
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
-from torch import Tensor
 
-from distrl.agents import Agent
-from distrl.configs.schema import Config
+from distrl.agents.base import Bootstrap
+from distrl.extensions import Batch, Context
 from distrl.hardware.graphs import Graphed
 from distrl.imputation.pool import SolverPool
-from distrl.learning.averages import Averages
-from distrl.learning.weights import Weights
 from distrl.maths import Particles
 from distrl.maths.particles import back_up, equally_weighted
-from distrl.replay import Replay
+from distrl.replay import Replay, Transitions
 from distrl.seeding import derive_seed
-from distrl.state import copy_into
-
-
-class Batch(NamedTuple):
-    """What an update needs. Observations are copies, since the ring may overwrite what a slot held."""
-
-    observation: Tensor
-    action: Tensor
-    slot: Tensor
-    target_values: Tensor
-    target_weights: Tensor
-
-
-class _Staged(NamedTuple):
-    """A block that has been sampled but not yet imputed."""
-
-    observation: Tensor
-    action: Tensor
-    slot: Tensor
-    reward: Tensor
-    discount: Tensor
-    statistics: Tensor
+from distrl.state import Held
 
 
 class Targets:
-    def __init__(self, config: Config, agent: Agent, weights: Weights, replay: Replay) -> None:
-        self._config = config
-        self._agent = agent
-        self._weights = weights
+    def __init__(self, context: Context, replay: Replay) -> None:
+        self._context = context
         self._replay = replay
-        learning, device = config.learning, replay.frames.device
-        self.updates_per_copy = learning.target_every_frames // learning.update_every_frames
+        config, device, solver = context.config, context.device, context.agent.solver
+        learning, extensions = config.learning, context.extensions.values()
+        self._target_moves = any(extension.moves_target for extension in extensions)
+        self._updates_per_copy = learning.updates_by(learning.start_frames + learning.target_every_frames)
         # These depend on the update just before, or want fresh noise for each, so nothing is done early.
-        one_at_a_time = learning.double_q or config.replay.prioritized or config.network.noisy
-        self._block_updates = 1 if one_at_a_time else math.gcd(learning.block_updates, self.updates_per_copy)
-        self._looks_ahead = agent.solver is not None and not one_at_a_time
-        self._pool = (
-            None if agent.solver is None else SolverPool(agent.solver, int(config.imputation.workers))
+        one_at_a_time = (
+            learning.double_q or config.replay.prioritized or config.network.noisy or self._target_moves
         )
-        self._is_staged = False
+        self._block_updates = 1 if one_at_a_time else math.gcd(learning.block_updates, self._updates_per_copy)
+        self._looks_ahead = solver is not None and not one_at_a_time
+        # A target network that is copied after every update would choose the online network's action.
+        is_online = self._updates_per_copy == 1 and not (self._target_moves or config.network.noisy)
+        self._chooser = context.weights.online if learning.double_q and not is_online else None
 
-        rows = self._block_updates * learning.batch_size
-        observation = replay.frames.new_zeros(rows, config.env.frame_stack, *replay.frames.shape[2:])
-        index, scalar = torch.zeros(rows, dtype=torch.int64, device=device), torch.zeros(rows, device=device)
-        self._solved = torch.zeros(rows, agent.num_statistics, device=device)
-        self._staged = _Staged(*map(torch.clone, (observation, index, index, scalar, scalar, self._solved)))
-        example = self._imputed()
-        particles = torch.zeros(example.values.shape, device=device)
-        self._block = Batch(*map(torch.clone, (observation, index, index, particles, particles)))
+        # An update gets only the fields that it uses. They are copies, since the ring may overwrite a slot.
+        self._fields = ["observation", "action", *["slot"] * config.replay.prioritized]
+        if any(extension.overrides("losses", "priority") for extension in extensions):
+            self._fields = list(Batch._fields)
+        self._unused = torch.empty(0, device=device)
+        self._staged = Held(device)  # A block that has been sampled but not yet imputed.
+        self._block = Held(device)  # The block being learnt.
+        self._is_staged = False
         self._rows = torch.arange(learning.batch_size, device=device)  # The block's rows for the next update.
-        self.averages = Averages(agent.diagnose(self._staged.statistics, example), device)
+        self._size = self._block_updates * learning.batch_size
+
+        self._pool = None if solver is None else SolverPool(solver, int(config.imputation.workers))
+        self._solved = torch.zeros(self._size, context.agent.num_statistics, device=device)
         self._graphed_stage = Graphed(self.stage, device, config.cuda_graphs)
         self._graphed_back_up = Graphed(self.back_up, device, config.cuda_graphs)
+
+    def follows_a_copy(self, updates: int) -> bool:
+        return not self._target_moves and updates % self._updates_per_copy == 0
 
     def prepare(self, updates: int) -> None:
         """Makes `next_batch` ready for the update that follows `updates` earlier ones."""
@@ -84,43 +67,59 @@ class Targets:
             self._start_block(updates)
         if self._pool is not None:
             self._solved.copy_(torch.from_numpy(self._pool.collect()))
-        self._graphed_back_up(derive_seed(self._config.seed, "back up", updates))
+        self._graphed_back_up(derive_seed(self._context.config.seed, "back up", updates))
         self._is_staged = False
-        next_block = updates + self._block_updates
-        # A block that follows a target copy must wait for that copy.
-        if self._looks_ahead and next_block % self.updates_per_copy:
-            self._start_block(next_block)
-
-    def next_batch(self) -> Batch:
-        batch = Batch(*(field.index_select(0, self._rows) for field in self._block))
-        self._rows.add_(len(self._rows)).remainder_(len(self._block.action))
-        return batch
+        if self._looks_ahead and not self.follows_a_copy(updates + self._block_updates):
+            self._start_block(updates + self._block_updates)
 
     @torch.no_grad()
     def stage(self) -> None:
-        batch = self._replay.sample(len(self._staged.action))
-        online = self._weights.online if self._config.learning.double_q else None
-        reward, statistics = self._agent.bootstrap(batch, self._weights.target, online)
-        staged = _Staged(batch.observation, batch.action, batch.slot, reward, batch.discount, statistics)
-        copy_into(self._staged._asdict(), staged._asdict())
+        replay, context = self._replay, self._context
+        sampled = replay.sample(self._size)
+        later = replay.later_steps(sampled.slot) if context.later_steps else [self._unused] * 3
+        batch = Batch(*sampled, *later)
+        for extension in context.extensions.values():
+            batch = extension.prepare(batch)
+        reward, statistics = self._bootstrap(batch)
+        kept = {name: getattr(batch, name) for name in self._fields}
+        self._staged.write(kept | {"reward": reward, "discount": batch.discount, "statistics": statistics})
 
     @torch.no_grad()
     def back_up(self) -> None:
-        staged, imputed = self._staged, self._imputed()
-        for name, values in self._agent.diagnose(staged.statistics, imputed).items():
-            self.averages.add(name, values)
-        target = back_up(imputed, staged.reward, staged.discount)
-        copy_into(
-            self._block._asdict(), Batch(staged.observation, staged.action, staged.slot, *target)._asdict()
-        )
+        agent, staged = self._context.agent, self._staged
+        imputed = agent.impute(staged["statistics"]) if self._pool is None else equally_weighted(self._solved)
+        for name, values in agent.diagnose(staged["statistics"], imputed).items():
+            self._context.log(name, values)
+        values, weights = torch.broadcast_tensors(*back_up(imputed, staged["reward"], staged["discount"]))
+        # Looking ahead overwrites the staged block while this one is learnt.
+        kept = {name: staged[name] for name in self._fields if self._looks_ahead}
+        self._block.write(kept | {"target": torch.stack([values, weights], 1).float()})
+        if self._block_updates > 1:
+            torch.arange(len(self._rows), out=self._rows)
+
+    def next_batch(self) -> tuple[Batch, Particles]:
+        source = self._block if self._looks_ahead else self._staged
+        fields = {name: source[name] for name in self._fields} | {"target": self._block["target"]}
+        if self._block_updates > 1:
+            fields |= {
+                name: field.index_select(0, self._rows) for name, field in fields.items() if len(field)
+            }
+            self._rows += len(self._rows)
+        batch = Batch(*(fields.get(name, self._unused) for name in Batch._fields))
+        return batch, Particles(*fields["target"].unbind(1))
 
     def state_dict(self) -> dict[str, Any]:
-        return {"is_staged": self._is_staged, "tensors": self._tensors()}
+        # A block of one update is spent by then, and its observations would only take space.
+        is_spent = self._block_updates == 1 and not self._is_staged
+        staged, block = ({}, {}) if is_spent else (dict(self._staged), dict(self._block))
+        return {"is_staged": self._is_staged, "staged": staged, "block": block, "rows": self._rows}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         if self._is_staged and self._pool is not None:
             self._pool.collect()
-        copy_into(self._tensors(), state["tensors"])
+        self._staged.write(state["staged"])
+        self._block.write(state["block"])
+        self._rows.copy_(state["rows"])
         self._is_staged = state["is_staged"]
         if self._is_staged:
             self._submit()
@@ -129,26 +128,19 @@ class Targets:
         if self._pool is not None:
             self._pool.close()
 
+    def _bootstrap(self, batch: Batch) -> Bootstrap:
+        context = self._context
+        for extension in context.extensions.values():
+            if (replaced := extension.bootstrap(batch)) is not None:
+                return replaced
+        transitions = Transitions._make(batch[: len(Transitions._fields)])
+        return context.agent.bootstrap(transitions, context.weights.target, self._chooser)
+
     def _start_block(self, updates: int) -> None:
-        self._graphed_stage(derive_seed(self._config.seed, "stage", updates))
+        self._graphed_stage(derive_seed(self._context.config.seed, "stage", updates))
         self._is_staged = True
         self._submit()
 
     def _submit(self) -> None:
         if self._pool is not None:
-            self._pool.submit(self._staged.statistics.cpu().double().numpy())
-
-    def _imputed(self) -> Particles:
-        return (
-            self._agent.impute(self._staged.statistics)
-            if self._pool is None
-            else equally_weighted(self._solved)
-        )
-
-    def _tensors(self) -> dict[str, Any]:
-        return {
-            "staged": self._staged._asdict(),
-            "block": self._block._asdict(),
-            "rows": self._rows,
-            "averages": self.averages.state_dict(),
-        }
+            self._pool.submit(self._staged["statistics"].cpu().double().numpy())

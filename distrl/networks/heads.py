@@ -3,6 +3,9 @@
 Weights and biases start uniform in ±1/sqrt(fan-in), as in the papers and in PyTorch's own layers.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from itertools import pairwise
 
 import torch
@@ -14,6 +17,8 @@ from distrl.configs.schema import NetworkConfig
 
 class Linear(nn.Module):
     """A linear layer whose `biases` repeat across its outputs. With `noise`, it is a factorised noisy one."""
+
+    stays_fp32 = False
 
     def __init__(self, inputs: int, outputs: int, biases: int, noise: float | None) -> None:
         super().__init__()
@@ -46,11 +51,10 @@ class Stream(nn.Module):
 
     def __init__(self, features: int, actions: int, statistics: int, config: NetworkConfig) -> None:
         super().__init__()
-        widths = [features, *config.hidden]
-        noise = config.noisy_sigma if config.noisy else None
         biases = {"separate": actions * statistics, "shared": statistics, "none": 0}[config.bias]
-        self.hidden = nn.ModuleList(Linear(inputs, width, width, noise) for inputs, width in pairwise(widths))
-        self.output = Linear(widths[-1], actions * statistics, biases, noise)
+        self.hidden = _hidden_layers(features, config)
+        self.output = Linear([features, *config.hidden][-1], actions * statistics, biases, _noise(config))
+        self.output.stays_fp32 = True  # Action values differ by less than bf16 resolves.
         self.shape = (actions, statistics)
         if config.zero_output:
             for weights in (self.output.weight, self.output.bias):
@@ -68,27 +72,93 @@ class DuelingHead(nn.Module):
 
     def __init__(self, features: int, actions: int, statistics: int, config: NetworkConfig) -> None:
         super().__init__()
+        self.hidden = _hidden_layers(features, config) if config.shared_hidden else nn.ModuleList()
+        if config.shared_hidden:
+            features, config = [features, *config.hidden][-1], replace(config, hidden=[])
         self.value = Stream(features, 1, statistics, config)
         self.advantage = Stream(features, actions, statistics, config)
 
     def forward(self, x: Tensor, acting: bool) -> Tensor:
+        for layer in self.hidden:
+            x = layer(x, acting).relu_()
         advantage = self.advantage(x, acting)
         return self.value(x, acting) + advantage - advantage.mean(-2, keepdim=True)
 
 
-class ImplicitHead(nn.Module):
-    """IQN's head: [B, F] -> [B, A, 2L], the quantiles at L fresh levels and then those levels."""
-
-    def __init__(self, features: int, head: nn.Module, cosines: int, levels: int, acting_levels: int) -> None:
+class _QuantileFunction(nn.Module):
+    def __init__(self, features: int, head: nn.Module, cosines: int) -> None:
         super().__init__()
         self.embedding = nn.Linear(cosines, features)
         self.head = head
+
+    def quantiles(self, x: Tensor, taus: Tensor, acting: bool) -> Tensor:
+        """[B, F], [B, L] -> [B, A, L]"""
+        frequencies = torch.pi * torch.arange(1, self.embedding.in_features + 1, device=x.device)
+        embedded = self.embedding((taus[..., None] * frequencies).cos().to(x.dtype)).relu_()
+        return self.head(x[:, None] * embedded, acting)[..., 0].transpose(1, 2)
+
+
+class ImplicitHead(_QuantileFunction):
+    """IQN's head: [B, F] -> [B, A, 2L], the quantiles at L fresh levels and then those levels."""
+
+    def __init__(self, features: int, head: nn.Module, cosines: int, levels: int, acting_levels: int) -> None:
+        super().__init__(features, head, cosines)
         self.levels = levels
         self.acting_levels = acting_levels
 
     def forward(self, x: Tensor, acting: bool) -> Tensor:
         taus = torch.rand(len(x), self.acting_levels if acting else self.levels, device=x.device)
-        frequencies = torch.pi * torch.arange(1, self.embedding.in_features + 1, device=x.device)
-        embedded = self.embedding((taus[..., None] * frequencies).cos().to(x.dtype)).relu_()
-        quantiles = self.head(x[:, None] * embedded, acting)[..., 0].transpose(1, 2)
+        quantiles = self.quantiles(x, taus, acting)
         return torch.cat([quantiles, taus[:, None].expand_as(quantiles)], -1)
+
+
+class FractionHead(_QuantileFunction):
+    """FQF's head: [B, F] -> [B, A, 2L], the quantiles in the middles of L intervals and then their widths."""
+
+    def __init__(self, features: int, head: nn.Module, cosines: int, fractions: int) -> None:
+        super().__init__(features, head, cosines)
+        self.proposal = Linear(features, fractions, fractions, None)
+        self.proposal.stays_fp32 = True
+        start_as_xavier(self.proposal, gain=0.01)  # Even widths at first; with a gain of 1 gradients explode.
+
+    def widths(self, x: Tensor) -> Tensor:
+        """[B, F] -> [B, L]. No gradient reaches the torso this way."""
+        return self.proposal(x.detach().to(self.proposal.weight.dtype), False).softmax(-1)
+
+    def forward(self, x: Tensor, acting: bool) -> Tensor:
+        widths = self.widths(x).detach()
+        quantiles = self.quantiles(x, widths.cumsum(-1) - widths / 2, acting)
+        return torch.cat([quantiles, widths[:, None].expand_as(quantiles)], -1)
+
+
+def first_layers(head: nn.Module) -> list[Linear]:
+    """The hidden layers that the features enter: one, or one for each of two streams."""
+    stacks = [module.hidden for module in head.modules() if isinstance(module, Stream | DuelingHead)]
+    return [layer for stack in stacks for layer in stack[:1] if isinstance(layer, Linear)]
+
+
+def start_as_xavier(layer: Linear | nn.Conv2d, gain: float = 1.0) -> None:
+    nn.init.xavier_uniform_(layer.weight, gain)
+    if layer.bias is not None:
+        nn.init.zeros_(layer.bias)
+
+
+@contextmanager
+def without_noise(network: nn.Module) -> Iterator[None]:
+    layers = [module for module in network.modules() if isinstance(module, Linear) and module.noisy]
+    for layer in layers:
+        layer.noisy = False
+    try:
+        yield
+    finally:
+        for layer in layers:
+            layer.noisy = True
+
+
+def _hidden_layers(features: int, config: NetworkConfig) -> nn.ModuleList:
+    sizes = pairwise([features, *config.hidden])
+    return nn.ModuleList(Linear(inputs, width, width, _noise(config)) for inputs, width in sizes)
+
+
+def _noise(config: NetworkConfig) -> float | None:
+    return config.noisy_sigma if config.noisy else None

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from distrl.agents.base import of_action
-from distrl.build import build_agent, build_network, foreign_classes
+from distrl.build import build_context, foreign_classes
 from distrl.configs.compose import stored_config
 from distrl.configs.schema import Config
 from distrl.envs import make_emulators
@@ -18,6 +18,7 @@ from distrl.errors import DistrlError
 from distrl.hardware.sharing import resolve_auto
 from distrl.maths import Particles, risk
 from distrl.runs import RunFolder
+from distrl.runs.folder import extras_file
 from distrl.tensor_files import deserialise, readable
 
 
@@ -42,11 +43,16 @@ class Policy:
         self.action_names = emulators.action_names
         self._shape = (self.config.env.frame_stack, *emulators.frame_space.shape)
         self._dtype = torch.from_numpy(emulators.frame_space.low).dtype
-        self._agent = build_agent(self.config).to(self.config.device)
-        self._network = build_network(self.config, self._agent, emulators)
+        self._context = build_context(self.config, emulators)
+        self._agent = self._context.agent
         with readable(folder.model_file):
-            self._network.load_state_dict(deserialise(folder.model_file.read_bytes()))
-        self._network.to(self.config.device).requires_grad_(False)
+            model = deserialise(folder.model_file.read_bytes())
+            self._context.weights.load_state_dict({"online": model, "target": model})
+        if (extras := extras_file(folder.model_file)).exists():
+            with readable(extras):
+                self._context.load_state_dict(deserialise(extras.read_bytes()))
+        for module in (self._context.weights.online, *self._context.extensions.values()):
+            module.requires_grad_(False)
 
     def actions(self, observations: ArrayLike | Tensor, risk: str = "mean") -> Tensor:
         """The greedy action [B]."""
@@ -55,7 +61,9 @@ class Policy:
     def action_values(self, observations: ArrayLike | Tensor, risk: str = "mean") -> Tensor:
         """[B, A]. `risk` is "mean", "cvar:LEVEL" or "expectile:LEVEL"."""
         measure, statistics = risk_measure(risk), self._statistics(observations)
-        return self._agent.mean(statistics) if measure is None else measure(self._agent.impute(statistics))
+        if measure is None:
+            return self._context.action_values(statistics, training=False)
+        return measure(self._agent.impute(statistics))
 
     def distributions(self, observations: ArrayLike | Tensor) -> Particles:
         """Each action's predicted distribution of the discounted, clipped return: [B, A, N]."""
@@ -76,7 +84,7 @@ class Policy:
                 f"observations must be {self._dtype} of shape [B, {shape}], "
                 f"not {batch.dtype} of shape {list(batch.shape)}"
             )
-        return self._network(batch.to(self._dtype), acting=True)
+        return self._context.statistics(batch.to(self._dtype), training=False)
 
 
 def risk_measure(text: str) -> Callable[[Particles], Tensor] | None:

@@ -1,6 +1,7 @@
 """A ring that stores each frame once, and builds stacks and n-step returns when it is sampled."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import torch
@@ -35,13 +36,21 @@ class Replay(TensorState):
     which a checkpoint stores in segments.
     """
 
-    def __init__(self, config: Config, frame_space: Box, device: torch.device) -> None:
+    def __init__(
+        self,
+        config: Config,
+        frame_space: Box,
+        device: torch.device,
+        later_steps: int = 0,
+        schedules: Mapping[str, Tensor] | None = None,
+    ) -> None:
         self._envs = envs = config.num_envs
         self._stack = stack = config.env.frame_stack
-        self._n_step = n_step = config.replay.n_step
+        n_step = config.replay.n_step
+        self._horizon = max(n_step, later_steps)
         self._reward_clip = config.env.reward_clip or math.inf
-        # The newest n rows lack their future, and the oldest stack − 1 their past.
-        rows = math.ceil(config.replay.capacity / envs) + n_step + stack - 1
+        # The newest rows lack their future, and the oldest stack − 1 their past.
+        rows = math.ceil(config.replay.capacity / envs) + self._horizon + stack - 1
         self._size = size = rows * envs
 
         # One slot more holds the blank frame that pads a game's first stacks.
@@ -60,6 +69,9 @@ class Replay(TensorState):
         self._discounts = torch.tensor(
             [config.learning.discount**k for k in range(n_step + 1)], device=device
         )
+        self._later_steps = torch.arange(1, later_steps + 1, device=device)
+        self._scheduled_n_step = (schedules or {}).get("replay.n_step")
+        self._scheduled_discount = (schedules or {}).get("learning.discount")
         prioritized = config.replay.prioritized
         self.sampler = (
             PrioritizedSampler(size, device, config.replay) if prioritized else Sampler(size, device)
@@ -75,7 +87,7 @@ class Replay(TensorState):
         self._continues.index_copy_(0, slots, continues)
         self._age.index_copy_(0, slots, age)
 
-        completed = self._later(slots, -self._n_step)
+        completed = self._later(slots, -self._horizon)
         has_successor = self._age[self._later(completed, 1)] > 0
         losing_its_past = self._later(slots, self._stack - 1)
         self.sampler.admit(
@@ -91,16 +103,28 @@ class Replay(TensorState):
         # A step is taken if it stays in the game, and every step before it was taken and continued.
         continued = torch.cat([torch.ones_like(ahead[:, :1]), self._continues[ahead[:, :-1]]], 1)
         taken = (continued * (self._age[ahead] > 0)).cumprod(1)
+        if self._scheduled_n_step is not None:
+            taken = taken * (self._steps_ahead <= self._scheduled_n_step)
+        discounts = self._discounts
+        if self._scheduled_discount is not None:
+            discounts = self._scheduled_discount ** torch.arange(len(discounts), device=slots.device)
         steps = taken.sum(1)
         next_slots = self._later(slots, steps)
         return Transitions(
             observation=self._observations(slots),
             action=self._action[slots],
-            reward=(taken * self._discounts[:-1] * self._reward[ahead]).sum(1),
-            discount=self._discounts[steps] * self._continues[next_slots],
+            reward=(taken * discounts[:-1] * self._reward[ahead]).sum(1),
+            discount=discounts[steps] * self._continues[next_slots],
             next_observation=self._observations(next_slots),
             slot=slots,
         )
+
+    def later_steps(self, slots: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The L observations that follow, the action before each, and whether the return runs on to it."""
+        ahead = self._later(slots[:, None], self._later_steps)
+        valid = (self._continues[ahead] & (self._age[ahead] > 0)).cumprod(1).bool()
+        observations = self._observations(ahead.flatten()).unflatten(0, ahead.shape)
+        return observations, self._action[self._later(ahead, -1)], valid
 
     def state_dict(self) -> dict[str, Any]:
         return {

@@ -40,9 +40,9 @@ class Sampler(TensorState):
         ends = self._weights.index_select(0, rows).cumsum(1)
         return rows * self._side + torch.searchsorted(ends, within_row[:, None], right=True)[:, 0]
 
-    def importance(self, slots: Tensor) -> Tensor:
-        """The weight of each slot's loss in a batch: [B] -> [B]."""
-        return torch.ones_like(slots, dtype=torch.float32)
+    def weighted(self, losses: Tensor, slots: Tensor) -> Tensor:
+        """A batch's losses [B], corrected for how its slots were drawn."""
+        return losses
 
     def report(self, slots: Tensor, losses: Tensor) -> None:
         """Hears the losses of a batch just learnt."""
@@ -71,6 +71,9 @@ class PrioritizedSampler(Sampler):
     def importance(self, slots: Tensor) -> Tensor:
         weights = self._weights.view(-1)[slots]
         return (weights.min() / weights) ** self._importance_exponent  # (N·P)^−β over the batch's greatest
+
+    def weighted(self, losses: Tensor, slots: Tensor) -> Tensor:
+        return losses * self.importance(slots)
 
     def report(self, slots: Tensor, losses: Tensor) -> None:
         priorities = losses.nan_to_num().clamp(min=0) ** self._config.priority_exponent

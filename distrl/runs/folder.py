@@ -191,3 +191,7 @@ def _decoded(content: bytes) -> str:
 
 def _known_fields(fields: Mapping[str, Any], kind: Any) -> dict[str, Any]:
     return {key: value for key, value in dict(fields).items() if key in kind.__dataclass_fields__}
+
+
+def extras_file(model_file: Path) -> Path:
+    return model_file.with_suffix(".extras.pt")

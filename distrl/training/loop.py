@@ -11,13 +11,13 @@ import torch
 from distrl.errors import RunFailed, notice
 from distrl.playing.evaluation import Evaluator
 from distrl.runs import Record, Result, RunFolder, Save
-from distrl.runs.files import write_atomically
 from distrl.runs.record import Status
 from distrl.runs.results import format_results
 from distrl.seeding import derive_seed
-from distrl.tensor_files import readable, serialise
+from distrl.tensor_files import readable
 from distrl.training.checkpoint import Checkpoint
 from distrl.training.journal import Journal
+from distrl.training.models import write_model
 from distrl.training.progress import Progress
 from distrl.training.signals import StopRequest
 from distrl.training.trainer import Trainer
@@ -181,7 +181,7 @@ class Loop:
         )
         state = {"trainer": trainer.state_dict(), "journal": self._journal.state_dict()}
         self._checkpoint.save(state, trainer.replay.frames, save)
-        write_atomically(self._folder.model_file, serialise(trainer.weights.model()))
+        write_model(self._folder.model_file, state["trainer"], self._config)
         self._folder.write_record(self._record)
 
     def _require_finite(self) -> None:

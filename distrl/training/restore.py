@@ -1,10 +1,11 @@
 """Writing a finished run's lost files again from its checkpoint."""
 
 from distrl.runs import RunFolder
-from distrl.runs.files import write_atomically
-from distrl.tensor_files import readable, serialise
+from distrl.tensor_files import readable
 from distrl.training.checkpoint import Checkpoint
 from distrl.training.journal import Journal
+from distrl.training.models import write_model
+from distrl.training.resume import trained_config
 
 
 def lost_files(folder: RunFolder) -> list[str]:
@@ -26,15 +27,11 @@ def restore_lost_files(folder: RunFolder) -> list[str]:
     state, journal = Checkpoint(folder).load_state(), Journal(folder)
     with readable(folder.checkpoint_dir):
         journal.load_state_dict(state["journal"])
-        model = {
-            name: tensor.contiguous().clone()
-            for name, tensor in state["trainer"]["weights"]["online"].items()
-        }
     writers = {
         folder.record_file: lambda: folder.write_record(folder.read_record()),
         folder.config_file: lambda: folder.write_config(folder.read_config()),
         folder.results_file: lambda: folder.write_results(journal.results),
-        folder.model_file: lambda: write_atomically(folder.model_file, serialise(model)),
+        folder.model_file: lambda: write_model(folder.model_file, state["trainer"], trained_config(folder)),
         folder.tensorboard_dir: journal.rewrite_events,
     }
     for file, write in writers.items():

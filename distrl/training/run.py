@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from distrl.build import build_agent, build_network, foreign_classes
+from distrl.build import build_context, foreign_classes
 from distrl.configs.compose import changed_settings
 from distrl.configs.schema import Config
 from distrl.envs import make_emulators
@@ -37,7 +37,7 @@ def check_buildable(config: Config) -> None:
     if foreign_classes(config):
         contract.check(config, capturable=config.device != "cpu")
     else:
-        build_network(config, build_agent(config), emulators)
+        build_context(replace(config, device="cpu"), emulators)
     check_replay_fits(config, emulators.frame_space)
 
 

@@ -1,21 +1,22 @@
 """The training loop's one step: act, learn, play. Every schedule is a function of the step counter."""
 
+import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from distrl.build import build_agent, build_network
+from distrl.build import build_context
 from distrl.configs.schema import Config
 from distrl.envs import Emulators, Games, Timestep
-from distrl.hardware.settings import DTYPES
 from distrl.learning.learner import Learner
-from distrl.learning.weights import Weights
 from distrl.playing.actor import Actor
 from distrl.replay import Replay
 from distrl.seeding import derive_seed
 from distrl.state import Stateful
+from distrl.training.migration import upgraded
 
 
 class Trainer:
@@ -25,13 +26,13 @@ class Trainer:
         self.config = config
         self.rounds = 0  # A round is one step of every emulator.
         self.frames_per_round = config.frames_per_round
-        self.agent = build_agent(config).to(device)
-        network = build_network(config, self.agent, emulators)
-        self.weights = Weights(network, config.optimizer, DTYPES[config.precision], device)
-        self.replay = Replay(config, emulators.frame_space, device)
-        self.learner = Learner(config, self.agent, self.weights, self.replay)
+        self.context = context = build_context(config, emulators)
+        self.agent, self.weights = context.agent, context.weights
+        self.replay = Replay(config, emulators.frame_space, device, context.later_steps, context.schedules)
+        self.learner = Learner(context, self.replay)
+        exploring = partial(self.action_values, training=True)
         self.actor = Actor(
-            self.action_values, emulators, config.env.frame_stack, device, self.replay, config.cuda_graphs
+            exploring, emulators, config.env.frame_stack, device, self.replay, config.cuda_graphs
         )
         self.games = Games(emulators, config.env, derive_seed(config.seed, "games"))
 
@@ -42,26 +43,32 @@ class Trainer:
     @property
     def epsilon(self) -> float:
         exploration = self.config.exploration
-        progress = (self.frames - self.config.learning.start_frames) / exploration.decay_frames
+        if exploration.stop_frames is not None and self.frames >= exploration.stop_frames:
+            return 0
+        time = max(self.frames - self.config.learning.start_frames, 0) / exploration.decay_frames
         fall = exploration.initial_epsilon - exploration.final_epsilon
-        return exploration.initial_epsilon - fall * min(max(progress, 0), 1)
+        return exploration.initial_epsilon - fall * (
+            1 - math.exp(-time) if exploration.exponential else min(time, 1)
+        )
 
     def step(self) -> Timestep:
-        learning = self.config.learning
         self.actor.begin(self.games.timestep, self.epsilon, derive_seed(self.config.seed, "act", self.rounds))
         self.rounds += 1
         self.replay.sampler.anneal(self.frames)
-        while self.learner.updates < (self.frames - learning.start_frames) // learning.update_every_frames:
+        if self.context.extensions:
+            self.context.frames.fill_(self.frames)
+        while self.learner.updates < self.config.learning.updates_by(self.frames):
             self.learner.update()
         return self.games.step(self.actor.actions())
 
-    def action_values(self, observation: Tensor) -> Tensor:
-        return self.agent.mean(self.weights.online(observation, acting=True))
+    def action_values(self, observation: Tensor, training: bool = False) -> Tensor:
+        return self.context.action_values(self.context.statistics(observation, training), training)
 
     def state_dict(self) -> dict[str, Any]:
         return {"rounds": self.rounds} | {name: part.state_dict() for name, part in self._parts().items()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        state = upgraded(state, self.context.state_dict())
         self.rounds = state["rounds"]
         for name, part in self._parts().items():
             part.load_state_dict(state[name])
@@ -71,6 +78,7 @@ class Trainer:
 
     def _parts(self) -> dict[str, Stateful]:
         return {
+            "context": self.context,
             "weights": self.weights,
             "replay": self.replay,
             "learner": self.learner,

@@ -41,7 +41,7 @@ def test_a_dead_units_averages_never_turn_subnormal_and_the_weights_do_not_notic
     def train(zeroing):
         overrides = ["agent=dqn", f"optimizer.name={name}", "optimizer.beta2=0.9", "optimizer.decay=0.9"]
         with trainer_for(*CARTPOLE, *overrides) as trainer:
-            optimizer, subnormals = trainer.weights.optimizer, 0
+            optimizer, subnormals = trainer.learner.groups.optimizers["network"], 0
             if not zeroing:
                 optimizer.zero_negligible_averages = lambda: None
             step_until(trainer, 150)

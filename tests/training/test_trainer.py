@@ -5,11 +5,10 @@ import pytest
 import torch
 from gymnasium.spaces import Box
 from torch.testing import assert_close
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from distrl.configs.compose import compose_config, group_options
 from distrl.envs.emulators import Outcome
-from distrl.learning.contract import NoHostData
+from distrl.learning.capture_rules import NoHostData, Trace
 from distrl.maths.particles import back_up
 from distrl.tensor_files import deserialise, serialise
 from distrl.training.trainer import Trainer
@@ -22,13 +21,31 @@ RAINBOWS_PARTS = [
     "replay.prioritized=true",
     "replay.n_step=3",
 ]
+SMALL_IMAGES = [*ATARI, "network=patches", "network.torso.channels=[4,4]", "learning.start_frames=176"]
 VARIANTS = {name: [f"agent={name}"] for name in group_options("agent")} | {
+    "bbf": ["agent=bbf", "extensions.resets.every_updates=12"],
+    "bbf in bf16": ["agent=bbf", "extensions.resets.every_updates=12", "precision=bf16"],
+    "fqf with bbf's recipe": ["agent=fqf", "recipe=bbf"],
+    "er_dqn with btr's recipe": ["recipe=btr"],
     "closed_form": ["imputation=closed_form"],
     "er_dqn with rainbow's parts": RAINBOWS_PARTS,
     "iqn with rainbow's parts": ["agent=iqn", *RAINBOWS_PARTS],
     "bf16": ["agent=rainbow", "precision=bf16"],
     "rmsprop": ["agent=dqn", "optimizer.name=rmsprop"],
 }
+
+
+def small(variant):
+    """The variant's overrides, and the frames in a step."""
+    overrides = VARIANTS[variant]
+    if any(name in "".join(overrides) for name in ("drq", "spr", "bbf")):
+        return [*SMALL_IMAGES, "learning.update_every_frames=16", *overrides], 4
+    return [
+        *CARTPOLE,
+        "learning.update_every_frames=4",
+        "replay.n_step=3" if "der" in variant else "seed=0",
+        *overrides,
+    ], 1
 
 
 class OneState:
@@ -124,7 +141,7 @@ def test_every_update_is_the_textbook_one_with_the_current_target_network(imputa
             # SciPy magnifies the last digit of its input, so check that input and then impute from it.
             assert_close(bootstrapped[update], greedy, atol=1e-4, rtol=0)
             target = back_up(agent.impute(bootstrapped[update]), batch.reward, batch.discount)
-            assert_close(used.target_values, target.values)
+            assert_close(used[1].values, target.values)
             optimizer.zero_grad()
             agent.loss(online(batch.observation)[range(4), batch.action], target).mean().backward()
             torch.nn.utils.clip_grad_norm_(online.parameters(), 0.5)
@@ -141,14 +158,16 @@ def test_the_imputations_errors_are_logged():
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_restored_trainer_goes_on_bit_for_bit(variant):
-    overrides = [*CARTPOLE, *VARIANTS[variant]]
+    overrides, step = small(variant)
     with trainer_for(*overrides) as first, trainer_for(*overrides) as second:
-        step_until(first, 231)  # In the middle of a block, with the next one staged and the ring wrapped.
+        step_until(
+            first, 231 * step
+        )  # In the middle of a block, with the next one staged and the ring wrapped.
         second.load_state_dict(deserialise(serialise(first.state_dict())))
         second.replay.frames.copy_(first.replay.frames)
         before = first.weights.model()
         for trainer in (first, second):
-            step_until(trainer, 330)
+            step_until(trainer, 330 * step)
         assert same_tensors(first.weights.model(), second.weights.model())
         assert not same_tensors(first.weights.model(), before)
         assert first.learner.take_metrics() == second.learner.take_metrics()
@@ -157,7 +176,7 @@ def test_a_restored_trainer_goes_on_bit_for_bit(variant):
 def test_loading_forgives_no_missing_state():
     with trainer_for(*CARTPOLE, "agent=c51") as trainer:
         state = trainer.state_dict()
-        del state["weights"]["optimizer"]["steps"]
+        del state["learner"]["optimizers"]["network"]["steps"]
         with pytest.raises(ValueError, match="steps"):
             trainer.load_state_dict(state)
 
@@ -166,19 +185,6 @@ def test_priorities_follow_the_losses():
     with trainer_for(*CARTPOLE, "agent=rainbow") as trainer:
         step_until(trainer, 150)
         assert len(trainer.replay.sampler.state_dict()["weights"].unique()) > 20
-
-
-class Trace(TorchDispatchMode):
-    """Each operation with its shapes and Python numbers: what a CUDA graph would freeze."""
-
-    def __init__(self):
-        super().__init__()
-        self.operations = []
-
-    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        leaves = torch.utils._pytree.tree_leaves((args, kwargs))
-        self.operations.append((operation, [x.shape if isinstance(x, torch.Tensor) else x for x in leaves]))
-        return operation(*args, **(kwargs or {}))
 
 
 def captured_functions(trainer):
@@ -195,10 +201,11 @@ def test_captured_functions_repeat_the_same_operations_on_the_same_memory(varian
         leaves = torch.utils._pytree.tree_leaves([trainer.state_dict(), trainer.weights.online.state_dict()])
         return trace.operations, [leaf.data_ptr() for leaf in leaves if isinstance(leaf, torch.Tensor)]
 
-    with trainer_for(*CARTPOLE, *VARIANTS[variant]) as trainer:
-        step_until(trainer, 90)
+    overrides, step = small(variant)
+    with trainer_for(*overrides) as trainer:
+        step_until(trainer, 90 * step)
         early = snapshot()
-        step_until(trainer, 240)
+        step_until(trainer, 240 * step)
         trainer.load_state_dict(deserialise(serialise(trainer.state_dict())))
         assert snapshot() == early
 
@@ -210,7 +217,7 @@ def test_captured_functions_repeat_the_same_operations_on_the_same_memory(varian
 )
 def test_captured_functions_need_no_values_on_the_host(overrides):
     """Meta tensors have none, so a synchronisation or a shape that depends on data raises."""
-    config = compose_config([*ATARI, "precision=bf16", *overrides])
+    config = compose_config(["preset=smoke", "imputation.workers=0", "precision=bf16", *overrides])
     config.device = "meta"
     trainer = Trainer(config, BlankFrames(config.num_envs))
     with NoHostData(), Trace() as trace:

@@ -13,3 +13,8 @@ exploration:
   final_epsilon: 0.1
 eval:
   epsilon: 0.05
+under:
+  sticky: &dopamines
+    exploration: {final_epsilon: 0.01}
+    eval: {epsilon: 0.001}
+  atari100k: *dopamines

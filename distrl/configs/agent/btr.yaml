@@ -1,0 +1,7 @@
+# @package _global_
+defaults: [iqn, /recipe/btr, _self_]
+agent:
+  name: btr
+  num_levels: 8
+  num_acting_levels: 8
+default_preset: sticky

@@ -1,0 +1,5 @@
+# BBF's
+torso:
+  _target_: distrl.networks.Impala
+  channels: [64, 128, 128]
+hidden: [2048]

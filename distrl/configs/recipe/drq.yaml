@@ -1,0 +1,18 @@
+# @package _global_
+# DrQ(ε) (Kostrikov et al. 2021; Agarwal et al. 2021), as Dopamine runs it
+defaults:
+  - _100k
+  - _self_
+  - override /network: padded
+recipe: drq
+network:
+  shared_hidden: true
+  xavier: true
+learning:
+  target_every_frames: 4
+optimizer:
+  max_grad_norm: null
+exploration:
+  decay_frames: 20_000
+extensions:
+  augmentation: {_target_: distrl.extensions.Augmentation, shift: 4, intensity: 0.05}

@@ -1,0 +1,26 @@
+# @package _global_
+# Self-predictive representations (Schwarzer et al. 2021)
+defaults: [_100k, _self_]
+recipe: spr
+network:
+  hidden: [256]
+  noisy: true
+  noisy_sigma: 0.5
+  rescale: true
+replay:
+  prioritized: true
+learning:
+  start_frames: 8_000
+  updates_in_a_row: 2
+exploration:
+  final_epsilon: 0.0
+  decay_frames: 8_004
+eval:
+  noise: false
+extensions:
+  augmentation: {_target_: distrl.extensions.Augmentation, shift: 4, intensity: 0.05}
+  spr: {_target_: distrl.extensions.SelfPrediction, steps: 5, weight: 5.0, batch_norm: true}
+  target: {_target_: distrl.extensions.MovingTarget, rate: 1.0}
+under:
+  smoke:
+    learning: {update_every_frames: 32, batch_size: 8}

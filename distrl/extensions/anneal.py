@@ -1,0 +1,38 @@
+"""A schedule for the learning rate, the discount or n."""
+
+from distrl.errors import require
+from distrl.extensions.base import Context, Extension
+
+
+class Anneal(Extension):
+    """Takes `key` from its configured value to `final`, and starts again at each reset.
+
+    A geometric schedule multiplies by the same factor at every update: for the discount γ, it is 1 − γ.
+    """
+
+    def __init__(self, context: Context, key: str, final: float, over_updates: int, shape: str) -> None:
+        super().__init__(context)
+        self.value = context.scheduled(key)
+        config = context.config
+        self.first, least, most = {
+            "optimizer.lr": (config.optimizer.lr, 0, 1),
+            "learning.discount": (config.learning.discount, 0, 1),
+            "replay.n_step": (config.replay.n_step, 1, config.replay.n_step),
+        }[key]
+        require(least <= final <= most, f"final must be from {least} to {most}, not {final}")
+        require(over_updates >= 1, f"over_updates must be at least 1, not {over_updates}")
+        require(shape in ("linear", "geometric"), f"shape must be linear or geometric, not {shape}")
+        self.limit = 1 if key == "learning.discount" else 0
+        reachable = shape == "linear" or self.limit not in (self.first, final)
+        require(reachable, f"shape cannot be geometric where {key} is {self.limit}")
+        self.final, self.over_updates, self.shape = final, over_updates, shape
+        self.is_whole = key == "replay.n_step"
+
+    def before_update(self, updates: int) -> None:
+        progress = min((updates - self.context.last_reset(updates)) / self.over_updates, 1)
+        if self.shape == "linear":
+            value = self.first + (self.final - self.first) * progress
+        else:
+            first, final = self.first - self.limit, self.final - self.limit
+            value = self.limit + first * (final / first) ** progress
+        self.value.fill_(round(value) if self.is_whole else value)

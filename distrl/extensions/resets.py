@@ -1,0 +1,52 @@
+"""Shrink and perturb (D'Oro et al. 2023; Schwarzer et al. 2023): forget, but keep the replay."""
+
+from torch import nn
+
+from distrl.errors import require
+from distrl.extensions.base import Context, Extension
+from distrl.seeding import derive_seed
+
+
+class Resets(Extension):
+    """The modules named in `shrunk` keep the share `keep` of their weights. The rest are drawn afresh.
+
+    With `until_frames`, a reset is left out unless a whole period of learning follows it by then.
+    """
+
+    def __init__(
+        self, context: Context, every_updates: int, keep: float, shrunk: list[str], until_frames: int | None
+    ) -> None:
+        super().__init__(context)
+        require(every_updates >= 1, f"every_updates must be at least 1, not {every_updates}")
+        require(0 <= keep <= 1, f"keep must be from 0 to 1, not {keep}")
+        self.every_updates, self.keep, self.until_frames = every_updates, keep, until_frames
+        self.shrunk = tuple(f"{name}." for name in shrunk)
+        context.last_reset = self.last_reset
+
+    def last_reset(self, updates: int) -> int:
+        if self.until_frames is not None:
+            total = self.context.config.learning.updates_by(self.until_frames)
+            updates = max(min(updates, total - self.every_updates), 0)
+        return updates - updates % self.every_updates
+
+    def before_update(self, updates: int) -> None:
+        if not 0 < updates == self.last_reset(updates):
+            return
+        context, weights = self.context, self.context.weights
+        online, target = (
+            context.draw(derive_seed(context.config.seed, label, updates))
+            for label in ("reset", "reset target")
+        )
+        self._mix(weights.master, online.weights.master)
+        self._mix(weights.target_master, target.weights.master)
+        self._mix(nn.ModuleDict(context.extensions), nn.ModuleDict(online.extensions))
+        weights.refresh_online()
+        weights.refresh_target()
+        context.restart_optimizers()
+
+    def _mix(self, module: nn.Module, fresh: nn.Module) -> None:
+        for (name, weight), drawn in zip(module.named_parameters(), fresh.parameters(), strict=True):
+            if name.startswith(self.shrunk):
+                weight.lerp_(drawn.to(weight.device), 1 - self.keep)
+            else:
+                weight.copy_(drawn)

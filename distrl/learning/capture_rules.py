@@ -1,0 +1,66 @@
+"""Seeing, without a GPU, what a CUDA graph would freeze or fail on."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from distrl.networks.network import tensors_of
+
+
+class NoHostData(TorchFunctionMode):
+    """Making a tensor from Python numbers copies them from the host, which meta tensors do not reveal."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        constructors = (torch.tensor, torch.as_tensor, Tensor.new_tensor)
+        if function in constructors and not isinstance(args[-1], Tensor):
+            raise RuntimeError(f"{function.__name__}() copies from the host")
+        return function(*args, **(kwargs or {}))
+
+
+class Trace(TorchDispatchMode):
+    """Each operation with its shapes and Python numbers, which is what a graph records."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.operations: list[tuple[Any, Any]] = []
+
+    def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.operations.append((operation, _frozen([args, list((kwargs or {}).values())])))
+        return operation(*args, **(kwargs or {}))
+
+
+def first_change(functions: Iterable[Callable[[], object]], modules: dict[str, nn.Module]) -> str | None:
+    """Calls the functions twice, and describes a difference that the replay of a graph would miss."""
+    functions, before, traces = list(functions), _host_state(modules), []
+    for _ in range(2):
+        with Trace() as trace:
+            for function in functions:
+                function()
+        traces.append([*trace.operations, ("nothing", "more")])
+    for name, value in _host_state(modules).items():
+        if before.get(name) != value:
+            return f"{name} is another value after each call"
+    for first, second in zip(*traces, strict=False):
+        if first != second:
+            return f"one call runs {first[0]} on {first[1]}, and the next {second[0]} on {second[1]}"
+    return None
+
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_frozen(item) for item in value]
+    return f"tensor{list(value.shape)}" if isinstance(value, Tensor) else repr(value)
+
+
+def _host_state(modules: dict[str, nn.Module]) -> dict[str, object]:
+    """The numbers that modules keep in Python, and where their tensors lie."""
+    state: dict[str, object] = {}
+    for prefix, root in modules.items():
+        for path, module in root.named_modules(prefix=prefix):
+            state |= {f"{path}.{name}": x for name, x in vars(module).items() if isinstance(x, int | float)}
+        state[f"a buffer of {prefix}"] = [tensor.data_ptr() for tensor in tensors_of(root)]
+    return state

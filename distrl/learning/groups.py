@@ -1,0 +1,82 @@
+"""The trained parameters, in groups that each have an optimiser."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from distrl.configs.checks import own_optimizers
+from distrl.configs.schema import OptimizerConfig
+from distrl.extensions import Context
+from distrl.learning.optimizers import OPTIMIZERS, Optimizer
+from distrl.state import TensorState, copy_each
+
+
+class ParameterGroups(TensorState):
+    """An extension with an `optimizer` section has a group of its own. The rest are the network's group.
+
+    A group's weights are views of one flat vector, so clipping and a step are single passes.
+    """
+
+    def __init__(self, context: Context) -> None:
+        self._weights = weights = context.weights
+        self.optimizers: dict[str, Optimizer] = {}
+        self._flat_gradients: list[Tensor] = []
+        self._gradients: list[Tensor] = []
+        self._used: list[Tensor] = []  # What the loss was computed with: in bf16, rounded copies.
+        self._rounded = dict(zip(weights.master.parameters(), weights.online.parameters(), strict=True))
+
+        extensions, config = context.extensions, context.config
+        own = {name: list(extensions[name].trained_parameters()) for name in own_optimizers(config)}
+        taken = {weight for group in own.values() for weight in group}
+        every = [
+            weight for module in (weights.master, *extensions.values()) for weight in module.parameters()
+        ]
+        rest = [weight for weight in every if weight not in taken]
+        self._add("network", rest, config.optimizer, context.schedules.get("optimizer.lr"))
+        for name, settings in own_optimizers(config).items():
+            self._add(f"extensions.{name}", own[name], settings)
+
+    def descend(self, losses: Tensor) -> None:
+        """One step down the mean of `losses`."""
+        gradients = torch.autograd.grad(losses.mean(), self._used, materialize_grads=True)
+        with torch.no_grad():
+            copy_each(self._gradients, gradients)
+            for optimizer, gradient in zip(self.optimizers.values(), self._flat_gradients, strict=True):
+                optimizer.step(gradient)
+            self._weights.refresh_online()
+
+    def restart(self) -> None:
+        for optimizer in self.optimizers.values():
+            optimizer.restart()
+
+    def zero_negligible_averages(self) -> None:
+        for optimizer in self.optimizers.values():
+            optimizer.zero_negligible_averages()
+
+    def are_finite(self) -> bool:
+        return all(optimizer.weights.isfinite().all() for optimizer in self.optimizers.values())
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: optimizer.state_dict() for name, optimizer in self.optimizers.items()}
+
+    def _add(self, name: str, group: list[Any], config: OptimizerConfig, lr: Tensor | None = None) -> None:
+        group = [weight for weight in group if weight.requires_grad]
+        if config.weight_decay:  # It spares biases, so those come last.
+            group.sort(key=lambda weight: weight.dim() < 2)
+        flat = group[0].new_empty(sum(weight.numel() for weight in group))
+        for weight, view in zip(group, _views(flat, group), strict=True):
+            weight.data = view.copy_(weight.detach())
+        decayed = sum(weight.numel() for weight in group if weight.dim() >= 2)
+        self.optimizers[name] = OPTIMIZERS[config.name](flat, config, lr, decayed)
+        self._flat_gradients.append(torch.zeros_like(flat))
+        self._gradients += _views(self._flat_gradients[-1], group)
+        self._used += [self._rounded.get(weight, weight) for weight in group]
+
+
+def _views(flat: Tensor, weights: list[Tensor]) -> list[Tensor]:
+    """Pieces of `flat` laid out as `weights` are, channels-last included."""
+    pieces = flat.split([weight.numel() for weight in weights])
+    return [
+        piece.as_strided(weight.shape, weight.stride()) for piece, weight in zip(pieces, weights, strict=True)
+    ]
