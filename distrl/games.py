@@ -1,8 +1,9 @@
 """The 57 Atari games, the ways people spell them, and the usual subsets."""
 
 import re
+from collections.abc import Iterable
 
-from distrl.errors import DistrlError, unknown_name
+from distrl.errors import DistrlError, notice, unknown_name
 
 ATARI_57 = (
     "alien", "amidar", "assault", "asterix", "asteroids", "atlantis", "bank_heist", "battle_zone",
@@ -88,3 +89,13 @@ def is_gymnasium_id(name: str) -> bool:
     """Whether `name` stands for a Gymnasium environment such as CartPole-v1, not an Atari game."""
     looks_like_atari = re.search(r"^ale/|noframeskip|deterministic", name.lower())
     return bool(re.fullmatch(r"[\w/.-]+-v\d+", name)) and not looks_like_atari and find_game(name) is None
+
+
+def note_missing_sticky_actions(spellings: Iterable[str]) -> None:
+    """For games that will be played without sticky actions, as the user spelt them."""
+    atari = (name.strip() for name in spellings if find_game(name))
+    if name := next((name for name in atari if name.lower().endswith(("-v0", "-v5"))), None):
+        notice(
+            f"in Gymnasium {name} has sticky actions. Here it only names the game, which is played without "
+            "them: preset=sticky turns them on"
+        )

@@ -14,7 +14,7 @@ from distrl.configs.layers import GROUPS, explained, flat, group_options, layere
 from distrl.configs.overrides import parse_value, split, unquoted
 from distrl.configs.schema import Config, Given
 from distrl.errors import DistrlError, unknown_name
-from distrl.games import canonical_game, find_game, is_gymnasium_id
+from distrl.games import canonical_game, find_game, is_gymnasium_id, note_missing_sticky_actions
 from distrl.runs.settings import ROUNDING_KEYS, learning_settings
 
 _TEXT_KEYS = ("game", "run_dir")
@@ -49,6 +49,8 @@ def compose_config(overrides: Sequence[str]) -> Config:
         exploration.final_epsilon = min(exploration.final_epsilon, exploration.initial_epsilon)
     if "," in config.game and all(map(find_game, config.game.split(","))):
         raise _several_values("game", config.game)
+    if not config.env.sticky_actions:
+        note_missing_sticky_actions([config.game])
     if not is_gymnasium_id(config.game):
         config.game = canonical_game(config.game)
     config.run_dir = config.run_dir or _default_run_dir(config)

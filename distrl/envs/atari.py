@@ -1,5 +1,7 @@
 """ale-py's vector environment, set to the configured protocol."""
 
+import math
+
 import numpy as np
 from ale_py import ALEInterface, LoggerMode
 from ale_py.vector_env import AtariVectorEnv
@@ -7,17 +9,22 @@ from gymnasium.spaces import Box
 
 from distrl.configs.schema import EnvConfig
 from distrl.envs.emulators import Outcome
-from distrl.machine import usable_cores
 
 
 class AtariEmulators:
-    def __init__(self, game: str, count: int, config: EnvConfig) -> None:
+    """ale-py does not read the screen at the frame where it cuts a game, and we bootstrap from that frame.
+
+    So its limit is a frame later than ours. We report the cut; the next step plays that frame and resets.
+    """
+
+    def __init__(self, game: str, count: int, config: EnvConfig, threads: int) -> None:
         ALEInterface.setLoggerMode(LoggerMode.Error)
+        self._most_steps = math.ceil(config.max_game_frames / config.frame_skip)
         self._env = AtariVectorEnv(
             game,
             count,
-            num_threads=min(count, usable_cores() if config.threads == "auto" else int(config.threads)),
-            max_num_frames_per_episode=config.max_game_frames,
+            num_threads=min(count, threads),
+            max_num_frames_per_episode=self._most_steps * config.frame_skip + 1,
             repeat_action_probability=config.sticky_actions,
             full_action_space=config.full_action_space,
             img_height=config.frame_size,
@@ -34,12 +41,42 @@ class AtariEmulators:
         self.action_names = [action.name for action in self._env.ale.get_action_set()]
         self.num_actions = len(self.action_names)
         self.frame_space = Box(0, 255, (config.frame_size, config.frame_size), np.uint8)
+        self._paddle_strengths = [1.0] * count
+        self._steps = 0
+        self._cut_at = np.zeros(count, np.int64)  # The value of `_steps` at which each game is cut.
+        self._next_cut = 0
 
-    def reset(self, mask: np.ndarray, seeds: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    def reset(self, mask: np.ndarray, seeds: list[int] | None) -> tuple[np.ndarray, np.ndarray]:
         options = None if mask.all() else {"reset_mask": mask}
-        frames, info = self._env.reset(seed=np.array(seeds)[mask], options=options)
+        frames, info = self._env.reset(seed=None if seeds is None else np.array(seeds)[mask], options=options)
+        self._start_clocks(mask, self._steps)
         return frames[:, 0], info["lives"]
 
     def step(self, actions: np.ndarray) -> Outcome:
-        frames, reward, terminated, truncated, info = self._env.step(actions)
-        return Outcome(frames[:, 0], reward, terminated, truncated, info["lives"])
+        self.send(actions.tolist())
+        return self.receive()
+
+    def send(self, actions: list[int]) -> None:
+        # The vector environment's own `send` passes arrays, which are slower to convert than lists.
+        self._env.ale.send(actions, self._paddle_strengths)  # type: ignore[arg-type]
+
+    def receive(self) -> Outcome:
+        frames, reward, terminated, truncated, info = self._env.recv()
+        outcome = Outcome(frames[:, 0], reward, terminated, truncated, info["lives"])
+        self._steps += 1
+        if self._steps >= self._next_cut:
+            self._cut(outcome)
+        if np.count_nonzero(terminated):
+            self._start_clocks(terminated, self._steps + 1)
+        return outcome
+
+    def _cut(self, outcome: Outcome) -> None:
+        if (was_cut := self._cut_at < self._steps).any():
+            frames, lives = self.reset(was_cut, seeds=None)
+            outcome.frame[was_cut], outcome.lives[was_cut] = frames[was_cut], lives[was_cut]
+            outcome.reward[was_cut] = outcome.terminated[was_cut] = 0
+        outcome.truncated[:] = (self._cut_at == self._steps) & ~outcome.terminated
+
+    def _start_clocks(self, mask: np.ndarray, first_step: int) -> None:
+        self._cut_at[mask] = first_step + self._most_steps
+        self._next_cut = int(self._cut_at.min())

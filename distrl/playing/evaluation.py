@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from distrl.configs.schema import Config
-from distrl.envs import Games, Timestep, make_emulators
+from distrl.envs import GameStreams, Timestep, make_separate_emulators
 from distrl.playing.actor import Actor
 from distrl.seeding import derive_seed
 
@@ -35,7 +35,9 @@ class Evaluator:
         self, config: Config, action_values: Callable[[Tensor], Tensor], capture: bool = True
     ) -> None:
         self._config = config
-        self.emulators = make_emulators(config, min(config.eval.num_envs, config.eval.episodes or 2**31))
+        self.emulators = make_separate_emulators(
+            config, min(config.eval.num_envs, config.eval.episodes or 2**31)
+        )
         self.actor = Actor(
             action_values,
             self.emulators,
@@ -51,7 +53,7 @@ class Evaluator:
         unfinished games would favour short ones.
         """
         env, budget = self._config.env, self._config.eval
-        games = Games(self.emulators, replace(env, reseed_every_frames=2**62), seed)
+        games = GameStreams(self.emulators, replace(env, reseed_every_frames=2**62), seed)
         counted = np.ones(self.emulators.count, bool)
         started, frames, rounds = self.emulators.count, 0, 0
         while counted.any():
@@ -63,6 +65,8 @@ class Evaluator:
                 has_budget = started < budget.episodes if budget.episodes else frames < budget.frames
                 counted[emulator] = has_budget
                 started += has_budget
+                if not has_budget:
+                    self.emulators.stop(int(emulator))
             games.step(actions)
             frames += int(counted.sum()) * env.frame_skip
             rounds += 1

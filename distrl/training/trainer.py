@@ -10,7 +10,7 @@ from torch import Tensor
 
 from distrl.build import build_context
 from distrl.configs.schema import Config
-from distrl.envs import Emulators, Games, Timestep
+from distrl.envs import Emulators, GameStreams, Timestep
 from distrl.learning.learner import Learner
 from distrl.playing.actor import Actor
 from distrl.replay import Replay
@@ -34,7 +34,7 @@ class Trainer:
         self.actor = Actor(
             exploring, emulators, config.env.frame_stack, device, self.replay, config.cuda_graphs
         )
-        self.games = Games(emulators, config.env, derive_seed(config.seed, "games"))
+        self.games = GameStreams(emulators, config.env, derive_seed(config.seed, "games"))
 
     @property
     def frames(self) -> int:

@@ -2,16 +2,10 @@ import numpy as np
 import pytest
 from ale_py import ALEInterface, roms
 
-from distrl.configs.compose import compose_config
-from distrl.envs import Games, make_emulators
 from distrl.games import ATARI_57
+from tests.envs.support import streams_for
 
 NOOP, FIRE = 0, 1
-
-
-def games_for(*overrides, count=1, seed=0):
-    config = compose_config(["env.threads=1", *overrides])
-    return Games(make_emulators(config, count), config.env, seed)
 
 
 def play_one_game(games, choose):
@@ -23,7 +17,7 @@ def play_one_game(games, choose):
 
 @pytest.mark.parametrize("game", ATARI_57)
 def test_every_game_loads_and_steps(game):
-    games = games_for(f"game={game}", "env.max_noops=0")
+    games = streams_for(f"game={game}", "env.max_noops=0")
     for action in range(games.emulators.num_actions):
         timestep = games.step(np.array([action]))
     assert timestep.frame.shape == (1, 84, 84)
@@ -31,28 +25,40 @@ def test_every_game_loads_and_steps(game):
 
 
 def test_a_lost_life_ends_the_return_and_the_game_plays_on():
-    timesteps = play_one_game(games_for("game=breakout"), lambda step: FIRE)
+    timesteps = play_one_game(streams_for("game=breakout"), lambda step: FIRE)
     assert sum(not timestep.continues[0] for timestep in timesteps) == 5
     assert sum(timestep.first[0] for timestep in timesteps) == 1
 
 
 def test_the_sticky_protocol_has_no_life_loss_signal():
-    timesteps = play_one_game(games_for("game=breakout", "preset=sticky"), lambda step: FIRE)
+    timesteps = play_one_game(streams_for("game=breakout", "preset=sticky"), lambda step: FIRE)
     assert [timestep.continues[0] for timestep in timesteps] == [True] * (len(timesteps) - 1) + [False]
 
 
 @pytest.mark.parametrize("game", ["breakout", "tennis", "bowling"])
 def test_a_game_that_never_starts_is_cut_and_still_bootstraps(game):
-    games = games_for(f"game={game}", "env.max_game_frames=800")
+    games = streams_for(f"game={game}", "env.max_game_frames=800")
     timesteps = play_one_game(games, lambda step: NOOP)
     assert len(timesteps) == 201
     assert all(timestep.continues[0] for timestep in timesteps)  # So nothing fired on our behalf.
     assert games.step(np.array([NOOP])).first[0]
 
 
+def test_each_game_has_its_own_time_limit():
+    games = streams_for("game=breakout", "env.max_game_frames=800", count=2)
+    lengths, steps = [[], []], np.zeros(2, int)
+    for _ in range(420):
+        timestep = games.step(np.array([NOOP, FIRE]))
+        steps = np.where(timestep.first, 0, steps + 1)
+        for emulator in np.flatnonzero(timestep.last):
+            lengths[emulator].append((steps[emulator], timestep.continues[emulator]))
+    assert lengths[0] == [(200, True)] * 2
+    assert len(lengths[1]) == 3 and all(length < 200 and not cut for length, cut in lengths[1])
+
+
 def test_the_score_is_the_bare_emulators_over_all_lives():
     actions = np.random.default_rng(0).integers(6, size=5000)
-    timesteps = play_one_game(games_for("game=space_invaders", "env.max_noops=0"), actions.__getitem__)
+    timesteps = play_one_game(streams_for("game=space_invaders", "env.max_noops=0"), actions.__getitem__)
 
     bare = ALEInterface()
     bare.setFloat("repeat_action_probability", 0)
@@ -72,7 +78,7 @@ def test_replaying_the_log_resumes_exactly_across_reseeds(game):
     overrides = [f"game={game}", "env.sticky_actions=0.25", "env.reseed_every_frames=100"]
     overrides += ["env.max_game_frames=1400"]
     rng = np.random.default_rng(0)
-    games, resumed = games_for(*overrides, count=2), games_for(*overrides, count=2)
+    games, resumed = streams_for(*overrides, count=2), streams_for(*overrides, count=2)
 
     def random_actions():
         return rng.integers(games.emulators.num_actions, size=2)
@@ -89,7 +95,7 @@ def test_replaying_the_log_resumes_exactly_across_reseeds(game):
 
 
 def test_the_action_log_stays_bounded():
-    games = games_for("game=CartPole-v1", "env.reseed_every_frames=50", count=2)
+    games = streams_for("game=CartPole-v1", "env.reseed_every_frames=50", count=2)
     for _ in range(1000):
         games.step(np.zeros(2, np.int64))
     assert max(games.state_dict()["steps_since_seed"]) < 70
@@ -97,5 +103,5 @@ def test_the_action_log_stays_bounded():
 
 
 def test_neighbouring_seeds_share_no_emulator():
-    frames = [games_for("game=CartPole-v1", count=4, seed=seed).timestep.frame for seed in (0, 1)]
+    frames = [streams_for("game=CartPole-v1", count=4, seed=seed).timestep.frame for seed in (0, 1)]
     assert len(np.unique(np.concatenate(frames), axis=0)) == 8

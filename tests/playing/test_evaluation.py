@@ -4,7 +4,8 @@ import torch
 
 import distrl
 from distrl.configs.compose import compose_config
-from distrl.envs.gym import GymEmulators
+from distrl.envs.gym import GymEmulator
+from distrl.envs.separate import SeparateEmulators
 from distrl.playing.evaluation import Evaluator
 from tests.support import CARTPOLE, same_tensors, weights_of
 
@@ -29,6 +30,13 @@ def test_every_game_that_starts_is_finished_and_none_starts_late():
     assert 300 <= sum(returns) + len(returns) <= 300 + 8 * (max(returns) + 1)
 
 
+def test_an_emulator_whose_games_no_longer_count_is_not_stepped(monkeypatch):
+    steps, receive = [], GymEmulator.receive
+    monkeypatch.setattr(GymEmulator, "receive", lambda self: steps.append(self) or receive(self))
+    returns = evaluator_for("eval.episodes=8", "eval.epsilon=1").evaluate(seed=0).returns
+    assert len(steps) == sum(returns) < 8 * max(returns)
+
+
 def test_a_seed_replays_the_same_games_even_after_an_interruption():
     evaluator = evaluator_for("eval.epsilon=0.5", "eval.episodes=20")
     first = evaluator.evaluate(seed=1)
@@ -50,12 +58,12 @@ def test_saving_logging_and_evaluating_do_not_change_what_is_learnt(tmp_path):
 
 
 def test_a_score_that_rolls_over_is_flagged(tmp_path, monkeypatch):
-    step = GymEmulators.step
+    step = SeparateEmulators.step
 
     def step_and_wrap(self, actions):
         outcome = step(self, actions)
         return outcome._replace(reward=np.where(outcome.terminated, -999_950, outcome.reward))
 
-    monkeypatch.setattr(GymEmulators, "step", step_and_wrap)
+    monkeypatch.setattr(SeparateEmulators, "step", step_and_wrap)
     run = distrl.train([*CARTPOLE, "agent=dqn", "frames=60", f"run_dir={tmp_path}"])
     assert distrl.read_results(run)[0].score_rollover

@@ -15,7 +15,7 @@ import torch
 
 import distrl
 from distrl.cli import main
-from distrl.envs import Games
+from distrl.envs import GameStreams
 from distrl.errors import DistrlError, RunFailed
 from distrl.maths import categorical
 from distrl.playing.evaluation import Evaluator, Scores
@@ -223,7 +223,7 @@ def test_on_other_hardware_the_run_goes_on_with_a_notice(finished, monkeypatch, 
 
 
 def test_emulators_that_replay_differently_start_new_games(finished, monkeypatch, capsys):
-    monkeypatch.setattr(Games, "_checksum", lambda self: 0)
+    monkeypatch.setattr(GameStreams, "_checksum", lambda self: 0)
     assert main(command(finished, "frames=630")) == 0
     assert "new games were started" in capsys.readouterr().err
 

@@ -29,7 +29,7 @@ class Timestep(NamedTuple):
         return self.reward < _ROLLOVER_REWARD
 
 
-class Games:
+class GameStreams:
     """An emulator's state cannot be saved exactly, but a seed and the actions since reproduce it.
 
     To bound that log, each emulator is reseeded at its first game end after `reseed_every_frames`.
@@ -38,6 +38,7 @@ class Games:
 
     timestep: Timestep
     _actions: list[list[int]]  # A row a step, back to the oldest seed.
+    _seeded_at: np.ndarray  # [E]; the row of `_actions` that follows each emulator's seed.
 
     def __init__(self, emulators: Emulators, config: EnvConfig, seed: int) -> None:
         self.emulators = emulators
@@ -48,22 +49,15 @@ class Games:
         self._start_all()
 
     def step(self, actions: np.ndarray) -> Timestep:
-        self._play(actions)
         self._actions.append(actions.tolist())
-        self._steps_since_seed += 1
-        due = self._steps_since_seed * self._config.frame_skip >= self._config.reseed_every_frames
-        reseeding = due & self.timestep.first
-        if reseeding.any():
-            self._reseeds += reseeding
-            self._steps_since_seed[reseeding] = 0
-            del self._actions[: len(self._actions) - self._steps_since_seed.max()]
-            self._restart(reseeding)
+        if self._play(actions):
+            self._reseed_those_due()
         return self.timestep
 
     def state_dict(self) -> dict[str, Any]:
         return {
             "reseeds": self._reseeds.tolist(),
-            "steps_since_seed": self._steps_since_seed.tolist(),
+            "steps_since_seed": (len(self._actions) - self._seeded_at).tolist(),
             "actions": np.array(self._actions, "<i4").tobytes().hex(),
             "checksum": self._checksum(),
         }
@@ -71,9 +65,8 @@ class Games:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         actions = np.frombuffer(bytes.fromhex(state["actions"]), "<i4").reshape(-1, self.emulators.count)
         self._reseeds = np.array(state["reseeds"])
-        self._steps_since_seed = np.array(state["steps_since_seed"])
         self._actions = actions.tolist()
-        seeded_at = len(actions) - self._steps_since_seed
+        self._seeded_at = seeded_at = len(actions) - np.array(state["steps_since_seed"])
         for step in range(len(actions) + 1):
             if (seeded_at == step).any():
                 self._restart(seeded_at == step)
@@ -88,7 +81,7 @@ class Games:
     def _start_all(self) -> None:
         count, space = self.emulators.count, self.emulators.frame_space
         self._actions = []
-        self._steps_since_seed = np.zeros(count, np.int64)
+        self._seeded_at = np.zeros(count, np.int64)
         self._lives = np.zeros(count, np.int32)
         self.timestep = _first_timestep(np.zeros((count, *space.shape), space.dtype))
         self._restart(np.ones(count, bool))
@@ -101,16 +94,28 @@ class Games:
         for field, fresh in zip(self.timestep, _first_timestep(frame), strict=True):
             field[mask] = fresh[mask]
 
-    def _play(self, actions: np.ndarray) -> None:
+    def _play(self, actions: np.ndarray) -> bool:
+        """Whether a new game began."""
         frame, reward, terminated, truncated, lives = self.emulators.step(actions)
-        first = self.timestep.last
-        reward = np.where(first, 0.0, reward)
-        life_lost = (lives < self._lives) & ~first & self._config.life_loss_ends_return
-        score = np.where(first, 0.0, self.timestep.score + reward)
+        first, reward = self.timestep.last, reward.astype(float)
+        score = self.timestep.score + reward
+        life_lost = lives < self._lives
+        if any_first := bool(np.count_nonzero(first)):  # Rare, so most steps are spared this work.
+            reward[first] = score[first] = life_lost[first] = 0
+        ends = terminated | life_lost if self._config.life_loss_ends_return else terminated
         self._lives = lives
-        self.timestep = Timestep(
-            frame, reward, ~(terminated | life_lost), first, terminated | truncated, score
-        )
+        self.timestep = Timestep(frame, reward, ~ends, first, terminated | truncated, score)
+        return any_first
+
+    def _reseed_those_due(self) -> None:
+        frames_since_seed = (len(self._actions) - self._seeded_at) * self._config.frame_skip
+        due = self.timestep.first & (frames_since_seed >= self._config.reseed_every_frames)
+        if due.any():
+            self._reseeds += due
+            self._seeded_at[due] = len(self._actions)
+            del self._actions[: self._seeded_at.min()]
+            self._seeded_at -= self._seeded_at.min()
+            self._restart(due)
 
     def _checksum(self) -> int:
         return zlib.crc32(b"".join(field.tobytes() for field in self.timestep))

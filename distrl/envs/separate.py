@@ -1,0 +1,71 @@
+"""Emulators that are stepped one by one, so that any of them can be left out."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from distrl.envs.emulators import Outcome
+
+
+class Member(Protocol):
+    """One emulator. If it has a thread of its own, it plays between `send` and `receive`."""
+
+    action_names: list[str]
+
+    @property
+    def frame_space(self) -> Box: ...
+
+    def reset(self, mask: np.ndarray, seeds: list[int]) -> tuple[Any, Any]: ...
+
+    def send(self, actions: list[int]) -> None: ...
+
+    def receive(self) -> tuple[Any, ...]:
+        """The fields of an `Outcome`, with or without their leading axis of 1."""
+
+
+class SeparateEmulators:
+    def __init__(self, members: Sequence[Member], threads: int = 1) -> None:
+        self.members = members
+        self.count = len(members)
+        self.action_names = members[0].action_names
+        self.num_actions = len(self.action_names)
+        self.frame_space = members[0].frame_space
+        self._threads = threads
+        self._playing = list(range(self.count))
+
+    def stop(self, emulator: int) -> None:
+        """Until its next reset it does no work, and shows a blank frame of a game that never ends."""
+        self._playing.remove(emulator)
+
+    def reset(self, mask: np.ndarray, seeds: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        blank, restarted = self._blank(), np.flatnonzero(mask).tolist()
+        for index in restarted:
+            own = slice(index, index + 1)
+            blank.frame[own], blank.lives[own] = self.members[index].reset(mask[own], seeds[own])
+        self._playing = sorted({*self._playing, *restarted})
+        return blank.frame, blank.lives
+
+    def step(self, actions: np.ndarray) -> Outcome:
+        outcome, chosen = self._blank(), actions.tolist()
+        waiting = iter(self._playing)
+        for _, index in zip(range(self._threads), waiting, strict=False):
+            self.members[index].send([chosen[index]])
+        for index in self._playing:
+            received = self.members[index].receive()
+            if (following := next(waiting, None)) is not None:  # A thread has come free.
+                self.members[following].send([chosen[following]])
+            for field, value in zip(outcome, received, strict=True):
+                field[index : index + 1] = value
+        return outcome
+
+    def _blank(self) -> Outcome:
+        count, space = self.count, self.frame_space
+        return Outcome(
+            frame=np.zeros((count, *space.shape), space.dtype),
+            reward=np.zeros(count),
+            terminated=np.zeros(count, bool),
+            truncated=np.zeros(count, bool),
+            lives=np.zeros(count, np.int32),
+        )
