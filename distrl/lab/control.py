@@ -88,21 +88,36 @@ def overrides(problem: Problem, method: str) -> list[str]:
     """What `distrl train` is given, apart from a run's length, step size and seed."""
     game = _GAMES[problem.game]
     low, high = game.support
-    support = [] if method == "DQN-lite" else [f"agent.min_return={low}", f"agent.max_return={high}"]
+    atoms = ["agent.num_atoms=51", f"agent.min_return={low}", f"agent.max_return={high}"]
+    support = [] if method == "DQN-lite" else atoms
     if problem.network == "fourier":
         network = ["network=fourier", f"network.torso.order={problem.order}", "optimizer.name=sgd"]
         # From random weights, S51's first values would be about 50 times as scattered as DQN's.
-        network.append("network.zero_output=true")
+        network += ["network.hidden=[]", "network.zero_output=true"]
     else:
-        network = ["network=mlp", "optimizer.name=adam", "optimizer.eps=1e-8"]
+        network = ["network=mlp", "network.torso.widths=[128]", "network.hidden=[128]"]
+        network += ["network.zero_output=false", "optimizer.name=adam", "optimizer.eps=1e-8"]
     from_the_paper = {
         "replay.capacity": 50_000,
         "learning.batch_size": 128,
         "learning.target_every_frames": 10 * _STEPS_PER_UPDATE,
         "optimizer.max_grad_norm": "null",
     }
-    ours = {
+    ours = {  # All that bears on learning is here, so that tuning preset=control changes no result.
         "learning.discount": 0.99,
+        "learning.double_q": "false",
+        "learning.updates_in_a_row": 1,
+        "learning.block_updates": 10,
+        "replay.n_step": 1,
+        "replay.prioritized": "false",
+        "network.dueling": "false",
+        "optimizer.beta1": 0.9,
+        "optimizer.beta2": 0.999,
+        "exploration.initial_epsilon": 1,
+        "env.frame_stack": 1,
+        "env.reward_clip": "null",
+        "env.reseed_every_frames": 10_000,
+        "precision": "fp32",
         "learning.update_every_frames": _STEPS_PER_UPDATE,
         "learning.start_frames": _STEPS_BEFORE_LEARNING,
         "exploration.final_epsilon": 0.02,
