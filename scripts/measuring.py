@@ -25,11 +25,12 @@ STEADY_STATE = ["replay.capacity=20000", "learning.start_frames=1600", "explorat
 
 
 class Ours:
-    def __init__(self, overrides: Sequence[str]) -> None:
+    def __init__(self, overrides: Sequence[str], warm_up_updates: int = 40) -> None:
+        """The default warm-up goes past the capture of every graph."""
         self.config = resolve_auto(compose_config([*STEADY_STATE, *overrides]))
         self.trainer = Trainer(self.config, make_emulators(self.config, self.config.num_envs))
         with applied(self.config):
-            while self.trainer.learner.updates < 40:  # Past the capture of every graph.
+            while self.trainer.learner.updates < warm_up_updates:
                 self.trainer.step()
 
     def advance(self) -> int:

@@ -12,6 +12,7 @@ from typing import Any
 
 import ale_py
 import gymnasium
+import kernels
 import numpy as np
 import solver_speed
 import torch
@@ -22,8 +23,8 @@ from stable_baselines3.common.env_util import make_atari_env
 from stable_baselines3.common.vec_env import VecFrameStack
 from torch.utils.flop_counter import FlopCounterMode
 
+from distrl.build import DTYPES
 from distrl.hardware.devices import has_fast_bf16
-from distrl.hardware.settings import DTYPES
 from distrl.machine import usable_cores
 
 PEERS = {"SB3 DQN": DQN, "SB3-Contrib QR-DQN": QRDQN}
@@ -144,6 +145,7 @@ def main() -> None:
     for game in options.games:
         for precision in options.precisions:
             compare(game, precision, options.seconds, options.repeats)
+    kernels.compare()
     solver_speed.compare()
 
 

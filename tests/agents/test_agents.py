@@ -24,7 +24,7 @@ def batch_of(observation, next_observation, action=0, reward=0.0):
 
 @pytest.mark.parametrize("name", group_options("agent"))
 def test_every_agent_keeps_the_contract(name):
-    distrl.check_agent([f"agent={name}", "game=CartPole-v1", "imputation=closed_form"])
+    distrl.check_agent([f"agent={name}", "preset=smoke", "imputation=closed_form"])
 
 
 @pytest.mark.parametrize("name", sorted(set(group_options("agent")) - {"er_dqn_naive"}))

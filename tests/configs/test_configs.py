@@ -7,7 +7,7 @@ from hydra import initialize_config_module
 from hydra.core.global_hydra import GlobalHydra
 
 from distrl import configs
-from distrl.configs import compose
+from distrl.configs import layers
 from distrl.configs.compose import compose_config, stored_config
 from distrl.configs.reference import markdown_table
 from distrl.configs.schema import OptimizerConfig
@@ -79,7 +79,8 @@ def test_a_preset_that_sets_the_optimiser_sets_all_of_it():
         yaml.safe_load(file.read_text()) for file in Path(configs.__file__).parent.glob("preset/*.yaml")
     ]
     optimizers = [set(preset["optimizer"]) for preset in presets if "optimizer" in preset]
-    assert optimizers == [{field.name for field in fields(OptimizerConfig)}] * 3
+    # Weight decay is part of a recipe, whichever optimiser applies it.
+    assert optimizers == [{field.name for field in fields(OptimizerConfig)} - {"weight_decay"}] * 3
 
 
 @pytest.mark.parametrize(
@@ -117,7 +118,7 @@ def test_a_stored_config_reads_back_and_new_keys_take_their_defaults():
 
 
 def test_composing_inside_another_hydra_application_leaves_it_alone():
-    compose._compose_shipped.cache_clear()
+    layers._compose_shipped.cache_clear()
     with initialize_config_module("distrl.configs", version_base="1.3"):
         theirs = GlobalHydra.instance().hydra
         assert compose_config(["agent=c51"]).agent["name"] == "c51"
