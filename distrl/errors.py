@@ -33,6 +33,11 @@ def notice(text: str) -> None:
         print(f"notice: {text}", file=sys.stderr)
 
 
+def first_line(error: BaseException) -> str:
+    """Someone else's exception, short enough for a message of ours."""
+    return f"{type(error).__name__}: {error}".partition("\n")[0].rstrip(":. ")
+
+
 def unknown_name(kind: str, name: str, valid: Iterable[str]) -> DistrlError:
     """The error for a mistyped name: it offers the nearest valid ones, or all of them if they are few."""
     names = sorted(valid)

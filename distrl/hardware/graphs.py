@@ -8,6 +8,35 @@ import torch
 WARM_UP_CALLS = 3
 
 
+class CudaGraph:
+    def __init__(self, function: Callable[[], None], device: torch.device) -> None:
+        self._function = function
+        self._graph = torch.cuda.CUDAGraph()
+        self._stream = torch.cuda.Stream(device)  # Capture needs a side stream, and warms up on the same one.
+
+    def warm_up(self) -> None:
+        self._stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self._stream):
+            self._function()
+        torch.cuda.current_stream().wait_stream(self._stream)
+
+    def capture(self) -> None:
+        gc.collect()  # An earlier run's graph, freed during this capture, would break it.
+        # After a failed capture, `torch.cuda.graph` alone would leave the side stream as the current one.
+        with torch.cuda.stream(self._stream), torch.cuda.graph(self._graph, stream=self._stream):
+            self._function()
+
+    def replay(self) -> None:
+        self._graph.replay()
+
+
+GRAPHS = {"cuda": CudaGraph}  # By the type of device.
+
+
+def has_graphs(device: str) -> bool:
+    return torch.device(device).type in GRAPHS
+
+
 class Graphed:
     """Wraps a function that reads and writes only tensors at fixed addresses, and never waits for the device.
 
@@ -19,28 +48,21 @@ class Graphed:
     def __init__(self, function: Callable[[], None], device: torch.device, capture: bool = True) -> None:
         self._function = function
         self._calls = 0
-        self._graph: torch.cuda.CUDAGraph | None = None
-        self._stream = torch.cuda.Stream(device) if device.type == "cuda" and capture else None
+        self._graph = GRAPHS[device.type](function, device) if capture and device.type in GRAPHS else None
         self.generator = torch.default_generator
         if device.type == "cuda":
-            self.generator = torch.cuda.default_generators[torch.cuda.current_stream(device).device.index]
+            index = torch.cuda.current_stream(device).device.index  # This starts CUDA, which fills the list.
+            self.generator = torch.cuda.default_generators[index]
 
     def __call__(self, seed: int) -> None:
         """The function's random numbers come from the device's default generator, started at `seed`."""
-        if self._stream is not None and self._graph is None and self._calls >= WARM_UP_CALLS:
-            gc.collect()  # An earlier run's graph, freed during this capture, would break it.
-            self._graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(self._graph, stream=self._stream):
-                self._function()
-        self._calls += 1
+        if self._graph is not None and self._calls == WARM_UP_CALLS:
+            self._graph.capture()
         self.generator.manual_seed(seed)
-        if self._graph is not None:
-            self._graph.replay()
-        elif self._stream is not None:
-            # Capture needs a side stream, and the warm-up must be on the same one.
-            self._stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(self._stream):
-                self._function()
-            torch.cuda.current_stream().wait_stream(self._stream)
-        else:
+        if self._graph is None:
             self._function()
+        elif self._calls < WARM_UP_CALLS:
+            self._graph.warm_up()
+        else:
+            self._graph.replay()
+        self._calls += 1

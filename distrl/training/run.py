@@ -10,6 +10,7 @@ from distrl.configs.compose import changed_settings
 from distrl.configs.schema import Config
 from distrl.envs import make_emulators
 from distrl.errors import notice
+from distrl.hardware.graphs import has_graphs
 from distrl.hardware.memory import check_replay_fits
 from distrl.hardware.provenance import describe_hardware, package_versions
 from distrl.hardware.settings import applied
@@ -21,6 +22,7 @@ from distrl.training.fingerprints import fingerprints, our_commit
 from distrl.training.loop import Loop, OnEvaluation
 from distrl.training.restore import restore_lost_files
 from distrl.training.trainer import Trainer
+from distrl.training.trial import graph_fault
 
 
 class Ending(NamedTuple):
@@ -87,8 +89,14 @@ def _run(
 ) -> Ending:
     emulators = make_emulators(config, config.num_envs)
     check_replay_fits(config, emulators.frame_space)
+    with applied(config):
+        fault = graph_fault(config, emulators) if config.cuda_graphs and has_graphs(config.device) else None
+    if fault:
+        notice(f"{fault}. The run trains eagerly, which is slower and learns the same")
+        config = replace(config, cuda_graphs=False)
     record = replace(
         record,
+        eager_because=fault,
         format_version=FORMAT_VERSION,
         versions=package_versions(),
         hardware=describe_hardware(),
