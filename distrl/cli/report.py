@@ -1,15 +1,14 @@
 """`distrl report`: an HTML page and figures for a paper."""
 
-import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from distrl.cli import command_parser
-from distrl.cli.scores import SOURCE_HELP, add_scoring_options, board_from_options
+from distrl.cli.scores import SOURCE_HELP, add_scoring_options, print_warnings, request_from
 from distrl.errors import DistrlError
-from distrl.scores.wording import one_line
 
-_DETAILS = """Without --against, each trained agent is set beside its own published scores, if it has any.
+_DETAILS = """Without --against, each agent is set beside its shipped scores under the same protocol.
 
 example:
   distrl report runs --against rowland2019 --out report"""
@@ -23,9 +22,8 @@ def main(arguments: Sequence[str]) -> int:
     options = parser.parse_intermixed_args(arguments)
     if options.out.is_file():
         raise DistrlError(f"--out takes a folder, and {options.out} is a file")
-    board = board_from_options(options, against_papers_by_default=True)
-    for warning in board.warnings:
-        print(f"Warning: {one_line(warning)}", file=sys.stderr)
+    board = replace(request_from(options, for_paper=True), finds_references=True).board()
+    print_warnings(board)
 
     from distrl.scores.report import write_report  # Matplotlib is slow to import: --help does without.
 

@@ -5,39 +5,52 @@ import io
 import json
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from distrl.cli import command_parser
 from distrl.errors import DistrlError
+from distrl.scores.analysis.board import Board
 from distrl.scores.baselines import PINBALL_RANDOM_SCORES, Baselines
-from distrl.scores.board import Board, build_board
 from distrl.scores.choice import Choice
-from distrl.scores.columns import Source
 from distrl.scores.formats import FORMATS
-from distrl.scores.rules import Rule
-from distrl.scores.sources import as_reference, read_sources
-from distrl.scores.sources.published import published_counterparts, published_tables, read_published
-from distrl.scores.wording import frame_count
+from distrl.scores.formats.terminal import render_terminal
+from distrl.scores.request import BoardRequest, parse_games
+from distrl.scores.rules import ScoringRule
+from distrl.scores.sources.shipped import shipped_scores
+from distrl.scores.tables.notes import warning_lines
+from distrl.scores.wording import frame_count, one_line
 
-SOURCE_HELP = "a folder of runs, a CSV, Markdown or .xlsx file, or a published table's name"
+SOURCE_HELP = (
+    "a folder of runs, a CSV, Markdown or .xlsx file, or shipped scores such as rowland2019 or dqn_zoo"
+)
 
 _EXAMPLES = """examples:
-  distrl scores                                   list the published tables
-  distrl scores rowland2019
-  distrl scores runs --against rowland2019
-  distrl scores runs theirs.csv --rule last10 --frames 10M --format tex
+  distrl scores                                   list the shipped scores
+  distrl scores dqn_zoo --frames 10M
+  distrl scores runs --against dqn_zoo            is each agent where it should be by now?
+  distrl scores runs rowland2019 --format tex-table --rename er_dqn=Ours
   distrl scores log.csv --columns agent=model,frames=step"""
 
 
 def main(arguments: Sequence[str]) -> int:
     parser = command_parser("scores", _EXAMPLES)
     parser.add_argument("sources", nargs="*", metavar="SOURCE", help=SOURCE_HELP)
-    parser.add_argument("--format", choices=FORMATS, default="text", help="default: text")
+    parser.add_argument(
+        "--format", choices=FORMATS, default="text", help="default: text. tex-table is one table for a paper"
+    )
+    parser.add_argument("--full", action="store_true", help="print every table, interval and note as text")
     add_scoring_options(parser)
     options = parser.parse_intermixed_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # A saved table must not depend on the locale.
     if options.sources:
-        sys.stdout.write(FORMATS[options.format](board_from_options(options)))
+        board = request_from(options, for_paper=options.format == "tex-table").board()
+        is_full_text = options.full and options.format == "text"
+        sys.stdout.write(
+            render_terminal(board, full=True) if is_full_text else FORMATS[options.format](board)
+        )
+        if options.format == "tex-table":  # In the file they are comments, which nobody would see.
+            print_warnings(board)
     elif options.against or options.format not in ("text", "json"):
         raise DistrlError(f"name a SOURCE to score: {SOURCE_HELP}")
     else:
@@ -47,7 +60,7 @@ def main(arguments: Sequence[str]) -> int:
 
 def add_scoring_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--against", metavar="TABLE", help="compare game by game with this table, or any SOURCE"
+        "--against", metavar="SOURCE", help="compare game by game, at the same frames if it has curves"
     )
     parser.add_argument(
         "--rule",
@@ -62,8 +75,12 @@ def add_scoring_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="LIST",
-        help="the agents to keep, as in c51,dqn, and what a file's headings hold, as in agent=model "
-        "(also game=, seed=, frames=, score= and eval_return=)",
+        help="the agents or sources to show, in order, as in c51,dqn, and what a file's headings hold, "
+        "as in agent=model (also game=, seed=, frames=, score= and eval_return=)",
+    )
+    parser.add_argument("--rename", action="append", default=[], metavar="OLD=NEW", help="name a column")
+    parser.add_argument(
+        "--games", default="", metavar="LIST", help="only these games, or a set such as atari5"
     )
     parser.add_argument(
         "--pinball-random",
@@ -74,27 +91,39 @@ def add_scoring_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def board_from_options(options: argparse.Namespace, against_papers_by_default: bool = False) -> Board:
-    rule = Rule.parse(options.rule, options.frames)
-    choice = Choice.parse(",".join(options.columns))
-    source = read_sources(options.sources, rule, choice)
-    if options.against:
-        against = read_sources([options.against], rule, choice)
-    else:
-        against = published_counterparts(source.columns) if against_papers_by_default else Source([])
-    choice.check(source, against)
-    return build_board(source, as_reference(against), rule, Baselines(options.pinball_random))
+def request_from(options: argparse.Namespace, for_paper: bool) -> BoardRequest:
+    return BoardRequest(
+        options.sources,
+        options.against,
+        ScoringRule.parse(options.rule, options.frames),
+        Choice.parse(",".join(options.columns), options.rename),
+        parse_games(options.games),
+        Baselines(options.pinball_random),
+        spelt_as_in_papers=for_paper,
+    )
+
+
+def print_warnings(board: Board) -> None:
+    for warning in warning_lines(board):
+        print(one_line(warning), file=sys.stderr)
 
 
 def _list_tables(output_format: str) -> str:
-    tables = {}
-    for name, table in published_tables().items():
-        columns = read_published(name).columns
-        tables[name] = {
-            "agents": [column.name for column in columns],
-            "games": len(columns[0].scores),
-            **table._asdict(),
+    tables: dict[str, dict[str, Any]] = {
+        name: {
+            "agents": shipped.agents,
+            "games": len(
+                shipped.read(ScoringRule(), [shipped.agent_under(shipped.agents[0])]).columns[0].scores
+            ),
+            "citation": shipped.citation,
+            "protocol": str(shipped.protocol),
+            "frames": shipped.frames,
+            "provenance": shipped.provenance,
+            "seeds": shipped.seeds,
+            "curves": shipped.curves,
         }
+        for name, shipped in shipped_scores().items()
+    }
     if output_format == "json":
         return json.dumps({"tables": tables}, indent=2)
     entries = [

@@ -1,4 +1,4 @@
-"""Score tables and reports from runs, CSV files and published tables. Imports neither torch nor Hydra."""
+"""Score tables and reports from runs, files and shipped scores. Imports neither torch nor Hydra."""
 
 from pathlib import Path
 
@@ -9,12 +9,10 @@ def write_tables(source: Path, out_dir: Path) -> str:
     """Writes scores.csv and scores.md for the runs under `source`, and returns the table for a terminal."""
     # Imported here, so that a launcher with nothing to score does not wait for NumPy.
     from distrl.runs.files import write_atomically
-    from distrl.scores.board import build_board
     from distrl.scores.formats import FORMATS
-    from distrl.scores.rules import Rule
-    from distrl.scores.sources import read_sources
+    from distrl.scores.request import BoardRequest
 
-    board = build_board(read_sources([Path(source)], Rule()))
+    board = BoardRequest([Path(source)]).board()
     out_dir.mkdir(parents=True, exist_ok=True)
     for suffix in ("csv", "md"):
         write_atomically(out_dir / f"scores.{suffix}", FORMATS[suffix](board))

@@ -1,12 +1,15 @@
-"""What `--columns` says: which agents to keep, and what a file's headings stand for."""
+"""What `--columns` and `--rename` say: which columns to show, as what, and what a file's headings hold."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from distrl.errors import DistrlError, unknown_name
-from distrl.scores.columns import Column, Source
+from distrl.scores.columns import Column, agent_key
 
-# What a column holds -> its usual headings, in lower case and without punctuation.
+# What a file's column holds -> its usual headings, in lower case and without punctuation.
 _HEADINGS = {
     "game": ("game", "games", "gamename", "environment", "environmentname", "env", "envid", "envname"),
     "agent": ("agent", "algorithm", "algo", "method"),
@@ -16,43 +19,87 @@ _HEADINGS = {
     "evaluation": ("evalepisodereturn", "evalreturn"),
 }
 _ROLES = {heading: role for role, headings in _HEADINGS.items() for heading in headings}
-_ITEM = re.compile(r"(?:\([^()]*\)|[^,])+")  # A variant's name holds commas: c51 (a=1, b=2).
+
+# A variant's name holds commas and equals signs, within its brackets: c51 (a=1, b=2).
+_ITEM = re.compile(r"(?:\([^()]*\)|[^,])+")
+_RENAMING = re.compile(r"((?:\([^()]*\)|[^=])++)=(.*\S.*)")
 
 
 @dataclass(frozen=True)
 class Choice:
-    agents: tuple[str, ...] = ()  # In the order given.
-    roles: dict[str, str] = field(default_factory=dict)  # Heading -> what its column holds.
+    names: tuple[str, ...] = ()  # Of columns, agents or sources, in the order given.
+    roles: dict[str, str] = field(default_factory=dict)  # A file's heading -> what its column holds.
+    renamings: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def parse(cls, text: str) -> "Choice":
-        """From `c51,dqn` or `agent=model,frames=step`."""
-        agents, roles = [], {}
-        for item in filter(None, map(str.strip, _ITEM.findall(text))):
+    def parse(cls, columns: str, renamings: Iterable[str] = ()) -> "Choice":
+        """From `c51,dqn` or `agent=model,frames=step`, and items such as `c51=Ours`."""
+        names, roles, new_names = [], {}, {}
+        for item in filter(None, map(str.strip, _ITEM.findall(columns))):
             name, _, heading = item.partition("=")
             if heading and _usual_role(name) in _HEADINGS:
                 roles[heading.strip()] = _usual_role(name)
             else:
-                agents.append(item)
-        return cls(tuple(agents), roles)
+                names.append(item)
+        for renaming in renamings:
+            if not (match := _RENAMING.fullmatch(renaming)):
+                raise DistrlError(f"--rename takes OLD=NEW, not {renaming!r}")
+            new_names[match[1].strip()] = match[2].strip()
+        old_names = {new: old for old, new in new_names.items()}
+        return cls(tuple(old_names.get(name, name) for name in names), roles, new_names)
 
     def role(self, heading: str) -> str:
         """`game` for "Environment name", `budgetframes` for "budget_frames"."""
         return self.roles.get(heading) or _usual_role(heading)
 
-    def among(self, columns: list[Column]) -> list[Column]:
-        """The chosen ones. A source that has none of them is not meant, and stays whole."""
-        return [column for column in columns if column.name in self.agents] or columns
-
-    def check(self, *sources: Source) -> None:
+    def check(self, columns: list[Column], headings: list[str]) -> None:
         """A misspelt name would otherwise choose nothing, in silence."""
-        agents = {name for source in sources for name in source.agents}
-        headings = {name for source in sources for name in source.headings}
-        for kind, names, known in (("agent", self.agents, agents), ("heading", self.roles, headings)):
+        for option, names in (("--columns", self.names), ("--rename", self.renamings)):
             for name in names:
-                if name not in known:
-                    problem = unknown_name(kind, name, known) if known else f"no file has a heading {name!r}"
-                    raise DistrlError(f"--columns: {problem}")
+                if not _called(name, columns, or_source=option == "--columns"):
+                    raise DistrlError(f"{option}: {unknown_name('column', name, {c.label for c in columns})}")
+        for heading in self.roles.keys() - headings:
+            problem = unknown_name("heading", heading, headings) if headings else f"no file has {heading!r}"
+            raise DistrlError(f"--columns: {problem}")
+
+    def among(self, columns: list[Column]) -> list[Column]:
+        """The chosen ones, in the order given."""
+        return list(dict.fromkeys(column for name in self.names for column in _called(name, columns)))
+
+    def new_names(self, columns: list[Column]) -> dict[Column, str]:
+        """Of a user's agent and a paper's that are called alike, the user's is meant."""
+        found: dict[Column, str] = {}
+        for old, new in self.renamings.items():
+            called = _called(old, columns, or_source=False)
+            found |= dict.fromkeys([each for each in called if each.origin.kind != "shipped"] or called, new)
+        return found
+
+
+def rename(columns: list[Column], new_names: dict[Column, str]) -> None:
+    """Columns that get one new name, as an agent's variants do, keep what tells them apart."""
+    uses = Counter(new_names[column] for column in columns if column in new_names)
+    for column in columns:
+        if new := new_names.get(column):
+            column.name, column.label = (
+                new + "".join(old.partition(" (")[1:]) * (uses[new] > 1)
+                for old in (column.name, column.label)
+            )
+    for names in ([column.name for column in columns], [column.label for column in columns]):
+        if repeated := [name for name, times in Counter(names).items() if times > 1 and new_names]:
+            raise DistrlError(f"--rename: two columns would be called {repeated[0]!r}")
+
+
+def _called(name: str, columns: list[Column], or_source: bool = True) -> list[Column]:
+    """A name is one column's, an agent's with all its variants, or a whole SOURCE's."""
+
+    def names(column: Column) -> set[str]:
+        sources = {text for each in column.origin.names for text in (each, Path(each).stem) if or_source}
+        return {column.name, column.label, column.heading, *sources}
+
+    exactly = [column for column in columns if name in names(column)]
+    return exactly or [
+        column for column in columns if agent_key(name) in set(map(agent_key, names(column))) - {""}
+    ]
 
 
 def _usual_role(heading: str) -> str:

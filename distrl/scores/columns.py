@@ -4,17 +4,18 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from distrl.runs import RunFolder
+from distrl.scores.protocol import GameProtocol
 
-CLOSED_FORM = "_closed_form"  # Ends the name of an agent that imputes without SciPy.
+CLOSED_FORM = "_closed_form"  # Ends the heading of an agent that imputes without SciPy.
 MEAN_OF = "mean of "  # Starts the seed of a score that a paper has already averaged.
 
 
-class Curve(NamedTuple):
+class ScoreCurve(NamedTuple):
     frames: np.ndarray  # [evaluations], increasing
     returns: np.ndarray  # [evaluations]
 
@@ -26,26 +27,34 @@ class Run(NamedTuple):
     frames: int | None = None  # Of the last evaluation that counted.
     unfinished: bool = False
     score_rollover: bool = False
-    curve: Curve | None = None
+    curve: ScoreCurve | None = None
     folder: RunFolder | None = None
+
+
+class Origin(NamedTuple):
+    kind: Literal["runs", "file", "shipped"]
+    names: tuple[str, ...]  # The SOURCEs, as given.
+    title: str = ""  # Of shipped scores, as a paper would cite them in a legend.
+    credit: str = ""  # Their citation and provenance.
 
 
 @dataclass(eq=False)
 class Column:
-    """Runs with the same settings. An empty `rule` or `protocol`, or no `frames`, means "not stated"."""
+    """Runs with the same settings. An empty `rule`, or no `protocol` or `frames`, means "not stated"."""
 
-    name: str
-    source: str
+    heading: str  # What its source calls the agent.
+    agent: str  # An `agent_key`, by which it finds its counterparts in other sources.
+    origin: Origin
     runs: list[Run]
     rule: str = ""
-    protocol: str = ""
+    protocol: GameProtocol | None = None
     frames: int | None = None  # The budget, which an unfinished run has not reached.
-    credit: str = ""  # A published table's citation and provenance.
-
-    @property
-    def agent(self) -> str:
-        """The same for "ER-DQN", "er_dqn_closed_form" and "er_dqn (optimizer.lr=0.0001)"."""
-        return re.sub(r"[\W_]", "", self.name.partition(" (")[0].removesuffix(CLOSED_FORM).lower())
+    variant: dict[str, Any] = field(default_factory=dict)  # The settings that tell it from its siblings.
+    unusual: dict[str, Any] = field(default_factory=dict)  # Other settings that are not the shipped agent's.
+    # names.py gives these, once it has seen all the columns.
+    name: str = ""  # For programs: the key in JSON and CSV.
+    label: str = ""  # For people.
+    source_label: str = ""
 
     @cached_property
     def runs_by_game(self) -> dict[str, list[Run]]:
@@ -64,12 +73,12 @@ class Column:
         """Game -> the mean raw score over seeds."""
         return {game: float(scores.mean()) for game, scores in self.scores.items()}
 
-    @property
+    @cached_property
     def has_seeds(self) -> bool:
         """Whether each score is one run's, so that their spread means something."""
         return all(run.seed and not run.seed.startswith(MEAN_OF) for run in self.runs)
 
-    @property
+    @cached_property
     def has_curves(self) -> bool:
         return all(run.curve for run in self.runs)
 
@@ -78,6 +87,13 @@ class Column:
 class Source:
     columns: list[Column]
     omissions: list[str] = field(default_factory=list)  # What was left out, or the columns do not show.
-    # What `--columns` may name: the agents before any was chosen or renamed, and the files' headings.
-    agents: list[str] = field(default_factory=list)
-    headings: list[str] = field(default_factory=list)
+    headings: list[str] = field(default_factory=list)  # Of its files, for `--columns` to name.
+
+
+def agent_key(name: str) -> str:
+    """The same for "ER-DQN" and "er_dqn"."""
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def shared_games(*columns: Column) -> list[str]:
+    return sorted(set.intersection(*(set(column.scores) for column in columns)))

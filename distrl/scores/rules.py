@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from distrl.errors import DistrlError
-from distrl.scores.columns import Curve
+from distrl.scores.columns import ScoreCurve
 
 
 @dataclass(frozen=True)
-class Rule:
+class ScoringRule:
     last: int | None = None  # Average this many final evaluations; by default take the best.
     frames: int | None = None  # Ignore later evaluations.
 
     @classmethod
-    def parse(cls, rule: str, frames: str | None = None) -> "Rule":
+    def parse(cls, rule: str, frames: str | None = None) -> "ScoringRule":
         """From the command line's words: `best`, `final` or `last10`, and a count such as `10M`."""
         budget = None if frames is None else _parse_frames(frames)
         if rule in ("best", "final"):
@@ -39,12 +39,12 @@ class Rule:
     def budget(self, planned_frames: int) -> int:
         return min(planned_frames, self.frames or planned_frames)
 
-    def counted(self, curve: Curve) -> Curve:
+    def counted(self, curve: ScoreCurve) -> ScoreCurve:
         """The evaluations that have a score and fall within the budget."""
         kept = np.isfinite(curve.returns) & (curve.frames <= (self.frames or np.inf))
-        return Curve(curve.frames[kept], curve.returns[kept])
+        return ScoreCurve(curve.frames[kept], curve.returns[kept])
 
-    def score(self, curve: Curve) -> float:
+    def score(self, curve: ScoreCurve) -> float:
         return float(curve.returns.max() if self.last is None else curve.returns[-self.last :].mean())
 
 

@@ -1,6 +1,7 @@
 """Numbers, settings and lists as the tables' sentences put them."""
 
 import json
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -30,6 +31,11 @@ def listing(items: Iterable[str], most: int = 8) -> str:
     names = list(items)
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
+
+
+def natural_order(value: Any) -> tuple[float, str]:
+    """A sort key: numbers by size, and then everything else as text."""
+    return value if isinstance(value, int | float) else math.inf, str(value)
 
 
 def one_line(text: str) -> str:

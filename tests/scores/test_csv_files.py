@@ -119,7 +119,7 @@ def test_dqn_zoo_results_follow_the_rule(scores):
     assert raw(scores(name)) == {"c51": {"pong": 6}}
     table = scores(name, "--rule", "final")
     assert raw(table) == {"c51": {"pong": 3}}
-    assert "1 unfinished run scored on the evaluations so far: c51 pong seed 2." in table["warnings"]
+    assert "1 run unfinished, and scored so far: c51 pong seed 2." in table["warnings"]
 
 
 def test_a_single_dqn_zoo_run_takes_its_game_from_its_path(scores):
@@ -136,7 +136,7 @@ def test_a_column_named_after_the_rule_is_the_score(scores):
 def test_an_unstated_protocol_is_flagged_beside_a_paper(scores):
     table = scores(saved("game,ER-DQN\npong,1\n"), "--against", "rowland2019")
     assert [each["against"] for each in table["comparisons"]] == ["er_dqn (rowland2019)"]
-    assert "Not stated for ER-DQN" in table["warnings"][0]
+    assert table["warnings"][0] == "Protocol, frames, rule not stated, so not checked: ER-DQN."
 
 
 @pytest.mark.parametrize(

@@ -37,13 +37,14 @@ def test_every_format_warns_and_states_its_method(study, printed, output_format)
         "16256.9",
         "--format",
         output_format,
+        "--full",
     )
     for statement in (
-        "Protocols differ", "Frame budgets differ", "Scoring rules differ", "Games are missing",
-        "1 unfinished run", "no evaluation yet", "final evaluation",
+        "Protocol with sticky actions: c51", "10M: c51", "Best evaluation: ", "1 game (pong): c51",
+        "1 run unfinished", "no evaluation yet", "final evaluation",
         "Video Pinball random score of 16256.9", "Dabney et al. 2018",
     ):  # fmt: skip
-        assert statement in text
+        assert statement in text.replace("C51", "c51")  # A paper's table spells it so.
 
 
 @pytest.mark.parametrize("source", ["runs", "rowland2019"])
@@ -51,7 +52,10 @@ def test_our_csv_reads_back_to_the_same_table(study, printed, scores, source):
     against = ("--against", "dabney2018")
     Path("saved.csv").write_text(printed(source, *against, "--format", "csv"), encoding="utf-8")
     before, after = scores(source, *against), scores("saved.csv", *against)
-    del before["notes"], after["notes"]  # They name the source.
+    for table in (before, after):  # These name the source.
+        del table["notes"]
+        for agent in table["agents"].values():
+            del agent["source"]
     assert after == before
 
 
@@ -88,9 +92,9 @@ def test_terminal_shows_markup_as_typed_and_drops_control_codes(write_run, print
 
 def test_latex_puts_the_best_in_bold(printed):
     text = printed("rowland2019", "--format", "tex")
-    assert r" & er\_dqn & qr\_dqn\_1 & er\_dqn\_naive \\" in text
-    assert r"Median \% & \textbf{187.6} & 173.8 & 166.6 \\" in text
-    assert r"Optimality gap \% & \textbf{16.2} & 18.0 & 18.0 \\" in text
+    assert r"er\_dqn & 1 & 57 & mean of 3 & 200M & \textbf{264.3} & \textbf{187.6} &" in text
+    assert r"qr\_dqn\_1 & 2 & 57 & mean of 3 & 200M & 230.2 & 173.8 &" in text
+    assert r"\textbf{16.2}" in text  # The lowest optimality gap.
     assert r"ice\_hockey & $-$2.7 & 70.2 & \textbf{$-$1.7} &" in text
 
 

@@ -41,6 +41,9 @@ def test_every_game_has_baselines():
 def test_every_listed_table_carries_its_citation_protocol_and_provenance(scores, printed):
     tables = scores()["tables"]
     assert {name: table["games"] for name, table in tables.items() if table["games"] < 57} == {
+        "dopamine": 55,
+        "btr": 55,
+        "atari100k": 26,
         "hessel2018": 54,
         "mnih2015": 49,
     }
@@ -52,8 +55,8 @@ def test_every_listed_table_carries_its_citation_protocol_and_provenance(scores,
 def test_five_minute_games_are_flagged_as_another_protocol(scores):
     table = scores("mnih2015", "--against", "bellemare2017")
     warnings = " ".join(table["warnings"])
-    assert "Protocols differ" in warnings
-    assert "only 49 of the 57" in warnings
+    assert "Protocol with games cut at 18k frames: dqn. Paper protocol: dqn (bellemare2017)." in warnings
+    assert "49 of the 57" in warnings
     (comparison,) = table["comparisons"]
     assert comparison["against"] == "dqn (bellemare2017)"
     assert comparison["ours"]["games"] == comparison["theirs"]["games"] == 49
@@ -62,8 +65,8 @@ def test_five_minute_games_are_flagged_as_another_protocol(scores):
 def test_a_rule_cannot_change_a_published_score_and_says_so(scores):
     table = scores("dabney2018", "--rule", "final", "--frames", "10M")
     assert table["agents"]["iqn"]["rule"] == "best evaluation"
-    assert "final was not applied to iqn" in table["warnings"][0]
-    assert "10M frames does not hold for iqn" in table["warnings"][1]
+    assert "final was not applied: iqn" in table["warnings"][0]
+    assert "Not at 10M frames: iqn" in table["warnings"][1]
 
 
 def test_a_mistyped_table_gets_the_nearest_name(refusal):

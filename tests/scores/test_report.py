@@ -8,12 +8,10 @@ import pytest
 from distrl.cli import main
 from distrl.games import ATARI_57
 from distrl.runs import Calibration
-from distrl.scores.board import build_board
 from distrl.scores.report.calibration import calibration
 from distrl.scores.report.curves import normalised_curves, training_curves
 from distrl.scores.report.style import assign_styles
-from distrl.scores.rules import Rule
-from distrl.scores.sources import as_reference, read_sources
+from distrl.scores.request import BoardRequest
 
 FIGURES = {"aggregates", "learning_curves", "profiles", "improvement", "training_curves"}
 
@@ -24,17 +22,16 @@ def report(*arguments):
 
 
 def board(against=None):
-    references = against and as_reference(read_sources([against], Rule()))
-    return build_board(read_sources(["runs"], Rule()), references)
+    return BoardRequest(["runs"], against).board()
 
 
 def test_one_unfinished_run_gets_every_figure_and_its_paper(write_run):
-    write_run([-20], "er_dqn", settings={"frames": 200_000_000}, status="running")
+    write_run([-20], "c51", settings={"frames": 200_000_000}, status="running")
     page = report("runs").read_text(encoding="utf-8")
     for figure in FIGURES:
         assert Path(f"out/{figure}.pdf").read_bytes().startswith(b"%PDF")
         assert Path(f"out/{figure}.png").read_bytes().startswith(b"\x89PNG")
-    assert all(text in page for text in ("1 unfinished run", "1M of 200M", "er_dqn (rowland2019)"))
+    assert all(text in page for text in ("1 run unfinished", "1M of 200M", "C51 (DQN Zoo)"))
     assert set(re.findall(r'(?:src|href)="(.{5})', page)) == {"data:"}
 
 

@@ -42,7 +42,7 @@ def test_seeds_games_and_rounding_share_a_column(write_run, scores):
     table = scores("runs")
     assert list(table["agents"]) == ["c51"]
     assert list(table["agents"]["c51"]["scores"]) == ["breakout", "pong"]
-    assert "unequal numbers of seeds" in warnings(table)
+    assert "Unequal numbers of seeds" in warnings(table)
 
 
 def test_variants_are_named_by_what_varies_and_ranked_on_shared_games(write_run, scores):
@@ -53,7 +53,7 @@ def test_variants_are_named_by_what_varies_and_ranked_on_shared_games(write_run,
     table = scores("runs")
     ranks = {name: agent["rank"] for name, agent in table["agents"].items()}
     assert ranks == {"c51 (optimizer.lr=5e-05)": 1, "c51 (optimizer.lr=0.0001)": 2}
-    assert "cover different games" in warnings(table)
+    assert "1 game (pong): c51 (lr=5e-05). 2 games (breakout, pong): c51 (lr=0.0001)." in warnings(table)
     (improvement,) = table["improvements"]
     assert (improvement["agent"], improvement["probability"]) == ("c51 (optimizer.lr=5e-05)", 1)
 
@@ -84,10 +84,10 @@ def test_other_settings_are_never_seeds(write_run, scores, settings, name):
 def test_a_frame_budget_unites_runs_of_different_lengths(write_run, scores):
     write_run([1, 2], seed=0)
     write_run([3, 4, 20], seed=1, settings={"frames": 10**7}, status="running")
-    assert "Frame budgets differ" in warnings(scores("runs"))
+    assert "10M frames: c51 (frames=10M). 2M: c51 (frames=2M)." in warnings(scores("runs"))
     table = scores("runs", "--frames", "2M")
     assert pong(table)["score"] == 3
-    assert "differ" not in warnings(table)
+    assert "frames" not in warnings(table)
     assert "unfinished" not in warnings(table)
 
 
@@ -107,8 +107,8 @@ def test_the_protocol_follows_the_settings_not_the_presets_name(write_run, score
     write_run([1], "c51", settings={"preset": "paper", "env.sticky_actions": 0.25})
     table = scores("runs")
     assert table["agents"]["c51"]["protocol"] == "paper except env.sticky_actions=0.25"
-    assert "Protocols differ" in warnings(table)
-    assert "baselines come from another protocol than that of c51" in warnings(table)
+    assert "Paper protocol: dqn. Protocol with sticky actions: c51." in warnings(table)
+    assert "Another protocol than the human and random baselines': c51." in warnings(table)
 
 
 def test_folders_merge_unless_they_repeat_a_seed(write_run, scores):
@@ -117,12 +117,12 @@ def test_folders_merge_unless_they_repeat_a_seed(write_run, scores):
     write_run([9], seed=0, under="after")
     assert pong(scores("before", "more", "before/0"))["score"] == 2
     assert list(scores("before", "after")["agents"]) == ["c51 (after)", "c51 (before)"]
-    assert scores("before", "--against", "after")["improvements"][0]["probability"] == 0
+    assert scores("before", "--against", "after")["comparisons"][0]["losses"] == 1
     assert "A seed counts more than once" in warnings(scores("."))
 
 
 @pytest.mark.parametrize(
-    ("c51_seeds", "dqn_seeds", "named"), [(1, 1, []), (2, 1, ["c51", "dqn"]), (3, 2, ["dqn"]), (3, 3, [])]
+    ("c51_seeds", "dqn_seeds", "named"), [(1, 1, []), (2, 1, ["c51"]), (3, 2, ["dqn"]), (3, 3, [])]
 )
 def test_intervals_from_too_few_seeds_are_warned_of(write_run, scores, c51_seeds, dqn_seeds, named):
     for agent, seeds in (("c51", c51_seeds), ("dqn", dqn_seeds)):
@@ -144,7 +144,7 @@ def test_gymnasium_games_get_raw_scores_only(write_run, scores, printed, refusal
     table = scores("runs")
     best = table["agents"]["dqn"]
     assert (best["rank"], best["mean"], best["scores"]["CartPole-v1"]["score"]) == (1, None, 500)
-    assert "No human or random baselines for CartPole-v1" in printed("runs")
+    assert "CartPole-v1: no human or random baselines" in printed("runs")
     assert "none of these games" in refusal("runs", "--against", "rowland2019")
 
 
@@ -155,10 +155,10 @@ def test_rolled_over_unevaluated_and_damaged_runs_are_all_named(write_run, score
     (write_run([1]).path / "results.csv").write_text("frames\nmany\n")
     (write_run([1]).path / "config.yaml").write_text("agent: 3\n")
     found = warnings(scores("runs", "--rule", "last5"))
-    assert "rolled over (score_rollover) in 1 run" in found
+    assert "1 run with a score counter that rolled over" in found
     assert "1 run with no evaluation yet: runs/1" in found
     assert "2 unreadable runs: runs/2/results.csv is damaged" in found
-    assert "Fewer than 5 evaluations" in found
+    assert "fewer than 5 evaluations" in found
 
 
 def test_bad_requests_get_one_line(write_run, refusal):

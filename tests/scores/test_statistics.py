@@ -3,7 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from distrl.scores.statistics import aggregate, performance_profile, probability_of_improvement
+from distrl.scores.analysis.statistics import aggregate, performance_profile, probability_of_improvement
 
 
 def games(*rows):

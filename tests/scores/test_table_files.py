@@ -13,7 +13,7 @@ from openpyxl import Workbook
 
 from distrl.errors import DistrlError
 from distrl.games import ATARI_57
-from distrl.scores.rules import Rule
+from distrl.scores.rules import ScoringRule
 from distrl.scores.sources import read_sources
 
 LOG = "model,game,seed,frame,eval_return\nc51,pong,0,1000,-21\ndqn,pong,1,1000,20\n"
@@ -37,8 +37,8 @@ def workbook(**sheets):
 
 def read(name):
     """The scores by agent and game, and the notes."""
-    source = read_sources([name], Rule())
-    return {column.name: column.means for column in source.columns}, " ".join(source.omissions)
+    source = read_sources([name], ScoringRule())
+    return {column.heading: column.means for column in source.columns}, " ".join(source.omissions)
 
 
 @pytest.mark.parametrize(
@@ -177,12 +177,12 @@ def test_a_log_is_told_that_it_has_no_frame_column(text, refusal, scores):
     assert agent["scores"]["pong"]["score"] == 4
 
 
-def test_columns_chooses_among_the_sources_that_have_the_names(scores, refusal):
+def test_columns_chooses_agents_or_whole_sources(scores, refusal):
     file = saved('game,A,"B (x=1, y=2)"\npong,1,2\n')
-    assert len(scores(file, "dabney2017", "--columns", "A")["agents"]) == 3
+    assert len(scores(file, "dabney2017", "--columns", "A,dabney2017")["agents"]) == 3
     chosen = scores(file, "dabney2017", "--columns", "B (x=1, y=2),qr_dqn_1")
     assert set(chosen["agents"]) == {"B (x=1, y=2)", "qr_dqn_1"}
-    assert "unknown agent 'qr_dqn1'. Did you mean qr_dqn_1" in refusal("dabney2017", "--columns", "qr_dqn1")
+    assert "unknown column 'qr_dq_1'. Did you mean qr_dqn_1" in refusal("dabney2017", "--columns", "qr_dq_1")
     assert "unknown heading 'model'" in refusal(file, "--columns", "agent=model")
 
 

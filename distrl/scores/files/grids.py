@@ -21,13 +21,15 @@ _LONGEST_LINE = 100_000
 _MARKDOWN_RULE = re.compile(rb"^(?=.*-)(?=.*\|)[-|: \t]+\r?$", re.MULTILINE)
 
 
-class Row(NamedTuple):
+class SheetRow(NamedTuple):
     number: int  # As a spreadsheet or an editor counts, from 1.
     cells: list[str]
 
 
 class Grid(NamedTuple):
-    rows: Callable[[], Iterator[Row]]  # Made afresh on each call: kept, they take 25 times the file's size.
+    rows: Callable[
+        [], Iterator[SheetRow]
+    ]  # Made afresh on each call: kept, they take 25 times the file's size.
     name: str = ""  # Of a sheet or a table. Those with none are one text, split at different separators.
     decimal: str | None = None  # The decimal mark that is usual in this kind of file.
 
@@ -63,12 +65,12 @@ def _lines(content: bytes) -> Iterable[str]:
     return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="")
 
 
-def _separated(content: bytes, separator: str) -> Iterator[Row]:
+def _separated(content: bytes, separator: str) -> Iterator[SheetRow]:
     reader = csv.reader(_lines(content), delimiter=separator, skipinitialspace=True)
     for number, cells in enumerate(reader, start=1):
         cells = list(map(str.strip, cells))
         if any(cells):
-            yield Row(number, cells)
+            yield SheetRow(number, cells)
 
 
 def _markdown(path: Path, content: bytes) -> list[Grid]:
@@ -84,7 +86,7 @@ def _markdown(path: Path, content: bytes) -> list[Grid]:
     grids = []
     for table in SyntaxTreeNode(MarkdownIt().enable("table").parse(content.decode())).walk():
         rows = [
-            Row(row.map[0] + 1, [text(cell).strip() for cell in row.children])
+            SheetRow(row.map[0] + 1, [text(cell).strip() for cell in row.children])
             for row in (table.walk() if table.type == "table" else ())
             if row.type == "tr" and row.map
         ]
@@ -108,7 +110,7 @@ def _workbook(path: Path, content: bytes) -> list[Grid]:
         raise DistrlError(f"{path} is not a readable .xlsx workbook: {str(error)[:80]!r}") from None
 
 
-def _stored(sheet: Any) -> list[Row]:
+def _stored(sheet: Any) -> list[SheetRow]:
     def text(cell: Any) -> str:
         if type(cell.value) not in (int, float):
             return "" if cell.value is None else str(cell.value).strip()
@@ -121,5 +123,5 @@ def _stored(sheet: Any) -> list[Row]:
         while texts and not texts[-1]:  # Formatting can stretch a row to 16,384 empty cells.
             texts.pop()
         if texts:
-            rows.append(Row(number, texts))
+            rows.append(SheetRow(number, texts))
     return rows

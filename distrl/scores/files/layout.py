@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from distrl.scores.choice import Choice
 from distrl.scores.files.sheet import Sheet
-from distrl.scores.rules import Rule
+from distrl.scores.rules import ScoringRule
 
 NO_FRAMES = "this log has no frame column. Add one headed `frame`, or name it with --columns frames=HEADING."
 
@@ -38,7 +38,7 @@ def unguarded(text: str) -> str:
     return _FORMULA_GUARD.sub("", text) if text.startswith("'") else text
 
 
-def find_layout(sheet: Sheet, rule: Rule, choice: Choice) -> Layout:
+def find_layout(sheet: Sheet, rule: ScoringRule, choice: Choice) -> Layout:
     headings = sheet.header.cells
     roles = [choice.role(heading) for heading in headings]
     chosen = {choice.roles[heading] for heading in headings if heading in choice.roles}
@@ -84,7 +84,7 @@ def _score_column(sheet: Sheet, roles: list[str], wanted: tuple[str, ...]) -> in
 
 def _agent_columns(sheet: Sheet, candidates: list[int], choice: Choice) -> dict[int, str]:
     names = {i: unguarded(sheet.header.cells[i]) for i in candidates if sheet.header.cells[i]}
-    if not (agents := {i: name for i, name in names.items() if name in choice.agents}):
+    if not (agents := {i: name for i, name in names.items() if name in choice.names}):
         words = {i: " " + " ".join(_WORD.findall(name[:200].lower())) for i, name in names.items()}
         plain = {f"{text} " for text in words.values() if not _QUALIFIED.fullmatch(text)}
         for i, name in names.items():

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from distrl.errors import DistrlError
 from distrl.games import find_game, find_other_game, is_gymnasium_id
 from distrl.scores.choice import Choice
-from distrl.scores.files.grids import Grid, Row, read_grids
+from distrl.scores.files.grids import Grid, SheetRow, read_grids
 from distrl.scores.files.numbers import FOOTNOTE, readings, without_remark
 from distrl.scores.wording import listing
 
@@ -21,11 +21,11 @@ _HEADER_WITHIN_ROWS = 200
 class Sheet(NamedTuple):
     path: Path
     grid: Grid
-    header: Row
+    header: SheetRow
     game_index: int | None
     notes: tuple[str, ...] = ()
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[SheetRow]:
         """Those below the header, each as wide as it. Joined files and long tables repeat the header."""
         width = len(self.header.cells)
         try:
@@ -40,7 +40,7 @@ class Sheet(NamedTuple):
         except csv.Error as error:
             raise DistrlError(f"{self.path} is not a CSV file: {error}") from None
 
-    def error(self, row: Row, problem: object) -> DistrlError:
+    def error(self, row: SheetRow, problem: object) -> DistrlError:
         return DistrlError(f"{self.path}, row {row.number}: {problem}")
 
 
@@ -69,11 +69,11 @@ def game_named(cell: str) -> str | None:
     return find_game(spelling) or find_other_game(spelling) or (cell if is_gymnasium_id(cell) else None)
 
 
-def _has_number(row: Row) -> bool:
+def _has_number(row: SheetRow) -> bool:
     return any(readings(without_remark(cell)) for cell in row.cells)
 
 
-def _header_above_games(rows: list[Row], choice: Choice) -> tuple[Row, int] | None:
+def _header_above_games(rows: list[SheetRow], choice: Choice) -> tuple[SheetRow, int] | None:
     """Works upwards from the first game that has a score, past any title, whatever the headings' language."""
     for position, row in enumerate(rows):
         if not _has_number(row):
@@ -92,7 +92,7 @@ def _header_above_games(rows: list[Row], choice: Choice) -> tuple[Row, int] | No
     return None
 
 
-def _header_by_headings(rows: list[Row], choice: Choice) -> tuple[Row, int | None] | None:
+def _header_by_headings(rows: list[SheetRow], choice: Choice) -> tuple[SheetRow, int | None] | None:
     """For a single run's results, which name no game, and for a table whose games are all misspelt."""
     for row in rows:
         roles = [choice.role(cell) for cell in row.cells]

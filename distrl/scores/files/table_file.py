@@ -13,13 +13,14 @@ import numpy as np
 from distrl.errors import DistrlError
 from distrl.games import canonical_game, find_game
 from distrl.scores.choice import Choice
-from distrl.scores.columns import Column, Curve, Run, Source
-from distrl.scores.files.grids import Row
+from distrl.scores.columns import CLOSED_FORM, Column, Origin, Run, ScoreCurve, Source, agent_key
+from distrl.scores.files.grids import SheetRow
 from distrl.scores.files.layout import NO_FRAMES, find_layout, unguarded
 from distrl.scores.files.numbers import FOOTNOTE, NumberReader
 from distrl.scores.files.sheet import Sheet, game_named, read_sheet
 from distrl.scores.files.unread import UnreadColumns
-from distrl.scores.rules import Rule
+from distrl.scores.protocol import GameProtocol
+from distrl.scores.rules import ScoringRule
 from distrl.scores.wording import count, listing
 
 _MOST_RUNS = 100_000
@@ -30,7 +31,7 @@ _SUMMARY = re.compile(r"(?<![a-z])(mean|median|average|avg|iqm|total|sum|(super)
 _OVER_SEEDS = re.compile(r"mean|median|average|avg|std", re.I)
 
 
-def read_table_file(path: Path, rule: Rule, choice: Choice | None = None) -> Source:
+def read_table_file(path: Path, rule: ScoringRule, choice: Choice | None = None) -> Source:
     choice = choice or Choice()
     return _ScoreFile(read_sheet(path, choice), rule, choice).read()
 
@@ -40,14 +41,14 @@ class _Entries:
 
     __slots__ = ("first", "frames", "last", "row_numbers", "scores", "wrapped")
 
-    def __init__(self, first: Row) -> None:
+    def __init__(self, first: SheetRow) -> None:
         self.first = self.last = first
         self.row_numbers, self.frames, self.scores = array("q"), array("q"), array("d")
         self.wrapped = False
 
 
 class _ScoreFile:
-    def __init__(self, sheet: Sheet, rule: Rule, choice: Choice) -> None:
+    def __init__(self, sheet: Sheet, rule: ScoringRule, choice: Choice) -> None:
         self.sheet, self.rule = sheet, rule
         self.layout = find_layout(sheet, rule, choice)
         self.index = self.layout.by_role
@@ -60,7 +61,7 @@ class _ScoreFile:
         self.agents: dict[str, dict[tuple[str, str], _Entries]] = {
             name: {} for name in self.layout.scores.values() if name
         }
-        self.first_rows: dict[tuple[str, str, str], Row] = {}
+        self.first_rows: dict[tuple[str, str, str], SheetRow] = {}
         self.num_runs = 0
         self.num_seeds: Counter[tuple[str, str]] = Counter()
 
@@ -70,8 +71,8 @@ class _ScoreFile:
         no_games: dict[str, None] = {}
         for row in self.sheet.rows():
             try:
-                if self.layout.is_ours and self._text(row, "kind") == "omission":
-                    source.omissions.append(self._text(row, "note"))
+                if self.layout.is_ours and not self._text(row, "score"):  # Worked out from the other rows.
+                    source.omissions += [self._text(row, "note")] * (self._text(row, "kind") == "omission")
                 elif not self._is_aside(row):
                     self._add_row(row)
                 elif len(no_games) < 1000:
@@ -90,7 +91,7 @@ class _ScoreFile:
             self._add_column(source, agent)
         return source
 
-    def _is_aside(self, row: Row) -> bool:
+    def _is_aside(self, row: SheetRow) -> bool:
         """A row of totals, or of text below the table."""
         spelling = self._spelling(row)
         if not spelling:
@@ -105,13 +106,13 @@ class _ScoreFile:
         columns = [*self.layout.scores, *counts]
         return (row.cells[i] for row in self._rows_again() if not self._is_aside(row) for i in columns)
 
-    def _rows_again(self) -> Iterator[Row]:
+    def _rows_again(self) -> Iterator[SheetRow]:
         try:
             yield from self.sheet.rows()
         except DistrlError:  # The main pass reports it, on reaching that row.
             return
 
-    def _add_row(self, row: Row) -> None:
+    def _add_row(self, row: SheetRow) -> None:
         spelling = self._spelling(row)
         game = spelling and (game_named(spelling) or canonical_game(spelling[:80]))
         seed, named = self._text(row, "seed").removesuffix(".0"), self._text(row, "agent")
@@ -130,7 +131,7 @@ class _ScoreFile:
                 raise ValueError(self._repetition(agent, game, seed, first, row))
             self._append(self._entries(agent, game, seed, row), row, frames or 0, score)
 
-    def _score(self, row: Row, i: int) -> float:
+    def _score(self, row: SheetRow, i: int) -> float:
         cell = row.cells[i]
         if i == self.index.get("evaluation") and cell.lower() == "nan":  # DQN Zoo's, when no game ended.
             if not self.layout.is_log:
@@ -144,7 +145,7 @@ class _ScoreFile:
             heading = self.sheet.header.cells[i][:40]
             raise ValueError(f"{problem} If {heading!r} is no agent, choose others with --columns.") from None
 
-    def _entries(self, agent: str, game: str, seed: str, row: Row) -> _Entries:
+    def _entries(self, agent: str, game: str, seed: str, row: SheetRow) -> _Entries:
         runs = self.agents.setdefault(agent, {})
         if (game, seed) not in runs:
             runs[game, seed] = _Entries(row)
@@ -161,7 +162,7 @@ class _ScoreFile:
                 raise ValueError(f"{agent} has another {heading} in row {first.number}. Name the two apart.")
         return runs[game, seed]
 
-    def _append(self, run: _Entries, row: Row, frames: int, score: float) -> None:
+    def _append(self, run: _Entries, row: SheetRow, frames: int, score: float) -> None:
         self.unread.compare_within_run(run.first, row)
         if "unfinished" in self.index and frames > (self._count(run.last, "frames") or 0):
             run.last = row
@@ -170,7 +171,7 @@ class _ScoreFile:
         run.frames.append(frames)
         run.scores.append(score)
 
-    def _repetition(self, agent: str, game: str, seed: str, first: Row, row: Row) -> str:
+    def _repetition(self, agent: str, game: str, seed: str, first: SheetRow, row: SheetRow) -> str:
         if "evaluation" in self.index and not self.layout.is_log:
             hint = f"If each row is an evaluation, {NO_FRAMES}"
         elif self._count(row, "frames") != self._count(first, "frames"):
@@ -205,7 +206,10 @@ class _ScoreFile:
                 f"Left out {count(len(empty), 'run')} of {agent} with no evaluation: {listing(empty)}."
             )
         if kept := [run for run in scored.values() if run]:
-            source.columns.append(Column(agent, str(self.sheet.path), kept, rule, protocol, budget or None))
+            key = agent_key(agent.partition(" (")[0].removesuffix(CLOSED_FORM))  # A file has only the name.
+            origin = Origin("file", (str(self.sheet.path),))
+            stated = GameProtocol.from_cell(protocol) if protocol else None
+            source.columns.append(Column(agent, key, origin, kept, rule, stated, budget or None))
 
     def _run(self, agent: str, game: str, seed: str, run: _Entries, budget: int) -> Run | None:
         reached = max(run.frames) if self._text(run.first, "frames") else None
@@ -215,7 +219,7 @@ class _ScoreFile:
         if not self.layout.is_log:
             return Run(game, seed, run.scores[0], reached, unfinished, run.wrapped)
         order = np.argsort(run.frames, kind="stable")
-        curve = Curve(np.asarray(run.frames)[order], np.asarray(run.scores)[order])
+        curve = ScoreCurve(np.asarray(run.frames)[order], np.asarray(run.scores)[order])
         if len(repeats := np.flatnonzero(np.diff(curve.frames) == 0)):
             numbers = [run.row_numbers[i] for i in order[repeats[0] : repeats[0] + 2]]
             first, row = (row for row in self.sheet.rows() if row.number in numbers)
@@ -227,7 +231,7 @@ class _ScoreFile:
             game, seed or "0", self.rule.score(curve), int(curve.frames[-1]), unfinished, run.wrapped, curve
         )
 
-    def _spelling(self, row: Row) -> str:
+    def _spelling(self, row: SheetRow) -> str:
         return self._game_in_path if self.sheet.game_index is None else row.cells[self.sheet.game_index]
 
     @cached_property
@@ -241,12 +245,12 @@ class _ScoreFile:
             "it names no game. Add a `game` column, or name the file or its folder after the game."
         )
 
-    def _text(self, row: Row, role: str) -> str:
+    def _text(self, row: SheetRow, role: str) -> str:
         return unguarded(row.cells[self.index[role]]) if role in self.index else ""
 
-    def _count(self, row: Row, role: str) -> int | None:
+    def _count(self, row: SheetRow, role: str) -> int | None:
         cell = row.cells[self.index[role]] if role in self.index else ""
         return self.numbers.whole_number(cell) if cell else None
 
-    def _flag(self, row: Row, role: str) -> bool:
+    def _flag(self, row: SheetRow, role: str) -> bool:
         return self._text(row, role).lower() in ("1", "true")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from shlex import quote
 
 from distrl.scores.choice import Choice
-from distrl.scores.files.grids import Row
+from distrl.scores.files.grids import SheetRow
 from distrl.scores.files.layout import Layout
 from distrl.scores.files.sheet import Sheet
 from distrl.scores.wording import count, listing
@@ -21,25 +21,25 @@ class UnreadColumns:
         self.steady = list(layout.unread)  # Those that have not changed within a run, as a setting would not.
         self.differing: set[int] = set()
         self.may_name_agents = (
-            not layout.is_wide and "agent" not in layout.by_role and sheet.path.stem not in choice.agents
+            not layout.is_wide and "agent" not in layout.by_role and sheet.path.stem not in choice.names
         )
         # Before the games, an unnamed column numbers the rows.
         after_games = [i for i in layout.unread if layout.is_wide and i > (sheet.game_index or 0)]
         self.unnamed = [i for i in after_games if not self.headings[i]]
 
-    def check_unnamed(self, row: Row) -> None:
+    def check_unnamed(self, row: SheetRow) -> None:
         for i in self.unnamed:
             if row.cells[i]:
                 raise ValueError(f"column {i + 1} has no heading. Quote numbers that hold a comma.")
 
-    def compare_within_run(self, first: Row, row: Row) -> None:
+    def compare_within_run(self, first: SheetRow, row: SheetRow) -> None:
         """A number that changes during a run is a measurement, such as the loss, and needs no mention."""
         for i in [i for i in self.steady if row.cells[i] != first.cells[i]]:
             self.steady.remove(i)
             if _are_names(first, row, i):
                 self.differing.add(i)
 
-    def hint(self, first: Row, row: Row) -> str:
+    def hint(self, first: SheetRow, row: SheetRow) -> str:
         """What may tell two rows apart."""
         differing = [i for i, heading in self.headings.items() if heading and first.cells[i] != row.cells[i]]
         if not differing:
@@ -49,9 +49,9 @@ class UnreadColumns:
             f"They differ in {heading!r}. Say what it holds with --columns agent=, seed= or frames=HEADING."
         )
 
-    def notes(self, runs: Iterable[tuple[str, str, Row]]) -> Iterator[str]:
+    def notes(self, runs: Iterable[tuple[str, str, SheetRow]]) -> Iterator[str]:
         """`runs` gives the agent, game and first row of each."""
-        firsts: dict[object, Row] = {}
+        firsts: dict[object, SheetRow] = {}
         for agent, game, row in runs:
             of_agent, of_game = firsts.setdefault(agent, row), firsts.setdefault((agent, game), row)
             for i in self.steady:
@@ -66,7 +66,7 @@ class UnreadColumns:
                 note += f" Rows that differ in {self._listing(sorted(self.differing))} count as one agent."
             yield f"{note} Choose otherwise with --columns."
 
-    def _ask_if_agents(self, first: Row, row: Row, i: int) -> None:
+    def _ask_if_agents(self, first: SheetRow, row: SheetRow, i: int) -> None:
         heading = self.headings[i]
         if self.may_name_agents and heading and _are_names(first, row, i) and not _IDENTIFIER.search(heading):
             raise self.sheet.error(
@@ -80,5 +80,5 @@ class UnreadColumns:
         return listing((self.headings[i] or f"column {i + 1}" for i in columns), 12)
 
 
-def _are_names(first: Row, row: Row, i: int) -> bool:
+def _are_names(first: SheetRow, row: SheetRow, i: int) -> bool:
     return bool(_NAME.match(first.cells[i]) or _NAME.match(row.cells[i]))

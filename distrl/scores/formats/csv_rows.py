@@ -2,12 +2,12 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from distrl.scores.board import Board
-from distrl.scores.statistics import Aggregates, Estimate
-from distrl.scores.tables import notes
+from distrl.scores.analysis.board import Board
+from distrl.scores.analysis.statistics import Aggregates, Estimate
+from distrl.scores.tables.notes import notes
 
 _FIELDS = (
     "kind", "agent", "game", "seed", "score", "normalised", "frames", "budget_frames", "unfinished",
@@ -18,10 +18,16 @@ _Row = dict[str, Any]
 
 
 def render_csv(board: Board) -> str:
+    return as_csv(
+        _FIELDS, [*_run_rows(board), *_summary_rows(board), *_comparison_rows(board), *_text_rows(board)]
+    )
+
+
+def as_csv(fields: Iterable[str], rows: Iterable[_Row]) -> str:
     text = io.StringIO()
-    writer = csv.DictWriter(text, _FIELDS, lineterminator="\n")
+    writer = csv.DictWriter(text, list(fields), lineterminator="\n")
     writer.writeheader()
-    for row in (*_run_rows(board), *_summary_rows(board), *_comparison_rows(board), *_text_rows(board)):
+    for row in rows:
         writer.writerow({field: _not_a_formula(value) for field, value in row.items()})
     return text.getvalue()
 
@@ -47,13 +53,13 @@ def _run_rows(board: Board) -> Iterator[_Row]:
                     "unfinished": int(run.unfinished),
                     "score_rollover": int(run.score_rollover),
                     "rule": column.rule,
-                    "protocol": column.protocol,
+                    "protocol": str(column.protocol or ""),
                 }
 
 
 def _summary_rows(board: Board) -> Iterator[_Row]:
     for column in board.columns:
-        if board.ranks:
+        if column in board.ranks:
             yield {"kind": "rank", "agent": column.name, "value": board.ranks[column]}
         yield from _aggregate_rows(board.aggregates[column], {"agent": column.name})
     for each in board.improvements:
@@ -62,16 +68,28 @@ def _summary_rows(board: Board) -> Iterator[_Row]:
 
 
 def _comparison_rows(board: Board) -> Iterator[_Row]:
-    for each in board.comparisons:
-        pair = {"agent": each.ours.name, "against": each.theirs.name}
-        for game, (score, points) in each.differences.items():
+    for each in board.matchups:
+        ours, theirs = each.ours.column.name, each.theirs.column.name
+        pair = {"agent": ours, "against": theirs}
+        for game, (score, points) in each.leads.items():
             yield {"kind": "difference", **pair, "game": game, "value": score, "normalised": points}
         for outcome, games in each.outcomes.items():
             yield {"kind": outcome, **pair, "value": games}
-        yield from _aggregate_rows(each.our_aggregates, pair)
-        yield from _aggregate_rows(
-            each.their_aggregates, {"agent": each.theirs.name, "against": each.ours.name}
-        )
+        yield from _aggregate_rows(each.ours.aggregates, pair)
+        yield from _aggregate_rows(each.theirs.aggregates, {"agent": theirs, "against": ours})
+        if each.placement:
+            for game, place in each.placement.places.items():
+                seeds = each.theirs.compared.scores[game]
+                yield {
+                    "kind": "place",
+                    **pair,
+                    "game": game,
+                    "low": seeds.min(),
+                    "high": seeds.max(),
+                    "note": place,
+                }
+            yield {"kind": "expected_outside", **pair, "value": each.placement.expected_outside}
+            yield {"kind": "verdict", **pair, "value": each.placement.p_value, "note": each.placement.verdict}
 
 
 def _aggregate_rows(aggregates: Aggregates, whose: _Row) -> Iterator[_Row]:
@@ -79,6 +97,8 @@ def _aggregate_rows(aggregates: Aggregates, whose: _Row) -> Iterator[_Row]:
     for name, estimate in aggregates.estimates.items():
         yield {"kind": name, **whose, **_estimate(estimate)}
     yield {"kind": "above_human", **whose, "value": aggregates.above_human}
+    if found := aggregates.median_estimate:
+        yield {"kind": "median_estimate", **whose, "value": found.value, "note": found.subset}
 
 
 def _estimate(estimate: Estimate) -> _Row:
@@ -87,5 +107,7 @@ def _estimate(estimate: Estimate) -> _Row:
 
 
 def _text_rows(board: Board) -> Iterator[_Row]:
-    for kind, lines in (("omission", board.omissions), ("warning", board.caveats), ("note", notes(board))):
-        yield from ({"kind": kind, "note": line} for line in lines)
+    yield from (
+        {"kind": "omission" if each.is_omission else "warning", "note": each.text} for each in board.caveats
+    )
+    yield from ({"kind": "note", "note": line} for line in notes(board))

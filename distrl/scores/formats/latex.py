@@ -4,8 +4,11 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from distrl.scores.board import Board
-from distrl.scores.tables import Cell, Table, game_tables, notes, summary_tables
+from distrl.scores.analysis.board import Board
+from distrl.scores.tables.games import game_tables, paper_table
+from distrl.scores.tables.notes import notes, warning_lines
+from distrl.scores.tables.summaries import summary_tables
+from distrl.scores.tables.table import Cell, ScoreTable
 from distrl.scores.wording import one_line
 
 _PAGE_CHARACTERS = 105
@@ -40,38 +43,51 @@ _PDFLATEX_KNOWS = re.compile(r"[ -~À-ÏÑ-Ýß-ïñ-ýÿ°±µ–—‘’“�
 
 def render_latex(board: Board) -> str:
     blocks = [_OPENING]
-    blocks += [rf"\noindent\textbf{{Warning:}} {_escape(warning)}" for warning in board.warnings]
+    blocks += [rf"\noindent {_escape(warning)}" for warning in warning_lines(board)]
     blocks += [block for table in summary_tables(board) for block in _tabulars(table)]
     blocks += [rf"{{\noindent\footnotesize {_escape(note)}\par}}" for note in notes(board)]
     blocks += [block for table in game_tables(board) for block in _tabulars(table)]
     return "\n\n".join([*blocks, r"\scoresend"]) + "\n"
 
 
-def _tabulars(table: Table) -> Iterator[str]:
+def render_latex_table(board: Board) -> str:
+    """One tabular, for the user to give a float and a caption. The warnings and notes are comments."""
+    comments = [
+        r"\input this into a table, in a paper that has \usepackage{booktabs}.",
+        *board.warnings,
+        *notes(board),
+    ]
+    lines = [r"{\footnotesize\setlength{\tabcolsep}{3pt}\renewcommand{\arraystretch}{0.9}%"]
+    lines += _tabular(paper_table(board))
+    return "\n".join([*(f"% {one_line(comment)}" for comment in comments), *lines]) + "}\n"
+
+
+def _tabulars(table: ScoreTable) -> Iterator[str]:
     for part in table.split(_PAGE_CHARACTERS, lambda heading: max(map(len, _heading_lines(heading)))):
         for start in range(0, len(part.rows), _PAGE_ROWS):
-            rows = [
-                [_escape(label), *map(_cell, cells)] for label, cells in part.rows[start : start + _PAGE_ROWS]
-            ]
-            yield "\n".join(
-                [
-                    r"\begin{center}\footnotesize",
-                    rf"\begin{{tabular}}{{l{'r' * (len(part.headings) - 1)}}}",
-                    rf"\multicolumn{{{len(part.headings)}}}{{l}}{{{part.title}}} \\",
-                    r"\toprule",
-                    " & ".join(map(_heading, part.headings)) + r" \\",
-                    r"\midrule",
-                    *(" & ".join(row) + r" \\" for row in rows),
-                    r"\bottomrule",
-                    r"\end{tabular}",
-                    r"\end{center}",
-                ]
-            )
+            lines = _tabular(part._replace(rows=part.rows[start : start + _PAGE_ROWS]))
+            title = rf"{_escape(part.title)}\par\nopagebreak\smallskip"
+            yield "\n".join([r"\begin{center}\footnotesize", title, *lines, r"\end{center}"])
+
+
+def _tabular(table: ScoreTable) -> list[str]:
+    rows = [" & ".join([_escape(label), *map(_cell, cells)]) + r" \\" for label, cells in table.rows]
+    if table.footer:
+        rows.insert(-table.footer, r"\midrule")
+    return [
+        rf"\begin{{tabular}}{{l{'r' * (len(table.headings) - 1)}}}",
+        r"\toprule",
+        " & ".join(map(_heading, table.headings)) + r" \\",
+        r"\midrule",
+        *rows,
+        r"\bottomrule",
+        r"\end{tabular}",
+    ]
 
 
 def _heading_lines(heading: str) -> list[str]:
     """A variant's settings go under its agent's name."""
-    return re.split(r" (?=\()|(?<=,) ", heading)
+    return re.split(r" (?=\(|vs )|(?<=,) ", heading)
 
 
 def _heading(heading: str) -> str:

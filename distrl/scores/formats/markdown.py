@@ -3,8 +3,11 @@
 import html
 import re
 
-from distrl.scores.board import Board
-from distrl.scores.tables import Cell, Table, game_tables, notes, summary_tables
+from distrl.scores.analysis.board import Board
+from distrl.scores.tables.games import game_tables
+from distrl.scores.tables.notes import notes, warning_lines
+from distrl.scores.tables.summaries import summary_tables
+from distrl.scores.tables.table import Cell, ScoreTable
 from distrl.scores.wording import one_line
 
 # An underscore inside a word is no markup, so er_dqn stays readable in the source.
@@ -12,17 +15,17 @@ _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+]")
 
 
 def render_markdown(board: Board) -> str:
-    blocks = [f"> **Warning:** {_escape(warning)}" for warning in board.warnings]
+    blocks = [f"> {_escape(warning)}" for warning in warning_lines(board)]
     blocks += map(_table, summary_tables(board))
     blocks.append("\n".join(f"- {_escape(note)}" for note in notes(board)))
     blocks += map(_table, game_tables(board))
     return "\n\n".join(blocks) + "\n"
 
 
-def _table(table: Table) -> str:
+def _table(table: ScoreTable) -> str:
     rows = [[_escape(heading) for heading in table.headings], ["---", *["---:"] * (len(table.headings) - 1)]]
     rows += [[_escape(label), *map(_cell, cells)] for label, cells in table.rows]
-    return "\n".join([f"## {table.title}", "", *(f"| {' | '.join(row)} |" for row in rows)])
+    return "\n".join([f"## {_escape(table.title)}", "", *(f"| {' | '.join(row)} |" for row in rows)])
 
 
 def _cell(cell: Cell) -> str:

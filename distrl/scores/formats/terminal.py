@@ -5,26 +5,36 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
-from distrl.scores.board import Board
-from distrl.scores.tables import Table, game_tables, notes, summary_tables
+from distrl.scores.analysis.board import Board
+from distrl.scores.tables.games import game_tables
+from distrl.scores.tables.notes import notes, warning_lines
+from distrl.scores.tables.summaries import EXTENT, comparison_tables, ranking_tables, summary_tables
+from distrl.scores.tables.table import ScoreTable
 from distrl.scores.wording import one_line
 
 _RULED_HEADER = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
 
 
-def render_terminal(board: Board) -> str:
+def render_terminal(board: Board, full: bool = False) -> str:
+    """Unless `full`, only what fits a small sweep on one screen."""
+    tables = game_tables(board, brief=not full)
+    if full:
+        tables += summary_tables(board)
+    else:
+        tables += [table.without_constants(*EXTENT) for table in ranking_tables(board, brief=True)]
+        tables += [table.without_constants("Frames") for table in comparison_tables(board, brief=True)]
     console = Console(highlight=False, markup=False, emoji=False)
     screen_width = console.width
     with console.capture() as capture:
-        for table in game_tables(board) + summary_tables(board):
+        for table in tables:
             for part in table.split(screen_width, _longest_word):
-                console.print(part.title, style="bold")
+                console.print(one_line(part.title), style="bold", soft_wrap=True)
                 console.print(_grid(part, screen_width), crop=False)
                 console.print()
-        for note in notes(board):
+        for note in notes(board, brief=not full):
             console.print(one_line(note), soft_wrap=True)
-        for warning in board.warnings:
-            console.print(f"Warning: {one_line(warning)}", style="yellow", soft_wrap=True)
+        for warning in warning_lines(board):
+            console.print(one_line(warning), style="yellow", soft_wrap=True)
     return "".join(f"{line.rstrip()}\n" for line in capture.get().splitlines())
 
 
@@ -33,7 +43,7 @@ def _longest_word(heading: str) -> int:
     return max(map(len, one_line(heading).split()), default=0)
 
 
-def _grid(table: Table, screen_width: int) -> rich.table.Table:
+def _grid(table: ScoreTable, screen_width: int) -> rich.table.Table:
     """Widths are fixed, because left to itself rich cuts digits off to fit a narrow screen."""
     rows = [
         [Text(one_line(label)), *(Text(str(cell), "bold" * cell.best) for cell in cells)]

@@ -6,12 +6,14 @@ from pathlib import Path
 import jinja2
 import matplotlib
 
-from distrl.scores.board import Board
+from distrl.scores.analysis.board import Board
 from distrl.scores.report.calibration import calibration
 from distrl.scores.report.curves import learning_curves, training_curves
 from distrl.scores.report.style import RC_PARAMS, Plot, assign_styles
 from distrl.scores.report.summaries import aggregates, improvements, profiles
-from distrl.scores.tables import game_tables, notes, summary_tables
+from distrl.scores.tables.games import game_tables
+from distrl.scores.tables.notes import notes
+from distrl.scores.tables.summaries import summary_tables
 
 PAGE_FILE = "report.html"
 

@@ -7,7 +7,7 @@ from matplotlib.ticker import PercentFormatter
 
 from distrl.errors import DistrlError
 from distrl.runs import Calibration
-from distrl.scores.board import Board
+from distrl.scores.analysis.board import Board
 from distrl.scores.columns import Column
 from distrl.scores.report.style import GREY, Plot, Styles, add_legend, new_figure
 from distrl.scores.wording import frame_count, listing

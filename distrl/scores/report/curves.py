@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from distrl.scores.board import Board
-from distrl.scores.columns import Column, Curve, Run
+from distrl.scores.analysis.board import Board
+from distrl.scores.columns import Column, Run, ScoreCurve
 from distrl.scores.report.style import Plot, Styles, add_legend, new_figure
 from distrl.scores.wording import frame_count
 
@@ -44,7 +44,9 @@ def training_curves(board: Board, styles: Styles) -> Plot | None:
     games = [game for game in board.games if any(c.has_curves and game in c.scores for c in board.columns)]
     if not games:
         return None
-    columns = [c for c in board.columns + board.references if not c.scores.keys().isdisjoint(games)]
+    columns = [
+        c for c in board.columns + board.references + board.landmarks if not c.scores.keys().isdisjoint(games)
+    ]
     styles = {c: style if c.has_curves else style._replace(line="--") for c, style in styles.items()}
     across = min(_GRID_COLUMNS, math.ceil(math.sqrt(len(games))))
     down = math.ceil(len(games) / across)
@@ -97,9 +99,9 @@ def _aligned(runs: list[Run]) -> tuple[np.ndarray, np.ndarray]:
     return frames, np.stack([np.interp(frames, *curve, left=np.nan, right=np.nan) for curve in curves])
 
 
-def _mean_curve(runs: list[Run]) -> Curve:
+def _mean_curve(runs: list[Run]) -> ScoreCurve:
     frames, returns = _aligned(runs)
-    return Curve(frames, np.nanmean(returns, axis=0))
+    return ScoreCurve(frames, np.nanmean(returns, axis=0))
 
 
 def _draw_game(axes: Axes, column: Column, game: str, styles: Styles) -> None:

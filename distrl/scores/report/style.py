@@ -9,7 +9,7 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from distrl.scores.board import Board
+from distrl.scores.analysis.board import Board
 from distrl.scores.columns import Column
 from distrl.scores.wording import one_line
 
@@ -55,8 +55,8 @@ class Plot(NamedTuple):
 
 def assign_styles(board: Board) -> Styles:
     """What stands beside an agent for reference takes that agent's colour, dashed."""
-    columns = board.columns + board.references
-    leaders = [column for column in board.columns if not column.credit] or board.columns
+    columns = board.columns + board.references + board.landmarks
+    leaders = [column for column in board.columns if column.origin.kind != "shipped"] or board.columns
     leader_of: dict[Column, Column] = {column: column for column in leaders}
     unshadowed = {column.agent: column for column in reversed(leaders)}
     for column in columns:

@@ -4,11 +4,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from distrl.scores.board import Board, differences, shared_games
-from distrl.scores.columns import Column
+from distrl.scores.analysis.board import Board
+from distrl.scores.analysis.matchups import leads
+from distrl.scores.analysis.statistics import HUMAN, aggregate, performance_profile
+from distrl.scores.columns import Column, shared_games
 from distrl.scores.report.style import GREY, Plot, Styles, add_legend, label, new_figure
-from distrl.scores.statistics import HUMAN, aggregate, performance_profile
-from distrl.scores.tables import MEASURE_LABELS
+from distrl.scores.tables.summaries import MEASURE_LABELS
 
 _MOST_IMPROVEMENT_PANELS = 8
 
@@ -67,8 +68,8 @@ def profiles(board: Board, styles: Styles) -> Plot | None:
 
 def improvements(board: Board, styles: Styles) -> Plot | None:
     pairs = [(board.columns[0], other) for other in board.columns[1:]]
-    pairs += [(comparison.ours, comparison.theirs) for comparison in board.comparisons]
-    pairs = [pair for pair in pairs if any(game in board.baselines for game in shared_games(pair))]
+    pairs += [(each.ours.column, each.theirs.column) for each in board.matchups]
+    pairs = [pair for pair in pairs if any(game in board.baselines for game in shared_games(*pair))]
     if not pairs:
         return None
     shown = pairs[:_MOST_IMPROVEMENT_PANELS]
@@ -85,7 +86,7 @@ def improvements(board: Board, styles: Styles) -> Plot | None:
 
 
 def _draw_improvement(axes: Axes, board: Board, styles: Styles, ours: Column, theirs: Column) -> None:
-    gaps = differences(ours, theirs, board.baselines)
+    gaps = leads(ours, theirs, board.baselines)
     ordered = sorted((points, game) for game, (_, points) in gaps.items() if points is not None)
     leaders = [styles[ours if points > 0 else theirs] for points, _ in ordered]
     colours = [(style.colour, 1.0 if style.line == "-" else 0.45) for style in leaders]

@@ -9,23 +9,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from distrl.errors import DistrlError
-from distrl.games import find_game
+from distrl.games import find_game, is_gymnasium_id
 from distrl.runs import Record, RunFolder, find_runs
-from distrl.runs.settings import ROUNDING_KEYS, learning_settings
-from distrl.scores.columns import CLOSED_FORM, Column, Curve, Run, Source
-from distrl.scores.protocol import describe_protocol
-from distrl.scores.rules import Rule
-from distrl.scores.wording import count, frame_count, listing, setting
+from distrl.runs.settings import ROUNDING_KEYS, flatten, learning_settings
+from distrl.scores.columns import CLOSED_FORM, Column, Origin, Run, ScoreCurve, Source, agent_key
+from distrl.scores.protocol import GameProtocol
+from distrl.scores.rules import ScoringRule
+from distrl.scores.wording import count, frame_count, listing
 
 
 class _Variant(NamedTuple):
-    agent: str
+    heading: str
     settings: dict[str, Any]
     runs: dict[Path, list[Run]]  # By the SOURCE that they were found under.
     changed_settings: dict[str, Any]
 
 
-def read_run_folders(roots: list[Path], rule: Rule) -> Source:
+def read_run_folders(roots: list[Path], rule: ScoringRule) -> Source:
     variants: dict[str, _Variant] = {}
     unevaluated, unreadable, reevaluated = [], [], []
     for root, folder in _distinct_runs(roots):
@@ -38,7 +38,9 @@ def read_run_folders(roots: list[Path], rule: Rule) -> Source:
         if run is None:
             unevaluated.append(str(folder.path))
             continue
-        identity = json.dumps(settings, sort_keys=True, default=str)
+        # A key that is not set means the same as in a run from before that key existed.
+        in_force = {key: value for key, value in settings.items() if value is not None and value != []}
+        identity = json.dumps(in_force, sort_keys=True, default=str)
         variant = _Variant(agent, settings, defaultdict(list), record.changed_settings)
         variants.setdefault(identity, variant).runs[root].append(run)
         if record.evaluation_changed:
@@ -54,22 +56,16 @@ def read_run_folders(roots: list[Path], rule: Rule) -> Source:
         )
     if reevaluated:
         omissions.append(f"The evaluation settings changed partway through {listing(reevaluated, 3)}.")
-    named = list(zip(_names(list(variants.values())), variants.values(), strict=True))
-    omissions += _unnamed_changes(named)
-    return Source([column for name, variant in named for column in _columns(name, variant, rule)], omissions)
+    found = list(variants.values())
+    told_apart = zip(found, _telling_settings(found), strict=True)
+    return Source([column for each in told_apart for column in _columns(*each, rule)], omissions)
 
 
-def _unnamed_changes(named: list[tuple[str, _Variant]]) -> list[str]:
-    """A column must not pass for a paper's agent when its name does not say how it differs."""
-    names_by_change = defaultdict(list)
-    for name, variant in named:
-        changes = [setting(key, value) for key, value in variant.changed_settings.items()]
-        if unnamed := ", ".join(change for change in changes if change not in name):
-            names_by_change[unnamed].append(name)
-    return [
-        f"Not the usual settings for {listing(names, 3)}: {changes}."
-        for changes, names in names_by_change.items()
-    ]
+def lineage(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that make a run something other than its agent: another's recipe, or a trained start."""
+    is_own_recipe = settings.get("recipe") == settings.get("agent.name")
+    keys = ("init_from",) if is_own_recipe else ("recipe", "init_from")
+    return {key: settings[key] for key in keys if settings.get(key)}
 
 
 def _distinct_runs(roots: list[Path]) -> Iterator[tuple[Path, RunFolder]]:
@@ -84,7 +80,7 @@ def _distinct_runs(roots: list[Path]) -> Iterator[tuple[Path, RunFolder]]:
                 yield root, folder
 
 
-def _read_run(folder: RunFolder, record: Record, rule: Rule) -> tuple[str, dict[str, Any], Run | None]:
+def _read_run(folder: RunFolder, record: Record, rule: ScoringRule) -> tuple[str, dict[str, Any], Run | None]:
     config, results = folder.read_config(), folder.read_results()
     try:
         agent, game, seed = str(config["agent"]["name"]), str(config["game"]), str(config["seed"])
@@ -98,7 +94,7 @@ def _read_run(folder: RunFolder, record: Record, rule: Rule) -> tuple[str, dict[
 
     results.sort(key=lambda result: result.frames)
     frames = np.array([result.frames for result in results])
-    curve = rule.counted(Curve(frames, np.array([result.eval_return for result in results])))
+    curve = rule.counted(ScoreCurve(frames, np.array([result.eval_return for result in results])))
     if not len(curve.frames):
         return agent, settings, None
     past_budget = rule.frames is not None and frames[-1] >= rule.frames
@@ -119,8 +115,9 @@ def _read_run(folder: RunFolder, record: Record, rule: Rule) -> tuple[str, dict[
 def _scoring_settings(config: Mapping[str, Any]) -> dict[str, Any]:
     """What a run learns from, and how it is evaluated: more or shorter evaluations raise the best one."""
     settings = learning_settings(config)
-    for key in ("game", "seed", *ROUNDING_KEYS):
+    for key in ("game", "seed", "recipe", *ROUNDING_KEYS):
         settings.pop(key, None)
+    settings |= lineage(flatten(config))
     evaluation = config.get("eval", {})
     for key in ("every_frames", "episodes" if evaluation.get("episodes") else "frames"):
         if key in evaluation:
@@ -128,32 +125,44 @@ def _scoring_settings(config: Mapping[str, Any]) -> dict[str, Any]:
     return settings
 
 
-def _names(variants: list[_Variant]) -> list[str]:
-    """The agent, then what varies. A preset's name stands for the many keys that it sets."""
+def _telling_settings(variants: list[_Variant]) -> Iterator[dict[str, Any]]:
+    """What tells each from the agent's others. A preset or a recipe stands for the many keys that it sets."""
+
+    def family(variant: _Variant) -> tuple[str, str, str]:
+        return variant.heading, str(variant.settings.get("preset")), str(lineage(variant.settings))
+
     presets, siblings = defaultdict(set), defaultdict(list)
-    for agent, settings, *_ in variants:
-        presets[agent].add(settings.get("preset"))
-        siblings[agent, settings.get("preset")].append(settings)
-    varying = {family: _varying_keys(members) for family, members in siblings.items()}
-    names = []
-    for agent, settings, *_ in variants:
-        keys = ["preset"] * (len(presets[agent]) > 1) + varying[agent, settings.get("preset")]
-        suffix = ", ".join(setting(key, settings[key]) for key in keys if key in settings)
-        names.append(f"{agent} ({suffix})" if suffix else agent)
-    return names
+    for variant in variants:
+        presets[variant.heading].add(variant.settings.get("preset"))
+        siblings[family(variant)].append(variant.settings)
+    varying = {key: _varying_keys(members) for key, members in siblings.items()}
+    for variant in variants:
+        keys = ["preset"] * (len(presets[variant.heading]) > 1) + varying[family(variant)]
+        yield lineage(variant.settings) | {
+            key: variant.settings[key] for key in keys if key in variant.settings
+        }
 
 
 def _varying_keys(members: list[dict[str, Any]]) -> list[str]:
     keys = dict.fromkeys(key for settings in members for key in settings)
-    return [key for key in keys if len({repr(settings.get(key, ...)) for settings in members}) > 1]
+    return [key for key in keys if len({repr(settings.get(key)) for settings in members}) > 1]
 
 
-def _columns(name: str, variant: _Variant, rule: Rule) -> Iterator[Column]:
+def _columns(variant: _Variant, telling: dict[str, Any], rule: ScoringRule) -> Iterator[Column]:
     """One column, unless several SOURCEs hold the same seed of a game: then they are sets to compare."""
     seeds = [{(run.game, run.seed) for run in runs} for runs in variant.runs.values()]
     overlapping = sum(map(len, seeds)) > len(set().union(*seeds))
     for roots in [[root] for root in variant.runs] if overlapping else [list(variant.runs)]:
         runs = [run for root in roots for run in variant.runs[root]]
-        protocol = describe_protocol(variant.settings, atari=any(find_game(run.game) for run in runs))
-        source = listing(map(str, roots), 3)
-        yield Column(name, source, runs, rule.description, protocol, variant.settings["frames"])
+        is_atari = not all(is_gymnasium_id(run.game) for run in runs)
+        yield Column(
+            heading=variant.heading,
+            agent=agent_key(str(variant.settings["agent.name"])),
+            origin=Origin("runs", tuple(map(str, roots))),
+            runs=runs,
+            rule=rule.description,
+            protocol=GameProtocol.of_run(variant.settings, is_atari),
+            frames=variant.settings["frames"],
+            variant=telling,
+            unusual={key: value for key, value in variant.changed_settings.items() if key not in telling},
+        )

@@ -5,11 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from distrl.scores.analysis.subsets import MedianEstimate
+
 HUMAN = 100.0
 RESAMPLES = 2000
 _RESAMPLES_AT_ONCE = 250  # Bounds the memory that thousands of runs take.
 
-Games = Sequence[np.ndarray]  # For each game, [seeds] scores. Games may have different numbers of seeds.
+ScoresByGame = Sequence[
+    np.ndarray
+]  # For each game, [seeds] scores. Games may have different numbers of seeds.
 
 
 class Estimate(NamedTuple):
@@ -21,6 +25,7 @@ class Aggregates(NamedTuple):
     games: int
     above_human: int
     estimates: dict[str, Estimate]  # By the names in MEASURES; empty if there are no games.
+    median_estimate: MedianEstimate | None = None
 
 
 def _mean(runs: np.ndarray, game_means: np.ndarray) -> np.ndarray:
@@ -49,7 +54,7 @@ MEASURES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
 }
 
 
-def aggregate(games: Games) -> Aggregates:
+def aggregate(games: ScoresByGame) -> Aggregates:
     if not games:
         return Aggregates(0, 0, {})
     seeds = _seed_counts(games)
@@ -68,18 +73,23 @@ def aggregate(games: Games) -> Aggregates:
     return Aggregates(len(games), sum(bool(scores.mean() > HUMAN) for scores in games), estimates)
 
 
-def interquartile_mean(games: Games) -> float:
+def interquartile_mean(games: ScoresByGame) -> float:
     return float(_iqm(np.concatenate(games), np.empty(0)))
 
 
-def performance_profile(games: Games, thresholds: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+def iqm_estimate(games: ScoresByGame) -> Estimate:
+    value, bounds = _with_bounds(lambda runs: _iqm(runs, np.empty(0))[..., None], games)
+    return Estimate(float(value[0]), None if bounds is None else (float(bounds[0, 0]), float(bounds[1, 0])))
+
+
+def performance_profile(games: ScoresByGame, thresholds: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
     """The share of runs above each of [T] thresholds, every game weighing the same, and its [2, T] bounds."""
     seeds = _seed_counts(games)
     weights = np.repeat(1 / (seeds * len(games)), seeds)
     return _with_bounds(lambda runs: np.stack([(runs > level) @ weights for level in thresholds], -1), games)
 
 
-def probability_of_improvement(ours: Games, theirs: Games) -> Estimate:
+def probability_of_improvement(ours: ScoresByGame, theirs: ScoresByGame) -> Estimate:
     """P(a run of ours beats a run of theirs) on a random game. A tie counts half."""
     generator = np.random.default_rng(0)
     value, resampled = 0.0, np.zeros(RESAMPLES)
@@ -100,7 +110,7 @@ def probability_of_improvement(ours: Games, theirs: Games) -> Estimate:
 
 
 def _with_bounds(
-    statistic: Callable[[np.ndarray], np.ndarray], games: Games
+    statistic: Callable[[np.ndarray], np.ndarray], games: ScoresByGame
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """`statistic` maps [..., runs] to [..., S]. Returns its [S] value and its [2, S] bootstrap bounds."""
     runs = np.concatenate([np.sort(scores) for scores in games])  # Sorted, so the seeds' order is immaterial.
@@ -122,5 +132,5 @@ def _percentile_bounds(resampled: np.ndarray) -> np.ndarray:
     return np.percentile(resampled, [2.5, 97.5], axis=0)
 
 
-def _seed_counts(games: Games) -> np.ndarray:
+def _seed_counts(games: ScoresByGame) -> np.ndarray:
     return np.array([len(scores) for scores in games])

@@ -1,0 +1,1 @@
+"""What is computed from columns of scores: aggregates, ranks, comparisons, and reasons for doubt."""

@@ -1,0 +1,103 @@
+"""Everything that a score table says, computed once for every format."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from typing import NamedTuple
+
+from distrl.scores.analysis.caveats import Caveat, find_caveats
+from distrl.scores.analysis.matchups import Matchup, aggregates_of, frames_reached, scored_up_to
+from distrl.scores.analysis.ranking import Ranking, rank
+from distrl.scores.analysis.statistics import Aggregates, Estimate, probability_of_improvement
+from distrl.scores.baselines import Baselines
+from distrl.scores.columns import Column, shared_games
+from distrl.scores.rules import ScoringRule
+
+_MOST_COLUMNS_FOR_ALL_PAIRS = 6
+
+
+class Improvement(NamedTuple):
+    ours: Column
+    theirs: Column
+    games: int
+    probability: Estimate
+
+
+@dataclass(frozen=True)
+class Board:
+    columns: list[Column]  # The best first, unless the user gave an order.
+    references: list[Column]  # What they are set against, as far as they are.
+    landmarks: list[Column]  # Published scores at another budget, which curves are drawn beside.
+    baselines: Baselines
+    aggregates: dict[Column, Aggregates]
+    rankings: list[Ranking]
+    matchups: list[Matchup]
+    caveats: list[Caveat]  # The most serious first.
+
+    @property
+    def games(self) -> list[str]:
+        return sorted({game for column in self.columns for game in column.scores})
+
+    @property
+    def warnings(self) -> list[str]:
+        return [caveat.text for caveat in self.caveats]
+
+    @property
+    def ranks(self) -> dict[Column, int]:
+        """Those of the widest ranking. The others' cannot be set beside them."""
+        return next((ranking.places for ranking in self.rankings if ranking.is_contest), {})
+
+    @cached_property
+    def improvements(self) -> list[Improvement]:
+        pairs: list[tuple[Column, Column]] = []
+        for ranking in self.rankings:
+            sets = [column for column in ranking.places if column.has_seeds]
+            few = len(sets) <= _MOST_COLUMNS_FOR_ALL_PAIRS
+            pairs += combinations(sets, 2) if few else [(sets[0], other) for other in sets[1:]]
+        pairs += [(each.ours.compared, each.theirs.compared) for each in self.matchups]
+        return [found for pair in pairs if (found := _improvement(*pair))]
+
+
+def build_board(
+    columns: list[Column],
+    matchups: list[Matchup],
+    landmarks: list[Column],
+    omissions: list[str],
+    rule: ScoringRule,
+    baselines: Baselines,
+    keep_order: bool = False,
+) -> Board:
+    """`rule` is the one asked for, which scores with no evaluations behind them cannot follow."""
+    rankings = rank(columns, baselines)
+    if not keep_order:
+        columns = [column for ranking in rankings for column in ranking.places]
+    position = {column: i for i, column in enumerate(columns)}
+    matchups = _with_references_cut(sorted(matchups, key=lambda each: position[each.ours.column]), rule)
+    references = list(dict.fromkeys(each.theirs.column for each in matchups))
+    aggregates = {column: aggregates_of(column, baselines) for column in columns}
+    caveats = find_caveats(columns, matchups, aggregates, omissions, rule, baselines)
+    return Board(columns, references, landmarks, baselines, aggregates, rankings, matchups, caveats)
+
+
+def _with_references_cut(matchups: list[Matchup], rule: ScoringRule) -> list[Matchup]:
+    """A reference's curves are kept for the games and the frames that something is compared over."""
+    limits: dict[Column, dict[str, float]] = defaultdict(dict)
+    for each in matchups:
+        found = limits[each.theirs.column]
+        for game in each.leads:
+            found[game] = max(found.get(game, 0), frames_reached(each.theirs.compared, game))
+    cut = {whole: whole for whole in limits}
+    for whole in filter(lambda column: column.has_curves, limits):
+        part = scored_up_to(whole, limits[whole], rule)
+        cut[whole] = replace(part, frames=max(run.frames or 0 for run in part.runs))
+    return [each._replace(theirs=each.theirs._replace(column=cut[each.theirs.column])) for each in matchups]
+
+
+def _improvement(ours: Column, theirs: Column) -> Improvement | None:
+    """A lone run beats another or does not, which is no probability."""
+    games = shared_games(ours, theirs)
+    sides = [[column.scores[game] for game in games] for column in (ours, theirs)]
+    if not (ours.has_seeds and theirs.has_seeds) or min(sum(map(len, side)) for side in sides) < 2:
+        return None
+    return Improvement(ours, theirs, len(games), probability_of_improvement(*sides))

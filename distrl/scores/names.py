@@ -1,0 +1,97 @@
+"""What columns are called: a `name` for programs, and a short `label` for people."""
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from distrl.scores.columns import Column, Origin, agent_key
+from distrl.scores.wording import frame_count, listing, setting
+
+_AGENTS = (
+    "DQN", "Double DQN", "Prioritized DQN", "Munchausen DQN", "C51", "S51", "QR-DQN", "QR-DQN-0", "QR-DQN-1",
+    "ER-DQN", "ER-DQN Naive", "ER-DQN closed form", "IQN", "FQF", "HL-Gauss", "Rainbow", "BTR", "SimPLe",
+    "DER", "OTR", "CURL", "DrQ", "SPR", "BBF", "BBF RR2", "BBF RR8", "Dopamine QR-DQN", "Dopamine IQN",
+    "Dopamine Rainbow",
+)  # fmt: skip
+_SPELLINGS = {agent_key(name): name for name in _AGENTS} | {"drqeps": "DrQ(ε)", "dqnadammse": "DQN Adam+MSE"}
+
+_GAME_TITLES = {
+    "hero": "H.E.R.O.",
+    "jamesbond": "James Bond",
+    "kung_fu_master": "Kung-Fu Master",
+    "montezuma_revenge": "Montezuma’s Revenge",
+    "ms_pacman": "Ms. Pac-Man",
+    "qbert": "Q*bert",
+    "riverraid": "River Raid",
+    "up_n_down": "Up’n Down",
+    "wizard_of_wor": "Wizard of Wor",
+    "yars_revenge": "Yars’ Revenge",
+}
+
+
+def give_names(columns: list[Column], references: list[Column], as_in_papers: bool = False) -> None:
+    """A reference always says where it is from. The others' labels do when their sources mix."""
+    plain = {column: _joined(column.heading, _settings(column)) for column in columns + references}
+    everyone = Counter(plain[column] for column in columns)
+    own = Counter(plain[column] for column in columns if column.origin.kind != "shipped")
+    are_mixed = len({column.origin for column in columns}) > 1
+    sources = _short_sources({column.origin for column in plain}, as_in_papers)
+    keys = _short_keys({key for column in plain for key in column.variant})
+    for column, name in plain.items():
+        is_reference = column in references
+        # Where names clash, a user's agent keeps its own beside a paper's.
+        clashes = (everyone if column.origin.kind == "shipped" else own)[name] > 1
+        column.name = _joined(name, [listing(column.origin.names, 3)] * (is_reference or clashes))
+        details = [f"{keys[key]}={short_value(key, value)}" for key, value in column.variant.items()]
+        column.source_label = sources[column.origin]
+        details += [column.source_label] * (is_reference or are_mixed)
+        column.label = _joined(paper_spelling(column.heading) if as_in_papers else column.heading, details)
+    labels = Counter(column.label for column in plain)
+    for column in plain:
+        if labels[column.label] > 1:
+            column.label = column.name
+
+
+def paper_spelling(heading: str) -> str:
+    return _SPELLINGS.get(agent_key(heading), heading)
+
+
+def game_title(game: str) -> str:
+    """ "Ms. Pac-Man" for ms_pacman. A Gymnasium id stays as it is."""
+    is_atari = game.islower() and game.replace("_", "").isalnum()
+    return _GAME_TITLES.get(game) or (game.replace("_", " ").title() if is_atari else game)
+
+
+def short_value(key: str, value: Any) -> str:
+    if key.endswith("frames") and isinstance(value, int):
+        return frame_count(value)
+    return Path(str(value)).name if key == "init_from" else setting("", value).removeprefix("=")
+
+
+def _settings(column: Column) -> list[str]:
+    return [setting(key, value) for key, value in column.variant.items()]
+
+
+def _joined(heading: str, details: list[str]) -> str:
+    return f"{heading} ({', '.join(details)})" if details else heading
+
+
+def _short_keys(keys: Iterable[str]) -> dict[str, str]:
+    """`lr` for optimizer.lr, unless the section tells it from another key."""
+    endings = {key: key.rpartition(".")[2] for key in keys}
+    uses = Counter([*endings.values(), "frames", "name", "_target_", "epsilon"])
+    return {key: ending if uses[ending] == 1 else key for key, ending in endings.items()}
+
+
+def _short_sources(origins: set[Origin], as_in_papers: bool) -> dict[Origin, str]:
+    def short(origin: Origin, parts: int) -> str:
+        if origin.kind == "shipped":
+            return origin.title if as_in_papers else origin.names[0]
+        if origin.kind == "runs" and sum(other.kind == "runs" for other in origins) == 1:
+            return "ours"
+        path = Path(origin.names[0]).absolute()
+        return "/".join([*path.parts[-parts:-1], path.stem if origin.kind == "file" else path.name])
+
+    uses = Counter(short(origin, 1) for origin in origins)
+    return {origin: short(origin, 1 if uses[short(origin, 1)] == 1 else 2) for origin in origins}

@@ -1,0 +1,64 @@
+"""Choosing the shipped scores that a run can be set beside: the same agent, under the same protocol."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from distrl.games import find_game
+from distrl.runs.settings import flatten
+from distrl.scores.columns import Column, agent_key
+from distrl.scores.protocol import GameProtocol, in_words
+from distrl.scores.rules import ScoringRule
+from distrl.scores.sources.run_folders import lineage
+from distrl.scores.sources.shipped import Shipped, shipped_scores
+from distrl.scores.wording import frame_count
+
+
+def find_references(columns: list[Column], rule: ScoringRule) -> dict[Column, Column]:
+    """Each of the user's runs' columns -> its reference, if it has one that is not among `columns`."""
+    present = {(column.origin, column.agent) for column in columns}
+    found = {}
+    for column in columns:
+        if column.origin.kind == "shipped" or not column.has_curves or lineage(column.variant):
+            continue
+        for shipped in _suiting(column.agent, column.protocol):
+            if (shipped.origin, column.agent) in present:
+                break
+            reference = _read(shipped.name, column.agent, rule)
+            if reference and reference.scores.keys() & column.scores:
+                found[column] = reference
+                break
+    return found
+
+
+def reference_range(config: Mapping[str, Any], frames: int) -> str | None:
+    """ "DQN Zoo at 3M: 19.0 to 33.5", for the evaluation at `frames` of a run with this stored config."""
+    settings, game = flatten(config), find_game(str(config["game"]))
+    if not game or lineage(settings):
+        return None
+    agent, protocol = agent_key(settings["agent.name"]), GameProtocol.of_run(settings, is_atari=True)
+    shipped = next((each for each in _suiting(agent, protocol) if each.curves), None)
+    reference = shipped and _read(shipped.name, agent, ScoringRule())
+    if not shipped or not reference or game not in reference.scores:
+        return None
+    curves = [run.curve for run in reference.runs_by_game[game] if run.curve]
+    scores = sorted(score for curve in curves for score in curve.returns[curve.frames == frames])
+    if not scores:
+        return None
+    span = " to ".join(dict.fromkeys([f"{scores[0]:,.1f}", f"{scores[-1]:,.1f}"]))
+    theirs = [in_words(*each) for each in shipped.protocol.departures if each not in protocol.departures]
+    remark = f" ({', '.join(theirs) or 'evaluated otherwise'})" if protocol != shipped.protocol else ""
+    return f"{shipped.title} at {frame_count(frames)}: {span}{remark}"
+
+
+def _suiting(agent: str, protocol: GameProtocol | None) -> list[Shipped]:
+    return [
+        shipped
+        for shipped in shipped_scores().values()
+        if protocol and protocol.suits(shipped.protocol) and agent in map(shipped.agent_under, shipped.agents)
+    ]
+
+
+@cache
+def _read(name: str, agent: str, rule: ScoringRule) -> Column | None:
+    return next(iter(shipped_scores()[name].read(rule, [agent]).columns), None)

@@ -1,0 +1,71 @@
+"""The sentences that go with the tables: the warnings, and how the numbers were made."""
+
+from distrl.scores.analysis.board import Board
+from distrl.scores.analysis.caveats import grouped, whose
+from distrl.scores.analysis.placement import SIGNIFICANCE
+from distrl.scores.analysis.statistics import RESAMPLES
+from distrl.scores.analysis.subsets import LOWEST_FITTED
+from distrl.scores.columns import Column
+from distrl.scores.protocol import PAPER_MEANING
+from distrl.scores.wording import NOT_STATED, listing
+
+
+def warning_lines(board: Board) -> list[str]:
+    """Each with the mark that its columns carry, if any."""
+    return [f"Warning{f' [{each.mark}]' if each.mark else ''}: {each.text}" for each in board.caveats]
+
+
+def notes(board: Board, brief: bool = False) -> list[str]:
+    others = board.references + board.landmarks
+    columns = board.columns + others
+
+    def method(column: Column) -> str:
+        rule = f"{column.rule}, then the mean over seeds" if column.rule else "as given"
+        protocol = column.protocol or NOT_STATED
+        return f"from {listing(column.origin.names, 3)}. Rule: {rule}. Protocol: {protocol}."
+
+    lines = [
+        f"{whose(group, board.columns, others)}: {text}" for text, group in grouped(columns, method).items()
+    ]
+    lines += dict.fromkeys(
+        f"{each.origin.names[0]}: {each.origin.credit}" for each in columns if each.origin.credit
+    )
+    lines += _on_median_estimates(board)
+    pinball = f"a Video Pinball random score of {board.baselines.pinball_random:g}"
+    if brief:
+        return lines + [f"Percentages are of the human score, with {pinball}."] * (
+            "video_pinball" in board.games
+        )
+    if any(column.protocol and column.protocol.base == "paper" for column in columns):
+        lines.append(f"The paper protocol: {PAPER_MEANING}.")
+    if any(game in board.baselines for game in board.games):
+        lines.append(
+            "Percentages are human-normalised: 100 (score - random) / (human - random), with the baselines "
+            f"of Wang et al. 2016 and {pinball}."
+        )
+    if any(len(scores) > 1 for column in columns for scores in column.scores.values()):
+        lines.append(f"Intervals are 95%, from {RESAMPLES:,} bootstrap resamples of each game's seeds.")
+    if any(each.placement for each in board.matchups):
+        lines.append(
+            "A game is below or above if most of its seeds are beyond all of the reference's, at the same "
+            "frames. One seed of the same agent falls outside five a third of the time, so the verdict is "
+            f"over all games: a two-sided rank test within games, at p < {SIGNIFICANCE}."
+        )
+    contests = [ranking.basis for ranking in board.rankings if ranking.is_contest]
+    if contests:
+        lines.append(
+            f"Ranked by {'; and apart, by '.join(contests)}, which all the columns of a ranking have."
+        )
+    elif len(board.columns) > 1:
+        lines.append("Not ranked, because the columns share too few games.")
+    return lines
+
+
+def _on_median_estimates(board: Board) -> list[str]:
+    sides = [side.aggregates for each in board.matchups for side in (each.ours, each.theirs)]
+    estimates = [each.median_estimate for each in (*board.aggregates.values(), *sides)]
+    errors = dict.fromkeys(f"{each.subset} errs by {each.relative_error:.1%}" for each in estimates if each)
+    return [
+        f"The median of 57 is estimated as by Aitchison et al. 2022: {', '.join(errors)} of it on average. "
+        f"It cannot rank agents within about 20% of each other, and was not fitted below {LOWEST_FITTED:g}%."
+    ] * bool(errors)
