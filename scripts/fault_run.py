@@ -19,7 +19,7 @@ from pathlib import Path
 import psutil
 import torch
 
-from distrl.benchmark.claims import live_claims
+from distrl.benchmark.launchers.reservations import live_reservations
 from distrl.benchmark.sweep_folder import SweepFolder
 from distrl.runs import RunFolder, find_runs
 
@@ -112,7 +112,7 @@ class Sweep:
     def _jobs(self, training: bool | None = None) -> list[psutil.Process]:
         """A job is training once it has saved. Without that wait, few kills would leave work to resume."""
         jobs = []
-        for facts in live_claims(SweepFolder(self.folder).claims_dir, "job"):
+        for facts in live_reservations(SweepFolder(self.folder), "job"):
             with suppress(KeyError, psutil.NoSuchProcess):  # A claim has no id for its first instant.
                 job, model = psutil.Process(facts["pid"]), RunFolder(self.folder / facts["name"]).model_file
                 if training in (None, model.exists() and model.stat().st_mtime > job.create_time() + 1):

@@ -1,1 +1,1 @@
-"""The launcher behind `distrl benchmark` and `distrl train -m`, and the survey behind `distrl status`."""
+"""Sweeps: `planning` says what to run, `launchers` run it, and `status` says where it stands."""

@@ -1,18 +1,22 @@
 """Text for the terminal."""
 
 import io
+import os
 import sys
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
 
-def say(text: str, notice: bool = False) -> None:
-    with suppress(OSError):  # A closed terminal or pipe is no reason to leave the jobs.
-        print(text, file=sys.stderr if notice else sys.stdout, flush=True)
+def say(text: str, is_error: bool = False) -> None:
+    stream = sys.stderr if is_error else sys.stdout
+    try:
+        print(text, file=stream, flush=True)
+    except OSError:
+        # A closed terminal is no reason to leave the jobs, nor to fail when Python flushes at its exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def printable(text: str) -> str:

@@ -1,27 +1,29 @@
 """A sweep from its request to its score table."""
 
+from collections import defaultdict
 from contextlib import ExitStack
 from copy import deepcopy
-from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from distrl.benchmark import slurm
-from distrl.benchmark.attempt import forget_failure
-from distrl.benchmark.claims import claim, live_claims
 from distrl.benchmark.display import count, printable, say
-from distrl.benchmark.jobs import Job, add_jobs, check_unchanged, compose_variants
-from distrl.benchmark.local import LocalRunner, taken_slots
-from distrl.benchmark.options import LocalOptions, SlurmOptions
-from distrl.benchmark.preview import describe_needs, list_jobs
-from distrl.benchmark.request import Request
-from distrl.benchmark.slurm_queue import forget_starts, slurm_tasks
-from distrl.benchmark.summary import summarise
-from distrl.benchmark.survey import JobStatus, job_status, sweep_activity
-from distrl.benchmark.sweep_folder import Manifest, SweepFolder
-from distrl.errors import DistrlError
+from distrl.benchmark.launchers import slurm
+from distrl.benchmark.launchers.attempt import forget_failure
+from distrl.benchmark.launchers.reservations import live_reservations, reserve
+from distrl.benchmark.launchers.slurm_queue import forget_starts, slurm_tasks
+from distrl.benchmark.planning.jobs import Job, add_jobs, check_unchanged
+from distrl.benchmark.planning.options import LocalOptions, SlurmOptions
+from distrl.benchmark.planning.request import Request
+from distrl.benchmark.planning.variants import Variant, compose_variants, name_variants
+from distrl.benchmark.status.states import JobStatus, job_status, sweep_activity
+from distrl.benchmark.status.table import describe_failure, describe_totals
+from distrl.benchmark.sweep_folder import SweepFolder, SweepIndex, has_finished
+from distrl.configs.changes import describe_new_defaults
+from distrl.errors import DistrlError, notice
+from distrl.scores import write_tables
 
+# Whatever needs torch is imported where it is used, so that with nothing to do nobody waits for it.
 if TYPE_CHECKING:
-    from distrl.benchmark.plan import Plan, Planner
+    from distrl.benchmark.planning.plan import Plan
 
 
 def launch(request: Request) -> int:
@@ -31,78 +33,83 @@ def launch(request: Request) -> int:
 
 
 class _Work(NamedTuple):
-    manifest: Manifest  # With the request's jobs added.
+    index: SweepIndex  # With the request's jobs added.
+    variants: dict[str, Variant]
     jobs: list[Job]
     statuses: list[JobStatus]
     plan: "Plan | None"  # For the jobs that are neither finished nor in other hands, if there are any.
 
-    def check_fits(self) -> None:
-        if self.plan:
-            self.plan.check_fits()
-
 
 class _Launcher:
     def __init__(self, request: Request) -> None:
+        self._request = request
         self._options = request.options
         self._sweep = SweepFolder(request.sweep_dir)
         self._variants = compose_variants(request)
 
     def dry_run(self) -> int:
+        from distrl.benchmark.planning.dry_run import describe_plan
+
         work = self._find_work()
-        if work.plan:
-            say(list_jobs(work.plan) + "\n")
         self._introduce(work)
-        try:
-            work.check_fits()
-        except DistrlError as error:
-            say(f"notice: {error}", notice=True)
-        say("This was a dry run: nothing was started or written.")
+        describe_plan(work.plan, self._sweep.path, self._request.frames_per_second)
         return 0
 
     def run(self) -> int:
-        options = self._options
+        options, signal = self._options, None
         if isinstance(options, SlurmOptions):
             slurm.check_can_submit(self._sweep)
-        if not self._sweep.holds_sweep():
-            self._find_work().check_fits()  # Bad input leaves no folder behind.
+        if not self._sweep.holds_sweep() and (plan := self._find_work().plan):
+            plan.check_fits()  # Bad input leaves no folder behind.
         self._sweep.create()
-        with ExitStack() as claims:
+        with ExitStack() as reservations:
             with self._sweep.locked():
                 work = self._find_work()
-                work.check_fits()
                 self._introduce(work)
                 if work.plan:
-                    self._enqueue(work.plan, work.manifest, claims)
-                self._sweep.write_manifest(work.manifest)
-            if isinstance(options, SlurmOptions):
-                signal = slurm.wait(self._sweep, {job.name for job in work.jobs}) if options.wait else None
-            else:
-                signal = LocalRunner(self._sweep, work.plan, options.retries).run() if work.plan else None
-        return summarise(self._sweep, self._statuses(work.jobs), signal)
+                    self._enqueue(work.plan, work.index, reservations)
+                self._sweep.write_index(work.index)
+            for job, status in zip(work.jobs, work.statuses, strict=True):
+                if status.state == "finished":
+                    _restore_lost_files(job)
+            if isinstance(options, SlurmOptions) and options.wait:
+                signal = slurm.wait(self._sweep, {job.name for job in work.jobs})
+            elif isinstance(options, LocalOptions) and work.plan:
+                from distrl.benchmark.launchers.local import LocalRunner
 
-    def _enqueue(self, plan: "Plan", manifest: Manifest, claims: ExitStack) -> None:
+                signal = LocalRunner(self._sweep, work.plan, options.retries).run()
+        return self._conclude(self._statuses(work.jobs), signal)
+
+    def _enqueue(self, plan: "Plan", index: SweepIndex, reservations: ExitStack) -> None:
+        from distrl.benchmark.planning.needs import describe_needs
+
+        plan.check_fits()
+        describe_needs(plan, self._sweep.path)
+        names = [job.name for job in plan.jobs]
         for job in plan.jobs:
             forget_failure(job.run.path)
-        forget_starts(self._sweep, plan.demands.keys())
+        forget_starts(self._sweep, set(names))
         if isinstance(self._options, SlurmOptions):
             for array in slurm.submit(self._sweep, plan, self._options):
                 # Not before, or a request that Slurm refuses would make the folder "another sweep".
-                self._sweep.write_manifest(manifest)
+                self._sweep.write_index(index)
                 say(f"submitted as Slurm job {array}")
         else:
-            live_claims(self._sweep.claims_dir, "queue", remove_dead=True)
-            claims.enter_context(claim(self._sweep.claims_dir, "queue", names=list(plan.demands)))
+            live_reservations(self._sweep, "queue", remove_dead=True)
+            reservations.enter_context(reserve(self._sweep, "queue", names=names))
 
     def _find_work(self) -> _Work:
         """Writes nothing."""
-        manifest = self._sweep.read_manifest()
-        before = deepcopy(manifest)
-        jobs = add_jobs(self._variants, manifest, self._sweep)
-        for job in jobs:
-            if job.name not in before.frames and job.run.holds_run():
-                self._planner.check_adoptable(job)
+        index, swept = self._sweep.read_index(), self._request.swept_keys
+        before = deepcopy(index)
+        variants = dict(name_variants(self._variants, swept, index, self._sweep))
+        jobs = add_jobs(variants, index, self._sweep)
         statuses = self._statuses(jobs)
         for job, status in zip(jobs, statuses, strict=True):
+            if job.name not in before.frames and job.run.holds_run():
+                from distrl.benchmark.planning.plan import adopted
+
+                adopted(job)  # A run that the index does not list must be the job's, even if it has finished.
             if status.goes_on:
                 check_unchanged(job, before)
         # Jobs that have begun come first, since they hold disk. Slurm cannot watch one that runs elsewhere.
@@ -113,25 +120,20 @@ class _Launcher:
             for job, status in zip(jobs, statuses, strict=True)
             if status.state == state and not status.attended
         ]
-        return _Work(manifest, jobs, statuses, self._plan(free, manifest) if free else None)
+        return _Work(index, variants, jobs, statuses, self._plan(free, index) if free else None)
 
-    def _plan(self, jobs: list[Job], manifest: Manifest) -> "Plan":
+    def _plan(self, jobs: list[Job], index: SweepIndex) -> "Plan":
+        from distrl.benchmark.launchers.local import taken_slots
+        from distrl.benchmark.planning.plan import plan_here, plan_on_slurm
+
         if isinstance(self._options, SlurmOptions):
-            return self._planner.for_slurm(jobs, manifest, self._options)
-        taken = taken_slots(live_claims(self._sweep.claims_dir, "job"))
-        return self._planner.for_this_machine(jobs, manifest, self._options.slots, taken)
-
-    @cached_property
-    def _planner(self) -> "Planner":
-        from distrl.benchmark.plan import Planner  # With nothing to do, nobody waits for torch.
-
-        return Planner()
+            return plan_on_slurm(jobs, index, self._options)
+        return plan_here(jobs, index, self._options.slots, taken_slots(live_reservations(self._sweep, "job")))
 
     def _statuses(self, jobs: list[Job]) -> list[JobStatus]:
-        root = self._sweep.path
-        unfinished = any(job_status(root, job.name, job.config.frames).state != "finished" for job in jobs)
-        activity = sweep_activity(self._sweep, slurm_tasks(self._sweep) if unfinished else None)
-        return [job_status(root, job.name, job.config.frames, activity) for job in jobs]
+        finished = all(has_finished(job.run, job.config.frames) for job in jobs)
+        activity = sweep_activity(self._sweep, None if finished else slurm_tasks(self._sweep))
+        return [job_status(self._sweep.path, job.name, job.config.frames, activity) for job in jobs]
 
     def _introduce(self, work: _Work) -> None:
         already = {
@@ -140,5 +142,45 @@ class _Launcher:
         }
         counts = [count(len(work.jobs), "job"), *(f"{n:,} {what}" for what, n in already.items() if n)]
         say(f"sweep     {printable(str(self._sweep.path))}: {', '.join(counts)}")
-        if work.plan:
-            say(describe_needs(work.plan, self._sweep, self._options))
+        agents = defaultdict(set)
+        for config, *_, new_defaults in work.variants.values():
+            if new_defaults:
+                agents[describe_new_defaults(list(new_defaults))].add(config.agent["name"])
+        for text, names in agents.items():
+            notice(printable(f"for {', '.join(sorted(names))} in this sweep, {text}"))
+
+    def _conclude(self, statuses: list[JobStatus], signal: int | None) -> int:
+        going_on = sum(status.goes_on for status in statuses)
+        unfinished = [status for status in statuses if status.state != "finished" and not status.goes_on]
+        if signal is None and not going_on:
+            self._print_scores()
+        for status in unfinished:
+            if status.state == "failed" or signal is None:
+                say(describe_failure(status), is_error=True)
+        say(describe_totals(statuses))
+        if going_on:
+            say(f"{count(going_on, 'job')} will go on without this command: see `distrl status`.")
+        elif unfinished:
+            say("The same command carries on from here.")
+        return int(bool(unfinished)) if signal is None else 128 + signal
+
+    def _print_scores(self) -> None:
+        folder = self._sweep.path
+        try:
+            with self._sweep.locked():
+                table = write_tables(folder, folder)
+        except DistrlError as error:
+            notice(f"there is no score table: {printable(str(error))}")
+        else:
+            say(f"\n{table}\nThe table is in scores.csv and scores.md in {printable(str(folder))}.")
+
+
+def _restore_lost_files(job: Job) -> None:
+    try:
+        if job.run.lost_files():
+            from distrl.training.restore import restore_lost_files
+
+            with job.run.locked():
+                notice(f"{job.name}: restored from the checkpoint: {', '.join(restore_lost_files(job.run))}")
+    except (DistrlError, OSError) as error:  # What the run still has is scored all the same.
+        notice(printable(f"{job.name}: its lost files cannot be restored: {error}"))

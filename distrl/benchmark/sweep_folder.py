@@ -1,22 +1,22 @@
 """A sweep's folder: `sweep.json`, which says what it holds, and the lock that launchers take in turn."""
 
 import json
+from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from distrl.errors import DistrlError
 from distrl.runs import RunFolder
 from distrl.runs.files import write_atomically
+from distrl.runs.lock import locked
 
-MANIFEST_FILE = "sweep.json"
+INDEX_FILE = "sweep.json"
 FORMAT_VERSION = 1
 
 
 @dataclass
-class Manifest:
+class SweepIndex:
     format_version: int = FORMAT_VERSION
     swept_keys: list[str] = field(default_factory=list)
     # By variant, which is a job's config apart from its game and seed:
@@ -31,7 +31,7 @@ class SweepFolder:
     path: Path
 
     @property
-    def claims_dir(self) -> Path:
+    def reservations_dir(self) -> Path:
         return self.path / ".claims"
 
     @property
@@ -39,34 +39,43 @@ class SweepFolder:
         return self.path / "slurm"
 
     def holds_sweep(self) -> bool:
-        return (self.path / MANIFEST_FILE).is_file()
+        return (self.path / INDEX_FILE).is_file()
 
     def create(self) -> None:
         if RunFolder(self.path).holds_run():
             raise DistrlError(f"sweep_dir={self.path} is a single run's folder: choose another")
         try:
-            self.claims_dir.mkdir(parents=True, exist_ok=True)
+            self.reservations_dir.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise DistrlError(f"sweep_dir={self.path} cannot be created: {error.strerror}") from None
 
-    def locked(self) -> FileLock:
-        """Held from looking at what runs until claiming more, so that no two launchers take one job."""
-        return FileLock(self.claims_dir / "lock")
+    def locked(self) -> AbstractContextManager[None]:
+        """Held from looking at what runs until reserving more, so that no two launchers take one job."""
+        return locked(self.reservations_dir / "lock")
 
-    def read_manifest(self) -> Manifest:
+    def read_index(self) -> SweepIndex:
         """Empty if there is no sweep here yet."""
         if not self.holds_sweep():
-            return Manifest()
-        file = self.path / MANIFEST_FILE
+            return SweepIndex()
+        file = self.path / INDEX_FILE
         try:
             stored = json.loads(file.read_bytes())
             if stored["format_version"] > FORMAT_VERSION:
                 raise DistrlError(f"{file} has sweep format {stored['format_version']}: upgrade distrl")
-            return Manifest(**{key: type(empty)(stored[key]) for key, empty in asdict(Manifest()).items()})
+            return SweepIndex(**{key: type(empty)(stored[key]) for key, empty in asdict(SweepIndex()).items()})
         except (ValueError, TypeError, KeyError) as error:
             raise DistrlError(
                 f"{file} is damaged ({error}): move it away, and the sweep's command writes it anew"
             ) from None
 
-    def write_manifest(self, manifest: Manifest) -> None:
-        write_atomically(self.path / MANIFEST_FILE, json.dumps(asdict(manifest), indent=2) + "\n")
+    def write_index(self, index: SweepIndex) -> None:
+        write_atomically(self.path / INDEX_FILE, json.dumps(asdict(index), indent=2) + "\n")
+
+
+def has_finished(run: RunFolder, frames: int) -> bool:
+    """Whether it has done `frames`. With neither a record nor a checkpoint, its last result tells."""
+    with suppress(DistrlError, TypeError):
+        record = run.read_record()
+        is_on_record = run.record_file.exists() or run.save_file.exists()
+        return record.frames >= frames and (record.status == "finished" or (frames > 0 and not is_on_record))
+    return False

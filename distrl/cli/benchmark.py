@@ -1,9 +1,9 @@
 """`distrl benchmark`, and `distrl train -m`"""
 
-from distrl.benchmark.experiment import shipped_experiments
+from distrl.benchmark.planning.experiment import shipped_experiments
 from distrl.benchmark.launch import launch
-from distrl.benchmark.options import LAUNCHERS, option_fields
-from distrl.benchmark.request import read_request
+from distrl.benchmark.planning.options import LAUNCHERS, option_fields
+from distrl.benchmark.planning.request import read_request
 from distrl.cli import command_parser
 from distrl.configs.schema import Config
 
@@ -13,6 +13,7 @@ _KEYS = {
     "seeds=1": "a count or a list",
     "sweep_dir=runs/benchmark": "the same command, with the same folder, carries on",
     "experiment=NAME_OR_FILE": f"keys from a YAML file, or from {' or '.join(shipped_experiments())}",
+    "frames_per_second=N": "a job's speed, if you know it, for the hours of a dry run",
     "launcher=local": "local or slurm",
 }
 
@@ -22,7 +23,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "overrides", nargs="*", metavar="KEY=VALUE", help="for example agents=[dqn,c51] seeds=3"
     )
-    parser.add_argument("--dry-run", action="store_true", help="only list the jobs and what they will need")
+    parser.add_argument("--dry-run", action="store_true", help="only list the jobs and what they will cost")
     options = parser.parse_intermixed_args(arguments)
     overrides = options.overrides + ["dry_run=true"] * options.dry_run
     return launch(read_request(overrides, {"games": "atari57", "seeds": "1", "sweep_dir": "runs/benchmark"}))

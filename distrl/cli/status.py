@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from distrl.benchmark.status import as_json, as_text, read_statuses
+from distrl.benchmark.status.states import read_statuses
+from distrl.benchmark.status.table import as_json, as_text
 from distrl.cli import command_parser
 
 

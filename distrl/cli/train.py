@@ -1,22 +1,66 @@
 """`distrl train`"""
 
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import yaml
+
+from distrl.benchmark.launchers.attempt import read_job
+from distrl.benchmark.planning.options import read_speed, read_switch
 from distrl.cli import command_parser
-from distrl.configs.compose import compose_config
+from distrl.configs.compose import compose_config, stored_config
+from distrl.configs.overrides import split
 from distrl.configs.reference import help_text
+from distrl.configs.schema import Config
+from distrl.errors import DistrlError
 
 
 def main(arguments: list[str]) -> int:
     parser = command_parser("train", help_text())
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="for example agent=c51 game=pong")
-    parser.add_argument("-m", "--multirun", action="store_true", help="sweep over values: agent=dqn,c51")
+    parser.add_argument(
+        "--dry-run",
+        action="store_true",
+        help="only say what the run will cost; add frames_per_second=N if you know its speed",
+    )
+    parser.add_argument("-c", "--cfg", choices=["job"], help="only print the resolved config")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("-m", "--multirun", action="store_true", help="sweep over values: agent=dqn,c51")
+    source.add_argument("--job", type=Path, metavar="DIR", help="run a sweep's job, as its launcher does")
     options = parser.parse_intermixed_args(arguments)
+    overrides = options.overrides + ["dry_run=true"] * options.dry_run
     if options.multirun:
         from distrl.cli.benchmark import sweep
 
-        return sweep(options.overrides)
-    config = compose_config(options.overrides)
+        if options.cfg:
+            raise DistrlError("--cfg prints one run's config: list a sweep's jobs with --dry-run")
+        return sweep(overrides)
 
-    from distrl.training.run import train  # After the checks above, which need not wait for torch.
+    texts = dict(map(split, overrides))
+    dry_run = read_switch("dry_run", texts.pop("dry_run", "false"))
+    speed = read_speed(texts.pop("frames_per_second", None))
+    if options.job and texts:
+        raise DistrlError(f"--job takes every setting from its folder, so leave out {', '.join(texts)}")
+    if options.job:
+        config = replace(stored_config(read_job(options.job)), run_dir=str(options.job))
+    else:
+        config = compose_config([f"{key}={text}" for key, text in texts.items()])
+
+    # Torch is imported only below, after the checks above, which need not wait for it.
+    if options.cfg:
+        settings = {key: value for key, value in asdict(config).items() if key != "given"}
+        print(yaml.safe_dump(settings, sort_keys=False), end="")
+    elif dry_run:
+        from distrl.benchmark.planning.dry_run import describe_lone_run
+
+        describe_lone_run(config, speed)
+    else:
+        return _train(config)
+    return 0
+
+
+def _train(config: Config) -> int:
+    from distrl.training.run import train
 
     ending = train(config)
     where = f"{ending.frames:,} frames in {ending.folder.path}"

@@ -1,12 +1,16 @@
 """Reading `key=value`, for every command."""
 
+from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
+from hydra.core.override_parser.types import ChoiceSweep, Glob, Override, RangeSweep
 from hydra.errors import HydraException
 
 from distrl.errors import DistrlError
+
+MOST_VALUES = 10_000
 
 _LONGEST_VALUE = 100_000  # Characters.
 
@@ -27,8 +31,10 @@ def unquoted(text: str) -> str:
 
 def parse(key: str, text: str) -> Override:
     """In Hydra's grammar, which has one value or a sweep."""
+    parser = OverridesParser.create()
+    parser.functions.functions["range"] = _listed_range
     try:
-        (parsed,) = OverridesParser.create().parse_overrides([f"value={text}"])
+        (parsed,) = parser.parse_overrides([f"value={text}"])
     except (HydraException, RecursionError):
         raise DistrlError(f"cannot read {key}={text}: put text with symbols in quotes") from None
     return parsed
@@ -43,3 +49,29 @@ def parse_value(key: str, text: str, advice: str = "write a list [a,b]") -> Any:
     if isinstance(value, str) and text.lower().lstrip("+-") in (".nan", ".inf"):  # As YAML spells them.
         return float(text.replace(".", ""))
     return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def parse_sweep(key: str, text: str, names: Callable[[], list[str]]) -> list[str]:
+    """Each value as it would be typed alone. A glob picks from `names`."""
+    parsed = parse(key, text)
+    if parsed.is_interval_sweep():
+        raise DistrlError(f"{key}={text} has no list of values: use a,b,c or range(START,STOP,STEP)")
+    if not parsed.is_sweep_override():
+        return [text]
+    if isinstance(pattern := parsed.value(), Glob):
+        return pattern.filter(names())
+    values = list(parsed.sweep_string_iterator())
+    if len(values) > MOST_VALUES:
+        raise DistrlError(f"{key} has more than {MOST_VALUES:,} values, the most jobs that a sweep may have")
+    return values
+
+
+def _listed_range(start: float, stop: float | None = None, step: float = 1) -> ChoiceSweep:
+    """Hydra sorts and casts a range by its ends, which gives other values. A list of them is safe."""
+    if stop is None:
+        start, stop = 0, start
+    values: list[Any] = list(islice(RangeSweep(start=start, stop=stop, step=step).range(), MOST_VALUES + 1))
+    # Rounding would otherwise let range(0,0.9,0.3) reach its excluded end.
+    if 0 < len(values) <= MOST_VALUES and abs(stop - values[-1]) < 1e-9 * abs(step):
+        values.pop()
+    return ChoiceSweep(list=values)

@@ -1,28 +1,180 @@
-"""Whether a run fits in memory."""
+"""The memory and disk that a run needs, from its own agent and network, and whether it fits."""
 
 import gc
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+from weakref import WeakSet
 
 import torch
 from gymnasium.spaces import Box
+from torch.overrides import TorchFunctionMode
 
-from distrl.configs.schema import Config
+from distrl.agents.base import of_action
+from distrl.build import build_agent, build_network
+from distrl.configs.schema import Config, ExplorationConfig, OptimizerConfig
+from distrl.envs import make_emulators
 from distrl.errors import DistrlError
+from distrl.games import is_gymnasium_id
 from distrl.machine import available_memory
-from distrl.replay import replay_bytes
+from distrl.maths.particles import back_up, equally_weighted
+from distrl.replay import Transitions, replay_bytes
 
-_MEMORY_BESIDE_REPLAY = 500_000_000
+_PROCESS_BYTES = 600_000_000
+_WORKER_BYTES = 100_000_000
+_CUDA_HOST_BYTES = 2_000_000_000  # These two are allowances, not measurements.
+_CUDA_DEVICE_BYTES = 1_500_000_000
+_WEIGHT_COPIES_ON_DISK = 5  # model.pt, the online and target networks, and the optimiser's two means.
+_WEIGHT_COPIES_IN_MEMORY = 14  # Those, the gradients, and a save's buffers.
+_UNSEEN_WORK = 1.5  # Gradients and kernels' own buffers come on top of the tensors that a forward pass makes.
 
 
-def check_replay_fits(config: Config, frame_space: Box) -> None:
-    gc.collect()  # An earlier run in this process may still hold its replay.
+class Footprint(NamedTuple):
+    """Bytes."""
+
+    memory: int
+    gpu_memory: int
+    working_memory: int  # The part of those that targets and an update take while they are computed.
+    disk: int  # Once the run has finished, and before compression.
+    running_disk: int
+
+
+class _Sizes(NamedTuple):
+    frame_space: Box
+    weights: int
+    target_row: int  # Working memory for each transition.
+    update_row: int
+
+
+_measured: dict[str, _Sizes] = {}
+
+
+def footprint(config: Config) -> Footprint:
+    """`config` has no `auto` in its device or workers. The first call builds its agent and network."""
+    frame_space, weights, target_row, update_row = _sizes(config)
+    batch = config.learning.batch_size
+    target_rows = config.updates_per_block * batch + config.num_envs + config.eval.num_envs
+    working = round(_UNSEEN_WORK * (target_rows * target_row + batch * update_row))
+    on_device = working + replay_bytes(config.replay.capacity, frame_space)
+    weight_copies = _WEIGHT_COPIES_IN_MEMORY * weights
+    memory = _PROCESS_BYTES + weight_copies + int(config.imputation.workers) * _WORKER_BYTES
     if config.device == "cpu":
-        free = available_memory()
+        memory, gpu_memory = memory + on_device, 0
     else:
+        memory, gpu_memory = memory + _CUDA_HOST_BYTES, _CUDA_DEVICE_BYTES + weight_copies + on_device
+    filled = min(config.replay.capacity, config.frames // config.env.frame_skip)
+    saved = _WEIGHT_COPIES_ON_DISK * weights + replay_bytes(filled, frame_space)
+    # Without its frames, a checkpoint still has the rest of each transition.
+    kept = saved if config.checkpoint.keep_replay else saved - filled * frame_space.low.nbytes
+    return Footprint(memory, gpu_memory, working, kept, saved)
+
+
+def check_fits_here(config: Config) -> None:
+    """For a run in this process, which has taken its own share already."""
+    gc.collect()  # An earlier run in this process may still hold its replay.
+    free_on_gpu = 0
+    if config.device != "cpu":
         torch.cuda.empty_cache()
-        free = torch.cuda.mem_get_info(config.device)[0]
-    needed, free = replay_bytes(config.replay.capacity, frame_space), max(free - _MEMORY_BESIDE_REPLAY, 0)
-    if needed > free:
-        raise DistrlError(
-            f"the replay needs {needed / 1e9:.1f} GB and {config.device} has {free / 1e9:.1f} GB to spare: "
-            f"lower replay.capacity to {free // replay_bytes(1, frame_space):,} or less"
+        free_on_gpu = torch.cuda.mem_get_info(config.device)[0]
+    check_fits(config, available_memory() + _PROCESS_BYTES, free_on_gpu)
+
+
+def check_fits(config: Config, free: int, free_on_gpu: int) -> None:
+    needs = footprint(config)
+    kind, needed, room = "memory", needs.memory, free
+    if needs.gpu_memory > free_on_gpu:
+        kind, needed, room = "GPU memory", needs.gpu_memory, free_on_gpu
+    if needed <= room:
+        return
+    capacity = config.replay.capacity - (needed - room) // replay_bytes(1, _sizes(config).frame_space) - 1
+    if config.device != "cpu" and kind == "memory":
+        cure = "lower imputation.workers, or free some"
+    elif capacity > config.learning.batch_size:
+        cure = f"lower replay.capacity to {capacity:,} or less"
+    else:
+        cure = (
+            f"targets and an update alone take {needs.working_memory / 1e9:,.1f} GB, so lower "
+            "learning.batch_size or learning.block_updates, or choose a smaller agent or network"
         )
+    raise DistrlError(
+        f"the run needs about {needed / 1e9:,.1f} GB of {kind}, and {room / 1e9:,.1f} GB is free: {cure}"
+    )
+
+
+def _sizes(config: Config) -> _Sizes:
+    probe = replace(
+        config,
+        game=config.game if is_gymnasium_id(config.game) else "seaquest",  # It has all 18 actions.
+        seed=0,
+        frames=1,
+        given=None,
+        run_dir=None,
+        device="cpu",
+        threads=1,
+        env=replace(config.env, threads=1),
+        imputation=replace(config.imputation, workers=0),
+        optimizer=OptimizerConfig(),
+        exploration=ExplorationConfig(),
+    )
+    if (key := repr(probe)) not in _measured:
+        with torch.random.fork_rng(devices=[]):
+            _measured[key] = _measure(probe)
+    return _measured[key]
+
+
+def _measure(config: Config) -> _Sizes:
+    """In fp32, on a few real rows: the meta device would refuse some agents that a CPU can train."""
+    emulators, agent = make_emulators(config, 1), build_agent(config)
+    network, frame = build_network(config, agent, emulators), torch.from_numpy(emulators.frame_space.low)
+
+    def blank_batch(rows: int) -> Transitions:
+        observation = frame.new_zeros(rows, config.env.frame_stack, *frame.shape)
+        index, scalar = torch.zeros(rows, dtype=torch.int64), torch.zeros(rows)
+        return Transitions(observation, index, scalar, scalar, observation.clone(), index)
+
+    @torch.no_grad()
+    def targets(batch: Transitions) -> Any:
+        reward, statistics = agent.bootstrap(batch, network, network if config.learning.double_q else None)
+        imputed = equally_weighted(statistics) if agent.solver else agent.impute(statistics)
+        agent.diagnose(statistics, imputed)
+        return back_up(imputed, reward, batch.discount)
+
+    def update(batch: Transitions) -> None:
+        target = targets(batch)
+        agent.loss(of_action(network(batch.observation), batch.action), target)
+
+    return _Sizes(
+        emulators.frame_space,
+        sum(tensor.nbytes for tensor in (*network.parameters(), *network.buffers())),
+        _bytes_per_row(lambda rows: targets(blank_batch(rows))),
+        _bytes_per_row(lambda rows: update(blank_batch(rows))),
+    )
+
+
+def _bytes_per_row(compute: Callable[[int], object]) -> int:
+    """At the fullest moment. Whatever does not grow with the rows cancels in the difference."""
+    traces = []
+    for rows in (2, 3):
+        with _LiveBytes() as live:
+            compute(rows)
+        traces.append([max(live.after_each_call), *live.after_each_call])
+    return max(more - fewer for fewer, more in zip(*traces, strict=False))
+
+
+class _LiveBytes(TorchFunctionMode):
+    """Follows the tensors that torch's functions return, for as long as Python or autograd keeps them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.after_each_call: list[int] = []
+        self._storages: WeakSet[torch.UntypedStorage] = WeakSet()
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        for part in result if isinstance(result, tuple | list) else [result]:
+            if isinstance(part, torch.Tensor):
+                with suppress(RuntimeError):  # Sparse and vmapped tensors show no storage.
+                    self._storages.add(part.untyped_storage())
+        self.after_each_call.append(sum(storage.nbytes() for storage in self._storages))
+        return result

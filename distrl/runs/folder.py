@@ -4,18 +4,18 @@ import csv
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
 from bs4 import UnicodeDammit
-from filelock import FileLock, Timeout
 
 from distrl.errors import DistrlError
 from distrl.runs.calibration import Calibration, parse_calibration
 from distrl.runs.files import write_atomically
+from distrl.runs.lock import locked
 from distrl.runs.record import FORMAT_VERSION, Record, Status
 from distrl.runs.results import Result, format_results, is_results_heading, parse_results
 from distrl.runs.save import Save
@@ -66,6 +66,11 @@ class RunFolder:
         with suppress(OSError), self.results_file.open("rb") as file:
             return is_results_heading(_decoded(file.read(1_000)))
         return False
+
+    def lost_files(self) -> list[str]:
+        """The names of those that are missing, and that its checkpoint can write again."""
+        files = (self.record_file, self.config_file, self.results_file, self.model_file, self.tensorboard_dir)
+        return [file.name for file in files if not file.exists()] if self.save_file.exists() else []
 
     def create(self) -> None:
         """Makes the folder for a new run, unless that would overwrite anyone's files."""
@@ -129,24 +134,24 @@ class RunFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Makes this process the folder's only writer. The system frees the lock if the process dies."""
-        lock = FileLock(self.path / LOCK_FILE)
-        try:
-            lock.acquire(timeout=1)  # Long enough to outlast another process's `is_locked`.
-        except Timeout:
-            raise DistrlError(f"another process is training in {self.path}") from None
-        try:
+        with ExitStack() as stack:
+            try:
+                # Long enough to outlast another process's `is_locked`.
+                stack.enter_context(locked(self.path / LOCK_FILE, timeout=1))
+            except TimeoutError:
+                raise DistrlError(f"another process is training in {self.path}") from None
             yield
-        finally:
-            lock.release()
 
     def is_locked(self) -> bool:
         if not (self.path / LOCK_FILE).exists():
             return False
         try:
-            with FileLock(self.path / LOCK_FILE, timeout=0):
+            with locked(self.path / LOCK_FILE, timeout=0):
                 return False
-        except Timeout:
+        except TimeoutError:
             return True
+        except DistrlError:  # Nothing trains where nothing can lock.
+            return False
 
     def _record(self, fields: dict[str, Any]) -> Record:
         if fields["format_version"] > FORMAT_VERSION:

@@ -8,21 +8,9 @@ from distrl.training.models import write_model
 from distrl.training.resume import trained_config
 
 
-def lost_files(folder: RunFolder) -> list[str]:
-    """The names of those that `restore_lost_files` would write."""
-    files = (
-        folder.record_file,
-        folder.config_file,
-        folder.results_file,
-        folder.model_file,
-        folder.tensorboard_dir,
-    )
-    return [file.name for file in files if not file.exists()] if folder.read_save() else []
-
-
 def restore_lost_files(folder: RunFolder) -> list[str]:
     """Their names. The caller holds the folder's lock."""
-    if not (lost := lost_files(folder)):
+    if not (lost := folder.lost_files()):
         return []
     state, journal = Checkpoint(folder).load_state(), Journal(folder)
     with readable(folder.checkpoint_dir):

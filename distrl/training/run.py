@@ -11,7 +11,7 @@ from distrl.configs.schema import Config
 from distrl.envs import make_emulators
 from distrl.errors import notice
 from distrl.hardware.graphs import has_graphs
-from distrl.hardware.memory import check_replay_fits
+from distrl.hardware.memory import check_fits_here
 from distrl.hardware.provenance import describe_hardware, package_versions
 from distrl.hardware.settings import applied
 from distrl.hardware.sharing import resolve_auto
@@ -33,14 +33,13 @@ class Ending(NamedTuple):
 
 
 def check_buildable(config: Config) -> None:
-    """Raises whatever would keep a new run from starting here. Leaves nothing on disk."""
+    """Raises whatever is wrong with the run's game, agent or network. Leaves nothing on disk."""
     config = resolve_auto(config)
     emulators = make_emulators(config, 1)
     if foreign_classes(config):
         contract.check(config, capturable=config.device != "cpu")
     else:
         build_context(replace(config, device="cpu"), emulators)
-    check_replay_fits(config, emulators.frame_space)
 
 
 def train(config: Config, on_evaluation: OnEvaluation | None = None) -> Ending:
@@ -50,6 +49,7 @@ def train(config: Config, on_evaluation: OnEvaluation | None = None) -> Ending:
         _accepted(config, folder)  # A refusal comes before the lock file is made, and leaves no trace.
     else:
         check_buildable(config)
+        check_fits_here(resolve_auto(config))
         folder.create()
     with folder.locked():
         if not resume.has_anything_to_resume(folder):
@@ -87,8 +87,8 @@ def _run(
     differences: list[str],
     on_evaluation: OnEvaluation | None,
 ) -> Ending:
+    check_fits_here(config)
     emulators = make_emulators(config, config.num_envs)
-    check_replay_fits(config, emulators.frame_space)
     with applied(config):
         fault = graph_fault(config, emulators) if config.cuda_graphs and has_graphs(config.device) else None
     if fault:

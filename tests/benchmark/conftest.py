@@ -3,9 +3,15 @@ from pathlib import Path
 
 import pytest
 
-from distrl.benchmark import attempt, local, plan
+from distrl.benchmark.launchers import attempt, local
+from distrl.benchmark.planning import plan, speeds
 from distrl.cli import main
 from tests.benchmark.support import TINY, read_lines
+
+
+@pytest.fixture(autouse=True)
+def brief_timings(monkeypatch):
+    monkeypatch.setattr(speeds, "_SECONDS_EACH", 0)
 
 
 @pytest.fixture

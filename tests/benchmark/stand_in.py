@@ -9,9 +9,12 @@ import sys
 import time
 from pathlib import Path
 
+import yaml
+
 orders = Path(os.environ["STAND_IN_ORDERS"])
-settings = dict(argument.split("=", 1) for argument in sys.argv[1:])
-seed, run_dir = settings["seed"], Path(settings["run_dir"])
+run_dir = Path(sys.argv[-1])
+settings = yaml.safe_load((run_dir / "job.yaml").read_text())
+seed = settings["seed"]
 alive = orders / f"alive-{os.getpid()}"
 alive.touch()
 start = settings | {"gpu": os.environ.get("CUDA_VISIBLE_DEVICES"), "alive": len(list(orders.glob("alive-*")))}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from distrl.benchmark.status import read_statuses
+from distrl.benchmark.status.states import read_statuses
 from distrl.runs import RunFolder
 
 TINY = [

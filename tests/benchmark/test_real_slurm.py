@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import distrl
-from distrl.benchmark.slurm_queue import slurm_tasks
+from distrl.benchmark.launchers.slurm_queue import slurm_tasks
 from distrl.benchmark.sweep_folder import SweepFolder
 from distrl.cli import main
 from tests.benchmark.support import (

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from distrl.benchmark.jobs import add_jobs, compose_variants
-from distrl.benchmark.options import LAUNCHERS, option_fields
-from distrl.benchmark.request import read_request
-from distrl.benchmark.sweep_folder import Manifest, SweepFolder
+from distrl.benchmark.planning.jobs import add_jobs
+from distrl.benchmark.planning.variants import compose_variants, name_variants
+from distrl.benchmark.planning.options import LAUNCHERS, option_fields
+from distrl.benchmark.planning.request import read_request
+from distrl.benchmark.sweep_folder import SweepIndex, SweepFolder
 from distrl.cli import main
 from distrl.configs.compose import compose_config
 from distrl.errors import DistrlError
@@ -17,13 +18,14 @@ from distrl.games import ATARI_26, ATARI_57
 DEFAULTS = {"games": "pong", "seeds": "1", "sweep_dir": "sweep"}
 
 
-def jobs(*overrides, manifest=None):
+def jobs(*overrides, index=None):
     request = read_request(overrides, DEFAULTS)
-    return add_jobs(compose_variants(request), manifest or Manifest(), SweepFolder(request.sweep_dir))
+    index, sweep = index or SweepIndex(), SweepFolder(request.sweep_dir)
+    return add_jobs(dict(name_variants(compose_variants(request), request.swept_keys, index, sweep)), index, sweep)
 
 
-def names(*overrides, manifest=None):
-    return [job.name for job in jobs(*overrides, manifest=manifest)]
+def names(*overrides, index=None):
+    return [job.name for job in jobs(*overrides, index=index)]
 
 
 @pytest.mark.parametrize(
@@ -85,9 +87,6 @@ def test_a_named_preset_keeps_both_families_of_games():
     assert sorted(job.name for job in found) == [
         f"dqn/{game}/seed0" for game in ("CartPole-v1", "boxing", "pong")
     ]
-    assert all(
-        replace(compose_config(job.overrides()), given=job.config.given) == job.config for job in found
-    )
 
 
 @pytest.fixture
@@ -107,13 +106,13 @@ def test_namesakes_from_two_folders_are_not_one_job(namesakes):
 
 
 def test_a_sweeps_agent_may_move_but_a_namesake_cannot_take_its_place(namesakes):
-    (old, new), manifest = namesakes, Manifest()
-    first = names(f"agent={old}", manifest=manifest)
-    assert names(f"agent={old}", manifest=manifest) == first
+    (old, new), index = namesakes, SweepIndex()
+    first = names(f"agent={old}", index=index)
+    assert names(f"agent={old}", index=index) == first
     with pytest.raises(DistrlError, match=r"holds another sweep, which imports .*old/mine\.py"):
-        jobs(f"agent={new}", manifest=manifest)
+        jobs(f"agent={new}", index=index)
     old.with_suffix(".py").unlink()
-    assert names(f"agent={new}", manifest=manifest) == first
+    assert names(f"agent={new}", index=index) == first
 
 
 def test_an_agents_name_cannot_leave_the_folder_or_share_one():
@@ -123,19 +122,19 @@ def test_an_agents_name_cannot_leave_the_folder_or_share_one():
 
 
 def test_names_hold_as_a_sweep_grows_and_is_run_in_part():
-    manifest = Manifest()
-    assert names("agent=dqn", "optimizer.lr=1e-4", manifest=manifest) == ["dqn/pong/seed0"]
-    grown = names("agent=c51,dqn", "optimizer.lr=5e-5,0.0001", "games=[boxing,pong]", manifest=manifest)
+    index = SweepIndex()
+    assert names("agent=dqn", "optimizer.lr=1e-4", index=index) == ["dqn/pong/seed0"]
+    grown = names("agent=c51,dqn", "optimizer.lr=5e-5,0.0001", "games=[boxing,pong]", index=index)
     assert "dqn/pong/seed0" in grown
-    assert len(set(grown)) == len(manifest.frames) == 8
-    assert names("agent=c51", "optimizer.lr=5e-5", manifest=manifest) == ["c51,optimizer.lr=5e-05/pong/seed0"]
+    assert len(set(grown)) == len(index.frames) == 8
+    assert names("agent=c51", "optimizer.lr=5e-5", index=index) == ["c51,optimizer.lr=5e-05/pong/seed0"]
 
 
 def test_a_sweep_outlives_a_release_that_adds_a_key():
-    manifest = Manifest()
-    first = names("agent=dqn", manifest=manifest)
-    del manifest.settings["dqn"]["learning"]["double_q"]
-    assert names("agent=dqn", manifest=manifest) == first
+    index = SweepIndex()
+    first = names("agent=dqn", index=index)
+    del index.settings["dqn"]["learning"]["double_q"]
+    assert names("agent=dqn", index=index) == first
 
 
 @pytest.mark.parametrize(
@@ -150,18 +149,22 @@ def test_a_sweep_outlives_a_release_that_adds_a_key():
     ],
 )
 def test_a_folder_that_holds_another_sweep_is_refused(overrides, cause):
-    manifest = Manifest()
-    jobs("agent=dqn", manifest=manifest)
+    index = SweepIndex()
+    jobs("agent=dqn", index=index)
     with pytest.raises(DistrlError, match=f"holds another sweep, with {cause}"):
-        jobs(*overrides, manifest=manifest)
+        jobs(*overrides, index=index)
 
 
 def test_each_jobs_config_is_the_one_that_its_command_composes():
     found = jobs("agents=[dqn,er_dqn]", "games=[pong,CartPole-v1]", "seeds=2", "network.hidden=[8],[4,4]")
     assert len({job.name for job in found}) == 16
-    assert all(
-        replace(compose_config(job.overrides()), given=job.config.given) == job.config for job in found
-    )
+    for job in found:
+        hidden = job.config.network.hidden
+        alone = [f"agent={job.config.agent['name']}", f"game={job.config.game}", f"network.hidden={hidden}"]
+        alone += [f"seed={job.config.seed}", f"run_dir={job.run.path}", "checkpoint.keep_replay=false"]
+        config = compose_config(alone)
+        assert replace(config, given=None) == replace(job.config, given=None)
+        assert {*config.given.keys} - {"seed"} == {*job.config.given.keys}
 
 
 def test_replay_is_dropped_unless_the_user_keeps_it():
@@ -177,7 +180,7 @@ def test_the_manual_has_every_option():
 def test_rowlands_experiments():
     comparison = jobs("experiment=rowland2019")
     assert len(comparison) == 4 * 57 * 3
-    assert {job.variant_name for job in comparison} == {"dqn", "qr_dqn_1", "er_dqn_naive", "er_dqn"}
+    assert {job.variant for job in comparison} == {"dqn", "qr_dqn_1", "er_dqn_naive", "er_dqn"}
     search = jobs("experiment=rowland2019_learning_rates")
     assert {job.config.optimizer.lr for job in search} == {1e-5, 3e-5, 5e-5, 7e-5, 1e-4}
     assert len(search) == 5 * len({job.config.game for job in search}) == 30
@@ -267,27 +270,4 @@ def test_bad_input_gets_one_line_and_leaves_nothing(sweep_dir, capsys, overrides
     assert main(command) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
-    assert not sweep_dir.exists()
-
-
-def test_a_dry_run_lists_even_jobs_that_would_not_fit(sweep_dir, capsys, machine):
-    machine(cores=8, memory=10**9)
-    command = ["train", "-m", "agent=dqn", "replay.capacity=1e9", f"sweep_dir={sweep_dir}"]
-    assert main([*command, "dry_run=true"]) == 0
-    printed = capsys.readouterr()
-    assert "dqn/pong/seed0" in printed.out
-    assert "1.0 GB is free" in printed.err
-
-
-def test_a_dry_run_lists_jobs_and_needs_and_writes_nothing(sweep_dir, capsys, machine):
-    machine(cores=8, memory=20 * 10**9)
-    assert main(["benchmark", "agents=dqn", "games=atari5", f"sweep_dir={sweep_dir}", "--dry-run"]) == 0
-    output = capsys.readouterr().out
-    rows = [line.split() for line in output.splitlines() if line.startswith("dqn/")]
-    assert len(rows) == 5
-    assert all(
-        7.1 < float(row[row.index("GB") - 1]) < 8.5 for row in rows
-    )  # A million frames of 7,056 bytes.
-    assert "5 jobs, 2 at once" in output
-    assert "disk " in output
     assert not sweep_dir.exists()

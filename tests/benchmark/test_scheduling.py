@@ -7,9 +7,13 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+from dataclasses import replace
+
 import pytest
 
-from distrl.benchmark.status import read_statuses
+from distrl.benchmark.status.states import read_statuses
+from distrl.benchmark.planning import plan
+from distrl.hardware.sharing import Gpu
 from distrl.runs import RunFolder
 from tests.benchmark.support import TINY, states, wait_until
 
@@ -87,13 +91,13 @@ def test_a_change_that_a_launchers_jobs_would_miss_is_refused(benchmark, stand_i
         try:
             first = pool.submit(benchmark)
             wait_until(lambda: stand_in.starts or first.done())
-            manifest = (sweep_dir / "sweep.json").read_text()
+            index = (sweep_dir / "sweep.json").read_text()
             assert benchmark(change) == 2
         finally:
             stand_in.cancel("hold")
     assert first.result() == 0
     assert f"would not take {change}" in capsys.readouterr().err.lower()
-    assert (sweep_dir / "sweep.json").read_text() == manifest
+    assert (sweep_dir / "sweep.json").read_text() == index
 
 
 def test_a_run_that_someone_trains_by_hand_is_left_to_them(benchmark, stand_in, sweep_dir):
@@ -112,33 +116,33 @@ def test_threads_are_chosen_once_and_recorded(benchmark, stand_in, machine, swee
     assert benchmark("seeds=2", "threads=auto") == 0
     machine(cores=64)
     assert benchmark("seeds=3", "threads=auto") == 0
-    assert [start["threads"] for start in stand_in.starts] == ["4", "4", "4"]
+    assert [start["threads"] for start in stand_in.starts] == [4, 4, 4]
     recorded = json.loads((sweep_dir / "sweep.json").read_text())["hardware"]
     assert recorded == {"dqn": {"threads": 4, "device": "cpu", "precision": "fp32"}}
 
     assert benchmark("seeds=4", "threads=3", "precision=bf16") == 0
-    assert (stand_in.starts[-1]["threads"], stand_in.starts[-1]["precision"]) == ("3", "bf16")
+    assert (stand_in.starts[-1]["threads"], stand_in.starts[-1]["precision"]) == (3, "bf16")
 
 
 def test_jobs_and_their_scipy_workers_share_the_cores(benchmark, stand_in, machine):
     machine(cores=8)
     assert benchmark("agents=er_dqn", "seeds=2", "threads=auto") == 0
     counts = [
-        (start["threads"], start["env.threads"], start["imputation.workers"]) for start in stand_in.starts
+        (start["threads"], start["env"]["threads"], start["imputation"]["workers"]) for start in stand_in.starts
     ]
-    assert counts == [("2", "2", "2")] * 2
+    assert counts == [(2, 2, 2)] * 2
 
 
 def test_another_sweep_changes_nothing_in_the_folder(benchmark, stand_in, sweep_dir, capsys):
     assert benchmark() == 0
-    manifest = (sweep_dir / "sweep.json").read_text()
+    index = (sweep_dir / "sweep.json").read_text()
     assert benchmark("optimizer.lr=0.5", "seeds=2") == 2
     assert "holds another sweep" in capsys.readouterr().err
-    assert (sweep_dir / "sweep.json").read_text() == manifest
+    assert (sweep_dir / "sweep.json").read_text() == index
     assert stand_in.seeds == [0]
 
 
-def test_a_damaged_manifest_can_be_written_anew(benchmark, stand_in, sweep_dir, capsys):
+def test_a_damaged_index_can_be_written_anew(benchmark, stand_in, sweep_dir, capsys):
     assert benchmark() == 0
     (sweep_dir / "sweep.json").write_text("{")
     assert benchmark() == 2
@@ -146,3 +150,27 @@ def test_a_damaged_manifest_can_be_written_anew(benchmark, stand_in, sweep_dir, 
     (sweep_dir / "sweep.json").unlink()
     assert benchmark() == 0
     assert stand_in.seeds == [0]
+
+
+def test_gpus_are_named_as_cuda_visible_devices_names_them(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5, GPU-ab12")
+    monkeypatch.setattr(subprocess, "run", lambda *_, **__: subprocess.CompletedProcess([], 0, "[70, 30]\n"))
+    assert plan.visible_gpus.__wrapped__() == [Gpu("5", 70), Gpu("GPU-ab12", 30)]
+
+
+def test_six_jobs_on_two_slots_each_have_their_own_gpu_and_folder(benchmark, stand_in, monkeypatch):
+    monkeypatch.setattr(plan, "usable_cores", lambda: 16)
+    monkeypatch.setattr(plan, "with_device_and_precision", lambda config: replace(config, device="cuda", precision="bf16"))
+    monkeypatch.setattr(plan, "visible_gpus", lambda: [Gpu("3", 2 * 10**9), Gpu("5", 2 * 10**9)])
+    stand_in.order("hold-0")
+    with ThreadPoolExecutor() as pool:
+        status = pool.submit(benchmark, "seeds=6", "device=auto")
+        try:
+            wait_until(lambda: len(stand_in.starts) == 6 or status.done())
+        finally:
+            stand_in.cancel("hold-0")
+    assert status.result() == 0
+    gpus = {int(start["seed"]): start["gpu"] for start in stand_in.starts}
+    assert gpus == {0: "3", 1: "5", 2: "5", 3: "5", 4: "5", 5: "5"}
+    assert max(start["alive"] for start in stand_in.starts) <= 2
+    assert len({start["run_dir"] for start in stand_in.starts}) == 6

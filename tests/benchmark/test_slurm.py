@@ -4,14 +4,16 @@ import os
 import signal
 import subprocess
 import threading
+from dataclasses import replace
 
 import pytest
 from submitit.core.utils import DelayedSubmission
 
-from distrl.benchmark import slurm
-from distrl.benchmark.attempt import read_failure
-from distrl.benchmark.slurm_task import run_task
-from distrl.benchmark.status import read_statuses
+from distrl.benchmark.launchers import slurm
+from distrl.benchmark.launchers.attempt import read_failure
+from distrl.benchmark.launchers.slurm_task import run_task
+from distrl.benchmark.status.states import read_statuses
+from distrl.configs.compose import stored_config
 from distrl.errors import RunFailed
 from tests.benchmark.support import states, wait_until
 
@@ -42,6 +44,15 @@ def cluster(tmp_path, monkeypatch):
     return folder
 
 
+def submitted(file):
+    configs = DelayedSubmission.load(file).args[0]
+    return [replace(stored_config(config), run_dir=config["run_dir"]) for config in configs]
+
+
+def job(folder, seed=0, device="cpu"):
+    return {"seed": seed, "run_dir": str(folder / f"run{seed}"), "threads": 1, "device": device, "frames": 8}
+
+
 def flags(cluster):
     return [line.split()[1] for line in (cluster / "submitted").read_text().splitlines() if "#SBATCH" in line]
 
@@ -52,9 +63,9 @@ def test_options_reach_sbatch_and_each_task_gets_its_job(benchmark, cluster, swe
     benchmark("seeds=3", "agents=er_dqn", "device=auto", "launcher=slurm", *options)
     expected = "--partition=long --gres=gpu:2 --cpus-per-task=6 --time=90 --array=0-2%2 --mem=4G --requeue"
     assert {*expected.split(), "--signal=USR2@180"} <= set(flags(cluster))
-    run_dir, overrides, *_ = DelayedSubmission.load(sweep_dir / "slurm/1_2_submitted.pkl").args
-    assert run_dir == sweep_dir / "er_dqn/CartPole-v1/seed2"
-    assert {"seed=2", "device=cuda", "env.threads=3", "imputation.workers=3"} <= set(overrides)
+    (config,) = submitted(sweep_dir / "slurm/1_2_submitted.pkl")
+    assert (config.run_dir, config.seed) == (str(sweep_dir / "er_dqn/CartPole-v1/seed2"), 2)
+    assert (config.device, config.env.threads, config.imputation.workers) == ("cuda", 2, 4)
 
 
 def test_jobs_that_slurm_has_are_left_alone_by_either_launcher(benchmark, cluster, stand_in, sweep_dir):
@@ -65,10 +76,7 @@ def test_jobs_that_slurm_has_are_left_alone_by_either_launcher(benchmark, cluste
     assert states(sweep_dir) == ["running", "queued", "queued"]
 
     benchmark("seeds=4", *on_slurm)
-    folders = [
-        DelayedSubmission.load(file).args[0].name for file in sweep_dir.glob("slurm/2_*_submitted.pkl")
-    ]
-    assert sorted(folders) == ["seed1", "seed3"]
+    assert sorted(submitted(file)[0].seed for file in sweep_dir.glob("slurm/2_*_submitted.pkl")) == [1, 3]
     assert not any(flag.startswith("--gres") for flag in flags(cluster))
     assert benchmark("seeds=3") == 0
     assert stand_in.seeds == [1]
@@ -152,8 +160,8 @@ def test_a_start_on_a_cpu_does_not_decide_for_the_cluster(benchmark, cluster, st
 
     benchmark(*on_slurm, "launcher.gpus=1")
     assert "--gres=gpu:1" in flags(cluster)
-    overrides = DelayedSubmission.load(sweep_dir / "slurm/1_submitted.pkl").args[1]
-    assert {"device=cuda", "threads=1", "precision=auto"} <= set(overrides)
+    (config,) = submitted(sweep_dir / "slurm/1_submitted.pkl")
+    assert (config.device, config.threads, config.precision) == ("cuda", 1, "auto")
 
 
 def test_a_refusal_is_one_line_and_binds_the_folder_to_nothing(benchmark, cluster, sweep_dir, capsys):
@@ -190,7 +198,7 @@ def test_a_signalled_task_is_requeued_unless_cancelled(
     threading.Thread(target=signal_once_started, daemon=True).start()
     mark = tmp_path / "mark"
     mark.touch()
-    run_task(tmp_path / "run", ["seed=0", f"run_dir={tmp_path / 'run'}"], 1, retries=2, start_mark=mark)
+    run_task([job(tmp_path)], retries=2, start_mark=mark)
     assert not mark.exists()
     assert (cluster / "controls").read_text() == controls
     assert stand_in.seeds == [0]
@@ -199,6 +207,6 @@ def test_a_signalled_task_is_requeued_unless_cancelled(
 def test_a_failing_task_is_retried_and_leaves_its_reason(stand_in, tmp_path):
     stand_in.order("fail-0")
     with pytest.raises(RunFailed):
-        run_task(tmp_path / "run", ["seed=0", f"run_dir={tmp_path / 'run'}"], 1, 1, tmp_path / "mark")
+        run_task([job(tmp_path)], 1, tmp_path / "mark")
     assert stand_in.seeds == [0, 0]
-    assert "told to fail" in read_failure(tmp_path / "run")
+    assert "told to fail" in read_failure(tmp_path / "run0")

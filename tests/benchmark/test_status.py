@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from distrl.benchmark.attempt import record_failure
-from distrl.benchmark.claims import claim
-from distrl.benchmark.sweep_folder import Manifest, SweepFolder
+from distrl.benchmark.launchers.attempt import record_failure
+from distrl.benchmark.launchers.reservations import reserve
+from distrl.benchmark.sweep_folder import SweepIndex, SweepFolder
 from distrl.cli import main
 from distrl.runs import Record, RunFolder
 
@@ -29,7 +29,7 @@ def sweep(sweep_dir):
     sweep = SweepFolder(sweep_dir)
     sweep.create()
     names = ["a/done", "a/live", "b/killed", "b/crashed", "b/unborn", "b/waiting"]
-    sweep.write_manifest(Manifest(frames=dict.fromkeys(names, 1000)))
+    sweep.write_index(SweepIndex(frames=dict.fromkeys(names, 1000)))
     write_run(sweep_dir / "a/done", status="finished", frames=1000, eval_return=21.0)
     write_run(sweep_dir / "a/live", frames=400, frames_per_second=10.0, eval_return=-3.5)
     write_run(sweep_dir / "b/killed", frames=100)
@@ -40,7 +40,7 @@ def sweep(sweep_dir):
 
 
 def test_states_progress_and_totals(sweep, capsys):
-    with claim(sweep.claims_dir, "job", name="a/live"), claim(sweep.claims_dir, "queue", names=["b/waiting"]):
+    with reserve(sweep, "job", name="a/live"), reserve(sweep, "queue", names=["b/waiting"]):
         jobs, totals = status(sweep.path, capsys)
     assert {name: (job["state"], job["error"]) for name, job in jobs.items()} == {
         "a/done": ("finished", None),
@@ -69,7 +69,7 @@ def test_states_progress_and_totals(sweep, capsys):
 
 
 def test_the_table(sweep, capsys):
-    with claim(sweep.claims_dir, "job", name="a/live"):
+    with reserve(sweep, "job", name="a/live"):
         assert main(["status", str(sweep.path)]) == 0
     lines = capsys.readouterr().out.splitlines()
     assert lines[2].split() == ["a/live", "running", "400", "40%", "10", "-3.5", "1m", "00s"]

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import distrl
-from distrl.benchmark.status import read_statuses
+from distrl.benchmark.status.states import read_statuses
 from distrl.cli import main
 from distrl.runs import RunFolder
 from tests.benchmark.support import (

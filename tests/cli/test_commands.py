@@ -79,15 +79,6 @@ def test_bad_input_gets_one_line_and_leaves_no_folder(overrides, message, tmp_pa
     assert not list(tmp_path.iterdir())
 
 
-def test_a_replay_that_will_not_fit_is_refused_with_one_that_would(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("distrl.hardware.memory.available_memory", lambda: 4_039_000_000)
-    assert main(["train", "device=cpu", f"run_dir={tmp_path}/run"]) == 2
-    assert (
-        "needs 7.1 GB and cpu has 3.5 GB to spare: lower replay.capacity to 500,000"
-        in capsys.readouterr().err
-    )
-
-
 def test_a_folder_with_someone_elses_files_is_not_overwritten(tmp_path, capsys):
     (tmp_path / "results.csv").write_text("mine")
     assert main(["train", *CARTPOLE, f"run_dir={tmp_path}"]) == 2

@@ -1,22 +1,23 @@
 """Files that say which jobs are spoken for, and count only while a live process has them locked.
 
 A launcher holds one for its queue. It locks another for a job before starting it, and the job inherits the
-open file. So from a job's first instant to its last it is claimed, whatever becomes of the launcher.
+open file. So from a job's first instant to its last it is reserved, whatever becomes of the launcher.
 """
 
 import fcntl
 import json
 import uuid
 from contextlib import suppress
-from pathlib import Path
 from typing import IO, Any, Literal
+
+from distrl.benchmark.sweep_folder import SweepFolder
 
 Kind = Literal["queue", "job"]
 
 
-def claim(folder: Path, kind: Kind, **facts: Any) -> IO[str]:
+def reserve(sweep: SweepFolder, kind: Kind, **facts: Any) -> IO[str]:
     """Lasts until every process that has the returned file has closed it. Needs the sweep's lock."""
-    file = (folder / f"{uuid.uuid4().hex}.{kind}").open("x")
+    file = (sweep.reservations_dir / f"{uuid.uuid4().hex}.{kind}").open("x")
     fcntl.flock(file, fcntl.LOCK_EX)
     add_facts(file, **facts)
     return file
@@ -26,17 +27,17 @@ def add_facts(file: IO[str], **facts: Any) -> None:
     print(json.dumps(facts), file=file, flush=True)
 
 
-def live_claims(folder: Path, kind: Kind, remove_dead: bool = False) -> list[dict[str, Any]]:
-    """The facts of each. `remove_dead` needs the sweep's lock, as a new claim looks dead for an instant."""
-    claims = []
-    for path in folder.glob(f"*.{kind}"):
+def live_reservations(sweep: SweepFolder, kind: Kind, remove_dead: bool = False) -> list[dict[str, Any]]:
+    """The facts of each. `remove_dead` needs the sweep's lock, as a new one looks dead for an instant."""
+    found = []
+    for path in sweep.reservations_dir.glob(f"*.{kind}"):
         with suppress(FileNotFoundError), path.open() as file:
             if _is_locked(file):
                 whole_lines = file.read().split("\n")[:-1]
-                claims.append({key: fact for line in whole_lines for key, fact in json.loads(line).items()})
+                found.append({key: fact for line in whole_lines for key, fact in json.loads(line).items()})
             elif remove_dead:
                 path.unlink()
-    return [facts for facts in claims if facts]
+    return [facts for facts in found if facts]
 
 
 def _is_locked(file: IO[str]) -> bool:
@@ -44,4 +45,6 @@ def _is_locked(file: IO[str]) -> bool:
         fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
         return True
+    except OSError:  # The file system has no flock, so nobody holds it.
+        pass
     return False

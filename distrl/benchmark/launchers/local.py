@@ -6,33 +6,34 @@ import socket
 import subprocess
 import time
 from collections import Counter
+from collections.abc import Iterator, Set
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict
+from itertools import tee
+from typing import Any
 
-from distrl.benchmark import attempt
-from distrl.benchmark.claims import add_facts, claim, live_claims
 from distrl.benchmark.display import count, printable, say
-from distrl.benchmark.jobs import Job
-from distrl.benchmark.slots import Slot
-from distrl.benchmark.survey import job_status
-from distrl.benchmark.sweep_folder import SweepFolder
+from distrl.benchmark.launchers import attempt
+from distrl.benchmark.launchers.reservations import add_facts, live_reservations, reserve
+from distrl.benchmark.planning.jobs import Job
+from distrl.benchmark.planning.plan import Plan
+from distrl.benchmark.sweep_folder import SweepFolder, has_finished
+from distrl.configs.schema import Config
+from distrl.hardware.sharing import Slot
 from distrl.training.signals import StopRequest
-
-if TYPE_CHECKING:
-    from distrl.benchmark.plan import Plan
 
 _POLL_SECONDS = 0.2
 
 
-def taken_slots(claims: list[dict[str, Any]]) -> list[Slot]:
+def taken_slots(reservations: list[dict[str, Any]]) -> list[Slot]:
     """Whichever launcher started the jobs. Those on other machines that share the folder take none."""
-    return [Slot(**facts["slot"]) for facts in claims if facts["host"] == socket.gethostname()]
+    return [Slot(**facts["slot"]) for facts in reservations if facts["host"] == socket.gethostname()]
 
 
 class LocalRunner:
     """A job that is running already, because it outlived its launcher, is watched and not started again."""
 
-    def __init__(self, sweep: SweepFolder, plan: "Plan", retries: int) -> None:
+    def __init__(self, sweep: SweepFolder, plan: Plan, retries: int) -> None:
         self._sweep = sweep
         self._plan = plan
         self._retries = retries
@@ -56,32 +57,32 @@ class LocalRunner:
     def _start_what_fits(self) -> None:
         assert self._plan.machine is not None
         with self._sweep.locked():
-            claims = live_claims(self._sweep.claims_dir, "job", remove_dead=True)
-            taken, claimed = taken_slots(claims), {facts["name"] for facts in claims}
-            for job in list(self._waiting):
-                if job.name in claimed or job.run.is_locked():
-                    continue
-                if job_status(self._sweep.path, job.name, job.config.frames).state == "finished":
-                    self._waiting.remove(job)
-                    self._report("finished", job)
-                    continue
-                slot = self._plan.machine.find_slot(self._plan.demands[job.name], taken)
-                if slot is None or self._stop.is_set():
+            reservations = live_reservations(self._sweep, "job", remove_dead=True)
+            jobs, asking = tee(self._free_jobs({facts["name"] for facts in reservations}))
+            shares = self._plan.machine.share((job.config for job in asking), taken_slots(reservations))
+            for (config, slot), job in zip(shares, jobs, strict=False):
+                if self._stop.is_set():
                     return
-                taken.append(slot)
                 self._waiting.remove(job)
                 try:
-                    self._start(job, slot)
+                    self._start(job, config, slot)
                 except OSError as error:
                     self._retry_or_give_up(job, str(error))
 
-    def _start(self, job: Job, slot: Slot) -> None:
-        environment = {"OMP_NUM_THREADS": str(job.config.threads)}
-        if slot.gpu is not None and job.config.device == "cuda":  # With cuda:N the user has chosen.
-            environment["CUDA_VISIBLE_DEVICES"] = slot.gpu
+    def _free_jobs(self, reserved: Set[str]) -> Iterator[Job]:
+        for job in list(self._waiting):
+            if job.name in reserved or job.run.is_locked():
+                continue
+            if has_finished(job.run, job.config.frames):
+                self._waiting.remove(job)
+                self._report("finished", job)
+            else:
+                yield job
+
+    def _start(self, job: Job, config: Config, slot: Slot) -> None:
         facts = {"name": job.name, "host": socket.gethostname(), "slot": slot._asdict()}
-        with claim(self._sweep.claims_dir, "job", **facts) as file:
-            process = attempt.start(job.run.path, job.overrides(), environment, inherit=[file.fileno()])
+        with reserve(self._sweep, "job", **facts) as file:
+            process = attempt.start(asdict(config), slot.gpu, inherit=[file.fileno()])
             self._running[process] = job
             with suppress(OSError):
                 add_facts(file, pid=process.pid)
@@ -111,7 +112,7 @@ class LocalRunner:
         # Not SIGINT: a job that has had the terminal's Ctrl-C too would take a second as "abandon the save".
         for process in self._running:
             process.terminate()
-        watched = self._watched_claims()
+        watched = self._watched_reservations()
         for facts in watched:
             with suppress(ProcessLookupError, PermissionError):
                 os.kill(facts["pid"], signal.SIGTERM)
@@ -119,14 +120,14 @@ class LocalRunner:
             say(f"Saving {count(saving, 'running job')}. Ctrl-C again abandons the saves.")
         for process in self._running:
             process.wait()
-        while self._watched_claims():
+        while self._watched_reservations():
             time.sleep(_POLL_SECONDS)
 
-    def _watched_claims(self) -> list[dict[str, Any]]:
-        """A live claim means that its process is alive, so the id is not some later process's."""
+    def _watched_reservations(self) -> list[dict[str, Any]]:
+        """A live reservation means that its process is alive, so the id is not some later process's."""
         names = {job.name for job in self._waiting}
         return [
             facts
-            for facts in live_claims(self._sweep.claims_dir, "job")
+            for facts in live_reservations(self._sweep, "job")
             if facts["name"] in names and facts["host"] == socket.gethostname() and "pid" in facts
         ]

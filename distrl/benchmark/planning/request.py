@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from distrl.benchmark.experiment import find_experiment, read_experiment
-from distrl.benchmark.options import Options, read_options, read_switch
-from distrl.benchmark.values import MOST_JOBS, checked_values, read_values, training_key
+from distrl.benchmark.planning.experiment import find_experiment, read_experiment
+from distrl.benchmark.planning.options import Options, read_options, read_speed, read_switch
+from distrl.benchmark.planning.values import checked_values, read_values, training_key
+from distrl.configs.compose import GROUPS
+from distrl.configs.overrides import MOST_VALUES, split, unquoted
 from distrl.errors import DistrlError
 
 
@@ -16,14 +18,20 @@ class Request(NamedTuple):
     sweep_dir: Path
     options: Options
     dry_run: bool
+    frames_per_second: float | None  # A job's speed, if the user gives it to a dry run.
+
+    @property
+    def swept_keys(self) -> list[str]:
+        keys = [key.lstrip("+") for key, values in self.axes.items() if len(values) > 1]
+        return [key for key in keys if key not in ("game", "seed")]
 
 
 def read_request(overrides: Sequence[str], defaults: Mapping[str, str]) -> Request:
     """The command line wins over an experiment's file, and that over the command's `defaults`."""
-    typed = dict(map(_split, overrides))
+    typed = dict(map(split, overrides))
     layers: list[tuple[Mapping[str, str | list[str]], Path]] = [(defaults, Path())]
     if "experiment" in typed:
-        file = find_experiment(typed.pop("experiment"))
+        file = find_experiment(unquoted(typed.pop("experiment")))
         layers.append(({"sweep_dir": f"runs/{file.stem}"} | read_experiment(file), file.parent))
     layers.append((typed, Path()))
 
@@ -32,7 +40,7 @@ def read_request(overrides: Sequence[str], defaults: Mapping[str, str]) -> Reque
     for entries, folder in layers:
         _refuse_misplaced_keys(entries)
         for key, entry in entries.items():
-            if key.partition(".")[0] not in ("launcher", "sweep_dir", "dry_run"):
+            if key.partition(".")[0] not in ("launcher", "sweep_dir", "dry_run", "frames_per_second"):
                 axes[training_key(key)] = _axis(key, entry, folder)
             elif isinstance(entry, str):
                 settings[key] = entry
@@ -40,20 +48,13 @@ def read_request(overrides: Sequence[str], defaults: Mapping[str, str]) -> Reque
                 raise DistrlError(f"{key} cannot be swept")
 
     count = math.prod(map(len, axes.values()))
-    if count > MOST_JOBS:
+    if count > MOST_VALUES:
         sizes = " × ".join(f"{len(values):,} of {key}" for key, values in axes.items() if len(values) > 1)
-        raise DistrlError(f"that is {count:,} jobs ({sizes}), and a sweep may have {MOST_JOBS:,}")
-    sweep_dir = Path(settings.pop("sweep_dir")).expanduser().absolute()
+        raise DistrlError(f"that is {count:,} jobs ({sizes}), and a sweep may have {MOST_VALUES:,}")
+    sweep_dir = Path(unquoted(settings.pop("sweep_dir"))).expanduser().absolute()
     dry_run = read_switch("dry_run", settings.pop("dry_run", "false"))
-    return Request(axes, sweep_dir, read_options(settings), dry_run)
-
-
-def _split(override: str) -> tuple[str, str]:
-    key, equals, text = (part.strip() for part in override.partition("="))
-    if not equals or not text:
-        raise DistrlError(f"expected key=value, not {override!r}")
-    is_path = key in ("sweep_dir", "experiment")
-    return key, text[1:-1] if is_path and len(text) > 2 and text[0] == text[-1] in "'\"" else text
+    speed = read_speed(settings.pop("frames_per_second", None))
+    return Request(axes, sweep_dir, read_options(settings), dry_run, speed)
 
 
 def _refuse_misplaced_keys(entries: Mapping[str, object]) -> None:
@@ -66,7 +67,7 @@ def _refuse_misplaced_keys(entries: Mapping[str, object]) -> None:
 
 def _axis(key: str, entry: str | list[str], folder: Path) -> list[str]:
     values = read_values(key, entry) if isinstance(entry, str) else checked_values(key, entry)
-    if training_key(key) not in ("agent", "network"):
+    if training_key(key) not in GROUPS:
         return values
     return [
         str((folder / Path(value).expanduser()).absolute()) if value.endswith((".yaml", ".yml")) else value

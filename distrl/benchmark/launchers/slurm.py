@@ -1,32 +1,33 @@
 """Submitting jobs to Slurm as arrays, and waiting for them."""
 
 import io
-import math
 import os
 import shutil
 import time
 from collections.abc import Iterator, Set
 from contextlib import contextmanager, redirect_stderr
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from distrl.benchmark.display import say
-from distrl.benchmark.options import SlurmOptions
-from distrl.benchmark.slurm_queue import SlurmUnreachable, marking_command, new_array, slurm_tasks, start_mark
-from distrl.benchmark.slurm_task import run_task
+from distrl.benchmark.planning.options import SlurmOptions
+from distrl.benchmark.launchers.slurm_queue import SlurmUnreachable, marking_command, new_array, slurm_tasks, start_mark
+from distrl.benchmark.launchers.slurm_task import run_task
 from distrl.benchmark.sweep_folder import SweepFolder
 from distrl.errors import DistrlError
 from distrl.training.signals import StopRequest
 
 if TYPE_CHECKING:
-    from distrl.benchmark.plan import Plan
+    from distrl.benchmark.planning.plan import Plan
 
 _ARRAY_SIZE = 1000  # Slurm's default limit.
 _WARNING_SECONDS = 180  # Before the time limit, to save in.
-_MEMORY_MARGIN = 1.25  # Slurm kills a job that exceeds its request.
 _LONGEST_POLL_SECONDS = 30
 # sbatch prefers its SBATCH_* variables to a script's options. These would undo the tracking and requeueing:
 _OWN_VARIABLES = ("JOB_NAME", "ARRAY_INX", "OUTPUT", "ERROR", "OPEN_MODE", "NO_REQUEUE", "SIGNAL", "WAIT")
 _RESOURCE_VARIABLES = {"partition": "PARTITION", "gres": "GRES", "mem": "MEM_PER_NODE", "time": "TIMELIMIT"}
+_OF_AN_ALLOCATION = ("SLURM_", "SLURMD_", "SRUN_", "SUBMITIT_", "PMI_", "PMIX_", "CUDA_VISIBLE_DEVICES")
+_OF_THE_CLUSTER = {"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT"}
 
 
 def check_can_submit(sweep: SweepFolder) -> None:
@@ -37,37 +38,19 @@ def check_can_submit(sweep: SweepFolder) -> None:
         raise DistrlError(f"Slurm would misread the %, \\, quote or line break in {str(sweep.path)!r}")
 
 
-def resources(plan: "Plan", options: SlurmOptions) -> dict[str, Any]:
-    """What each task asks for, in submitit's words. An array's tasks are alike, so the largest decides."""
-    demands = plan.demands.values()
-    estimate = math.ceil(_MEMORY_MARGIN * max(demand.memory for demand in demands) / 2**30)
-    memory_gb = estimate if options.memory_gb is None else options.memory_gb
-    gpus = int(any(demand.device != "cpu" for demand in demands)) if options.gpus is None else options.gpus
-    asked = {
-        "partition": options.partition,
-        "gres": gpus and f"gpu:{gpus}",
-        "cpus_per_task": options.cpus or max(demand.cores for demand in demands),
-        "mem": memory_gb and f"{memory_gb}G",
-        "time": options.time_minutes,
-    }
-    return {key: value for key, value in asked.items() if value}
-
-
 def submit(sweep: SweepFolder, plan: "Plan", options: SlurmOptions) -> Iterator[str]:
     """Yields each array's number once Slurm has it."""
     import submitit  # It is slow to import, and only this needs it.
 
-    asked = resources(plan, options)
-    starts = range(0, len(plan.jobs), _ARRAY_SIZE)
-    for start in starts:
-        jobs = plan.jobs[start : start + _ARRAY_SIZE]
-        array = new_array(sweep, [job.name for job in jobs])
+    asked, in_task = plan.resources, plan.in_task
+    for groups in (arrays := _batched(_batched(plan.jobs, in_task), _ARRAY_SIZE)):
+        array = new_array(sweep, [[job.name for job in jobs] for jobs in groups])
         executor = submitit.SlurmExecutor(sweep.slurm_dir)
         executor.update_parameters(
             **asked,
             job_name=array,
             setup=[marking_command(sweep, array)],
-            array_parallelism=max(options.parallelism // len(starts), 1),
+            array_parallelism=max(options.parallelism // in_task // len(arrays), 1),
             signal_delay_s=min(_WARNING_SECONDS, options.time_minutes * 60 // 4),
             stderr_to_stdout=True,
             additional_parameters={"requeue": True},
@@ -80,13 +63,11 @@ def submit(sweep: SweepFolder, plan: "Plan", options: SlurmOptions) -> Iterator[
                 tasks = [
                     executor.submit(
                         run_task,
-                        job.run.path,
-                        job.overrides(),
-                        int(job.config.threads),
+                        [asdict(job.config) for job in jobs],
                         options.retries,
                         start_mark(sweep, array, index),
                     )
-                    for index, job in enumerate(jobs)
+                    for index, jobs in enumerate(groups)
                 ]
         except submitit.core.utils.FailedJobError as error:
             hint = ". On a cluster without GPUs, set launcher.gpus=0" if "gres" in asked else ""
@@ -94,10 +75,18 @@ def submit(sweep: SweepFolder, plan: "Plan", options: SlurmOptions) -> Iterator[
         yield tasks[0].job_id.partition("_")[0]
 
 
+def _batched(items: list[Any], size: int) -> list[list[Any]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
 @contextmanager
 def _without_rival_variables(asked: dict[str, Any]) -> Iterator[None]:
-    names = [*_OWN_VARIABLES, *(name for key, name in _RESOURCE_VARIABLES.items() if key in asked)]
-    hidden = {key: os.environ.pop(key) for name in names if (key := f"SBATCH_{name}") in os.environ}
+    options = [*_OWN_VARIABLES, *(name for key, name in _RESOURCE_VARIABLES.items() if key in asked)]
+    names = {f"SBATCH_{option}" for option in options}
+    if "SLURM_JOB_ID" in os.environ:
+        # A task's srun would take this allocation's cores and memory for its own, and die or crowd into them.
+        names |= {name for name in os.environ if name.startswith(_OF_AN_ALLOCATION)} - _OF_THE_CLUSTER
+    hidden = {name: os.environ.pop(name) for name in names if name in os.environ}
     try:
         yield
     finally:

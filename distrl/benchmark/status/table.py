@@ -1,37 +1,15 @@
-"""The jobs and lone runs under a folder, with totals, as a table or as JSON."""
+"""Jobs' states and their totals, as a table or as JSON."""
 
 import json
 from collections import Counter
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import Any, get_args
 
 from distrl.benchmark.display import count, duration, printable, say, table
-from distrl.benchmark.slurm_queue import SlurmUnreachable, slurm_tasks
-from distrl.benchmark.survey import JobStatus, State, find_sweeps_and_runs, job_status, sweep_activity
+from distrl.benchmark.launchers.slurm_queue import SlurmUnreachable, slurm_tasks
+from distrl.benchmark.status.states import JobStatus, State, find_sweeps_and_runs, job_status, sweep_activity
 from distrl.benchmark.sweep_folder import SweepFolder
 from distrl.errors import DistrlError
-
-
-def read_statuses(root: Path) -> list[JobStatus]:
-    """Named by their paths in `root`, and in that order."""
-    if not root.is_dir():
-        raise DistrlError(f"{root} is not a folder")
-    root = root.resolve()
-    statuses: dict[Path, JobStatus] = {}
-    for found in find_sweeps_and_runs(root):
-        if isinstance(found, SweepFolder):
-            statuses |= {found.path / status.name: status for status in _sweep_statuses(found)}
-        elif found.path not in statuses:
-            statuses[found.path] = job_status(found.path.parent, found.path.name)
-    inside = [path for path in statuses if path.is_relative_to(root)]
-    if not inside:
-        raise DistrlError(f"{root} holds no runs and no sweep")
-    named = [
-        replace(statuses[path], name=root.name if path == root else str(path.relative_to(root)))
-        for path in inside
-    ]
-    return sorted(named, key=lambda status: status.name)
 
 
 def totals(statuses: list[JobStatus]) -> dict[str, Any]:
@@ -78,21 +56,6 @@ def describe_totals(statuses: list[JobStatus]) -> str:
     if sums["seconds_left"] is not None:
         text += f", {sums['frames_per_second']:,.0f} frames/s, about {duration(sums['seconds_left'])} left"
     return f"{text}."
-
-
-def _sweep_statuses(sweep: SweepFolder) -> list[JobStatus]:
-    try:
-        budgets = sweep.read_manifest().frames
-    except DistrlError as error:  # Its runs are still shown, as lone ones.
-        say(f"notice: {error}", notice=True)
-        return []
-    try:
-        tasks = slurm_tasks(sweep)
-    except SlurmUnreachable as error:
-        say(f"notice: jobs that wait in Slurm may be shown as stopped, because {error}", notice=True)
-        tasks = None
-    activity = sweep_activity(sweep, tasks)
-    return [job_status(sweep.path, name, frames, activity) for name, frames in budgets.items()]
 
 
 def _row(status: JobStatus) -> list[str]:

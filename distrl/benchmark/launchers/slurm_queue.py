@@ -33,8 +33,8 @@ class Task(NamedTuple):
     is_running: bool
 
 
-def new_array(sweep: SweepFolder, jobs: list[str]) -> str:
-    """Returns the name to submit it under."""
+def new_array(sweep: SweepFolder, jobs: list[list[str]]) -> str:
+    """`jobs` are each task's. Returns the name to submit it under."""
     name = f"distrl-{uuid.uuid4().hex[:10]}"
     sweep.slurm_dir.mkdir(exist_ok=True)
     write_atomically(sweep.slurm_dir / f"{name}.json", json.dumps(jobs))
@@ -47,11 +47,12 @@ def slurm_tasks(sweep: SweepFolder) -> dict[str, Task]:
     if not arrays or not shutil.which("squeue"):
         return {}
     rows = [line.split() for line in squeue(f"--name={','.join(arrays)}", "--format=%j %K %i %T")]
-    jobs = {name: json.loads(arrays[name].read_bytes()) for name in {row[0] for row in rows}}
+    jobs = {name: _read_array(arrays[name]) for name in {row[0] for row in rows}}
     return {
-        # submitit submits a single job as itself, not as an array, and so without an index.
-        jobs[name][int(index) if index.isdigit() else 0]: Task(task_id, state == "RUNNING")
+        job: Task(task_id, state == "RUNNING")
         for name, index, task_id, state in rows
+        # submitit submits a single task as itself, not as an array, and so without an index.
+        for job in jobs[name][int(index) if index.isdigit() else 0]
     }
 
 
@@ -81,11 +82,16 @@ def forget_starts(sweep: SweepFolder, names: Set[str]) -> None:
 
 
 def _marks(sweep: SweepFolder) -> Iterator[tuple[str, Path]]:
-    jobs_of = cache(lambda array: json.loads((sweep.slurm_dir / f"{array}.json").read_bytes()))
+    jobs_of = cache(lambda array: _read_array(sweep.slurm_dir / f"{array}.json"))
     for mark in list(sweep.slurm_dir.glob("distrl-*.*.started")):
         array, _, index = mark.stem.partition(".")
         with suppress(FileNotFoundError):  # Someone has tidied the array's list away.
-            yield jobs_of(array)[int(index)], mark
+            yield from ((job, mark) for job in jobs_of(array)[int(index)])
+
+
+def _read_array(file: Path) -> list[list[str]]:
+    """distrl 0.1.0 wrote one name a task."""
+    return [[jobs] if isinstance(jobs, str) else jobs for jobs in json.loads(file.read_bytes())]
 
 
 def squeue(*arguments: str) -> list[str]:

@@ -9,31 +9,48 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
+import yaml
+
+from distrl.errors import DistrlError
 from distrl.runs.files import write_atomically
 
 TRAIN_COMMAND = (sys.executable, "-P", "-u", "-m", "distrl", "train")
+JOB_FILE = "job.yaml"
 LOG_FILE = "job.log"
 FAILURE_FILE = "failure.txt"  # A job may fail before it has a record, or with no chance to write one.
 
 _TAIL_BYTES = 4000
 
 
-def start(
-    run_dir: Path, overrides: Sequence[str], environment: Mapping[str, str], inherit: Sequence[int] = ()
-) -> subprocess.Popen[bytes]:
+def start(config: Mapping[str, Any], gpu: str | None, inherit: Sequence[int] = ()) -> subprocess.Popen[bytes]:
+    run_dir = Path(config["run_dir"])
     run_dir.mkdir(parents=True, exist_ok=True)
+    write_atomically(run_dir / JOB_FILE, yaml.safe_dump(dict(config), sort_keys=False))
+    environment = os.environ | {"OMP_NUM_THREADS": str(config["threads"])}
+    if gpu and config["device"] == "cuda":  # With cuda:N the user has chosen.
+        environment["CUDA_VISIBLE_DEVICES"] = gpu
+    arguments = ["--job", str(run_dir)]
     with (run_dir / LOG_FILE).open("a", errors="backslashreplace") as log:
         now = datetime.now().astimezone().isoformat(timespec="seconds")
-        print(f"# {now}\n$ {shlex.join(['distrl', 'train', *overrides])}", file=log, flush=True)
+        print(f"# {now}\n$ {shlex.join(['distrl', 'train', *arguments])}", file=log, flush=True)
         return subprocess.Popen(
-            [*TRAIN_COMMAND, *overrides],
+            [*TRAIN_COMMAND, *arguments],
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
-            env={**os.environ, **environment},
+            env=environment,
             pass_fds=inherit,
         )
+
+
+def read_job(run_dir: Path) -> dict[str, Any]:
+    """The config that `start` wrote."""
+    try:
+        return dict(yaml.safe_load((run_dir / JOB_FILE).read_bytes()))
+    except (OSError, ValueError, TypeError, yaml.YAMLError):
+        raise DistrlError(f"{run_dir} has no readable {JOB_FILE}: its sweep's command writes one") from None
 
 
 def explain_exit(run_dir: Path, status: int) -> str:

@@ -2,17 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from itertools import islice
-
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Glob
-from hydra.errors import HydraException
 
 from distrl.configs.compose import GROUPS, group_options
+from distrl.configs.overrides import parse_sweep, unquoted
 from distrl.errors import DistrlError, unknown_name
 from distrl.games import ATARI_57, GAME_SETS, find_game, is_gymnasium_id
-
-MOST_JOBS = 10_000
 
 _SYNONYMS = {"agents": "agent", "games": "game", "seeds": "seed"}
 _NAME = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,]+))""")
@@ -28,8 +22,10 @@ def read_values(key: str, text: str) -> list[str]:
         text = f"range({text})"
     is_name = training_key(key) in (*GROUPS, "game", "seed")
     # Hydra's grammar has no room for Montezuma's Revenge, or for many paths.
-    values = _names(text) if is_name and not re.fullmatch(r"\w+\(.*\)", text) else _hydra_sweep(key, text)
-    return checked_values(key, values)
+    if is_name and not re.fullmatch(r"\w+\(.*\)", text):
+        return checked_values(key, _names(text))
+    values = parse_sweep(key, text, lambda: _glob_choices(key))
+    return checked_values(key, map(unquoted, values) if is_name else values)
 
 
 def checked_values(key: str, values: Iterable[str]) -> list[str]:
@@ -46,23 +42,6 @@ def checked_values(key: str, values: Iterable[str]) -> list[str]:
 def _names(text: str) -> list[str]:
     listed = text[1:-1] if text.startswith("[") and text.endswith("]") else text
     return [name for parts in _NAME.findall(listed) if (name := "".join(parts).strip())]
-
-
-def _hydra_sweep(key: str, text: str) -> list[str]:
-    try:
-        (parsed,) = OverridesParser.create().parse_overrides([f"value={text}"])
-        if parsed.is_interval_sweep():
-            raise DistrlError(f"{key}={text} has no list of values: use a,b,c or range(START,STOP,STEP)")
-        if isinstance(pattern := parsed.value(), Glob):
-            return pattern.filter(_glob_choices(key))
-        if not parsed.is_sweep_override():
-            return [text]
-        values = list(islice(parsed.sweep_string_iterator(), MOST_JOBS + 1))
-    except (HydraException, ValueError):
-        raise DistrlError(f"{key}: cannot read {text!r}; put text with symbols in quotes") from None
-    if len(values) > MOST_JOBS:
-        raise DistrlError(f"{key} has more than {MOST_JOBS:,} values, the most jobs that a sweep may have")
-    return [value.strip("'\"") for value in values] if training_key(key) in (*GROUPS, "game") else values
 
 
 def _glob_choices(key: str) -> list[str]:

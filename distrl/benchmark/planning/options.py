@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import Field, dataclass, fields
 from typing import Any
 
+from distrl.configs.overrides import parse_value
 from distrl.configs.schema import key
 from distrl.errors import DistrlError, unknown_name
 
@@ -21,13 +22,22 @@ class LocalOptions(_CommonOptions):
 
 @dataclass
 class SlurmOptions(_CommonOptions):
-    partition: str | None = key(None, "by default the cluster's", pattern=r"[\w.,-]+")
-    gpus: int | None = key(None, "GPUs a job; by default 1, or 0 with device=cpu", least=0)
+    partition: str | None = key(None, "by default the cluster's", pattern=(r"[\w.,-]+", "a name"))
+    gpus: str | None = key(
+        None,
+        "GPUs a task, such as 1 or a100:1; by default 1, or 0 with device=cpu",
+        pattern=(r"([\w.+-]+:)?[0-9]{1,4}", "a count, or a type and a count such as a100:1"),
+    )
+    jobs_per_task: int = key(1, "jobs that run side by side in a task, and share its GPUs", least=1)
     cpus: int | None = key(None, "cores a job; by default up to 4, or 8 with SciPy", least=1)
     memory_gb: int | None = key(None, "memory a job; by default an estimate; 0 is the cluster's", least=0)
     time_minutes: int = key(1440, "time limit, at which a job saves and is requeued", least=1)
     parallelism: int = key(256, "most jobs that run at once", least=1)
     wait: bool = key(True, "stay until the jobs end, and print the scores")
+
+    @property
+    def gpu_count(self) -> int | None:
+        return None if self.gpus is None else int(self.gpus.rpartition(":")[2])
 
 
 Options = LocalOptions | SlurmOptions
@@ -60,6 +70,15 @@ def read_switch(name: str, text: str) -> bool:
     return text.lower() == "true"
 
 
+def read_speed(text: str | None) -> float | None:
+    if text is None:
+        return None
+    speed = parse_value("frames_per_second", text, "write it without a comma")
+    if type(speed) not in (int, float) or not 0.001 <= speed <= 1e9:
+        raise DistrlError(f"frames_per_second must be a number from 0.001 to 1e9, not {text!r}")
+    return speed
+
+
 def _read(name: str, text: str, field: Field) -> Any:
     limits = field.metadata["limits"]
     if field.default is None and text in ("auto", "null"):
@@ -67,8 +86,9 @@ def _read(name: str, text: str, field: Field) -> Any:
     if field.type is bool:
         return read_switch(name, text)
     if "pattern" in limits:
-        if not re.fullmatch(limits["pattern"], text):
-            raise DistrlError(f"{name} must be a name, not {text!r}")
+        pattern, meaning = limits["pattern"]
+        if not re.fullmatch(pattern, text):
+            raise DistrlError(f"{name} must be {meaning}, not {text!r}")
         return text
     if not re.fullmatch(r"[0-9]{1,9}", text) or int(text) < limits["least"]:
         raise DistrlError(f"{name} must be a whole number of at least {limits['least']}, not {text!r}")

@@ -1,0 +1,111 @@
+"""What a plan will cost in hours, beside its other needs."""
+
+import math
+from contextlib import suppress
+from pathlib import Path
+
+from distrl.benchmark.display import count, say
+from distrl.benchmark.planning.jobs import Job
+from distrl.benchmark.planning.needs import describe_needs, list_jobs
+from distrl.benchmark.planning.plan import Plan, Share, adopted, plan_here
+from distrl.benchmark.planning.speeds import Speed, Speedometer
+from distrl.benchmark.sweep_folder import SweepIndex, has_finished
+from distrl.configs.schema import Config
+from distrl.errors import DistrlError, notice
+from distrl.hardware.sharing import busy_cores
+
+_FRAMES_A_GAME = 10_000  # Where evaluation counts games, whose length is not known beforehand.
+
+
+def describe_lone_run(config: Config, frames_per_second: float | None) -> None:
+    job = adopted(Job(str(config.run_dir), config.agent["name"], config))
+    is_finished = has_finished(job.run, job.config.frames)
+    say(f"run       {job.name}{': finished' * is_finished}")
+    plan = None if is_finished else plan_here([job], SweepIndex(), None, [])
+    describe_plan(plan, job.run.path.absolute(), frames_per_second)
+
+
+def describe_plan(plan: Plan | None, folder: Path, frames_per_second: float | None) -> None:
+    if plan:
+        speeds, bases, warnings = _speeds(plan, frames_per_second)
+        hours = [_hours(job, speed) for job, speed in zip(plan.jobs, speeds, strict=True)]
+        list_jobs(plan, [f"{'≥ ' * speed.is_ceiling}{_shown(its)}" for its, speed in zip(hours, speeds, strict=True)])
+        describe_needs(plan, folder)
+        _describe_hours(plan, hours, "at least" if any(speed.is_ceiling for speed in speeds) else "about")
+        if any(job.config.eval.episodes for job in plan.jobs):
+            bases.append(f"evaluation games of at most {_FRAMES_A_GAME:,} frames")
+        say("based on  " + "\n          ".join(bases))
+        for warning in warnings:
+            notice(warning)
+        try:
+            plan.check_fits()
+        except DistrlError as error:
+            notice(str(error))
+    say("This was a dry run: nothing was started or written.")
+
+
+def _speeds(plan: Plan, given: float | None) -> tuple[list[Speed], list[str], list[str]]:
+    """Each job's speed, what the speeds rest on, and warnings."""
+    gres = str(plan.resources.get("gres", "")).split(":")  # gpu:TYPE:COUNT, or gpu:COUNT.
+    speedometer = Speedometer(is_here=plan.machine is not None, gpu_type="".join(gres[1:-1]))
+    bases, warnings = [], []
+
+    def speed_of(share: Share) -> Speed:
+        speed = Speed(given, given, "the speed that you gave") if given else speedometer.without_solver(share)
+        bases.append(speed.basis)
+        if speed.is_ceiling:
+            warnings.append(
+                "the job's speed on its device is not known, so the hours are a lower bound: run `distrl "
+                "doctor` there, or give frames_per_second=N"
+            )
+        if not (solver := speedometer.solver_ceiling(share.config)):
+            return speed
+        (ceiling, basis), workers = solver, int(share.config.imputation.workers)
+        bases.append(basis)
+        if ceiling < speed.training or speed.is_ceiling:
+            warnings.append(
+                f"SciPy {'may' if ceiling >= speed.training else 'will'} be the bottleneck: with "
+                f"{count(workers, 'worker')} a job makes at most {ceiling:,.0f} frames/s. Give it more cores "
+                f"({'imputation.workers' if plan.machine else 'launcher.cpus'}), or use imputation=closed_form"
+            )
+        # Without workers, solving and learning take turns. A speed that the user gives has both in it.
+        overlaps = workers or given
+        training = min(speed.training, ceiling) if overlaps else 1 / (1 / speed.training + 1 / ceiling)
+        return speed._replace(training=training)
+
+    kinds: dict[tuple[object, ...], Speed] = {}
+    speeds = []
+    for job, share in zip(plan.jobs, plan.shares, strict=True):
+        if (kind := (job.variant, share.config.device, share.config.threads)) not in kinds:
+            kinds[kind] = speed_of(share)
+        speeds.append(kinds[kind])
+    return speeds, list(dict.fromkeys(bases)), list(dict.fromkeys(warnings))
+
+
+def _hours(job: Job, speed: Speed) -> float:
+    """Of what is left of it."""
+    config, done = job.config, 0
+    with suppress(DistrlError):
+        done = save.rounds * config.frames_per_round if (save := job.run.read_save()) else 0
+    evaluations = math.ceil(config.frames / config.eval.every_frames) - done // config.eval.every_frames
+    game = min(config.env.max_game_frames, _FRAMES_A_GAME)
+    evaluating = evaluations * (config.eval.episodes * game if config.eval.episodes else config.eval.frames)
+    return (max(config.frames - done, 0) / speed.training + evaluating / speed.evaluation) / 3600
+
+
+def _describe_hours(plan: Plan, hours: list[float], how: str) -> None:
+    jobs = list(zip(hours, plan.shares, strict=True))
+    wall = max(*hours, sum(its / share.at_once for its, share in jobs))
+    gpu = sum(its / share.on_one_device for its, share in jobs if share.config.device != "cpu")
+    cores = sum(its * busy_cores(share.config) for its, share in jobs)
+    if not plan.machine:  # A cluster charges for what a task asks for, used or not.
+        task_hours = sum(max(hours[first:][: plan.in_task]) for first in range(0, len(hours), plan.in_task))
+        gpu = task_hours * int(str(plan.resources.get("gres", 0)).rpartition(":")[2])
+        cores = task_hours * plan.resources["cpus_per_task"]
+    each = " to ".join(dict.fromkeys(map(_shown, (min(hours), max(hours)))))
+    say(f"time      {how} {each} hours a job, evaluation included")
+    say(f"in all    {how} {_shown(wall)} wall hours, {_shown(gpu)} GPU hours, {_shown(cores)} core hours")
+
+
+def _shown(hours: float) -> str:
+    return f"{hours:,.0f}" if hours >= 100 else f"{hours:.1f}" if hours >= 1 else f"{hours:.2g}"

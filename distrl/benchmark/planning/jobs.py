@@ -1,0 +1,52 @@
+"""From variants to jobs, as additions to what the sweep's folder already holds."""
+
+from dataclasses import asdict, replace
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+from distrl.benchmark.planning.variants import Variant, readable, settings_of
+from distrl.benchmark.sweep_folder import SweepFolder, SweepIndex
+from distrl.configs.schema import Config
+from distrl.errors import DistrlError
+from distrl.runs import RunFolder
+from distrl.runs.settings import flatten
+
+_ADJUSTABLE = ("frames", "eval", "checkpoint", "log")  # A later command may change these for the same job.
+
+
+class Job(NamedTuple):
+    name: str
+    variant: str
+    config: Config
+
+    @property
+    def run(self) -> RunFolder:
+        return RunFolder(Path(str(self.config.run_dir)).expanduser())
+
+
+def add_jobs(variants: dict[str, Variant], index: SweepIndex, sweep: SweepFolder) -> list[Job]:
+    """Enters the variants and their jobs in `index`."""
+    jobs = []
+    for variant, (config, games, seeds, _) in variants.items():
+        index.settings[variant] = settings_of(config)
+        for seed, game in product(seeds, games):
+            name = f"{variant}/{readable(game)}/seed{seed}"
+            index.frames[name] = config.frames
+            jobs.append(Job(name, variant, replace(config, game=game, seed=seed, run_dir=str(sweep.path / name))))
+    # Whole seeds come first, so that a benchmark that is cut short has a table.
+    return sorted(jobs, key=lambda job: job.config.seed)
+
+
+def check_unchanged(job: Job, before: SweepIndex) -> None:
+    """A job that is running or queued keeps the settings that it was given, so a change would be lost."""
+    if job.name not in before.frames:
+        return
+    was = flatten(before.settings[job.variant]) | {"frames": before.frames[job.name]}
+    now = flatten(asdict(job.config))
+    for key in ("frames", *was.get("given.keys", ()), *now["given.keys"]):
+        if key.partition(".")[0] in _ADJUSTABLE and was.get(key, now.get(key)) != now.get(key):
+            raise DistrlError(
+                f"{job.name} is running or queued with {key}={was[key]}, and would not take "
+                f"{key}={now.get(key)}: stop it first, with Ctrl-C in its launcher or with scancel"
+            )

@@ -1,0 +1,170 @@
+"""How fast a job will go, and how that is known. No speed is assumed: each was given or measured."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import asdict, replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from distrl.benchmark.planning.plan import Share
+from distrl.build import build_agent
+from distrl.configs.compose import compose_config
+from distrl.configs.schema import Config
+from distrl.envs import make_emulators
+from distrl.errors import DistrlError
+from distrl.hardware.graphs import WARM_UP_CALLS
+from distrl.hardware.memory import check_fits_here
+from distrl.hardware.settings import applied
+from distrl.hardware.sharing import resolve_auto
+from distrl.hardware.timings import Timings, read_timings
+from distrl.machine import usable_cores
+from distrl.playing.evaluation import Evaluator
+from distrl.runs.settings import ROUNDING_KEYS, learning_settings
+from distrl.training.trainer import Trainer
+
+_SECONDS_EACH = 1.0
+_NO_EFFECT_ON_SPEED = (
+    *ROUNDING_KEYS,
+    *("game", "seed", "preset", "imputation.", "optimizer.", "exploration.", "eval.", "replay.capacity"),
+    *("learning.discount", "learning.start_frames", "learning.target_every_frames", "env.sticky_actions"),
+    *("env.max_noops", "env.life_loss", "env.max_game_frames", "env.reward_clip", "env.reseed"),
+)
+
+
+class Speed(NamedTuple):
+    """Frames a second."""
+
+    training: float
+    evaluation: float
+    basis: str
+    is_ceiling: bool = False  # The job may be far slower.
+
+
+class Speedometer:
+    """Jobs that do the same work for each frame are timed once."""
+
+    def __init__(self, is_here: bool, gpu_type: str = "") -> None:
+        self._is_here = is_here
+        self._gpu_type = gpu_type.lower()
+        self._timings = read_timings()
+        self._speeds: dict[tuple[object, ...], Speed] = {}
+        self._solver_rows: dict[str, float] = {}
+
+    def without_solver(self, share: Share) -> Speed:
+        config = share.config
+        key = (_work(config), config.device, config.precision, config.threads, share.on_one_device)
+        if key not in self._speeds:
+            self._speeds[key] = self._from_doctor(share) or self._timed_now(share)
+        return self._speeds[key]
+
+    def solver_ceiling(self, config: Config) -> tuple[float, str] | None:
+        """The frames a second that the job's workers keep up with, and the basis. None without a solver."""
+        agent = build_agent(config)
+        if (solve := agent.solver) is None:
+            return None
+        timings, key = self._timings_for(config), repr((config.agent, config.imputation.jacobian))
+        usual = compose_config([])
+        if timings and key == repr((usual.agent, usual.imputation.jacobian)):
+            rows, basis = timings.solver_rows, "from `distrl doctor`"
+        else:
+            if key not in self._solver_rows:
+                made_up = np.sort(np.random.default_rng(0).normal(size=(32, agent.num_statistics)))
+                solve(made_up[:1])
+                self._solver_rows[key] = _rate(lambda: len(solve(made_up)))
+            rows, basis = self._solver_rows[key], "timed now on this machine, on made-up rows"
+        rows_a_frame = config.learning.batch_size / config.learning.update_every_frames
+        ceiling = max(int(config.imputation.workers), 1) * rows / rows_a_frame
+        return ceiling, f"SciPy's {rows:,.0f} rows a core-second, {basis}"
+
+    def _timings_for(self, config: Config) -> Timings | None:
+        if config.device == "cpu":
+            return self._timings.get("cpu")
+        if self._is_here:
+            return self._timings.get(torch.cuda.get_device_name(config.device))
+        cards = [name for name in self._timings if name != "cpu"]
+        cards = [name for name in cards if _letters(self._gpu_type) in _letters(name)]
+        return self._timings[cards[-1]] if cards else None
+
+    def _from_doctor(self, share: Share) -> Speed | None:
+        config, timings = share.config, self._timings_for(share.config)
+        name = config.agent["name"]
+        if not timings or name not in timings.training or config.precision not in ("auto", timings.precision):
+            return None
+        if _work(config) != _work(compose_config([f"agent={name}", "preset=paper"])):
+            return None
+        totals = {1: 1.0} | {int(runs): total for runs, total in timings.sharing.items()}
+        if config.device == "cpu":
+            runs = max(timings.cores // int(config.threads), 1)  # As many as leave each the job's threads.
+            if runs not in totals:
+                return None
+        else:
+            runs = share.on_one_device  # More runs than were timed gain nothing.
+        factor = totals[max(count for count in totals if count <= runs)] / runs
+        basis = f"`distrl doctor`'s timings on {timings.device} with {timings.cores} cores, in {timings.precision}"
+        return Speed(factor * timings.training[name], factor * timings.evaluation, basis)
+
+    def _timed_now(self, share: Share) -> Speed:
+        config = share.config
+        if config.device == "cpu" or self._is_here:
+            try:
+                training, evaluation = _time_a_run(config)
+            except DistrlError:  # It does not fit here.
+                pass
+            else:
+                turns = 1 if config.device == "cpu" else share.on_one_device
+                basis = f"a few seconds of each kind of job, timed now on this machine's {config.device}"
+                return Speed(training / turns, evaluation / turns, basis)
+        emulators = make_emulators(replace(config, env=replace(config.env, threads=1)), 1)
+        emulators.reset(np.ones(1, bool), [0])
+        steps = _rate(lambda: len(emulators.step(np.zeros(1, np.int64)).reward))
+        speed = steps * config.env.frame_skip * int(config.env.threads)
+        return Speed(speed, speed, "the emulators alone, timed now on this machine", is_ceiling=True)
+
+
+def _time_a_run(config: Config) -> tuple[float, float]:
+    """Training and evaluation. Learning starts at once, and SciPy is left out since it is timed apart."""
+    start = (config.replay.n_step + config.env.frame_stack + 16) * config.frames_per_round
+    config = replace(
+        config,
+        threads=min(int(config.threads), usable_cores()),
+        learning=replace(config.learning, start_frames=start),
+        replay=replace(config.replay, capacity=min(config.replay.capacity, 2 * start)),
+        imputation=replace(config.imputation, strategy="closed_form", workers=0),
+        eval=replace(config.eval, episodes=None, frames=2**62),
+    )
+    check_fits_here(config := resolve_auto(config))
+    with applied(config), closing(Trainer(config, make_emulators(config, config.num_envs))) as trainer:
+
+        def train_a_block() -> int:
+            first = trainer.frames
+            while trainer.frames < first + config.updates_per_block * config.learning.update_every_frames:
+                trainer.step()
+            return trainer.frames - first
+
+        while trainer.frames < start:
+            trainer.step()
+        games = Evaluator(config, trainer.action_values).play(seed=0)
+        for _ in range(1 if config.device == "cpu" else WARM_UP_CALLS + 1):
+            train_a_block()
+            next(games)
+        return _rate(train_a_block), _rate(lambda: config.env.frame_skip * int(next(games)[1].sum()))
+
+
+def _rate(work: Callable[[], int]) -> float:
+    """Of whatever `work` counts, a second."""
+    started, done = time.perf_counter(), work()
+    while time.perf_counter() - started < _SECONDS_EACH:
+        done += work()
+    return done / (time.perf_counter() - started)
+
+
+def _work(config: Config) -> str:
+    settings = learning_settings(asdict(config)).items()
+    return repr([(key, value) for key, value in settings if not key.startswith(_NO_EFFECT_ON_SPEED)])
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.lower()))

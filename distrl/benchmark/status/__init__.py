@@ -1,0 +1,1 @@
+"""Where jobs stand. Imports neither torch nor Hydra."""

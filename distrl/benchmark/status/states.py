@@ -1,0 +1,157 @@
+"""Where each job stands, from its files, the live reservations and Slurm."""
+
+from collections.abc import Iterator, Mapping, Set
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from distrl.benchmark.launchers.attempt import LOG_FILE, read_failure
+from distrl.benchmark.launchers.reservations import live_reservations
+from distrl.benchmark.launchers.slurm_queue import SlurmUnreachable, Task, slurm_tasks, unended_logs
+from distrl.benchmark.sweep_folder import INDEX_FILE, SweepFolder, has_finished
+from distrl.errors import DistrlError, notice
+from distrl.runs import Record, RunFolder
+from distrl.runs.folder import RECORD_FILE, folders_below
+
+State = Literal["queued", "running", "stopped", "failed", "finished"]
+
+
+@dataclass
+class JobStatus:
+    name: str
+    state: State
+    frames: int
+    total_frames: int
+    frames_per_second: float | None = None
+    eval_return: float | None = None
+    seconds_left: float | None = None
+    error: str | None = None
+    log: str | None = None
+    attended: bool = False  # A live launcher, or Slurm, will see it through.
+
+    @property
+    def goes_on(self) -> bool:
+        return self.attended or self.state == "running"
+
+
+class Activity(NamedTuple):
+    """The names of the jobs that a process is working on, and of those that a launcher or Slurm has."""
+
+    running: Set[str] = frozenset()
+    attended: Set[str] = frozenset()
+    died: Mapping[str, Path] = {}  # Slurm's log, for each job whose task it has lost.
+
+
+_NO_ACTIVITY = Activity()
+
+
+def read_statuses(root: Path) -> list[JobStatus]:
+    """Named by their paths in `root`, and in that order."""
+    if not root.is_dir():
+        raise DistrlError(f"{root} is not a folder")
+    root = root.resolve()
+    statuses: dict[Path, JobStatus] = {}
+    for found in _find_sweeps_and_runs(root):
+        if isinstance(found, SweepFolder):
+            statuses |= {found.path / status.name: status for status in _sweep_statuses(found)}
+        elif found.path not in statuses:
+            statuses[found.path] = job_status(found.path.parent, found.path.name)
+    inside = [path for path in statuses if path.is_relative_to(root)]
+    if not inside:
+        raise DistrlError(f"{root} holds no runs and no sweep")
+    named = [
+        replace(statuses[path], name=root.name if path == root else str(path.relative_to(root)))
+        for path in inside
+    ]
+    return sorted(named, key=lambda status: status.name)
+
+
+def sweep_activity(sweep: SweepFolder, tasks: Mapping[str, Task] | None) -> Activity:
+    """`tasks` is None if Slurm has not said, and then no task is known to have died."""
+    unended = {} if tasks is None else unended_logs(sweep)
+    tasks = tasks or {}
+    reserved = {facts["name"] for facts in live_reservations(sweep, "job")}
+    queued = {name for facts in live_reservations(sweep, "queue") for name in facts["names"]}
+    on_nodes = {name for name, task in tasks.items() if task.is_running}
+    died = {name: log for name, log in unended.items() if name not in tasks}
+    return Activity(reserved | on_nodes, queued | tasks.keys(), died)
+
+
+def job_status(root: Path, name: str, frames: int = 0, activity: Activity = _NO_ACTIVITY) -> JobStatus:
+    """`frames` is the sweep's budget for the job. A lone run has only its own."""
+    run = RunFolder(root / name)
+    failure, record = read_failure(run.path), None
+    is_active = name in activity.running and not failure  # A Slurm task outlives one of its jobs that fails.
+    try:
+        record = _read_record(run)
+    except DistrlError as error:
+        failure = failure or (None if name in activity.attended else str(error))
+
+    log = run.path / LOG_FILE
+    state: State
+    if record and has_finished(run, frames):
+        state = "finished"
+    elif is_active or (record and record.status == "running" and run.is_locked()):
+        state = "running"
+    elif failure:
+        state = "failed"
+    elif name in activity.died:
+        state, failure, log = "failed", "its Slurm task died", activity.died[name]
+    elif name in activity.attended or record is None:
+        state = "queued"
+    elif record.status == "failed":
+        state, failure = "failed", record.error
+    else:
+        state = "stopped"
+
+    record = record or Record()
+    total = record.total_frames if state == "finished" else max(record.total_frames, frames)
+    speed = record.frames_per_second
+    return JobStatus(
+        name=name,
+        state=state,
+        frames=record.frames,
+        total_frames=total,
+        frames_per_second=speed,
+        eval_return=record.eval_return,
+        seconds_left=0 if state == "finished" else round((total - record.frames) / speed) if speed else None,
+        error=failure if state == "failed" else None,
+        log=str(log) if log.exists() else None,
+        attended=name in activity.attended
+        and (state in ("queued", "running") or (state == "failed" and name in activity.running)),
+    )
+
+
+def _sweep_statuses(sweep: SweepFolder) -> list[JobStatus]:
+    try:
+        budgets = sweep.read_index().frames
+    except DistrlError as error:  # Its runs are still shown, as lone ones.
+        notice(str(error))
+        return []
+    try:
+        tasks = slurm_tasks(sweep)
+    except SlurmUnreachable as error:
+        notice(f"jobs that wait in Slurm may be shown as stopped, because {error}")
+        tasks = None
+    activity = sweep_activity(sweep, tasks)
+    return [job_status(sweep.path, name, frames, activity) for name, frames in budgets.items()]
+
+
+def _find_sweeps_and_runs(root: Path) -> Iterator[SweepFolder | RunFolder]:
+    """Those at or below `root`, and the sweep that `root` is a part of."""
+    yield from (SweepFolder(parent) for parent in root.parents[:3] if (parent / INDEX_FILE).is_file())
+    for folder in folders_below(root):
+        if (folder / INDEX_FILE).is_file():
+            yield SweepFolder(folder)
+        if RunFolder(folder).holds_run():
+            yield RunFolder(folder)
+
+
+def _read_record(run: RunFolder) -> Record | None:
+    if not run.holds_run():
+        return None
+    record = run.read_record()
+    numbers = (record.frames, record.total_frames, record.frames_per_second or 0, record.eval_return or 0)
+    if not all(isinstance(number, int | float) for number in numbers):
+        raise DistrlError(f"{run.path / RECORD_FILE} is damaged: it has text where a number belongs")
+    return record
