@@ -3,7 +3,8 @@
 from collections import defaultdict
 from contextlib import ExitStack
 from copy import deepcopy
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from distrl.benchmark.display import count, printable, say
 from distrl.benchmark.launchers import slurm
@@ -32,7 +33,8 @@ def launch(request: Request) -> int:
     return launcher.dry_run() if request.dry_run else launcher.run()
 
 
-class _Work(NamedTuple):
+@dataclass
+class _Work:
     index: SweepIndex  # With the request's jobs added.
     variants: dict[str, Variant]
     jobs: list[Job]

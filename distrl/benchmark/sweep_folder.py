@@ -62,7 +62,9 @@ class SweepFolder:
             stored = json.loads(file.read_bytes())
             if stored["format_version"] > FORMAT_VERSION:
                 raise DistrlError(f"{file} has sweep format {stored['format_version']}: upgrade distrl")
-            return SweepIndex(**{key: type(empty)(stored[key]) for key, empty in asdict(SweepIndex()).items()})
+            return SweepIndex(
+                **{key: type(empty)(stored[key]) for key, empty in asdict(SweepIndex()).items()}
+            )
         except (ValueError, TypeError, KeyError) as error:
             raise DistrlError(
                 f"{file} is damaged ({error}): move it away, and the sweep's command writes it anew"

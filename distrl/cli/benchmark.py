@@ -1,7 +1,7 @@
 """`distrl benchmark`, and `distrl train -m`"""
 
-from distrl.benchmark.planning.experiment import shipped_experiments
 from distrl.benchmark.launch import launch
+from distrl.benchmark.planning.experiment import shipped_experiments
 from distrl.benchmark.planning.options import LAUNCHERS, option_fields
 from distrl.benchmark.planning.request import read_request
 from distrl.cli import command_parser

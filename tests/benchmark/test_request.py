@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from distrl.benchmark.planning.jobs import add_jobs
-from distrl.benchmark.planning.variants import compose_variants, name_variants
 from distrl.benchmark.planning.options import LAUNCHERS, option_fields
 from distrl.benchmark.planning.request import read_request
-from distrl.benchmark.sweep_folder import SweepIndex, SweepFolder
+from distrl.benchmark.planning.variants import compose_variants, name_variants
+from distrl.benchmark.sweep_folder import SweepFolder, SweepIndex
 from distrl.cli import main
 from distrl.configs.compose import compose_config
 from distrl.errors import DistrlError
@@ -21,7 +21,9 @@ DEFAULTS = {"games": "pong", "seeds": "1", "sweep_dir": "sweep"}
 def jobs(*overrides, index=None):
     request = read_request(overrides, DEFAULTS)
     index, sweep = index or SweepIndex(), SweepFolder(request.sweep_dir)
-    return add_jobs(dict(name_variants(compose_variants(request), request.swept_keys, index, sweep)), index, sweep)
+    return add_jobs(
+        dict(name_variants(compose_variants(request), request.swept_keys, index, sweep)), index, sweep
+    )
 
 
 def names(*overrides, index=None):

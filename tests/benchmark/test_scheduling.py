@@ -6,13 +6,12 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-
 from dataclasses import replace
 
 import pytest
 
-from distrl.benchmark.status.states import read_statuses
 from distrl.benchmark.planning import plan
+from distrl.benchmark.status.states import read_statuses
 from distrl.hardware.sharing import Gpu
 from distrl.runs import RunFolder
 from tests.benchmark.support import TINY, states, wait_until
@@ -128,7 +127,8 @@ def test_jobs_and_their_scipy_workers_share_the_cores(benchmark, stand_in, machi
     machine(cores=8)
     assert benchmark("agents=er_dqn", "seeds=2", "threads=auto") == 0
     counts = [
-        (start["threads"], start["env"]["threads"], start["imputation"]["workers"]) for start in stand_in.starts
+        (start["threads"], start["env"]["threads"], start["imputation"]["workers"])
+        for start in stand_in.starts
     ]
     assert counts == [(2, 2, 2)] * 2
 
@@ -160,7 +160,9 @@ def test_gpus_are_named_as_cuda_visible_devices_names_them(monkeypatch):
 
 def test_six_jobs_on_two_slots_each_have_their_own_gpu_and_folder(benchmark, stand_in, monkeypatch):
     monkeypatch.setattr(plan, "usable_cores", lambda: 16)
-    monkeypatch.setattr(plan, "with_device_and_precision", lambda config: replace(config, device="cuda", precision="bf16"))
+    monkeypatch.setattr(
+        plan, "with_device_and_precision", lambda config: replace(config, device="cuda", precision="bf16")
+    )
     monkeypatch.setattr(plan, "visible_gpus", lambda: [Gpu("3", 2 * 10**9), Gpu("5", 2 * 10**9)])
     stand_in.order("hold-0")
     with ThreadPoolExecutor() as pool:

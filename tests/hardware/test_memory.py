@@ -42,7 +42,10 @@ def test_iqns_targets_are_counted_and_grow_with_the_batch():
 
 @pytest.mark.parametrize(
     ("group", "section", "rows"),
-    [("network", "{torso: {_target_: hungry.Torso}}", 2 * 32), ("agent", "{_target_: hungry.Agent, huber_threshold: 1.0}", 32)],
+    [
+        ("network", "{torso: {_target_: hungry.Torso}}", 2 * 32),
+        ("agent", "{_target_: hungry.Agent, huber_threshold: 1.0}", 32),
+    ],
 )
 def test_a_users_torso_and_agent_are_measured(tmp_path_factory, group, section, rows):
     folder = tmp_path_factory.getbasetemp()

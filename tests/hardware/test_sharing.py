@@ -62,7 +62,8 @@ def test_on_a_gpu_workers_get_every_core_that_the_emulators_leave(cores, shared)
 
 
 @pytest.mark.parametrize(
-    ("cores", "gpu_memory", "workers"), [(16, 80, [3] * 4), (18, 80, [3] * 4), (64, 20, [24, 24]), (15, 20, [6, 5])]
+    ("cores", "gpu_memory", "workers"),
+    [(16, 80, [3] * 4), (18, 80, [3] * 4), (64, 20, [24, 24]), (15, 20, [6, 5])],
 )
 def test_a_sweep_on_a_gpu_leaves_no_core_idle(cores, gpu_memory, workers):
     shares = Machine(cores, 1000, [Gpu("0", gpu_memory)]).share(repeat(config_of("agent=er_dqn device=cuda")))

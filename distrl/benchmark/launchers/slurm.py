@@ -4,15 +4,21 @@ import io
 import os
 import shutil
 import time
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Mapping, Set
 from contextlib import contextmanager, redirect_stderr
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from distrl.benchmark.display import say
-from distrl.benchmark.planning.options import SlurmOptions
-from distrl.benchmark.launchers.slurm_queue import SlurmUnreachable, marking_command, new_array, slurm_tasks, start_mark
+from distrl.benchmark.launchers.slurm_queue import (
+    SlurmUnreachable,
+    marking_command,
+    new_array,
+    slurm_tasks,
+    start_mark,
+)
 from distrl.benchmark.launchers.slurm_task import run_task
+from distrl.benchmark.planning.options import SlurmOptions
 from distrl.benchmark.sweep_folder import SweepFolder
 from distrl.errors import DistrlError
 from distrl.training.signals import StopRequest
@@ -80,7 +86,7 @@ def _batched(items: list[Any], size: int) -> list[list[Any]]:
 
 
 @contextmanager
-def _without_rival_variables(asked: dict[str, Any]) -> Iterator[None]:
+def _without_rival_variables(asked: Mapping[str, Any]) -> Iterator[None]:
     options = [*_OWN_VARIABLES, *(name for key, name in _RESOURCE_VARIABLES.items() if key in asked)]
     names = {f"SBATCH_{option}" for option in options}
     if "SLURM_JOB_ID" in os.environ:

@@ -29,7 +29,10 @@ def describe_plan(plan: Plan | None, folder: Path, frames_per_second: float | No
     if plan:
         speeds, bases, warnings = _speeds(plan, frames_per_second)
         hours = [_hours(job, speed) for job, speed in zip(plan.jobs, speeds, strict=True)]
-        list_jobs(plan, [f"{'≥ ' * speed.is_ceiling}{_shown(its)}" for its, speed in zip(hours, speeds, strict=True)])
+        list_jobs(
+            plan,
+            [f"{'≥ ' * speed.is_ceiling}{_shown(its)}" for its, speed in zip(hours, speeds, strict=True)],
+        )
         describe_needs(plan, folder)
         _describe_hours(plan, hours, "at least" if any(speed.is_ceiling for speed in speeds) else "about")
         if any(job.config.eval.episodes for job in plan.jobs):
@@ -64,9 +67,9 @@ def _speeds(plan: Plan, given: float | None) -> tuple[list[Speed], list[str], li
         bases.append(basis)
         if ceiling < speed.training or speed.is_ceiling:
             warnings.append(
-                f"SciPy {'may' if ceiling >= speed.training else 'will'} be the bottleneck: with "
-                f"{count(workers, 'worker')} a job makes at most {ceiling:,.0f} frames/s. Give it more cores "
-                f"({'imputation.workers' if plan.machine else 'launcher.cpus'}), or use imputation=closed_form"
+                f"SciPy {'may' if speed.is_ceiling else 'will'} be the bottleneck: with "
+                f"{count(workers, 'worker')} a job makes at most {ceiling:,.0f} frames/s. Raise "
+                f"{'imputation.workers' if plan.machine else 'launcher.cpus'}, or use imputation=closed_form"
             )
         # Without workers, solving and learning take turns. A speed that the user gives has both in it.
         overlaps = workers or given

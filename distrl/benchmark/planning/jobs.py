@@ -3,7 +3,7 @@
 from dataclasses import asdict, replace
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from distrl.benchmark.planning.variants import Variant, readable, settings_of
 from distrl.benchmark.sweep_folder import SweepFolder, SweepIndex
@@ -33,7 +33,9 @@ def add_jobs(variants: dict[str, Variant], index: SweepIndex, sweep: SweepFolder
         for seed, game in product(seeds, games):
             name = f"{variant}/{readable(game)}/seed{seed}"
             index.frames[name] = config.frames
-            jobs.append(Job(name, variant, replace(config, game=game, seed=seed, run_dir=str(sweep.path / name))))
+            jobs.append(
+                Job(name, variant, replace(config, game=game, seed=seed, run_dir=str(sweep.path / name)))
+            )
     # Whole seeds come first, so that a benchmark that is cut short has a table.
     return sorted(jobs, key=lambda job: job.config.seed)
 
@@ -42,9 +44,10 @@ def check_unchanged(job: Job, before: SweepIndex) -> None:
     """A job that is running or queued keeps the settings that it was given, so a change would be lost."""
     if job.name not in before.frames:
         return
-    was = flatten(before.settings[job.variant]) | {"frames": before.frames[job.name]}
+    was: dict[str, Any] = flatten(before.settings[job.variant]) | {"frames": before.frames[job.name]}
     now = flatten(asdict(job.config))
-    for key in ("frames", *was.get("given.keys", ()), *now["given.keys"]):
+    given: list[str] = was.get("given.keys") or []
+    for key in ("frames", *given, *now["given.keys"]):
         if key.partition(".")[0] in _ADJUSTABLE and was.get(key, now.get(key)) != now.get(key):
             raise DistrlError(
                 f"{job.name} is running or queued with {key}={was[key]}, and would not take "

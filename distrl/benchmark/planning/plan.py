@@ -5,7 +5,7 @@ import math
 import os
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -22,7 +22,14 @@ from distrl.configs.schema import Config
 from distrl.errors import DistrlError
 from distrl.games import is_gymnasium_id
 from distrl.hardware.memory import check_fits, footprint
-from distrl.hardware.sharing import Gpu, Machine, Slot, busy_cores, with_device_and_precision, within_allocation
+from distrl.hardware.sharing import (
+    Gpu,
+    Machine,
+    Slot,
+    busy_cores,
+    with_device_and_precision,
+    within_allocation,
+)
 from distrl.machine import available_memory, usable_cores
 from distrl.training import resume
 from distrl.training.run import check_buildable
@@ -48,7 +55,7 @@ class Plan(NamedTuple):
     at_once: int
     machine: Machine | None = None  # None on a cluster, where each task asks for `resources`.
     in_task: int = 1  # Jobs.
-    resources: dict[str, Any] = {}
+    resources: Mapping[str, Any] = {}
 
     def check_fits(self) -> None:
         """That every job fits on the machine at least alone, unless the user has set the slots."""
@@ -77,7 +84,10 @@ def plan_here(jobs: list[Job], index: SweepIndex, slots: int | None, taken: list
             narrowest, slot = together[-1]
             kinds[kind] = Share(narrowest, len(together), sum(other.gpu == slot.gpu for _, other in together))
         shares.append(kinds[kind])
-    jobs = [_with_defaults(job, {"threads": share.config.threads}) for job, share in zip(jobs, shares, strict=True)]
+    jobs = [
+        _with_defaults(job, {"threads": share.config.threads})
+        for job, share in zip(jobs, shares, strict=True)
+    ]
     _settle(jobs, index)
     for job in filter(_is_resumable, jobs):
         resume.resumed_config(job.config, job.run, job.run.read_record())  # Refuses a change of rounding.
@@ -104,7 +114,9 @@ def plan_on_slurm(jobs: list[Job], index: SweepIndex, options: SlurmOptions) -> 
     }
     on_one_gpu = math.ceil(in_task / (options.gpu_count or 1))
     shares = [Share(job.config, at_once, 1 if job.config.device == "cpu" else on_one_gpu) for job in jobs]
-    return Plan(jobs, shares, at_once, None, in_task, {key: value for key, value in resources.items() if value})
+    return Plan(
+        jobs, shares, at_once, None, in_task, {key: value for key, value in resources.items() if value}
+    )
 
 
 def adopted(job: Job) -> Job:

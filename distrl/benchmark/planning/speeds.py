@@ -103,7 +103,7 @@ class Speedometer:
         else:
             runs = share.on_one_device  # More runs than were timed gain nothing.
         factor = totals[max(count for count in totals if count <= runs)] / runs
-        basis = f"`distrl doctor`'s timings on {timings.device} with {timings.cores} cores, in {timings.precision}"
+        basis = f"`distrl doctor` on {timings.device} ({timings.cores} cores, {timings.precision})"
         return Speed(factor * timings.training[name], factor * timings.evaluation, basis)
 
     def _timed_now(self, share: Share) -> Speed:

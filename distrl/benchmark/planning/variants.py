@@ -68,7 +68,9 @@ def name_variants(
     wanted: dict[str, Variant] = {}
     for variant in variants:
         if stored:
-            config, _, defaults = keeping_stored_defaults(variant.config, sweep, index, nearest(variant.config))
+            config, _, defaults = keeping_stored_defaults(
+                variant.config, sweep, index, nearest(variant.config)
+            )
             variant = variant._replace(config=config, new_defaults=tuple(defaults))
         identity = json.dumps(_deciding(settings_of(variant.config), keys))
         wanted[identity] = _merged(wanted[identity], variant) if identity in wanted else variant

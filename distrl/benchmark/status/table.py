@@ -2,14 +2,11 @@
 
 import json
 from collections import Counter
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any, get_args
 
-from distrl.benchmark.display import count, duration, printable, say, table
-from distrl.benchmark.launchers.slurm_queue import SlurmUnreachable, slurm_tasks
-from distrl.benchmark.status.states import JobStatus, State, find_sweeps_and_runs, job_status, sweep_activity
-from distrl.benchmark.sweep_folder import SweepFolder
-from distrl.errors import DistrlError
+from distrl.benchmark.display import count, duration, printable, table
+from distrl.benchmark.status.states import JobStatus, State
 
 
 def totals(statuses: list[JobStatus]) -> dict[str, Any]:
