@@ -34,7 +34,14 @@ class Impala(nn.Module):
         x = pixels.contiguous(memory_format=torch.channels_last)
         for stage in self.stages:
             x = stage(x)
-        return flatten(adaptive_max_pool2d(x.relu(), self.pooled_size) if self.pooled_size else x.relu())
+        return flatten(_pooled(x.relu(), self.pooled_size) if self.pooled_size else x.relu())
+
+
+def _pooled(x: Tensor, side: int) -> Tensor:
+    if x.shape[2] == x.shape[3] == 2 * side - 1:  # As in the paper, 11 to 6.
+        # The same windows. On a GPU, `deterministic=true` refuses the adaptive pool's gradient.
+        return max_pool2d(x, 3, stride=2, padding=1)
+    return adaptive_max_pool2d(x, side)
 
 
 class _Stage(nn.Module):

@@ -64,6 +64,18 @@ def test_impala_has_fifteen_convolutions_and_halves_three_times():
     assert torso(pixels() / 255).shape == (3, 32 * 11 * 11)
 
 
+@pytest.mark.parametrize("side", [6, 4])
+def test_impalas_last_pool_is_the_adaptive_one(side):
+    pooled, plain, x = Impala(FRAMES, [4, 4, 4], pooled_size=side), Impala(FRAMES, [4, 4, 4]), pixels() / 255
+    plain.load_state_dict(pooled.state_dict())
+    expected = torch.nn.AdaptiveMaxPool2d(side)(plain(x).view(-1, 11, 11, 4).permute(0, 3, 1, 2))
+    assert torch.equal(pooled(x), expected.permute(0, 2, 3, 1).flatten(1))
+    if side == 6:
+        with torch.profiler.profile() as profile:
+            pooled(x)
+        assert not any("adaptive" in event.name for event in profile.events())
+
+
 @pytest.mark.parametrize(("order", "count"), [(1, 15), (2, 80), (3, 255), (4, 624)])
 def test_fourier_feature_counts(order, count):
     assert Fourier(Box(-np.inf, np.inf, (1, 4)), order, 3.0)(torch.randn(2, 1, 4)).shape == (2, count)
