@@ -17,7 +17,7 @@ class DQN(Agent):
         self.huber_threshold = huber_threshold
 
     def mean(self, statistics: Tensor) -> Tensor:
-        return statistics[..., 0]
+        return statistics[..., :1].squeeze(-1)  # Unlike an index, it costs the gradient nothing.
 
     def impute(self, statistics: Tensor) -> Particles:
         return particles.equally_weighted(statistics)

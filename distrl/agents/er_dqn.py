@@ -33,7 +33,7 @@ class NaiveERDQN(Agent):
         return particles.equally_weighted(statistics)
 
     def loss(self, statistics: Tensor, target: Particles) -> Tensor:
-        return expectile.loss(statistics, self.taus.to(statistics.dtype), target)
+        return expectile.loss(statistics, self.taus, target)
 
 
 class ERDQN(NaiveERDQN):

@@ -37,9 +37,9 @@ class ParameterGroups(TensorState):
         for name, settings in own_optimizers(config).items():
             self._add(f"extensions.{name}", own[name], settings)
 
-    def descend(self, losses: Tensor) -> None:
-        """One step down the mean of `losses`."""
-        gradients = torch.autograd.grad(losses.mean(), self._used, materialize_grads=True)
+    def descend(self, losses: Tensor, shares: Tensor) -> None:
+        """One step down Σ shares × losses."""
+        gradients = torch.autograd.grad(losses, self._used, shares, materialize_grads=True)
         with torch.no_grad():
             copy_each(self._gradients, gradients)
             for optimizer, gradient in zip(self.optimizers.values(), self._flat_gradients, strict=True):

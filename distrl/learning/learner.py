@@ -27,6 +27,8 @@ class Learner:
         self.targets = Targets(context, replay)
         self._context = context
         self._sampler = replay.sampler
+        batch_size = context.config.learning.batch_size
+        self._equal_shares = torch.full((batch_size,), 1 / batch_size, device=context.device)
         self._averages = Averages(context.device, "train/loss")
         self._graphed_fit = Graphed(self.fit, context.device, context.config.cuda_graphs)
         context.log, context.restart_optimizers = self._averages.add, self.groups.restart
@@ -54,7 +56,8 @@ class Learner:
         for name, extension in context.extensions.items():
             losses |= {f"{name}/{tag}": loss for tag, loss in extension.losses(update).items()}
 
-        self.groups.descend(self._sampler.weighted(reduce(operator.add, losses.values()), batch.slot))
+        shares = self._sampler.weighted(self._equal_shares, batch.slot)
+        self.groups.descend(reduce(operator.add, losses.values()), shares)
 
         with torch.no_grad():
             priority = update.loss

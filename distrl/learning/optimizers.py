@@ -26,7 +26,7 @@ class Optimizer(TensorState, ABC):
     def step(self, gradient: Tensor) -> None:
         """May overwrite `gradient`."""
         if self._config.max_grad_norm is not None:
-            gradient.mul_((self._config.max_grad_norm * gradient.dot(gradient).rsqrt()).clamp(max=1))
+            gradient[None].renorm_(2, 0, self._config.max_grad_norm)
         if self._config.weight_decay:
             self._decayed.mul_(1 - self._lr * self._config.weight_decay)
         self._descend(gradient, **self._state)

@@ -1,6 +1,7 @@
 """Distributions on a fixed support (Bellemare et al. 2017; Lyle et al. 2019)."""
 
 from torch import Tensor
+from torch.nn.functional import pad
 
 from distrl.maths.particles import Particles
 
@@ -14,14 +15,13 @@ def project(particles: Particles, support: Tensor) -> Tensor:
     """
     values, weights = particles
     share_below = ((support[1:] - values[..., None]) / support.diff()).clamp(0, 1)  # [..., N, K − 1]
-    cdf = (weights[..., None] * share_below).sum(-2)
-    total = weights.sum(-1, keepdim=True).expand(*cdf.shape[:-1], 1)
-    return cdf.diff(prepend=total * 0, append=total)
+    cdf = (weights[..., None] * pad(share_below, (0, 1), value=1.0)).sum(-2)
+    return pad(cdf, (1, 0)).diff()
 
 
 def cross_entropy(logits: Tensor, target_masses: Tensor) -> Tensor:
     """[..., K] -> [...]"""
-    return -(target_masses * logits.log_softmax(-1)).sum(-1)
+    return (-target_masses * logits.log_softmax(-1)).sum(-1)
 
 
 def squared_cramer(masses: Tensor, target_masses: Tensor, support: Tensor) -> Tensor:

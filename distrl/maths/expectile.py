@@ -15,7 +15,9 @@ def loss(expectiles: Tensor, taus: Tensor, target: Particles) -> Tensor:
     moments = Moments(target)
     point = expectiles - moments.centre
     below = moments.below(point)
-    return squared_error(taus * (moments.total - below) + (1 - taus) * below, point).sum(-1)
+    # (1 − τ) × below + τ × above. In place, so that levels in float64 need no cast.
+    weighted = below.addcmul_(taus, moments.total.sub(below, alpha=2))
+    return squared_error(weighted, point).sum(-1)
 
 
 def residual(expectiles: Tensor, taus: Tensor, particles: Particles) -> Tensor:

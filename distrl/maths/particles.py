@@ -25,7 +25,7 @@ def mean(particles: Particles) -> Tensor:
 
 def back_up(particles: Particles, reward: Tensor, discount: Tensor) -> Particles:
     """The distribution of reward + discount × Z, for rewards and discounts [...]."""
-    return Particles(reward[..., None] + discount[..., None] * particles.values, particles.weights)
+    return Particles(reward[..., None].addcmul(discount[..., None], particles.values), particles.weights)
 
 
 def ascending(particles: Particles) -> Particles:
@@ -45,7 +45,7 @@ class Moments:
         values, weights = ascending(particles)
         self.centre = values[..., values.shape[-1] // 2, None]
         self._values = values - self.centre
-        powers = torch.stack([weights, weights * self._values, weights * self._values.square()])
+        powers = torch.stack([weights, self._values, self._values]).cumprod(0)
         self._sums = pad(powers.cumsum(-1), (1, 0))
         self.total = self._sums[..., -1:]  # [3, ..., 1]
 
@@ -62,4 +62,4 @@ def linear_error(moments: Tensor, point: Tensor) -> Tensor:
 
 def squared_error(moments: Tensor, point: Tensor) -> Tensor:
     """Σ w (z − point)² over the particles that `moments` cover."""
-    return moments[2] + point * (point * moments[0] - 2 * moments[1])
+    return moments[2] + point * (point * moments[0]).sub(moments[1], alpha=2)

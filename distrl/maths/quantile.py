@@ -1,5 +1,6 @@
 """Quantile regression (Dabney et al. 2017)."""
 
+import torch
 from torch import Tensor
 
 from distrl.maths.particles import Moments, Particles, linear_error, squared_error
@@ -12,14 +13,17 @@ def loss(quantiles: Tensor, taus: Tensor, target: Particles, kappa: float) -> Te
     """
     moments = Moments(target)
     point = quantiles - moments.centre
-    below = moments.below(point)
+    # x.lerp(y, τ) weights the particles below by 1 − τ, and those above by τ.
+    taus = taus.to(moments.total.dtype)
     if kappa == 0:
-        under = -linear_error(below, point)
-        over = linear_error(moments.total - below, point)
-    else:
-        far_below, not_far_above = moments.below(point - kappa), moments.below(point + kappa)
-        under = squared_error(below - far_below, point) / 2
-        under = under - kappa * linear_error(far_below, point - kappa / 2)
-        over = squared_error(not_far_above - below, point) / 2
-        over = over + kappa * linear_error(moments.total - not_far_above, point + kappa / 2)
-    return (taus * over + (1 - taus) * under).sum(-1)
+        below = moments.below(point)
+        return linear_error((-below).lerp(moments.total - below, taus), point).sum(-1)
+    edges = point.detach()[..., None] + torch.linspace(
+        -kappa, kappa, 3, dtype=point.dtype, device=point.device
+    )
+    far_below, below, not_far_above = moments.below(edges.flatten(-2)).unflatten(-1, (-1, 3)).unbind(-1)
+    far_above = moments.total - not_far_above
+    near = (below - far_below).lerp(not_far_above - below, taus)
+    far = linear_error((-far_below).lerp(far_above, taus), point)
+    far = far.sub(far_below[0].lerp(far_above[0], taus), alpha=kappa / 2)
+    return (squared_error(near, point) / 2).add(far, alpha=kappa).sum(-1)

@@ -3,7 +3,7 @@
 Weights and biases start uniform in ±1/sqrt(fan-in), as in the papers and in PyTorch's own layers.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import pairwise
@@ -13,6 +13,8 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from distrl.configs.schema import NetworkConfig
+
+Noise = Mapping[nn.Module, Tensor]  # By layer, the noise of its inputs and then of its outputs.
 
 
 class Linear(nn.Module):
@@ -30,20 +32,35 @@ class Linear(nn.Module):
             self.weight_sigma = nn.Parameter(torch.full((outputs, inputs), noise * bound))
             self.bias_sigma = nn.Parameter(torch.full((outputs,), noise * bound))
 
-    def forward(self, x: Tensor, acting: bool) -> Tensor:
-        outputs, inputs = self.weight.shape
+    def forward(self, x: Tensor, acting: bool, noise: Noise | None = None) -> Tensor:
+        outputs = len(self.weight)
         bias: Tensor | None = self.bias
         if bias is not None and len(bias) < outputs:
             bias = bias.repeat(outputs // len(bias))
         y = linear(x, self.weight, bias)
         if not self.noisy:
             return y
-        # Fortunato et al. 2018: W = μ + σ ⊙ f(ε_out) f(ε_in)ᵀ with f(ε) = sign(ε) √|ε|, drawn at every call.
-        # An update's batch shares one draw, as in Rainbow; emulators must each explore with their own.
-        rows = (len(x) if acting else 1,) + (1,) * (x.dim() - 2)
-        noise = torch.randn(*rows, inputs + outputs, device=x.device)
-        noise_in, noise_out = (noise.sign() * noise.abs().sqrt()).to(x.dtype).split([inputs, outputs], -1)
-        return y + noise_out * linear(x * noise_in, self.weight_sigma, self.bias_sigma)
+        noise = noise or _draw_noise(self, x, acting)
+        noise_in, noise_out = noise[self].split([x.shape[-1], outputs], -1)
+        return y.addcmul(noise_out, linear(x * noise_in, self.weight_sigma, self.bias_sigma))
+
+
+def _draw_noise(head: nn.Module, x: Tensor, acting: bool) -> Noise:
+    """Fortunato et al. 2018: W = μ + σ ⊙ f(ε_out) f(ε_in)ᵀ with f(ε) = sign(ε) √|ε|, drawn at every call.
+
+    One draw serves all of a head's layers. An update's batch shares it, as in Rainbow, but emulators must
+    each explore with their own.
+    """
+    if not (layers := _noisy_layers(head)):
+        return {}
+    rows = (len(x) if acting else 1,) + (1,) * (x.dim() - 2)
+    sizes = [sum(layer.weight.shape) for layer in layers]
+    noise = torch.randn(*rows, sum(sizes), dtype=x.dtype, device=x.device)
+    return dict(zip(layers, noise.abs().sqrt_().copysign_(noise).split(sizes, -1), strict=True))
+
+
+def _noisy_layers(module: nn.Module) -> list[Linear]:
+    return [layer for layer in module.modules() if isinstance(layer, Linear) and layer.noisy]
 
 
 class Stream(nn.Module):
@@ -61,10 +78,11 @@ class Stream(nn.Module):
                 if weights is not None:
                     nn.init.zeros_(weights)
 
-    def forward(self, x: Tensor, acting: bool) -> Tensor:
+    def forward(self, x: Tensor, acting: bool, noise: Noise | None = None) -> Tensor:
+        noise = _draw_noise(self, x, acting) if noise is None else noise
         for layer in self.hidden:
-            x = layer(x, acting).relu_()
-        return self.output(x.to(self.output.weight.dtype), acting).unflatten(-1, self.shape)
+            x = layer(x, acting, noise).relu_()
+        return self.output(x.to(self.output.weight.dtype), acting, noise).unflatten(-1, self.shape)
 
 
 class DuelingHead(nn.Module):
@@ -79,10 +97,11 @@ class DuelingHead(nn.Module):
         self.advantage = Stream(features, actions, statistics, config)
 
     def forward(self, x: Tensor, acting: bool) -> Tensor:
+        noise = _draw_noise(self, x, acting)
         for layer in self.hidden:
-            x = layer(x, acting).relu_()
-        advantage = self.advantage(x, acting)
-        return self.value(x, acting) + advantage - advantage.mean(-2, keepdim=True)
+            x = layer(x, acting, noise).relu_()
+        advantage = self.advantage(x, acting, noise)
+        return advantage + (self.value(x, acting, noise) - advantage.mean(-2, keepdim=True))
 
 
 class _QuantileFunction(nn.Module):
@@ -145,7 +164,7 @@ def start_as_xavier(layer: Linear | nn.Conv2d, gain: float = 1.0) -> None:
 
 @contextmanager
 def without_noise(network: nn.Module) -> Iterator[None]:
-    layers = [module for module in network.modules() if isinstance(module, Linear) and module.noisy]
+    layers = _noisy_layers(network)
     for layer in layers:
         layer.noisy = False
     try:

@@ -57,16 +57,15 @@ class Actor(TensorState):
 
     @torch.no_grad()
     def act(self) -> None:
-        frame, (reward, continues, first, epsilon) = self._frame.device, self._signals.device
-        same_game = (first == 0).view(-1, *[1] * frame.dim())
-        self.observation.copy_(torch.cat([self.observation[:, 1:] * same_game, frame[:, None]], 1))
+        frame, (reward, _, _, epsilon) = self._frame.device, self._signals.device
+        continues, first = self._signals.device[1:3].bool()
+        earlier = self.observation[:, 1:] * ~first.view(-1, *[1] * frame.dim())
+        torch.cat([earlier, frame[:, None]], 1, out=self.observation)
         greedy = self._action_values(self.observation).argmax(-1)
         explores = torch.rand_like(epsilon) < epsilon
-        self._action.device.copy_(
-            torch.where(explores, torch.randint_like(greedy, self._num_actions), greedy)
-        )
+        torch.where(explores, torch.randint_like(greedy, self._num_actions), greedy, out=self._action.device)
         if self._replay is not None:
-            self._replay.add(frame, reward, continues.bool(), first.bool(), self._action.device)
+            self._replay.add(frame, reward, continues, first, self._action.device)
 
     def state_dict(self) -> dict[str, Any]:
         return {"observation": self.observation}

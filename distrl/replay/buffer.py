@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from gymnasium.spaces import Box
 from torch import Tensor
+from torch.nn.functional import pad
 
 from distrl.configs.schema import Config
 from distrl.replay.samplers import PrioritizedSampler, Sampler
@@ -64,6 +65,8 @@ class Replay(TensorState):
         self._age = torch.zeros(size, dtype=torch.int8, device=device)  # Steps into the game, up to `stack`.
         self._next_slots = torch.arange(envs, device=device)
 
+        rows_around = [-1, 1, 1 - self._horizon, -self._horizon, stack - 1]  # As `add` names them.
+        self._around_a_row = envs * torch.tensor(rows_around, device=device)[:, None]
         self._steps_back = torch.arange(stack - 1, -1, -1, device=device)
         self._steps_ahead = torch.arange(1, n_step + 1, device=device)
         self._discounts = torch.tensor(
@@ -80,20 +83,19 @@ class Replay(TensorState):
     def add(self, frame: Tensor, reward: Tensor, continues: Tensor, first: Tensor, action: Tensor) -> None:
         """Writes one row. Every argument is [E, ...]."""
         slots = self._next_slots
-        age = (self._age[self._later(slots, -1)] + 1).clamp(max=self._stack) * ~first
+        around = (slots + self._around_a_row).remainder_(self._size)
+        previous, following, after_completed = around[:3]
+        age = self._age[previous].add_(1).clamp_(max=self._stack).masked_fill_(first, 0)
         self._frames.index_copy_(0, slots, frame)
         self._action.index_copy_(0, slots, action)
         self._reward.index_copy_(0, slots, reward.clamp(-self._reward_clip, self._reward_clip))
         self._continues.index_copy_(0, slots, continues)
         self._age.index_copy_(0, slots, age)
 
-        completed = self._later(slots, -self._horizon)
-        has_successor = self._age[self._later(completed, 1)] > 0
-        losing_its_past = self._later(slots, self._stack - 1)
-        self.sampler.admit(
-            torch.cat([completed, losing_its_past]), torch.cat([has_successor, torch.zeros_like(first)])
-        )
-        self._next_slots.copy_(self._later(slots, 1))
+        # One row now has all of its future, and opens where its game went on. Another has lost its past.
+        completed_then_lost = around[3:].flatten()
+        self.sampler.admit(completed_then_lost, pad(self._age[after_completed] > 0, (0, self._envs)))
+        slots.copy_(following)
 
     def sample(self, count: int) -> Transitions:
         return self.transitions(self.sampler.draw(count))
@@ -101,8 +103,9 @@ class Replay(TensorState):
     def transitions(self, slots: Tensor) -> Transitions:
         ahead = self._later(slots[:, None], self._steps_ahead)
         # A step is taken if it stays in the game, and every step before it was taken and continued.
-        continued = torch.cat([torch.ones_like(ahead[:, :1]), self._continues[ahead[:, :-1]]], 1)
-        taken = (continued * (self._age[ahead] > 0)).cumprod(1)
+        taken = self._age[ahead] > 0
+        taken[:, 1:].logical_and_(self._continues[ahead[:, :-1]])
+        taken = taken.cumprod(1)
         if self._scheduled_n_step is not None:
             taken = taken * (self._steps_ahead <= self._scheduled_n_step)
         discounts = self._discounts
@@ -110,12 +113,13 @@ class Replay(TensorState):
             discounts = self._scheduled_discount ** torch.arange(len(discounts), device=slots.device)
         steps = taken.sum(1)
         next_slots = self._later(slots, steps)
+        observation, next_observation = self._observations(torch.stack([slots, next_slots]))
         return Transitions(
-            observation=self._observations(slots),
+            observation=observation,
             action=self._action[slots],
-            reward=(taken * discounts[:-1] * self._reward[ahead]).sum(1),
+            reward=(taken * self._reward[ahead]) @ discounts[:-1],
             discount=discounts[steps] * self._continues[next_slots],
-            next_observation=self._observations(next_slots),
+            next_observation=next_observation,
             slot=slots,
         )
 
@@ -123,8 +127,7 @@ class Replay(TensorState):
         """The L observations that follow, the action before each, and whether the return runs on to it."""
         ahead = self._later(slots[:, None], self._later_steps)
         valid = (self._continues[ahead] & (self._age[ahead] > 0)).cumprod(1).bool()
-        observations = self._observations(ahead.flatten()).unflatten(0, ahead.shape)
-        return observations, self._action[self._later(ahead, -1)], valid
+        return self._observations(ahead), self._action[self._later(ahead, -1)], valid
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -137,9 +140,10 @@ class Replay(TensorState):
         }
 
     def _later(self, slots: Tensor, steps: Tensor | int) -> Tensor:
-        return (slots + steps * self._envs) % self._size
+        return slots.add(steps, alpha=self._envs).remainder_(self._size)
 
     def _observations(self, slots: Tensor) -> Tensor:
-        in_game = self._steps_back <= self._age[slots][:, None]
-        sources = torch.where(in_game, self._later(slots[:, None], -self._steps_back), self._size)
+        """[...] -> [..., stack, *frame]"""
+        sources = slots[..., None].sub(self._steps_back, alpha=self._envs).remainder_(self._size)
+        sources.masked_fill_(self._steps_back > self._age[slots][..., None], self._size)
         return self._frames.index_select(0, sources.flatten()).unflatten(0, sources.shape)

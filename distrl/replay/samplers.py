@@ -38,11 +38,11 @@ class Sampler(TensorState):
         rows = torch.searchsorted(row_ends, points, right=True)
         within_row = points - (row_ends - self._row_sums)[rows]
         ends = self._weights.index_select(0, rows).cumsum(1)
-        return rows * self._side + torch.searchsorted(ends, within_row[:, None], right=True)[:, 0]
+        return torch.searchsorted(ends, within_row[:, None], right=True)[:, 0].add(rows, alpha=self._side)
 
-    def weighted(self, losses: Tensor, slots: Tensor) -> Tensor:
-        """A batch's losses [B], corrected for how its slots were drawn."""
-        return losses
+    def weighted(self, shares: Tensor, slots: Tensor) -> Tensor:
+        """Each example's share [B] of a batch's loss, corrected for how its slot was drawn."""
+        return shares
 
     def report(self, slots: Tensor, losses: Tensor) -> None:
         """Hears the losses of a batch just learnt."""
@@ -72,11 +72,11 @@ class PrioritizedSampler(Sampler):
         weights = self._weights.view(-1)[slots]
         return (weights.min() / weights) ** self._importance_exponent  # (N·P)^−β over the batch's greatest
 
-    def weighted(self, losses: Tensor, slots: Tensor) -> Tensor:
-        return losses * self.importance(slots)
+    def weighted(self, shares: Tensor, slots: Tensor) -> Tensor:
+        return shares * self.importance(slots)
 
     def report(self, slots: Tensor, losses: Tensor) -> None:
-        priorities = losses.nan_to_num().clamp(min=0) ** self._config.priority_exponent
+        priorities = (losses**self._config.priority_exponent).nan_to_num()
         weights = (priorities * _UNIT).clamp(1, _MOST_WEIGHT).long()
         self._set(slots, weights)
         self._new_weight.clamp_(min=weights.max())

@@ -97,7 +97,7 @@ def resumed_config(config: Config, folder: RunFolder, record: Record) -> tuple[C
         f"{name} is {versions[name]}, not {was}"
         for name, was in record.versions.items()
         # Format 1 may have recorded PyTorch's version without its build.
-        if name in ("torch", "numpy", "scipy")
+        if name in ("distrl", "torch", "numpy", "scipy")
         and was not in (versions[name], versions[name].partition("+")[0])
     ]
     return resolve_auto(config), differences
