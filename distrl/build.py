@@ -114,8 +114,10 @@ def _seeded(config: Config, label: str) -> Iterator[None]:
 
 
 def _stacked(config: Config, emulators: Emulators) -> Box:
+    """What a torso is given. The channels of stacked frames [C, H, W] lie side by side."""
     frame = emulators.frame_space
-    low, high = (np.stack([bound] * config.env.frame_stack) for bound in (frame.low, frame.high))
+    join = np.concatenate if len(frame.shape) == 3 else np.stack
+    low, high = (join([bound] * config.env.frame_stack) for bound in (frame.low, frame.high))
     return Box(low, high, dtype=low.dtype.type)
 
 

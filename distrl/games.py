@@ -1,4 +1,4 @@
-"""The 57 Atari games, the ways people spell them, and the usual subsets."""
+"""The Atari games, the ways people spell them, the usual subsets, and Gymnasium's ids."""
 
 import re
 from collections.abc import Iterable
@@ -25,16 +25,19 @@ ATARI_26 = (
 
 ATARI_5 = ("battle_zone", "double_dunk", "name_this_game", "phoenix", "qbert")
 
-# The emulator's other games, which some papers report. They have no human scores.
+# The emulator's other games have no human scores.
 _OTHER_GAMES = (
     "adventure", "air_raid", "atlantis2", "backgammon", "basic_math", "blackjack", "carnival", "casino",
-    "combat", "crossbow", "darkchambers", "donkey_kong", "earthworld", "elevator_action", "entombed", "et",
+    "crossbow", "darkchambers", "donkey_kong", "earthworld", "elevator_action", "entombed", "et",
     "flag_capture", "frogger", "galaxian", "hangman", "haunted_house", "human_cannonball", "journey_escape",
-    "joust", "kaboom", "keystone_kapers", "king_kong", "klax", "koolaid", "laser_gates", "lost_luggage",
-    "mario_bros", "maze_craze", "miniature_golf", "mr_do", "othello", "pacman", "pitfall2", "pooyan",
-    "sir_lancelot", "space_war", "superman", "tetris", "tic_tac_toe_3d", "trondead", "turmoil",
-    "video_checkers", "video_chess", "video_cube", "warlords", "word_zapper",
+    "kaboom", "keystone_kapers", "king_kong", "klax", "koolaid", "laser_gates", "lost_luggage",
+    "mario_bros", "miniature_golf", "mr_do", "othello", "pacman", "pitfall2", "pooyan", "sir_lancelot",
+    "space_war", "superman", "tetris", "tic_tac_toe_3d", "trondead", "turmoil", "video_checkers",
+    "video_chess", "video_cube", "word_zapper",
 )  # fmt: skip
+_TWO_PLAYER_GAMES = ("combat", "joust", "maze_craze", "warlords")
+
+ATARI_GAMES = tuple(sorted(ATARI_57 + _OTHER_GAMES))
 
 GAME_SETS = {
     "atari57": ATARI_57,
@@ -49,46 +52,68 @@ GAME_SETS = {
     "atari1_val": ("assault",),
 }
 
-_ENVIRONMENT_ID_PARTS = re.compile(r"^ale/|(noframeskip|deterministic)?-v\d+$")
+_ATARI_ID_PARTS = re.compile(r"^(ale_py:)?(ale/)?|(noframeskip|deterministic)?-v\d+$")
+_MODULE_AND_ID = re.compile(r"(?!ale_py:)([A-Za-z_][\w.]*):[\w/.-]+")
+# Outside the 57, only these have Atari ids such as Pooyan-v4. Blackjack-v1 is no Atari game.
+_HAVE_BARE_IDS = (
+    *ATARI_57,
+    "adventure",
+    "air_raid",
+    "carnival",
+    "elevator_action",
+    "journey_escape",
+    "pooyan",
+)
 
 
 def _letters(name: str) -> str:
-    return re.sub(r"[^a-z0-9]", "", _ENVIRONMENT_ID_PARTS.sub("", name.strip().lower()))
+    return re.sub(r"[^a-z0-9]", "", _ATARI_ID_PARTS.sub("", name.strip().lower()))
 
 
-_SPELLINGS = {_letters(game): game for game in ATARI_57} | {
+_SPELLINGS = {_letters(game): game for game in ATARI_GAMES + _TWO_PLAYER_GAMES} | {
     "jamesbond007": "jamesbond",
     "montezumasrevenge": "montezuma_revenge",
     "upanddown": "up_n_down",
 }
-_OTHER_SPELLINGS = {_letters(game): game for game in _OTHER_GAMES}
 _CONTROL = {_letters(name): name for name in ("Acrobot-v1", "CartPole-v1", "MountainCar-v0")}
 
 
 def find_game(name: str) -> str | None:
-    """The game that `name` spells ("Ms. Pac-Man", "ALE/MsPacman-v5", ...), if it is one of the 57."""
-    return _SPELLINGS.get(_letters(name))
-
-
-def find_other_game(name: str) -> str | None:
-    """As `find_game`, for the Atari games outside the 57."""
-    return _OTHER_SPELLINGS.get(_letters(name))
+    """The Atari game that `name` spells: "Ms. Pac-Man", "ALE/MsPacman-v5", ..."""
+    return None if is_gymnasium_id(name) else _SPELLINGS.get(_letters(name))
 
 
 def canonical_game(name: str) -> str:
-    """As `find_game`, but an unknown name is an error that offers the nearest games."""
+    """As `find_game`, but a name that gives no game to play is an error."""
     game = find_game(name)
     if game is None and (control := _CONTROL.get(_letters(name))):
         raise DistrlError(f"unknown game {name!r}. Did you mean {control}?")
     if game is None:
-        raise unknown_name("game", name, ATARI_57)
+        raise unknown_name("game", name, ATARI_GAMES)
+    if game in _TWO_PLAYER_GAMES:
+        raise DistrlError(f"{game} needs two players, and the emulator has controls for one")
     return game
 
 
 def is_gymnasium_id(name: str) -> bool:
     """Whether `name` stands for a Gymnasium environment such as CartPole-v1, not an Atari game."""
-    looks_like_atari = re.search(r"^ale/|noframeskip|deterministic", name.lower())
-    return bool(re.fullmatch(r"[\w/.-]+-v\d+", name)) and not looks_like_atari and find_game(name) is None
+    if module_of(name):
+        return True
+    is_atari = re.search(r"^ale/|noframeskip|deterministic", name.lower())
+    has_version = re.fullmatch(r"[\w/.-]+-v\d+", name)
+    return bool(has_version) and not is_atari and _SPELLINGS.get(_letters(name)) not in _HAVE_BARE_IDS
+
+
+def module_of(game: str) -> str | None:
+    """The module that `module:Id` names. Importing it registers the environment, and runs a user's code."""
+    return match[1] if (match := _MODULE_AND_ID.fullmatch(game)) else None
+
+
+def usual_preset(game: str) -> str | None:
+    """None for an Atari game, where the agent's file chooses."""
+    if not is_gymnasium_id(game):
+        return None
+    return "minatar" if game.startswith("MinAtar/") else "control"
 
 
 def note_missing_sticky_actions(spellings: Iterable[str]) -> None:

@@ -10,11 +10,16 @@ _MOST_SECONDS = {".mp4": 1800, ".gif": 120}  # A whole game; a GIF is held in me
 
 
 def main(arguments: list[str]) -> int:
-    parser = command_parser("watch", "The screen is the one that the agent sees.")
+    parser = command_parser("watch")
     add_playing_options(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="an .mp4 or .gif file")
     parser.add_argument("--seconds", type=float, default=30, help="the film's greatest length (default: 30)")
     parser.add_argument("--start", type=float, default=0, help="seconds of the game to skip (default: 0)")
+    parser.add_argument(
+        "--agent-view",
+        action="store_true",
+        help="show the small grey frame that the agent sees, not the game's screen",
+    )
     options = parser.parse_args(arguments)
     most_seconds = _MOST_SECONDS.get(options.out.suffix.lower())
     if most_seconds is None or options.out.is_dir():
@@ -27,7 +32,9 @@ def main(arguments: list[str]) -> int:
 
     from distrl.playing import film
 
-    moments = film.record(policy, options.risk, options.seed, options.start, options.seconds)
+    moments = film.record(
+        policy, options.risk, options.seed, options.start, options.seconds, options.agent_view
+    )
     if not moments:
         raise DistrlError(f"the game ended before --start {options.start:g}")
     options.out.parent.mkdir(parents=True, exist_ok=True)

@@ -38,6 +38,8 @@ def check_config(config: Config) -> None:
     check_device_name(config.device)
     if is_gymnasium_id(config.game) and config.env.frame_skip != 1:
         raise DistrlError(f"env.frame_skip must be 1 for {config.game}: use preset=control")
+    if is_gymnasium_id(config.game) and config.env.is_variation:
+        raise DistrlError(f"env.mode and env.difficulty are for Atari games, and {config.game} is none")
     if config.env.max_game_frames < config.env.frame_skip:
         raise DistrlError(f"env.max_game_frames must be at least env.frame_skip ({config.env.frame_skip})")
 

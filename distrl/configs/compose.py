@@ -14,7 +14,14 @@ from distrl.configs.layers import GROUPS, explained, flat, group_options, layere
 from distrl.configs.overrides import parse_value, split, unquoted
 from distrl.configs.schema import Config, Given
 from distrl.errors import DistrlError, unknown_name
-from distrl.games import canonical_game, find_game, is_gymnasium_id, note_missing_sticky_actions
+from distrl.games import (
+    canonical_game,
+    find_game,
+    is_gymnasium_id,
+    module_of,
+    note_missing_sticky_actions,
+    usual_preset,
+)
 from distrl.runs.settings import ROUNDING_KEYS, learning_settings
 
 _TEXT_KEYS = ("game", "run_dir")
@@ -34,8 +41,8 @@ def compose_config(overrides: Sequence[str]) -> Config:
         if "," in choice and not Path(choice).expanduser().is_file():
             raise _several_values(group, choice)
     groups = {group: Path(choice).name for group, choice in choices.items()}
-    if is_gymnasium_id(texts.get("game", "")):
-        choices.setdefault("preset", "control")
+    if preset := usual_preset(texts.get("game", "")):
+        choices.setdefault("preset", preset)
     tree, users_keys = layered(choices)
     if "eval.frames" in texts:  # The two are alternatives, so a preset's number of games must give way.
         texts.setdefault("eval.episodes", "null")
@@ -53,6 +60,10 @@ def compose_config(overrides: Sequence[str]) -> Config:
         note_missing_sticky_actions([config.game])
     if not is_gymnasium_id(config.game):
         config.game = canonical_game(config.game)
+    elif module := module_of(config.game):
+        package = module.partition(".")[0]
+        if Path(f"{package}.py").is_file() or Path(package).is_dir():
+            config.import_dirs = sorted({*config.import_dirs, str(Path.cwd())})
     config.run_dir = config.run_dir or _default_run_dir(config)
     check_config(config)
     return config
@@ -124,4 +135,4 @@ def _default_run_dir(config: Config) -> str:
     closed_form = config.agent.get("uses_imputation") and not config.uses_scipy
     agent = f"{config.agent['name']}_closed_form" if closed_form else config.agent["name"]
     agent += f"_{config.recipe}" if config.recipe not in (None, agent) else ""
-    return str(Path("runs", config.game, f"{agent}-{config.preset}-seed{config.seed}"))
+    return str(Path("runs", config.game.replace(":", "-"), f"{agent}-{config.preset}-seed{config.seed}"))

@@ -22,6 +22,8 @@ class EnvConfig:
     sticky_actions: float = key(0.0, "chance each frame that the last action repeats", least=0, below=1)
     max_noops: int = key(30, "most no-op frames at a game's start", least=0, most=1000)
     full_action_space: bool = key(False, "offer all 18 actions, not the game's minimal set")
+    mode: int | None = key(None, "one of the Atari game's own variations", least=0)
+    difficulty: int | None = key(None, "a setting of the console's difficulty switches", least=0)
     life_loss_ends_return: bool = key(True, "give a lost life discount 0; the game plays on")
     max_game_frames: int = key(108_000, "cut a game here; the cut still bootstraps", least=1, most=10**9)
     reward_clip: float | None = key(1.0, "learn from rewards clipped to ± this; scores stay raw", above=0)
@@ -29,6 +31,10 @@ class EnvConfig:
         100_000, "reseed an emulator at its first game end after this many: bounds a resume's time", least=1
     )
     threads: int | str = key("auto", "threads that step the emulators", least=1, most=1024, auto=True)
+
+    @property
+    def is_variation(self) -> bool:
+        return self.mode is not None or self.difficulty is not None
 
 
 @dataclass
@@ -135,7 +141,7 @@ class Given:
 @dataclass
 class Config:
     agent: dict[str, Any] = key({}, "the agent's name, class (`_target_`) and arguments")
-    game: str = key("pong", "an Atari game in any usual spelling, or a Gymnasium id such as CartPole-v1")
+    game: str = key("pong", "an Atari game in any usual spelling, a Gymnasium id, or `module:Id`")
     recipe: str | None = key(None, "how the statistics are learnt, if not as the agent's paper does")
     extensions: dict[str, Any] = key({}, "by name, each extension's class (`_target_`) and arguments")
     preset: str = key("paper", "the protocol")
@@ -148,7 +154,7 @@ class Config:
     threads: int | str = key("auto", "PyTorch's CPU threads", least=1, most=1024, auto=True)
     deterministic: bool = key(False, "use only repeatable GPU kernels; a CPU run always repeats")
     cuda_graphs: bool = key(True, "on a GPU, capture acting and updates as graphs; false runs them eagerly")
-    import_dirs: list[str] = key([], "folders that hold your own agent's or network's Python file")
+    import_dirs: list[str] = key([], "folders that hold your own agent's, network's or game's Python file")
     env: EnvConfig = field(default_factory=EnvConfig)
     network: NetworkConfig = field(default_factory=NetworkConfig)
     optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)

@@ -9,6 +9,7 @@ from gymnasium.spaces import Box
 
 from distrl.configs.schema import EnvConfig
 from distrl.envs.emulators import Outcome
+from distrl.envs.variations import loaded_console
 
 
 class AtariEmulators:
@@ -17,8 +18,9 @@ class AtariEmulators:
     So its limit is a frame later than ours. We report the cut; the next step plays that frame and resets.
     """
 
-    def __init__(self, game: str, count: int, config: EnvConfig, threads: int) -> None:
+    def __init__(self, game: str, count: int, config: EnvConfig, threads: int, colour: bool = False) -> None:
         ALEInterface.setLoggerMode(LoggerMode.Error)
+        height, width = loaded_console(game).getScreenDims() if colour else (config.frame_size,) * 2
         self._most_steps = math.ceil(config.max_game_frames / config.frame_skip)
         self._env = AtariVectorEnv(
             game,
@@ -27,8 +29,9 @@ class AtariEmulators:
             max_num_frames_per_episode=self._most_steps * config.frame_skip + 1,
             repeat_action_probability=config.sticky_actions,
             full_action_space=config.full_action_space,
-            img_height=config.frame_size,
-            img_width=config.frame_size,
+            img_height=height,
+            img_width=width,
+            grayscale=not colour,
             frameskip=config.frame_skip,
             maxpool=config.max_pool,
             noop_max=config.max_noops + 1 if config.max_noops else 0,  # ale-py's bound is exclusive.
@@ -80,3 +83,27 @@ class AtariEmulators:
     def _start_clocks(self, mask: np.ndarray, first_step: int) -> None:
         self._cut_at[mask] = first_step + self._most_steps
         self._next_cut = int(self._cut_at.min())
+
+
+class FilmedEmulator:
+    """The vector environment shows only what it has shrunk, so a twin plays the same game in colour."""
+
+    def __init__(self, game: str, config: EnvConfig) -> None:
+        self._grey = AtariEmulators(game, 1, config, threads=1)
+        self._colour = AtariEmulators(game, 1, config, threads=1, colour=True)
+        self.action_names, self.frame_space = self._grey.action_names, self._grey.frame_space
+
+    def reset(self, mask: np.ndarray, seeds: list[int] | None) -> tuple[np.ndarray, np.ndarray]:
+        self._screens, _ = self._colour.reset(mask, seeds)
+        return self._grey.reset(mask, seeds)
+
+    def send(self, actions: list[int]) -> None:
+        self._colour.send(actions)
+        self._grey.send(actions)
+
+    def receive(self) -> Outcome:
+        self._screens = self._colour.receive().frame
+        return self._grey.receive()
+
+    def screen(self) -> np.ndarray:
+        return self._screens[0]

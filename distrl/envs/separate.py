@@ -17,7 +17,8 @@ class Member(Protocol):
     @property
     def frame_space(self) -> Box: ...
 
-    def reset(self, mask: np.ndarray, seeds: list[int]) -> tuple[Any, Any]: ...
+    def reset(self, mask: np.ndarray, seeds: list[int] | None) -> tuple[Any, Any]:
+        """Without seeds, it draws on from its last."""
 
     def send(self, actions: list[int]) -> None: ...
 

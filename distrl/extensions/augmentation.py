@@ -31,6 +31,7 @@ class Augmentation(Extension):
         )
 
     def augment(self, pixels: Tensor) -> Tensor:
+        pixels = pixels.flatten(1, -3)  # A frame's own channels join its stack.
         count, stack, height, width = pixels.shape
         device = pixels.device
         down, across = torch.randint(-self.shift, self.shift + 1, (2, count, 1), device=device)

@@ -46,6 +46,8 @@ class Network(nn.Module):
 
 def encode(torso: nn.Module, observation: Tensor, dtype: torch.dtype) -> Tensor:
     """A torso gets floats, with pixels in [0, 1], unless it asks to scale the bytes itself."""
+    if observation.dim() == 5:  # Frames with channels: [B, stack, C, H, W] -> [B, stack × C, H, W]
+        observation = observation.flatten(1, 2)
     if observation.dtype != torch.uint8:
         return torso(observation.to(dtype))
     return torso(observation if getattr(torso, "takes_bytes", False) else observation.to(dtype) / 255)

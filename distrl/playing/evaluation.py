@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from distrl.configs.schema import Config
-from distrl.envs import GameStreams, Timestep, make_separate_emulators
+from distrl.envs import GameStreams, SeparateEmulators, Timestep, make_separate_emulators
 from distrl.playing.actor import Actor
 from distrl.seeding import derive_seed
 
@@ -32,10 +32,14 @@ class Scores:
 
 class Evaluator:
     def __init__(
-        self, config: Config, action_values: Callable[[Tensor], Tensor], capture: bool = True
+        self,
+        config: Config,
+        action_values: Callable[[Tensor], Tensor],
+        capture: bool = True,
+        emulators: SeparateEmulators | None = None,
     ) -> None:
         self._config = config
-        self.emulators = make_separate_emulators(
+        self.emulators = emulators or make_separate_emulators(
             config, min(config.eval.num_envs, config.eval.episodes or 2**31)
         )
         self.actor = Actor(

@@ -1,15 +1,21 @@
 """Playing one game and writing it as an MP4 or a GIF."""
 
+import subprocess
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
-import imageio.v2 as imageio
+import numpy as np
+from imageio_ffmpeg import get_ffmpeg_exe
+from PIL import Image
 
+from distrl.envs import SeparateEmulators, make_filmed_emulator
+from distrl.errors import DistrlError, RunFailed, notice
 from distrl.hardware.settings import applied
 from distrl.maths.risk import as_distribution
-from distrl.playing.picture import Moment, Picture
+from distrl.playing.picture import Moment, Picture, Screen
 from distrl.playing.playback import evaluator_for
 from distrl.playing.policy import Policy
 from distrl.terminal import tracked
@@ -17,34 +23,63 @@ from distrl.terminal import tracked
 FRAMES_PER_SECOND = 60  # The Atari's own rate.
 
 
-def record(policy: Policy, risk: str, seed: int, start: float, seconds: float) -> list[Moment]:
+def record(
+    policy: Policy, risk: str, seed: int, start: float, seconds: float, agent_view: bool = False
+) -> list[Moment]:
     """The steps of one game that fall in the `seconds` after `start`."""
     steps_per_second = FRAMES_PER_SECOND / policy.config.env.frame_skip
     first = round(start * steps_per_second)
     steps = max(round(seconds * steps_per_second), 1)
-    moments = []
+    emulator, moments = make_filmed_emulator(policy.config), []
     with applied(policy.config):
-        evaluator = evaluator_for(policy, risk)
+        evaluator = evaluator_for(policy, risk, SeparateEmulators([emulator]))
         game = islice(evaluator.play(seed), first, first + steps)
         for timestep, _ in tracked(game, "playing", steps):
+            try:
+                screen = Screen.of(timestep.frame[0] if agent_view else emulator.screen())
+            except DistrlError as error:
+                notice(f"{error}. The film shows what the agent sees")
+                screen, agent_view = Screen.of(timestep.frame[0]), True
             predicted = as_distribution(policy.distributions(evaluator.actor.observation))
             values, weights = (tensor[0].cpu().numpy() for tensor in predicted)
             action = int(evaluator.actor.actions()[0])
-            moments.append(Moment(timestep.frame[0], values, weights, action, timestep.score[0]))
+            moments.append(Moment(screen, not agent_view, values, weights, action, timestep.score[0]))
     return moments
 
 
 def write(policy: Policy, moments: list[Moment], out: Path) -> None:
-    config = policy.config
+    config, suffix = policy.config, out.suffix.lower()
     picture = Picture(f"{config.agent['name']} on {config.game}", policy.action_names, moments)
-    rate = FRAMES_PER_SECOND / config.env.frame_skip
-    # Browsers slow down a GIF whose frames last under 20 ms.
-    timing: dict[str, Any] = (
-        {"duration": max(1000 / rate, 20), "loop": 0} if out.suffix.lower() == ".gif" else {"fps": rate}
-    )
-    with TemporaryDirectory(dir=out.parent) as folder:  # An earlier film is kept until this one is whole.
-        partial = Path(folder, f"film{out.suffix.lower()}")
-        with imageio.get_writer(partial, **timing) as writer:
-            for moment in tracked(moments, "drawing"):
-                writer.append_data(picture.draw(moment))
-        partial.replace(out)
+    frames = map(picture.draw, tracked(moments, "drawing"))
+    try:
+        with TemporaryDirectory(dir=out.parent) as folder:  # An earlier film is kept until this one is whole.
+            partial = Path(folder, f"film{suffix}")
+            encode = _write_gif if suffix == ".gif" else _write_mp4
+            encode(next(frames), frames, FRAMES_PER_SECOND / config.env.frame_skip, partial)
+            partial.replace(out)
+    except OSError as error:
+        raise RunFailed(f"cannot write {out}: {error.strerror or error}") from None
+
+
+def _write_gif(first: np.ndarray, rest: Iterator[np.ndarray], rate: float, file: Path) -> None:
+    duration = max(1000 / rate, 20)  # Browsers slow down a GIF whose frames last under 20 ms.
+    images = map(Image.fromarray, rest)
+    Image.fromarray(first).save(file, save_all=True, append_images=images, duration=duration, loop=0)
+
+
+def _write_mp4(first: np.ndarray, rest: Iterator[np.ndarray], rate: float, file: Path) -> None:
+    """imageio_ffmpeg's own writer ignores the exit status, and so takes a cut-off film for a whole one."""
+    height, width, _ = first.shape
+    command = [get_ffmpeg_exe(), "-loglevel", "error", "-xerror", "-f", "rawvideo", "-pix_fmt", "rgb24"]
+    command += ["-s", f"{width}x{height}", "-r", str(rate), "-i", "-"]
+    command += ["-pix_fmt", "yuv420p", "-crf", "18", f"file:{file}"]
+    pipe = subprocess.PIPE
+    # SIGXFSZ stays ignored, so that ffmpeg reports a limit on file sizes as it does a full disk.
+    with subprocess.Popen(command, stdin=pipe, stderr=pipe, restore_signals=False) as ffmpeg:
+        assert ffmpeg.stdin is not None
+        with suppress(BrokenPipeError):
+            ffmpeg.stdin.write(first.data)
+            ffmpeg.stdin.writelines(frame.data for frame in rest)
+        complaint = ffmpeg.communicate()[1].decode(errors="replace").strip()
+    if ffmpeg.returncode:
+        raise OSError(complaint.rpartition(": ")[2] or f"ffmpeg ended with status {ffmpeg.returncode}")

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from distrl.envs import SeparateEmulators
 from distrl.hardware.settings import applied
 from distrl.playing import calibration
 from distrl.playing.evaluation import Evaluator, Scores
@@ -9,9 +10,11 @@ from distrl.playing.policy import Policy
 from distrl.runs import Calibration, RunFolder
 
 
-def evaluator_for(policy: Policy, risk: str) -> Evaluator:
+def evaluator_for(policy: Policy, risk: str, emulators: SeparateEmulators | None = None) -> Evaluator:
     # A risk measure imputes, which SciPy does on the host, where no graph can follow.
-    return Evaluator(policy.config, partial(policy.action_values, risk=risk), capture=risk == "mean")
+    return Evaluator(
+        policy.config, partial(policy.action_values, risk=risk), capture=risk == "mean", emulators=emulators
+    )
 
 
 def evaluate(policy: Policy, risk: str, seed: int) -> Scores:

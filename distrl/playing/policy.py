@@ -15,6 +15,7 @@ from distrl.configs.compose import stored_config
 from distrl.configs.schema import Config
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
+from distrl.games import module_of
 from distrl.hardware.sharing import resolve_auto
 from distrl.maths import Particles, risk
 from distrl.runs import RunFolder
@@ -106,7 +107,8 @@ def risk_measure(text: str) -> Callable[[Particles], Tensor] | None:
 
 
 def _require_own_classes(config: Config, folder: RunFolder) -> None:
-    if foreign := foreign_classes(config):
+    foreign = foreign_classes(config) | ({"game": config.game} if module_of(config.game) else {})
+    if foreign:
         raise DistrlError(
             f"{folder.path} uses {' and '.join(foreign.values())}, which is not part of distrl. "
             "Importing it runs its code: if you trust it, pass --trust-code "

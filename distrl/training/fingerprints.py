@@ -10,6 +10,7 @@ from types import ModuleType
 
 from distrl.build import foreign_classes, import_class
 from distrl.configs.schema import Config
+from distrl.envs.gym import import_games_module
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -25,11 +26,12 @@ def our_commit() -> str | None:
 
 
 def fingerprints(config: Config) -> dict[str, str]:
-    """By name, the modules of the user's classes and those of theirs that these import."""
+    """By name, the modules of the user's classes and game, and those of theirs that these import."""
     waiting = [
         sys.modules[import_class(target, config, key).__module__]
         for key, target in foreign_classes(config).items()
     ]
+    waiting += filter(None, [import_games_module(config)])
     packages = {module.__name__.partition(".")[0] for module in waiting} - {"distrl"}
     found: dict[str, str] = {}
     while waiting:

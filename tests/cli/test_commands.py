@@ -3,13 +3,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import imageio.v2 as imageio
 import pytest
 import torch
 
 import distrl
 from distrl.cli import COMMANDS, main
-from distrl.configs.compose import group_options
 from tests.support import ATARI, CARTPOLE
 
 
@@ -148,22 +146,6 @@ def test_evaluate(atari_run, capsys):
 def test_bad_playing_options(arguments, message, atari_run, capsys):
     assert main([word.replace("RUN", str(atari_run)) for word in arguments.split()]) == 2
     assert message in capsys.readouterr().err
-
-
-def test_watch_writes_an_mp4_of_the_length_asked_for(atari_run, tmp_path):
-    assert main(["watch", str(atari_run), "--out", f"{tmp_path}/new/film.mp4", "--seconds", "1"]) == 0
-    with imageio.get_reader(tmp_path / "new/film.mp4") as reader:
-        assert reader.count_frames() == 15
-
-
-@pytest.mark.parametrize("agent", group_options("agent"))
-def test_watch_draws_every_agents_distributions(agent, tmp_path):
-    run = distrl.train([*CARTPOLE, f"agent={agent}", "frames=30", f"run_dir={tmp_path}/run"])
-    assert main(["watch", str(run), "--out", f"{tmp_path}/film.gif", "--seconds", "0.05"]) == 0
-    frames = imageio.mimread(tmp_path / "film.gif")
-    red, _, blue = frames[-1][:, 370:, :3].astype(int).transpose(2, 0, 1)
-    assert len(frames) == 3
-    assert (red - blue > 100).any() and (blue - red > 100).any()  # The chosen action, and the other.
 
 
 class Touch:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from ale_py import ALEInterface, roms
 
-from distrl.games import ATARI_57
+from distrl.games import ATARI_GAMES
 from tests.envs.support import streams_for
 
 NOOP, FIRE = 0, 1
@@ -15,7 +15,7 @@ def play_one_game(games, choose):
     return timesteps
 
 
-@pytest.mark.parametrize("game", ATARI_57)
+@pytest.mark.parametrize("game", ATARI_GAMES)
 def test_every_game_loads_and_steps(game):
     games = streams_for(f"game={game}", "env.max_noops=0")
     for action in range(games.emulators.num_actions):

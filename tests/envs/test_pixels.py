@@ -28,3 +28,12 @@ def test_every_frame_up_to_the_cut_is_the_references(game, limit):
     following = games.step(actions[0])
     assert following.first.all() and not following.last.any()
     np.testing.assert_array_equal(following.frame, timesteps[0].frame)
+
+
+@pytest.mark.parametrize(("game", "options"), [("freeway", {"mode": 3}), ("breakout", {"difficulty": 1})])
+def test_a_variation_is_the_references_but_for_the_rounding_of_halves(game, options):
+    games = streams_for(f"game={game}", "env.max_noops=0", *(f"env.{k}={v}" for k, v in options.items()))
+    actions = np.random.default_rng(0).integers(3, size=(30, 1))
+    ours = np.array([timestep.frame[0] for timestep in (games.timestep, *map(games.step, actions))], int)
+    assert np.abs(ours - reference_frames(game, actions[:, 0], **options)).max() <= 1
+    assert np.abs(ours - reference_frames(game, actions[:, 0])).max() > 20

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from distrl.errors import DistrlError
-from distrl.games import find_game, find_other_game, is_gymnasium_id
+from distrl.games import find_game, is_gymnasium_id
 from distrl.scores.choice import Choice
 from distrl.scores.files.grids import Grid, SheetRow, read_grids
 from distrl.scores.files.numbers import FOOTNOTE, readings, without_remark
@@ -66,7 +66,7 @@ def read_sheet(path: Path, choice: Choice) -> Sheet:
 @lru_cache(maxsize=1024)
 def game_named(cell: str) -> str | None:
     spelling = FOOTNOTE.sub("", cell)
-    return find_game(spelling) or find_other_game(spelling) or (cell if is_gymnasium_id(cell) else None)
+    return find_game(spelling) or (cell if is_gymnasium_id(cell) else None)
 
 
 def _has_number(row: SheetRow) -> bool:

@@ -1,0 +1,58 @@
+"""One game as a Gymnasium environment, whose observations are what a policy takes."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+
+from distrl.configs.schema import Config
+from distrl.envs import make_filmed_emulator, make_member
+from distrl.errors import DistrlError
+
+_ITS_ONE_EMULATOR = np.ones(1, bool)
+
+
+class StackedEnv(gymnasium.Env):
+    """Rewards are raw, and an episode is a whole game, with `info["lives"]` counting down."""
+
+    def __init__(self, config: Config, render_mode: str | None) -> None:
+        if render_mode not in (None, "rgb_array"):
+            raise DistrlError(f'render_mode must be None or "rgb_array", not {render_mode!r}')
+        self.render_mode = render_mode
+        self.metadata = {"render_modes": ["rgb_array"], "render_fps": 60 / config.env.frame_skip}
+        self._filmed = make_filmed_emulator(config) if render_mode else None
+        self._emulator = self._filmed or make_member(config)
+        frame = self._emulator.frame_space
+        low, high = (np.stack([bound] * config.env.frame_stack) for bound in (frame.low, frame.high))
+        self.observation_space = Box(low, high, dtype=low.dtype.type)
+        self.action_space = Discrete(len(self._emulator.action_names))
+        self._stack = np.zeros_like(low)
+        self._is_seeded = self._is_playing = False
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=seed)
+        seeds = None if self._is_seeded and seed is None else [int(self.np_random.integers(2**31))]
+        frame, lives = self._emulator.reset(_ITS_ONE_EMULATOR, seeds)
+        self._is_seeded = self._is_playing = True
+        self._stack = np.zeros_like(self._stack)
+        return self._pushed(frame), {"lives": np.asarray(lives).item()}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        if not self._is_playing:
+            raise DistrlError("no game is being played: call reset() first")
+        if not self.action_space.contains(int(action)):
+            raise DistrlError(f"the action must be in {self.action_space}, not {int(action)}")
+        self._emulator.send([int(action)])
+        frame, *signals = self._emulator.receive()
+        reward, terminated, truncated, lives = (np.asarray(signal).item() for signal in signals)
+        self._is_playing = not (terminated or truncated)
+        return self._pushed(frame), float(reward), terminated, truncated, {"lives": lives}
+
+    def render(self) -> Any:
+        return self._filmed.screen() if self._filmed else None
+
+    def _pushed(self, frame: np.ndarray) -> np.ndarray:
+        self._stack = np.roll(self._stack, -1, 0)
+        self._stack[-1:] = frame
+        return self._stack.copy()

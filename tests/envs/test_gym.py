@@ -1,0 +1,151 @@
+"""Gymnasium environments with images, and a user's own."""
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.spaces import Box, Dict, Discrete
+
+import distrl
+from distrl.cli import main
+from distrl.errors import DistrlError
+from tests.envs.support import streams_for
+from tests.support import assert_same_run, start_command
+
+SHORT = ["frames=96", "learning.start_frames=64", "learning.batch_size=4", "num_envs=2", "replay.capacity=99"]
+SHORT += ["eval.episodes=1", "env.max_game_frames=20", "device=cpu", "network.hidden=[8]"]
+
+CORRIDOR = """
+import pathlib
+
+import gymnasium
+import numpy as np
+
+pathlib.Path(__file__).with_name("imported").touch()
+
+
+class Corridor(gymnasium.Env):
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 4}
+    observation_space = gymnasium.spaces.Box(0, 255, (5, 7, 3), np.uint8)
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def __init__(self, render_mode=None):
+        self.render_mode = render_mode
+
+    def reset(self, *, seed=None, options=None):
+        self.place = 0
+        return self.render(), {}
+
+    def step(self, action):
+        self.place += action
+        return self.render(), 1.0, self.place == 6, False, {}
+
+    def render(self):
+        image = np.zeros((5, 7, 3), np.uint8)
+        image[2, self.place, 1] = 255
+        return image
+
+
+gymnasium.register("Corridor-v0", Corridor)
+"""
+
+
+@pytest.fixture
+def game_showing(monkeypatch):
+    def register(space, observation=None):
+        class Still(gymnasium.Env):
+            observation_space, action_space = space, Discrete(2)
+
+            def reset(self, *, seed=None, options=None):
+                return observation, {}
+
+        spec = gymnasium.envs.registration.EnvSpec("Still-v0", Still)
+        monkeypatch.setitem(gymnasium.registry, spec.id, spec)
+        return "game=Still-v0"
+
+    return register
+
+
+@pytest.mark.parametrize(
+    ("shape", "axes"),
+    [
+        ((6, 8), (0, 1)),
+        ((6, 8, 3), (2, 0, 1)),
+        ((3, 6, 8), (0, 1, 2)),
+        ((6, 6, 9), (2, 0, 1)),
+        ((6, 6, 6), (2, 0, 1)),
+        ((9, 6, 6), (0, 1, 2)),
+    ],
+)
+def test_an_images_channels_come_first(shape, axes, game_showing):
+    image = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+    frame = streams_for(game_showing(Box(0, 255, shape, np.uint8), image)).timestep.frame[0]
+    np.testing.assert_array_equal(frame, image.transpose(axes), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("space", "image", "frame"),
+    [
+        (Box(0, 1, (1, 2), bool), [[False, True]], [[0, 255]]),
+        (Box(-1, 1, (1, 4), np.float32), [[-1, -0.6, 1, 7]], [[0, 51, 255, 255]]),
+    ],
+)
+def test_an_images_bounds_become_those_of_a_byte(space, image, frame, game_showing):
+    assert streams_for(game_showing(space, np.array(image, space.dtype))).timestep.frame[0].tolist() == frame
+
+
+@pytest.mark.parametrize(
+    ("space", "reason"),
+    [
+        (Box(-np.inf, np.inf, (5, 5)), "without bounds"),
+        (Box(0, 1, (2, 2, 2, 2)), "a vector or an image"),
+        (Dict(position=Discrete(3)), "a vector or an image"),
+    ],
+)
+def test_other_observations_get_the_reason(space, reason, game_showing):
+    with pytest.raises(DistrlError, match=reason):
+        streams_for(game_showing(space))
+
+
+def test_a_missing_module_or_id_is_named():
+    with pytest.raises(DistrlError, match="cannot import nowhere"):
+        streams_for("game=nowhere:Maze-v0")
+    with pytest.raises(DistrlError, match="Did you mean CartPole"):
+        streams_for("game=gymnasium:CartPool-v1")
+
+
+def test_a_seed_decides_a_minatar_game_whatever_was_played_before():
+    emulators = streams_for("game=MinAtar/Breakout-v1").emulators
+
+    def frames_after(action, seed):
+        emulators.step(np.array([action]))
+        emulators.reset(np.ones(1, bool), [seed])
+        return emulators.step(np.array([0])).frame
+
+    for seed in range(30):  # One first action in ten is sticky.
+        np.testing.assert_array_equal(frames_after(1, seed), frames_after(2, seed))
+
+
+@pytest.mark.parametrize("agent", ["c51", "spr"])
+def test_minatar_resumes_exactly_and_its_policy_takes_stacks_of_channels(agent, tmp_path):
+    overrides = [f"agent={agent}", "game=MinAtar/Breakout-v1", "env.frame_stack=2", *SHORT]
+    overrides += ["eval.every_frames=80"]
+    whole = distrl.train([*overrides, f"run_dir={tmp_path}/whole"])
+    distrl.train([*overrides, "frames=80", f"run_dir={tmp_path}/resumed"])
+    assert_same_run(whole, distrl.train([*overrides, f"run_dir={tmp_path}/resumed"]))
+    assert distrl.load_policy(whole).action_values(np.zeros((5, 2, 4, 10, 10), np.uint8)).shape == (5, 3)
+
+
+def test_a_users_game_trains_from_its_folder_and_is_imported_again_only_with_trust(tmp_path, capsys):
+    (tmp_path / "corridors.py").write_text(CORRIDOR)
+    training = start_command("train", "agent=dqn", "game=corridors:Corridor-v0", *SHORT, cwd=tmp_path)
+    assert "Finished" in training.communicate()[0]
+    (tmp_path / "imported").unlink()
+    run = tmp_path / "runs/corridors-Corridor-v0/dqn-control-seed0"
+    assert "corridors" in (run / "run.json").read_text()  # Its fingerprint.
+
+    watch = ["watch", str(run), "--out", f"{tmp_path}/film.gif", "--seconds", "0.05"]
+    assert main(["scores", str(run)]) == main(["status", str(run)]) == 0
+    assert main(["evaluate", str(run)]) == main(watch) == 2
+    assert capsys.readouterr().err.count("--trust-code") == 2
+    assert not (tmp_path / "imported").exists()
+    assert main(["evaluate", str(run), "--trust-code"]) == main([*watch, "--trust-code"]) == 0

@@ -1,0 +1,86 @@
+import resource
+import sys
+
+import imageio.v2 as imageio
+import numpy as np
+import pytest
+from ale_py import AtariEnv
+
+import distrl
+from distrl.cli import main
+from distrl.configs.compose import compose_config, group_options
+from distrl.envs import make_filmed_emulator
+from distrl.playing import film
+from distrl.playing.picture import Picture
+from distrl.playing.playback import evaluate
+from tests.support import ATARI, CARTPOLE, start_command
+
+
+@pytest.fixture(scope="module")
+def atari_run(tmp_path_factory):
+    return distrl.train([*ATARI, "agent=c51", "frames=8", f"run_dir={tmp_path_factory.mktemp('atari')}"])
+
+
+@pytest.mark.parametrize("overrides", [["game=air_raid"], ["game=freeway", "env.mode=0"]])
+def test_the_screen_is_the_games_own_in_colour(overrides):
+    config = compose_config([*overrides, "env.max_noops=0", "env.max_pool=false"])
+    ours, theirs = make_filmed_emulator(config), AtariEnv(config.game, repeat_action_probability=0)
+    ours.reset(np.ones(1, bool), [0])
+    theirs.reset(seed=0)
+    for action in [1, 2] * 5:
+        ours.send([action])
+        ours.receive()
+        np.testing.assert_array_equal(ours.screen(), theirs.step(action)[0])
+
+
+def test_the_film_is_of_the_game_that_the_agent_plays_pixel_for_pixel(atari_run):
+    policy = distrl.load_policy(atari_run)
+    policy.config.eval.epsilon, policy.config.env.max_game_frames = 1, 800
+    colour, grey = (film.record(policy, "mean", 3, 0, 30, agent_view) for agent_view in (False, True))
+    assert [colour[-1].score] == evaluate(policy, "mean", 3).returns
+    for ours, agents in zip(colour, grey, strict=True):  # Sticky actions and no-ops move both paddles alike.
+        paddle = ours.screen.array()[191, 8:152, 0].nonzero()[0].mean() + 8
+        seen = agents.screen.array()[76, 5:79].nonzero()[0].mean() + 5
+        assert paddle == pytest.approx(seen * 160 / 84, abs=5)
+    drawn = Picture("", policy.action_names, colour).draw(colour[-1])
+    np.testing.assert_array_equal(drawn[40:460:2, 40:360:2], colour[-1].screen.array())
+
+
+def test_watch_writes_an_mp4_of_the_length_asked_for(atari_run, tmp_path):
+    assert main(["watch", str(atari_run), "--out", f"{tmp_path}/new/film.mp4", "--seconds", "1"]) == 0
+    with imageio.get_reader(tmp_path / "new/film.mp4") as reader:
+        assert reader.count_frames() == 15
+
+
+@pytest.mark.parametrize("agent", group_options("agent"))
+def test_watch_draws_every_agents_distributions(agent, tmp_path):
+    game = ["game=MinAtar/Breakout-v1", "network=grid", "network.hidden=[16]", "replay.capacity=99"]
+    short = ["frames=8", "eval.episodes=1", "imputation.workers=0", "device=cpu"]
+    run = distrl.train([*game, *short, f"agent={agent}", f"run_dir={tmp_path}/run"])
+    assert main(["watch", str(run), "--out", f"{tmp_path}/film.gif", "--seconds", "0.05"]) == 0
+    frames = imageio.mimread(tmp_path / "film.gif")
+    red, _, blue = frames[-1][:, -380:, :3].astype(int).transpose(2, 0, 1)
+    assert len(frames) == 3
+    assert (red - blue > 100).any() and (blue - red > 100).any()  # The chosen action, and the others.
+
+
+def test_a_game_that_cannot_render_is_shown_as_the_agent_sees_it(tmp_path, monkeypatch, capsys):
+    run = distrl.train([*CARTPOLE, "agent=dqn", "frames=30", f"run_dir={tmp_path}/run"])
+    monkeypatch.setitem(sys.modules, "pygame", None)
+    assert main(["watch", str(run), "--out", f"{tmp_path}/film.mp4", "--seconds", "0.05"]) == 0
+    assert capsys.readouterr().err.count("shows what the agent sees") == 1
+
+
+@pytest.mark.parametrize("name", ["film.mp4", "film.gif"])
+def test_a_film_that_does_not_fit_on_the_disk_gets_one_line_and_the_old_one_stays(name, atari_run, tmp_path):
+    (tmp_path / name).write_text("earlier")
+    arguments = ["watch", atari_run, "--out", tmp_path / name, "--seconds", "1"]
+    watching = start_command(
+        *arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000,) * 2)
+    )
+    assert (
+        watching.communicate()[0].splitlines()[-1]
+        == f"distrl: cannot write {tmp_path / name}: File too large"
+    )
+    assert watching.returncode == 1
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
