@@ -1,6 +1,7 @@
 import resource
 import sys
 
+import cv2
 import imageio.v2 as imageio
 import numpy as np
 import pytest
@@ -36,12 +37,14 @@ def test_the_screen_is_the_games_own_in_colour(overrides):
 def test_the_film_is_of_the_game_that_the_agent_plays_pixel_for_pixel(atari_run):
     policy = distrl.load_policy(atari_run)
     policy.config.eval.epsilon, policy.config.env.max_game_frames = 1, 800
+    policy.config.env.max_pool = False
     colour, grey = (film.record(policy, "mean", 3, 0, 30, agent_view) for agent_view in (False, True))
     assert [colour[-1].score] == evaluate(policy, "mean", 3).returns
-    for ours, agents in zip(colour, grey, strict=True):  # Sticky actions and no-ops move both paddles alike.
-        paddle = ours.screen.array()[191, 8:152, 0].nonzero()[0].mean() + 8
-        seen = agents.screen.array()[76, 5:79].nonzero()[0].mean() + 5
-        assert paddle == pytest.approx(seen * 160 / 84, abs=5)
+    for ours, agents in zip(colour[:-1], grey, strict=False):  # ale-py does not redraw a game that is lost.
+        shrunk = cv2.resize(
+            cv2.cvtColor(ours.screen.array(), cv2.COLOR_RGB2GRAY), (84, 84), interpolation=cv2.INTER_AREA
+        )
+        np.testing.assert_allclose(shrunk.astype(int), agents.screen.array(), atol=2)
     drawn = Picture("", policy.action_names, colour).draw(colour[-1])
     np.testing.assert_array_equal(drawn[40:460:2, 40:360:2], colour[-1].screen.array())
 
@@ -55,7 +58,7 @@ def test_watch_writes_an_mp4_of_the_length_asked_for(atari_run, tmp_path):
 @pytest.mark.parametrize("agent", group_options("agent"))
 def test_watch_draws_every_agents_distributions(agent, tmp_path):
     game = ["game=MinAtar/Breakout-v1", "network=grid", "network.hidden=[16]", "replay.capacity=99"]
-    short = ["frames=8", "eval.episodes=1", "imputation.workers=0", "device=cpu"]
+    short = ["frames=8", "eval.episodes=1", "imputation.workers=0", "device=cpu", "num_envs=2"]
     run = distrl.train([*game, *short, f"agent={agent}", f"run_dir={tmp_path}/run"])
     assert main(["watch", str(run), "--out", f"{tmp_path}/film.gif", "--seconds", "0.05"]) == 0
     frames = imageio.mimread(tmp_path / "film.gif")
