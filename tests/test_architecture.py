@@ -51,7 +51,9 @@ def test_imports_point_downwards(package):
 
 
 def test_scores_stand_on_run_folders_alone():
-    assert own_imports("scores") <= {"runs", "games", "errors"}
+    assert own_imports("scores") <= {"runs", "games", "errors", "configs"}
+    # Plain dataclasses, for the defaults of keys that a stored run lacks.
+    assert {path[2] for path in imports_of("scores") if path[:2] == ["distrl", "configs"]} == {"schema"}
 
 
 def users_of(*libraries):

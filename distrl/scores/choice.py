@@ -1,7 +1,6 @@
 """What `--columns` and `--rename` say: which columns to show, as what, and what a file's headings hold."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -45,8 +44,10 @@ class Choice:
             if not (match := _RENAMING.fullmatch(renaming)):
                 raise DistrlError(f"--rename takes OLD=NEW, not {renaming!r}")
             new_names[match[1].strip()] = match[2].strip()
-        old_names = {new: old for old, new in new_names.items()}
-        return cls(tuple(old_names.get(name, name) for name in names), roles, new_names)
+        return cls(tuple(names), roles, new_names)
+
+    def includes(self, heading: str) -> bool:
+        return heading in self.names or self.renamings.get(heading) in self.names
 
     def role(self, heading: str) -> str:
         """`game` for "Environment name", `budgetframes` for "budget_frames"."""
@@ -54,7 +55,8 @@ class Choice:
 
     def check(self, columns: list[Column], headings: list[str]) -> None:
         """A misspelt name would otherwise choose nothing, in silence."""
-        for option, names in (("--columns", self.names), ("--rename", self.renamings)):
+        chosen = [name for name in self.names if name not in self.renamings.values()]
+        for option, names in (("--columns", chosen), ("--rename", self.renamings)):
             for name in names:
                 if not _called(name, columns, or_source=option == "--columns"):
                     raise DistrlError(f"{option}: {unknown_name('column', name, {c.label for c in columns})}")
@@ -63,8 +65,13 @@ class Choice:
             raise DistrlError(f"--columns: {problem}")
 
     def among(self, columns: list[Column]) -> list[Column]:
-        """The chosen ones, in the order given."""
-        return list(dict.fromkeys(column for name in self.names for column in _called(name, columns)))
+        """The chosen ones, in the order given. A new name means the columns that get it."""
+        renamed = self.new_names(columns)
+        called = (
+            [column for column in renamed if renamed[column] == name] or _called(name, columns)
+            for name in self.names
+        )
+        return list(dict.fromkeys(column for group in called for column in group))
 
     def new_names(self, columns: list[Column]) -> dict[Column, str]:
         """Of a user's agent and a paper's that are called alike, the user's is meant."""
@@ -73,20 +80,6 @@ class Choice:
             called = _called(old, columns, or_source=False)
             found |= dict.fromkeys([each for each in called if each.origin.kind != "shipped"] or called, new)
         return found
-
-
-def rename(columns: list[Column], new_names: dict[Column, str]) -> None:
-    """Columns that get one new name, as an agent's variants do, keep what tells them apart."""
-    uses = Counter(new_names[column] for column in columns if column in new_names)
-    for column in columns:
-        if new := new_names.get(column):
-            column.name, column.label = (
-                new + "".join(old.partition(" (")[1:]) * (uses[new] > 1)
-                for old in (column.name, column.label)
-            )
-    for names in ([column.name for column in columns], [column.label for column in columns]):
-        if repeated := [name for name, times in Counter(names).items() if times > 1 and new_names]:
-            raise DistrlError(f"--rename: two columns would be called {repeated[0]!r}")
 
 
 def _called(name: str, columns: list[Column], or_source: bool = True) -> list[Column]:

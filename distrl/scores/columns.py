@@ -49,6 +49,7 @@ class Column:
     rule: str = ""
     protocol: GameProtocol | None = None
     frames: int | None = None  # The budget, which an unfinished run has not reached.
+    recipe: str = ""  # Another agent's, by which it was trained.
     variant: dict[str, Any] = field(default_factory=dict)  # The settings that tell it from its siblings.
     unusual: dict[str, Any] = field(default_factory=dict)  # Other settings that are not the shipped agent's.
     # names.py gives these, once it has seen all the columns.
@@ -77,6 +78,10 @@ class Column:
     def has_seeds(self) -> bool:
         """Whether each score is one run's, so that their spread means something."""
         return all(run.seed and not run.seed.startswith(MEAN_OF) for run in self.runs)
+
+    @property
+    def is_warm_started(self) -> bool:
+        return "init_from" in self.variant
 
     @cached_property
     def has_curves(self) -> bool:

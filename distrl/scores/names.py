@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from distrl.errors import DistrlError
 from distrl.scores.columns import Column, Origin, agent_key
 from distrl.scores.wording import frame_count, listing, setting
 
@@ -30,14 +31,22 @@ _GAME_TITLES = {
 }
 
 
-def give_names(columns: list[Column], references: list[Column], as_in_papers: bool = False) -> None:
+def give_names(
+    columns: list[Column],
+    references: list[Column],
+    as_in_papers: bool = False,
+    new_names: dict[Column, str] | None = None,
+) -> None:
     """A reference always says where it is from. The others' labels do when their sources mix."""
-    plain = {column: _joined(column.heading, _settings(column)) for column in columns + references}
+    renamed = new_names or {}
+    headings = {column: renamed.get(column, column.heading) for column in columns + references}
+    plain = {column: _joined(heading, _settings(column)) for column, heading in headings.items()}
     everyone = Counter(plain[column] for column in columns)
     own = Counter(plain[column] for column in columns if column.origin.kind != "shipped")
     are_mixed = len({column.origin for column in columns}) > 1
     sources = _short_sources({column.origin for column in plain}, as_in_papers)
     keys = _short_keys({key for column in plain for key in column.variant})
+    uses = Counter(renamed[column] for column in plain if column in renamed)
     for column, name in plain.items():
         is_reference = column in references
         # Where names clash, a user's agent keeps its own beside a paper's.
@@ -46,15 +55,27 @@ def give_names(columns: list[Column], references: list[Column], as_in_papers: bo
         details = [f"{keys[key]}={short_value(key, value)}" for key, value in column.variant.items()]
         column.source_label = sources[column.origin]
         details += [column.source_label] * (is_reference or are_mixed)
-        column.label = _joined(paper_spelling(column.heading) if as_in_papers else column.heading, details)
+        is_respelt = as_in_papers and column not in renamed
+        column.label = _joined(_paper_spelling(column.heading) if is_respelt else headings[column], details)
+        # Columns that get one new name, as an agent's variants do, keep what tells them apart.
+        if column in renamed and uses[renamed[column]] == 1:
+            column.name = column.label = renamed[column]
     labels = Counter(column.label for column in plain)
     for column in plain:
         if labels[column.label] > 1:
             column.label = column.name
+    for column in renamed.keys() & plain:
+        for other in plain.keys() - {column}:
+            if other.name == column.name or (other.origin, plain[other]) == (column.origin, plain[column]):
+                raise DistrlError(f"--rename: two columns would be called {renamed[column]!r}")
 
 
-def paper_spelling(heading: str) -> str:
-    return _SPELLINGS.get(agent_key(heading), heading)
+def _paper_spelling(heading: str) -> str:
+    """ "ER-DQN" for er_dqn, and "ER-DQN + DER" for er_dqn-der."""
+    if agent_key(heading) in _SPELLINGS:
+        return _SPELLINGS[agent_key(heading)]
+    parts = [agent_key(part) for part in heading.split("-")]
+    return " + ".join(_SPELLINGS[part] for part in parts) if _SPELLINGS.keys() >= set(parts) else heading
 
 
 def game_title(game: str) -> str:

@@ -31,7 +31,7 @@ _PAPER_EVALUATION = {"eval.every_frames": 1_000_000, "eval.frames": 500_000, "ev
 
 # The papers evaluate each agent with an ε of its own, so agents that keep theirs share one protocol.
 _USUAL_EPSILON = 0.001
-_OTHER_EPSILONS = {"dqn": 0.05, "double_dqn": 0.01, "rainbow": 0}
+_OTHER_EPSILONS = {"dqn": 0.05, "double_dqn": 0.01, "rainbow": 0, "btr": 0.01}
 
 # What the random and human scores depend on.
 _BASELINE_KEYS = {"env.sticky_actions", "env.max_noops", "env.max_game_frames", "env.mode", "env.difficulty"}

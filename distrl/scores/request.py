@@ -9,8 +9,8 @@ from distrl.games import GAME_SETS, canonical_game
 from distrl.scores.analysis.board import Board, build_board
 from distrl.scores.analysis.matchups import Matchup, match, only_games
 from distrl.scores.baselines import Baselines
-from distrl.scores.choice import Choice, rename
-from distrl.scores.columns import Column, Source, agent_key, shared_games
+from distrl.scores.choice import Choice
+from distrl.scores.columns import Column, Source, shared_games
 from distrl.scores.files.sheet import game_named
 from distrl.scores.names import give_names
 from distrl.scores.rules import ScoringRule
@@ -41,8 +41,7 @@ class BoardRequest:
 
         pairs, landmarks = self._pairs(columns, against.columns)
         others = list(dict.fromkeys([*(theirs for _, theirs in pairs), *landmarks]))
-        give_names(columns, others, self.spelt_as_in_papers)
-        rename(columns + others, new_names)
+        give_names(columns, others, self.spelt_as_in_papers, new_names)
         matchups = [found for pair in pairs if (found := match(*pair, self.rule, self.baselines))]
         omissions = [*source.omissions, *against.omissions, *_too_short(pairs, matchups)]
         if self.against and not matchups:
@@ -89,7 +88,7 @@ def parse_games(text: str) -> frozenset[str]:
 def _counterparts(column: Column, references: list[Column], chosen: list[Column]) -> list[Column]:
     """The agent that its recipe is named after, or else its own, or else every one."""
     overlapping = [other for other in chosen or references if shared_games(column, other)]
-    for agent in (agent_key(str(column.variant.get("recipe", ""))), column.agent):
+    for agent in (column.recipe, column.agent):
         if namesakes := [other for other in overlapping if agent and other.agent == agent]:
             return namesakes
     return overlapping

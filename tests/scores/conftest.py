@@ -4,6 +4,7 @@ from dataclasses import asdict
 import pytest
 
 from distrl.cli import main
+from distrl.configs.compose import compose_config
 from distrl.configs.schema import Config
 from distrl.runs import Record, Result, RunFolder
 
@@ -31,6 +32,19 @@ def write_run(tmp_path):
         folder.write_record(Record(status=status))
         folder.write_results(Result(i * MILLION, value, 10, None) for i, value in enumerate(returns, start=1))
         written.append(folder)
+        return folder
+
+    return write
+
+
+@pytest.fixture
+def write_composed(write_run):
+    """Writes a run with the config that `distrl train OVERRIDES` has. `returns` are by frames."""
+
+    def write(overrides, returns):
+        folder = write_run([])
+        folder.write_config(asdict(compose_config(overrides.split())))
+        folder.write_results(Result(frames, value, 10, None) for frames, value in returns.items())
         return folder
 
     return write

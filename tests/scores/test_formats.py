@@ -92,8 +92,8 @@ def test_terminal_shows_markup_as_typed_and_drops_control_codes(write_run, print
 
 def test_latex_puts_the_best_in_bold(printed):
     text = printed("rowland2019", "--format", "tex")
-    assert r"er\_dqn & 1 & 57 & mean of 3 & 200M & \textbf{264.3} & \textbf{187.6} &" in text
-    assert r"qr\_dqn\_1 & 2 & 57 & mean of 3 & 200M & 230.2 & 173.8 &" in text
+    assert r"er\_dqn & 1 & \textbf{264.3} & \textbf{187.6} &" in text
+    assert r"qr\_dqn\_1 & 2 & 230.2 & 173.8 &" in text
     assert r"\textbf{16.2}" in text  # The lowest optimality gap.
     assert r"ice\_hockey & $-$2.7 & 70.2 & \textbf{$-$1.7} &" in text
 

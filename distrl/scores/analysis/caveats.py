@@ -40,6 +40,7 @@ def find_caveats(
     finder = _Finder(columns, matchups)
     caveats = [
         *finder.protocols(),
+        *finder.warm_starts(),
         *finder.budgets(),
         *finder.rules(),
         *finder.games(),
@@ -119,6 +120,11 @@ class _Finder:
             return f"Protocol {protocol}"
 
         yield from self._differing(groups, describe)
+
+    def warm_starts(self) -> Iterator[Caveat]:
+        if group := [column for column in self.everyone if column.is_warm_started]:
+            value = "Started from a trained network, whose frames are not counted"
+            yield self._about(value, group)._replace(is_omission=True)
 
     def budgets(self) -> Iterator[Caveat]:
         groups = grouped(self.budgeted, lambda column: column.frames)

@@ -11,9 +11,7 @@ HUMAN = 100.0
 RESAMPLES = 2000
 _RESAMPLES_AT_ONCE = 250  # Bounds the memory that thousands of runs take.
 
-ScoresByGame = Sequence[
-    np.ndarray
-]  # For each game, [seeds] scores. Games may have different numbers of seeds.
+ScoresByGame = Sequence[np.ndarray]  # For each game, [seeds] scores. The numbers of seeds may differ.
 
 
 class Estimate(NamedTuple):

@@ -27,9 +27,7 @@ class SheetRow(NamedTuple):
 
 
 class Grid(NamedTuple):
-    rows: Callable[
-        [], Iterator[SheetRow]
-    ]  # Made afresh on each call: kept, they take 25 times the file's size.
+    rows: Callable[[], Iterator[SheetRow]]  # Made afresh: kept, they take 25 times the file's size.
     name: str = ""  # Of a sheet or a table. Those with none are one text, split at different separators.
     decimal: str | None = None  # The decimal mark that is usual in this kind of file.
 

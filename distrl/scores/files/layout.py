@@ -84,7 +84,7 @@ def _score_column(sheet: Sheet, roles: list[str], wanted: tuple[str, ...]) -> in
 
 def _agent_columns(sheet: Sheet, candidates: list[int], choice: Choice) -> dict[int, str]:
     names = {i: unguarded(sheet.header.cells[i]) for i in candidates if sheet.header.cells[i]}
-    if not (agents := {i: name for i, name in names.items() if name in choice.names}):
+    if not (agents := {i: name for i, name in names.items() if choice.includes(name)}):
         words = {i: " " + " ".join(_WORD.findall(name[:200].lower())) for i, name in names.items()}
         plain = {f"{text} " for text in words.values() if not _QUALIFIED.fullmatch(text)}
         for i, name in names.items():

@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from pathlib import Path
 
 _TIDY = str.maketrans(dict.fromkeys("−–‒‐‑", "-") | dict.fromkeys("\u00a0\u2009\u202f’'", " "))
 
@@ -85,11 +84,11 @@ class NumberReader:
         low, high = sorted(values, key=abs)
         raise ValueError(f"{cell[:40]!r} is ambiguous. Write {high:.0f} or {low:.4f}, whichever it means.")
 
-    def notes(self, path: Path) -> Iterator[str]:
+    def notes(self, file: str) -> Iterator[str]:
         if self._remarked:
-            yield f"Ignored what follows the score in cells of {path} such as {self._remarked[:40]!r}."
+            yield f"Ignored what follows the score in cells of {file} such as {self._remarked[:40]!r}."
         if self._assumed:
-            yield f"Commas were taken to mark thousands in cells of {path} such as {self._assumed[:40]!r}."
+            yield f"Commas were taken to mark thousands in cells of {file} such as {self._assumed[:40]!r}."
 
     def whole_number(self, cell: str) -> int:
         """A count has no fraction, so its "1,000" is a thousand."""

@@ -80,13 +80,13 @@ class _ScoreFile:
             except (ValueError, DistrlError) as problem:
                 raise self.sheet.error(row, problem) from None
         if no_games:
-            source.omissions.append(f"Ignored rows of {path} that are for no game: {listing(no_games)}.")
+            source.omissions.append(f"Ignored rows of {path.name} that are for no game: {listing(no_games)}.")
         if not self.num_runs:
             raise DistrlError(" ".join([f"{path} has a header but no scores.", *source.omissions[:2]]))
         first_rows = (
             (agent, game, run.first) for agent, runs in self.agents.items() for (game, _), run in runs.items()
         )
-        source.omissions += [*self.unread.notes(first_rows), *self.numbers.notes(path)]
+        source.omissions += [*self.unread.notes(first_rows), *self.numbers.notes(path.name)]
         for agent in self.agents:
             self._add_column(source, agent)
         return source
@@ -206,10 +206,12 @@ class _ScoreFile:
                 f"Left out {count(len(empty), 'run')} of {agent} with no evaluation: {listing(empty)}."
             )
         if kept := [run for run in scored.values() if run]:
-            key = agent_key(agent.partition(" (")[0].removesuffix(CLOSED_FORM))  # A file has only the name.
+            key, recipe = (self._text(first, role) * self.layout.is_ours for role in ("agentkey", "recipe"))
+            # Other files have only the name, perhaps with a variant's settings.
+            key = key or agent_key(agent.partition(" (")[0].removesuffix(CLOSED_FORM))
             origin = Origin("file", (str(self.sheet.path),))
             stated = GameProtocol.from_cell(protocol) if protocol else None
-            source.columns.append(Column(agent, key, origin, kept, rule, stated, budget or None))
+            source.columns.append(Column(agent, key, origin, kept, rule, stated, budget or None, recipe))
 
     def _run(self, agent: str, game: str, seed: str, run: _Entries, budget: int) -> Run | None:
         reached = max(run.frames) if self._text(run.first, "frames") else None

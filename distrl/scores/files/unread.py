@@ -21,7 +21,7 @@ class UnreadColumns:
         self.steady = list(layout.unread)  # Those that have not changed within a run, as a setting would not.
         self.differing: set[int] = set()
         self.may_name_agents = (
-            not layout.is_wide and "agent" not in layout.by_role and sheet.path.stem not in choice.names
+            not layout.is_wide and "agent" not in layout.by_role and not choice.includes(sheet.path.stem)
         )
         # Before the games, an unnamed column numbers the rows.
         after_games = [i for i in layout.unread if layout.is_wide and i > (sheet.game_index or 0)]
@@ -61,10 +61,11 @@ class UnreadColumns:
                     self.differing.add(i)
         named = [] if self.layout.is_log else [i for i, heading in self.headings.items() if heading]
         if ignored := sorted({*named, *self.differing}):
-            note = f"Ignored {count(len(ignored), 'column')} of {self.sheet.path}: {self._listing(ignored)}."
-            if self.differing and (not self.layout.is_wide or "seed" in self.layout.by_role):
-                note += f" Rows that differ in {self._listing(sorted(self.differing))} count as one agent."
-            yield f"{note} Choose otherwise with --columns."
+            is_pooled = not self.layout.is_wide or "seed" in self.layout.by_role
+            pooled = sorted(self.differing) * is_pooled
+            note = f"Ignored {count(len(ignored), 'column')} of {self.sheet.path.name} (see --columns)"
+            note += "." if pooled == ignored else f": {self._listing(ignored)}."
+            yield note + f" Rows that differ in {self._listing(pooled)} count as one agent." * bool(pooled)
 
     def _ask_if_agents(self, first: SheetRow, row: SheetRow, i: int) -> None:
         heading = self.headings[i]

@@ -11,7 +11,7 @@ from distrl.scores.tables.notes import notes
 
 _FIELDS = (
     "kind", "agent", "game", "seed", "score", "normalised", "frames", "budget_frames", "unfinished",
-    "score_rollover", "rule", "protocol", "against", "value", "low", "high", "note",
+    "score_rollover", "rule", "protocol", "against", "value", "low", "high", "note", "agent_key", "recipe",
 )  # fmt: skip
 
 _Row = dict[str, Any]
@@ -54,6 +54,8 @@ def _run_rows(board: Board) -> Iterator[_Row]:
                     "score_rollover": int(run.score_rollover),
                     "rule": column.rule,
                     "protocol": str(column.protocol or ""),
+                    "agent_key": column.agent,
+                    "recipe": column.recipe,
                 }
 
 

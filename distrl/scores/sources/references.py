@@ -1,15 +1,14 @@
 """Choosing the shipped scores that a run can be set beside: the same agent, under the same protocol."""
 
-from collections.abc import Mapping
 from functools import cache
-from typing import Any
 
+from distrl.errors import DistrlError
 from distrl.games import find_game
-from distrl.runs.settings import flatten
+from distrl.runs import RunFolder
 from distrl.scores.columns import Column, agent_key
 from distrl.scores.protocol import GameProtocol, in_words
 from distrl.scores.rules import ScoringRule
-from distrl.scores.sources.run_folders import lineage
+from distrl.scores.sources.run_folders import scoring_settings
 from distrl.scores.sources.shipped import Shipped, shipped_scores
 from distrl.scores.wording import frame_count
 
@@ -19,7 +18,12 @@ def find_references(columns: list[Column], rule: ScoringRule) -> dict[Column, Co
     present = {(column.origin, column.agent) for column in columns}
     found = {}
     for column in columns:
-        if column.origin.kind == "shipped" or not column.has_curves or lineage(column.variant):
+        if (
+            column.origin.kind == "shipped"
+            or not column.has_curves
+            or column.recipe
+            or column.is_warm_started
+        ):
             continue
         for shipped in _suiting(column.agent, column.protocol):
             if (shipped.origin, column.agent) in present:
@@ -31,12 +35,16 @@ def find_references(columns: list[Column], rule: ScoringRule) -> dict[Column, Co
     return found
 
 
-def reference_range(config: Mapping[str, Any], frames: int) -> str | None:
-    """ "DQN Zoo at 3M: 19.0 to 33.5", for the evaluation at `frames` of a run with this stored config."""
-    settings, game = flatten(config), find_game(str(config["game"]))
-    if not game or lineage(settings):
+def reference_range(run: RunFolder) -> str | None:
+    """ "DQN Zoo at 3M: 19.0 to 33.5", for a run's latest evaluation. None if there is no such reference."""
+    try:
+        config, frames = run.read_config(), max(result.frames for result in run.read_results())
+        settings, game = scoring_settings(config), find_game(config["game"])
+        agent, protocol = agent_key(settings["agent.name"]), GameProtocol.of_run(settings, is_atari=True)
+    except (DistrlError, OSError, KeyError, TypeError, ValueError, AttributeError):
+        return None  # Not evaluated yet, or damaged, which is for the caller to report.
+    if not game or settings["recipe"] or settings["init_from"]:
         return None
-    agent, protocol = agent_key(settings["agent.name"]), GameProtocol.of_run(settings, is_atari=True)
     shipped = next((each for each in _suiting(agent, protocol) if each.curves), None)
     reference = shipped and _read(shipped.name, agent, ScoringRule())
     if not shipped or not reference or game not in reference.scores:

@@ -3,11 +3,13 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from distrl.configs.schema import Config
 from distrl.errors import DistrlError
 from distrl.games import find_game, is_gymnasium_id
 from distrl.runs import Record, RunFolder, find_runs
@@ -17,12 +19,21 @@ from distrl.scores.protocol import GameProtocol
 from distrl.scores.rules import ScoringRule
 from distrl.scores.wording import count, frame_count, listing
 
+# A new key's default keeps the earlier behaviour, so it is what a run from before that key had.
+_DEFAULTS = flatten(asdict(Config()))
+
 
 class _Variant(NamedTuple):
-    heading: str
     settings: dict[str, Any]
     runs: dict[Path, list[Run]]  # By the SOURCE that they were found under.
     changed_settings: dict[str, Any]
+
+    @property
+    def heading(self) -> str:
+        """er_dqn, er_dqn_closed_form, er_dqn-der"""
+        ending = CLOSED_FORM * (self.settings.get("imputation.strategy") == "closed_form")
+        recipe = self.settings["recipe"]
+        return f"{self.settings['agent.name']}{ending}" + (f"-{recipe}" if recipe else "")
 
 
 def read_run_folders(roots: list[Path], rule: ScoringRule) -> Source:
@@ -31,17 +42,16 @@ def read_run_folders(roots: list[Path], rule: ScoringRule) -> Source:
     for root, folder in _distinct_runs(roots):
         try:
             record = folder.read_record()
-            agent, settings, run = _read_run(folder, record, rule)
+            settings, run = _read_run(folder, record, rule)
         except DistrlError as error:  # One bad folder must not withhold a whole benchmark's table.
             unreadable.append(str(error))
             continue
         if run is None:
             unevaluated.append(str(folder.path))
             continue
-        # A key that is not set means the same as in a run from before that key existed.
         in_force = {key: value for key, value in settings.items() if value is not None and value != []}
         identity = json.dumps(in_force, sort_keys=True, default=str)
-        variant = _Variant(agent, settings, defaultdict(list), record.changed_settings)
+        variant = _Variant(settings, defaultdict(list), record.changed_settings)
         variants.setdefault(identity, variant).runs[root].append(run)
         if record.evaluation_changed:
             reevaluated.append(str(folder.path))
@@ -61,11 +71,23 @@ def read_run_folders(roots: list[Path], rule: ScoringRule) -> Source:
     return Source([column for each in told_apart for column in _columns(*each, rule)], omissions)
 
 
-def lineage(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings that make a run something other than its agent: another's recipe, or a trained start."""
-    is_own_recipe = settings.get("recipe") == settings.get("agent.name")
-    keys = ("init_from",) if is_own_recipe else ("recipe", "init_from")
-    return {key: settings[key] for key in keys if settings.get(key)}
+def scoring_settings(config: Mapping[str, Any]) -> dict[str, Any]:
+    """What a run learns from, and how it is evaluated: more or shorter evaluations raise the best one."""
+    flat = _DEFAULTS | flatten(config)
+    settings = learning_settings(flat | {"agent": config["agent"]})
+    for key in ("game", "seed", *ROUNDING_KEYS):
+        del settings[key]
+    for key in (
+        "init_from",
+        "eval.every_frames",
+        "eval.episodes" if flat["eval.episodes"] else "eval.frames",
+    ):
+        settings[key] = flat.get(key)
+    if settings["recipe"] == settings["agent.name"]:  # Only another agent's recipe makes a difference.
+        settings["recipe"] = None
+    if settings.get("imputation.strategy") == "closed_form":
+        del settings["imputation.jacobian"]  # Only SciPy reads it.
+    return settings
 
 
 def _distinct_runs(roots: list[Path]) -> Iterator[tuple[Path, RunFolder]]:
@@ -80,23 +102,19 @@ def _distinct_runs(roots: list[Path]) -> Iterator[tuple[Path, RunFolder]]:
                 yield root, folder
 
 
-def _read_run(folder: RunFolder, record: Record, rule: ScoringRule) -> tuple[str, dict[str, Any], Run | None]:
+def _read_run(folder: RunFolder, record: Record, rule: ScoringRule) -> tuple[dict[str, Any], Run | None]:
     config, results = folder.read_config(), folder.read_results()
     try:
-        agent, game, seed = str(config["agent"]["name"]), str(config["game"]), str(config["seed"])
-        planned_frames = int(config["frames"])
-        settings = _scoring_settings(config) | {"frames": rule.budget(planned_frames)}
+        game, seed = str(config["game"]), str(config["seed"])
+        settings = scoring_settings(config) | {"frames": rule.budget(int(config["frames"]))}
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise DistrlError(f"{folder.path / 'config.yaml'} is damaged: {error!r}") from None
-    if settings.get("imputation.strategy") == "closed_form":
-        agent += CLOSED_FORM
-        settings.pop("imputation.jacobian", None)  # Only SciPy reads it.
 
     results.sort(key=lambda result: result.frames)
     frames = np.array([result.frames for result in results])
     curve = rule.counted(ScoreCurve(frames, np.array([result.eval_return for result in results])))
     if not len(curve.frames):
-        return agent, settings, None
+        return settings, None
     past_budget = rule.frames is not None and frames[-1] >= rule.frames
     reached = int(curve.frames[-1])
     run = Run(
@@ -109,38 +127,24 @@ def _read_run(folder: RunFolder, record: Record, rule: ScoringRule) -> tuple[str
         curve=curve,
         folder=folder,
     )
-    return agent, settings, run
-
-
-def _scoring_settings(config: Mapping[str, Any]) -> dict[str, Any]:
-    """What a run learns from, and how it is evaluated: more or shorter evaluations raise the best one."""
-    settings = learning_settings(config)
-    for key in ("game", "seed", "recipe", *ROUNDING_KEYS):
-        settings.pop(key, None)
-    settings |= lineage(flatten(config))
-    evaluation = config.get("eval", {})
-    for key in ("every_frames", "episodes" if evaluation.get("episodes") else "frames"):
-        if key in evaluation:
-            settings[f"eval.{key}"] = evaluation[key]
-    return settings
+    return settings, run
 
 
 def _telling_settings(variants: list[_Variant]) -> Iterator[dict[str, Any]]:
-    """What tells each from the agent's others. A preset or a recipe stands for the many keys that it sets."""
+    """What tells each from the agent's others. A preset stands for the many keys that it sets."""
 
     def family(variant: _Variant) -> tuple[str, str, str]:
-        return variant.heading, str(variant.settings.get("preset")), str(lineage(variant.settings))
+        return variant.heading, str(variant.settings["preset"]), str(variant.settings["init_from"])
 
     presets, siblings = defaultdict(set), defaultdict(list)
     for variant in variants:
-        presets[variant.heading].add(variant.settings.get("preset"))
+        presets[variant.heading].add(variant.settings["preset"])
         siblings[family(variant)].append(variant.settings)
     varying = {key: _varying_keys(members) for key, members in siblings.items()}
     for variant in variants:
-        keys = ["preset"] * (len(presets[variant.heading]) > 1) + varying[family(variant)]
-        yield lineage(variant.settings) | {
-            key: variant.settings[key] for key in keys if key in variant.settings
-        }
+        keys = ["init_from"] * bool(variant.settings["init_from"])
+        keys += ["preset"] * (len(presets[variant.heading]) > 1) + varying[family(variant)]
+        yield {key: variant.settings[key] for key in keys if key in variant.settings}
 
 
 def _varying_keys(members: list[dict[str, Any]]) -> list[str]:
@@ -163,6 +167,7 @@ def _columns(variant: _Variant, telling: dict[str, Any], rule: ScoringRule) -> I
             rule=rule.description,
             protocol=GameProtocol.of_run(variant.settings, is_atari),
             frames=variant.settings["frames"],
+            recipe=agent_key(str(variant.settings["recipe"] or "")),
             variant=telling,
             unusual={key: value for key, value in variant.changed_settings.items() if key not in telling},
         )

@@ -4,7 +4,7 @@ from distrl.scores.analysis.board import Board
 from distrl.scores.analysis.matchups import Matchup, aggregates_of, only_games
 from distrl.scores.analysis.placement import PLACES
 from distrl.scores.names import game_title
-from distrl.scores.tables.summaries import MOST_GAMES_IN_SUMMARY, aggregate_fields, extent_fields
+from distrl.scores.tables.summaries import ESTIMATE, MOST_GAMES_IN_SUMMARY, aggregate_fields, extent_fields
 from distrl.scores.tables.table import Cell, ScoreTable, mark_best, number_cell
 from distrl.scores.wording import NOT_STATED
 
@@ -29,13 +29,12 @@ def paper_table(board: Board) -> ScoreTable:
         board.aggregates.get(column) or aggregates_of(column, board.baselines) for column in columns
     ]
     fields = extent_fields(columns) | aggregate_fields(aggregates)
-    if (
-        len({tuple(column.scores) for column in columns}) > 1
-    ):  # Over other games, the highest is not the best.
+    # Over other games, the highest is not the best.
+    if len({tuple(column.scores) for column in columns}) > 1:
         fields = {heading: [cell._replace(best=False) for cell in cells] for heading, cells in fields.items()}
     del fields["Optimality gap %"]
     footer = [
-        (heading, [cell._replace(interval=cell.interval * heading.startswith("Estimated")) for cell in cells])
+        (heading, [cell._replace(interval=cell.interval * (heading == ESTIMATE)) for cell in cells])
         for heading, cells in fields.items()
         if any(cell.text not in ("-", NOT_STATED) for cell in cells)
     ]

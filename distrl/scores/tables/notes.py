@@ -20,16 +20,17 @@ def notes(board: Board, brief: bool = False) -> list[str]:
     columns = board.columns + others
 
     def method(column: Column) -> str:
-        rule = f"{column.rule}, then the mean over seeds" if column.rule else "as given"
-        protocol = column.protocol or NOT_STATED
-        return f"from {listing(column.origin.names, 3)}. Rule: {rule}. Protocol: {protocol}."
+        rule = f"{column.rule}, then the mean over seeds" if column.rule else "scores as given"
+        return f"{rule}. Protocol: {column.protocol or NOT_STATED}."
 
-    lines = [
-        f"{whose(group, board.columns, others)}: {text}" for text, group in grouped(columns, method).items()
-    ]
-    lines += dict.fromkeys(
-        f"{each.origin.names[0]}: {each.origin.credit}" for each in columns if each.origin.credit
-    )
+    lines = []
+    for origin, members in grouped(columns, lambda column: column.origin).items():
+        methods = grouped(members, method)
+        for text, group in methods.items():
+            part = f" ({whose(group, board.columns, others)})" if len(methods) > 1 else ""
+            lines.append(f"{listing(origin.names, 3)}{part}: {text}")
+        if origin.credit:
+            lines.append(f"{origin.names[0]} is from {origin.credit}")
     lines += _on_median_estimates(board)
     pinball = f"a Video Pinball random score of {board.baselines.pinball_random:g}"
     if brief:

@@ -5,6 +5,7 @@ from typing import Any
 
 from distrl.scores.analysis.board import Board
 from distrl.scores.analysis.matchups import Matchup
+from distrl.scores.analysis.placement import PLACES
 from distrl.scores.analysis.ranking import Ranking
 from distrl.scores.analysis.statistics import Aggregates
 from distrl.scores.columns import Column
@@ -22,6 +23,7 @@ from distrl.scores.wording import NOT_STATED, frame_count, natural_order
 
 MEASURE_LABELS = {"iqm": "IQM", "median": "Median", "mean": "Mean", "optimality_gap": "Optimality gap"}
 EXTENT = ("Games", "Seeds", "Frames")
+ESTIMATE = "Estimated median of 57 %"
 MOST_GAMES_IN_SUMMARY = 2
 
 Fields = dict[str, list[Cell]]
@@ -37,8 +39,10 @@ def ranking_tables(board: Board, brief: bool = False) -> Iterator[ScoreTable]:
         fields = (
             {"Rank": [count_cell(ranking.places[column]) for column in columns]} if ranking.is_contest else {}
         )
-        fields |= extent_fields(columns)
         games = sorted({game for column in columns for game in column.scores})
+        if len(games) > max(len(ranking.games), MOST_GAMES_IN_SUMMARY) and ranking.is_contest:
+            # The other figures are over each column's own games, and may be in another order.
+            fields[ranking.basis] = mark_best([number_cell(ranking.merits[column]) for column in columns])
         if len(games) <= MOST_GAMES_IN_SUMMARY:
             fields |= {game: mark_best([number_cell(c.means.get(game)) for c in columns]) for game in games}
         measures = aggregate_fields([board.aggregates[column] for column in columns])
@@ -52,13 +56,12 @@ def ranking_tables(board: Board, brief: bool = False) -> Iterator[ScoreTable]:
                     for cell in cells
                 ]
                 for heading, cells in measures.items()
-                if heading in wanted or heading.startswith("Estimated")
+                if heading in (*wanted, ESTIMATE)
             }
         unranked = "Summary" if len(board.columns) == 1 else "Not ranked: no other has enough of its games"
         title = f"Ranked by {ranking.basis}" if ranking.is_contest else unranked
-        yield from_fields(
-            title, "Agent", [marked(board, column.label, column) for column in columns], fields | measures
-        )
+        labels = [marked(board, column.label, column) for column in columns]
+        yield from_fields(title, "Agent", labels, fields | measures | extent_fields(columns))
 
 
 def sweep_tables(board: Board) -> Iterator[ScoreTable]:
@@ -115,7 +118,7 @@ def aggregate_fields(aggregates: list[Aggregates], rivals: int | None = None) ->
         [count_cell(each.above_human) if each.games else Cell() for each in aggregates]
     )
     # No best is marked: the error is wider than most gaps between agents.
-    fields["Estimated median of 57 %"] = [
+    fields[ESTIMATE] = [
         number_cell(found.value)._replace(interval=f"± {found.relative_error * found.value:.0f}")
         if found
         else Cell()
@@ -157,9 +160,7 @@ def _sweep_table(columns: list[Column], ranking: Ranking, whose: str) -> ScoreTa
     (down, rows), (across, headings) = sorted(axes.items(), key=lambda axis: -len(axis[1]))
     cells = mark_best([number_cell(ranking.merits[column]) for column in columns])
     at = {(repr(p.get(down)), repr(p.get(across))): cell for p, cell in zip(points, cells, strict=True)}
-    if len(at) < len(columns) or 2 * len(at) <= len(rows) * len(
-        headings
-    ):  # Not a sweep: each has its own row.
+    if len(at) < len(columns) or 2 * len(at) <= len(rows) * len(headings):  # Mostly empty: no sweep.
         return None
     return ScoreTable(
         f"Sweep{whose}: {ranking.basis}",
@@ -182,14 +183,13 @@ def _pair_fields(board: Board, matchups: list[Matchup]) -> tuple[list[str], Fiel
 def _placements(board: Board, matchups: list[Matchup]) -> ScoreTable:
     labels, fields = _pair_fields(board, matchups)
     placements = [each.placement for each in matchups if each.placement]
-    chances = [(each.expected_outside, len(each.places) - 2 * each.expected_outside) for each in placements]
     fields |= {
         "Verdict": [Cell(each.verdict) for each in placements],
         "p": [Cell(f"{each.p_value:.2f}" if each.p_value >= 0.01 else "<0.01") for each in placements],
-        "Games": [Cell("/".join(map(str, each.counts.values()))) for each in placements],
-        "By chance": [Cell(f"{outside:.1f}/{inside:.1f}/{outside:.1f}") for outside, inside in chances],
+        **{place.title(): [count_cell(each.counts[place]) for each in placements] for place in PLACES},
+        "Outside by chance": [number_cell(2 * each.expected_outside) for each in placements],
     }
-    return from_fields("Below/inside/above the reference's seeds", "Pair", labels, fields)
+    return from_fields("Games below, inside and above the reference's seeds", "Pair", labels, fields)
 
 
 def _brief_pairs(board: Board, matchups: list[Matchup]) -> ScoreTable:

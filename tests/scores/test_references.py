@@ -1,0 +1,129 @@
+"""Other labs' runs, and comparing with them at any budget."""
+
+import lzma
+
+import numpy as np
+import pytest
+
+from distrl.scores.analysis.placement import place
+from distrl.scores.baselines import DATA_DIR
+from distrl.scores.columns import Column, Origin, Run
+from distrl.scores.request import BoardRequest
+from distrl.scores.rules import ScoringRule
+from distrl.scores.sources.references import reference_range
+from distrl.scores.sources.shipped import shipped_scores
+
+
+@pytest.mark.parametrize(
+    ("arguments", "measure", "expected"),
+    [
+        ("dqn_zoo --frames 10M", "median", {"c51": 29.8, "qr_dqn_1": 30.8, "dqn": 19.8, "rainbow": 83.3}),
+        ("dqn_zoo --frames 10M --pinball-random 16256.9", "median", {"qr_dqn_1": 28.8, "dqn": 18.2}),
+        ("dqn_zoo --frames 50M", "median", {"c51": 114.8, "qr_dqn_1": 118.1, "dqn": 62.6, "iqn": 143.4}),
+        ("dqn_zoo", "median", {"c51": 191.5, "qr_dqn_1": 174.9, "dqn": 84.2, "iqn": 230.0, "rainbow": 246.9}),
+        ("dopamine --rule final", "iqm", {"c51": 127.6, "dqn": 75.4, "dopamine_rainbow": 169.3}),
+        ("atari100k", "iqm", {"der": 18.3, "drq_eps": 28.0, "bbf_rr2": 94.0}),
+        ("btr", "iqm", {"btr": 732.0}),
+    ],
+)
+def test_the_shipped_runs_give_the_known_figures(scores, arguments, measure, expected):
+    agents = scores(*arguments.split(), "--columns", ",".join(expected))["agents"]
+    assert {name: agent[measure] for name, agent in agents.items()} == pytest.approx(expected, abs=0.05)
+
+
+def test_they_take_under_3_mb():
+    assert sum(file.stat().st_size for file in DATA_DIR.rglob("*.*")) < 3e6
+
+
+def test_a_command_that_uses_no_reference_opens_none(write_run, scores, monkeypatch):
+    write_run([1])
+    monkeypatch.delattr(lzma, "open")
+    assert scores("runs", "--against", "bellemare2017")["comparisons"]
+
+
+def test_atari5_estimates_the_median_of_all_games(scores, printed):
+    agents = scores("rowland2019", "--games", "atari5")["agents"]
+    found = {name: agent["median_estimate"]["value"] for name, agent in agents.items()}
+    assert found == pytest.approx({"qr_dqn_1": 160.7, "er_dqn_naive": 165.1, "er_dqn": 173.3}, abs=0.05)
+    text = printed("rowland2019", "--games", "atari5")
+    assert all(fact in text for fact in ("173.3 ± 18", "10.4%", "within about 20%", "below 40%"))
+    assert scores("rowland2019")["agents"]["er_dqn"]["median_estimate"] is None
+    assert "Under 40%" in printed("dqn_zoo", "--games", "atari5", "--frames", "1M")
+
+
+def test_each_game_is_placed_at_the_frames_that_it_has_reached(write_run, scores):
+    planned = {"frames": 200_000_000}
+    write_run([1, 2, 25], game="breakout", settings=planned, status="running")
+    write_run([21], game="pong", settings=planned, status="running")
+    write_run([0, 0], game="alien", settings=planned, status="running")
+    table = scores("runs", "--against", "dqn_zoo")
+    (comparison,) = table["comparisons"]
+    games = comparison["placement"]["games"]
+    assert games["breakout"] == {"place": "inside", "frames": 3e6, "score": 25, "low": 18.96, "high": 33.46}
+    assert [(games[game]["place"], games[game]["frames"]) for game in ("pong", "alien")] == [
+        ("above", 1e6),
+        ("below", 2e6),
+    ]
+    assert 2 * comparison["placement"]["expected_outside"] == pytest.approx(1)  # A third of three games.
+    assert not any("200M" in warning for warning in table["warnings"])
+
+
+def test_a_run_shorter_than_the_references_first_point_is_told_so(write_composed, refusal):
+    write_composed("agent=c51 frames=1e5", {100_000: 1})
+    assert "Under 1M frames" in refusal("runs", "--against", "dqn_zoo")
+
+
+def test_the_verdict_passes_a_like_agent_and_fails_a_weaker_one():
+    generator = np.random.default_rng(0)
+
+    def column(seeds, shift=0.0):
+        runs = [Run(str(g), str(s), generator.normal(shift)) for g in range(10) for s in range(seeds)]
+        return Column("", "", Origin("file", ()), runs)
+
+    alike = [place(column(1), column(5)) for _ in range(100)]
+    assert 0.88 <= np.mean([each.verdict == "consistent" for each in alike]) < 1
+    assert np.mean([10 - each.counts["inside"] for each in alike]) == pytest.approx(10 / 3, abs=0.4)
+    assert [place(column(1, shift), column(5)).verdict for shift in (-2, 2)] == ["below", "above"]
+
+
+def test_dqn_zoos_dqn_is_below_its_rainbow_at_10m():
+    dqn, rainbow = shipped_scores()["dqn_zoo"].read(ScoringRule(frames=10**7), ["dqn", "rainbow"]).columns
+    assert place(dqn, rainbow).verdict == "below"
+
+
+@pytest.mark.parametrize(
+    ("overrides", "frames", "reference", "beside_the_score"),
+    [
+        ("agent=c51", 3e6, "c51 (dqn_zoo)", "DQN Zoo at 3M: 19.0 to 33.5"),
+        ("agent=c51 eval.episodes=5", 3e6, "c51 (dqn_zoo)", "33.5 (evaluated otherwise)"),
+        ("agent=dqn preset=sticky", 1e6, "dqn (dopamine)", " (training returns)"),
+        ("agent=der", 4e5, "der (atari100k)", "Atari 100k at 400k: 6.2 to 13.8"),
+        ("agent=drq", 4e5, "drq_eps (atari100k)", "Atari 100k at 400k: 9.7 to 1"),
+        ("agent=spr", 4e5, "spr (atari100k)", "Atari 100k at 400k: 11.5 to 1"),
+        ("agent=bbf", 4e5, "bbf_rr2 (atari100k)", "Atari 100k at 400k"),
+        ("agent=btr", 1e6, "btr (btr)", "Clark et al. at 1M"),
+        ("agent=iqn preset=sticky", 1e6, None, None),
+        ("agent=c51 preset=quick", 1e6, None, None),
+        ("agent=c51 env.sticky_actions=0.1", 1e6, None, None),
+        ("agent=c51 recipe=rainbow", 1e6, None, None),
+    ],
+)
+def test_a_run_finds_the_reference_of_its_agent_and_protocol(
+    write_composed, overrides, frames, reference, beside_the_score
+):
+    run = write_composed(f"{overrides} game=breakout", {int(frames): 5})
+    board = BoardRequest(["runs"], finds_references=True).board()
+    assert [column.name for column in board.references] == ([reference] if reference else [])
+    found = reference_range(run)
+    assert beside_the_score in found if reference else found is None
+    # Protocols that differ are never compared in silence.
+    assert any("rotocol with" in line for line in board.warnings) == (found or "").endswith(")")
+
+
+def test_no_range_is_given_for_a_warm_start_or_a_damaged_run(write_run):
+    assert reference_range(write_run([1]))
+    assert reference_range(write_run([1], settings={"init_from": "other"})) is None
+    assert reference_range(write_run([])) is None
+    damaged = write_run([1])
+    damaged.config_file.write_text("agent: 3\n")
+    assert reference_range(damaged) is None
