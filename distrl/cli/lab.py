@@ -1,6 +1,7 @@
 """`distrl lab`"""
 
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from distrl.cli import command_parser
 from distrl.configs.checks import check_limits, keys
 from distrl.configs.overrides import parse_value, split, unquoted
 from distrl.errors import DistrlError, unknown_name
-from distrl.lab.catalogue import EXPERIMENTS, Experiment
+from distrl.lab.experiments.catalogue import EXPERIMENTS, Experiment
 
 
 def main(arguments: list[str]) -> int:
@@ -33,9 +34,10 @@ def main(arguments: list[str]) -> int:
     if options.out is None:
         raise DistrlError("say where the results should go, with --out DIR")
 
-    from distrl.lab.runner import run  # After the checks above, which need not wait for torch.
+    from distrl.lab.harness.runner import run  # After the checks above, which need not wait for torch.
 
-    print(run(experiment, settings, options.out.expanduser()))
+    module = import_module(f"distrl.lab.experiments.{experiment.module}")
+    print(run(module, experiment.summary, settings, options.out.expanduser()))
     print(f"The figures and their data are in {options.out}.")
     return 0
 

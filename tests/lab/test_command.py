@@ -9,8 +9,9 @@ import yaml
 from matplotlib.image import imread
 
 from distrl.cli import main
-from distrl.lab import control, runner
-from distrl.lab.catalogue import EXPERIMENTS
+from distrl.lab.experiments.catalogue import EXPERIMENTS
+from distrl.lab.experiments.lyle import lite_runs
+from distrl.lab.harness import runner
 
 SHORT_CHAIN = "lengths=3 statistics=[1,3] shown=3 steps=100 rollouts=200"
 SHORT_CONTROL = "updates=8 seeds=1 games=CartPole-v1"
@@ -52,7 +53,7 @@ def test_help_lists_an_experiments_keys(capsys):
 
 @pytest.mark.parametrize("name", EXPERIMENTS)
 def test_an_experiment_writes_figures_data_and_claims(name, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(control, "_STEPS_BEFORE_LEARNING", 64)
+    monkeypatch.setattr(lite_runs, "_STEPS_BEFORE_LEARNING", 64)
     assert lab(f"{name} {SMALL[name]} {'' if name == 'backup' else 'workers=1'} --out", tmp_path / "new") == 0
     out = tmp_path / "new"
     summary = (out / "summary.txt").read_text(encoding="utf-8")
@@ -75,7 +76,7 @@ def test_the_seed_decides_the_results_and_the_workers_do_not(tmp_path):
 
 def test_full_is_the_papers_size_and_yields_to_overrides(monkeypatch, tmp_path):
     given = []
-    monkeypatch.setattr(runner, "run", lambda experiment, settings, out: given.append(settings))
+    monkeypatch.setattr(runner, "run", lambda module, heading, settings, out: given.append(settings))
     for name in EXPERIMENTS:
         assert lab(f"{name} --full --out", tmp_path) == 0
     assert given[0].steps == 30_000

@@ -9,12 +9,12 @@ from distrl.build import build_agent, build_network
 from distrl.configs.compose import compose_config
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
-from distrl.lab.control import METHODS, Problem, learning_curve, overrides
-from distrl.lab.experiments import lite_agents
-from distrl.lab.experiments.step_sizes import STORED, best_step_size, climb, read_search
-from distrl.lab.rules import descend
-from distrl.lab.settings import GAMES
-from distrl.lab.tables import Table
+from distrl.lab.experiments.keys import GAMES
+from distrl.lab.experiments.lyle import lite_agents
+from distrl.lab.experiments.lyle.lite_runs import METHODS, Problem, learning_curve, overrides
+from distrl.lab.experiments.lyle.step_sizes import STORED, best_step_size, climb, read_search
+from distrl.lab.harness.tables import Table
+from distrl.lab.tabular.updates import descend
 from distrl.maths.particles import equally_weighted
 
 CARTPOLE = Problem("CartPole-v1", "fourier", 4)

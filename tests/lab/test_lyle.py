@@ -5,9 +5,9 @@ import math
 import pytest
 import torch
 
-from distrl.lab.couplings import Coupling
-from distrl.lab.problems import random_distributions, random_mdp
-from distrl.lab.rules import Categorical, CdfGradient, PmfGradient, descend, masses_of
+from distrl.lab.tabular.couplings import Coupling
+from distrl.lab.tabular.examples import random_distributions, random_mdp
+from distrl.lab.tabular.updates import Categorical, CdfGradient, PmfGradient, descend, masses_of
 from distrl.maths.categorical import project
 from distrl.maths.particles import Particles, mean
 

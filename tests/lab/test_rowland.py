@@ -6,11 +6,11 @@ from itertools import pairwise
 import pytest
 import torch
 
-from distrl.lab import rules
-from distrl.lab.distributions import quantiles_of, wasserstein
-from distrl.lab.mdp import MDP, START, Outcome, true_values, uniform_policy
-from distrl.lab.operators import distributional_backup, iterate
-from distrl.lab.problems import ending_with, random_distributions, random_mdp
+from distrl.lab.tabular import updates
+from distrl.lab.tabular.distributions import quantiles_of, wasserstein
+from distrl.lab.tabular.examples import ending_with, random_distributions, random_mdp
+from distrl.lab.tabular.mdp import MDP, START, Branch, true_values, uniform_policy
+from distrl.lab.tabular.operators import distributional_backup, iterate
 from distrl.maths.categorical import project
 from distrl.maths.levels import midpoints
 from distrl.maths.particles import Particles, equally_weighted
@@ -47,7 +47,7 @@ def exact_returns(mdp, policy, backups):
 
 def fork(discount, *branches):
     """One action. The start leads, with no reward, to each (probability, outcomes) branch."""
-    start = [Outcome(probability, 0, state) for state, (probability, _) in enumerate(branches, 1)]
+    start = [Branch(probability, 0, state) for state, (probability, _) in enumerate(branches, 1)]
     return MDP.from_outcomes([[start], *([outcomes] for _, outcomes in branches)], discount)
 
 
@@ -86,8 +86,8 @@ def test_lemma_4_2_moments_are_bellman_closed(generator):
 
 def test_lemma_4_4_cdrl_statistics_are_not_bellman_closed():
     """An instance of Theorem 4.3: equal statistics at the next state, and unequal ones before it."""
-    rule = rules.Categorical(evenly(0, 2, 3))
-    narrow, _ = true_and_learnt(rule, fork(0.625, (1, [Outcome(1, 1.5, None)])))
+    rule = updates.Categorical(evenly(0, 2, 3))
+    narrow, _ = true_and_learnt(rule, fork(0.625, (1, [Branch(1, 1.5, None)])))
     wide, _ = true_and_learnt(rule, fork(0.625, (1, ending_with(evenly(1, 2, 2)))))
     assert (narrow[1] - wide[1]).abs().max() < TOLERANCE
     assert narrow[START].tolist() == pytest.approx([1 / 16, 15 / 16, 0])
@@ -96,7 +96,7 @@ def test_lemma_4_4_cdrl_statistics_are_not_bellman_closed():
 
 @pytest.mark.parametrize("count", [2, 5, 10])
 def test_lemma_4_4_quantiles_are_not_bellman_closed(count):
-    discount, rule = 0.9, rules.Quantiles(midpoints(count))
+    discount, rule = 0.9, updates.Quantiles(midpoints(count))
 
     def quantiles(rewards):
         mdp = fork(discount, (0.5, ending_with(rewards)), (0.5, ending_with(rewards + 1 / count)))
@@ -110,7 +110,7 @@ def test_lemma_4_4_quantiles_are_not_bellman_closed(count):
 
 
 def test_lemma_b1_cramer_projection_in_wasserstein(generator):
-    rule = rules.Categorical(evenly(-1, 1, 6))
+    rule = updates.Categorical(evenly(-1, 1, 6))
 
     def projected(particles):
         return rule.impute(rule.statistics_of(particles))
@@ -143,7 +143,7 @@ def long_run(generator):
 @pytest.mark.parametrize("atoms", [5, 21])
 def test_theorem_4_6_cdrl_is_approximately_closed(generator, atoms):
     mdp, policy, returns, shortfall = long_run(generator)
-    rule = rules.Categorical(evenly(-2, 2, atoms))
+    rule = updates.Categorical(evenly(-2, 2, atoms))
     learnt = cdrl_statistics(rule.impute(iterate(rule, mdp, policy, 50)), rule.support)
     error = (learnt - cdrl_statistics(returns, rule.support)).abs().mean(-1).max()
     assert error + shortfall / 4 <= 0.5 / (2 * (1 - 0.5) * (atoms - 1))
@@ -152,7 +152,7 @@ def test_theorem_4_6_cdrl_is_approximately_closed(generator, atoms):
 @pytest.mark.parametrize("count", [64, 256])
 def test_theorem_4_7_qdrl_is_approximately_closed(generator, count):
     mdp, policy, returns, shortfall = long_run(generator)
-    rule = rules.Quantiles(midpoints(count))
+    rule = updates.Quantiles(midpoints(count))
     error = (iterate(rule, mdp, policy, 50) - rule.statistics_of(returns)).abs().mean(-1).max()
     assert error + shortfall <= 2 * (5 - 2 * 0.5) / ((1 - 0.5) ** 2 * count)
 
@@ -164,15 +164,15 @@ def error_in_the_mean(rule, generator):
 
 
 def test_lemma_4_8_cdrl_learns_the_mean_if_its_support_holds_every_return(generator):
-    assert error_in_the_mean(rules.Categorical(evenly(-2, 2, 4)), generator) < TOLERANCE
-    assert error_in_the_mean(rules.Categorical(evenly(-0.3, 0.3, 4)), generator) > 0.01
+    assert error_in_the_mean(updates.Categorical(evenly(-2, 2, 4)), generator) < TOLERANCE
+    assert error_in_the_mean(updates.Categorical(evenly(-0.3, 0.3, 4)), generator) > 0.01
 
 
 @pytest.mark.parametrize("count", [1, 3, 50])
 def test_lemma_4_8_qdrl_prefers_the_worse_action(count):
     rare = 1 / (4 * count)
-    actions = [[Outcome(1 - rare, 0, None), Outcome(rare, 1, None)], [Outcome(1, rare / 2, None)]]
-    mdp, rule = MDP.from_outcomes([actions], 1), rules.Quantiles(midpoints(count))
+    actions = [[Branch(1 - rare, 0, None), Branch(rare, 1, None)], [Branch(1, rare / 2, None)]]
+    mdp, rule = MDP.from_outcomes([actions], 1), updates.Quantiles(midpoints(count))
     assert true_values(mdp, uniform_policy(mdp))[START].tolist() == pytest.approx([rare, rare / 2])
     assert rule.mean(iterate(rule, mdp, uniform_policy(mdp), 1))[START].tolist() == pytest.approx(
         [0, rare / 2]
@@ -181,22 +181,22 @@ def test_lemma_4_8_qdrl_prefers_the_worse_action(count):
 
 @pytest.mark.parametrize("count", [3, 11])
 def test_edrl_in_closed_form_learns_the_mean(generator, count):
-    assert error_in_the_mean(rules.ClosedFormExpectiles(midpoints(count)), generator) < TOLERANCE
+    assert error_in_the_mean(updates.ClosedFormExpectiles(midpoints(count)), generator) < TOLERANCE
 
 
 def test_edrl_with_scipy_is_nearer_the_mean_than_naive(generator, record_property):
     same = generator.clone_state()
-    error = error_in_the_mean(rules.ScipyExpectiles(midpoints(11)), generator)
+    error = error_in_the_mean(updates.ScipyExpectiles(midpoints(11)), generator)
     record_property("scipy_error_in_the_mean", float(error))
-    assert error < error_in_the_mean(rules.NaiveExpectiles(midpoints(11)), same) / 2
+    assert error < error_in_the_mean(updates.NaiveExpectiles(midpoints(11)), same) / 2
 
 
 @pytest.mark.parametrize("depth", [4, 6, 9])
 def test_lemma_c1_one_cdrl_statistic_stays_wrong_however_many_atoms(depth):
     m, spacing = 2, 2.0**-depth
-    rule, discount = rules.Categorical(evenly(0, 1, 2**depth + 1)), 2**m / (2**m + 1)
+    rule, discount = updates.Categorical(evenly(0, 1, 2**depth + 1)), 2**m / (2**m + 1)
     reward = 1 / 2 + 2.0 ** -(m + 1) + 1.5 * spacing
-    true, learnt = true_and_learnt(rule, fork(discount, (1, [Outcome(1, reward, None)])))
+    true, learnt = true_and_learnt(rule, fork(discount, (1, [Branch(1, reward, None)])))
     up_to_half = slice(2 ** (depth - 1) + 1)
     assert true[START, up_to_half].sum() == pytest.approx(0, abs=TOLERANCE)
     assert learnt[START, up_to_half].sum() == pytest.approx(1 / (2 * (2**m + 1)))
@@ -206,8 +206,8 @@ def test_lemma_c1_one_cdrl_statistic_stays_wrong_however_many_atoms(depth):
 def test_lemma_c2_one_quantile_stays_wrong_however_many_quantiles(count):
     discount, epsilon = 0.9, 1e-4
     rare = 1 / (2 * count) - epsilon
-    up, down = ([Outcome(rare, 0, None), Outcome(1 - rare, reward, None)] for reward in (1, -1))
+    up, down = ([Branch(rare, 0, None), Branch(1 - rare, reward, None)] for reward in (1, -1))
     mdp = fork(discount, (0.5 - epsilon, up), (0.5 + epsilon, down))
-    true, learnt = true_and_learnt(rules.Quantiles(midpoints(count)), mdp)
+    true, learnt = true_and_learnt(updates.Quantiles(midpoints(count)), mdp)
     assert true[START, count // 2] == 0
     assert learnt[START, count // 2] == pytest.approx(-discount)

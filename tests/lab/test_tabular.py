@@ -4,13 +4,15 @@ import pytest
 import torch
 from scipy import stats
 
-from distrl.lab import problems, rules
-from distrl.lab.distributions import huber_quantiles_of, quantiles_of, wasserstein
-from distrl.lab.mdp import (
+from distrl.lab.experiments.keys import EpisodeSettings
+from distrl.lab.experiments.lyle.q_learning import q_learning
+from distrl.lab.tabular import examples, updates
+from distrl.lab.tabular.distributions import huber_quantiles_of, quantiles_of, wasserstein
+from distrl.lab.tabular.mdp import (
     MDP,
     START,
-    Outcome,
-    Transitions,
+    Branch,
+    Experience,
     expected_backup,
     greedy_policy,
     sampled_returns,
@@ -18,10 +20,8 @@ from distrl.lab.mdp import (
     true_values,
     uniform_policy,
 )
-from distrl.lab.operators import bootstrap, iterate
-from distrl.lab.q_learning import q_learning
-from distrl.lab.sampled import learn, update_tables
-from distrl.lab.settings import EpisodeSettings
+from distrl.lab.tabular.operators import bootstrap, iterate
+from distrl.lab.tabular.sampled import sarsa, update_tables
 from distrl.maths import quantile
 from distrl.maths.levels import midpoints
 from distrl.maths.particles import Particles, equally_weighted
@@ -32,23 +32,23 @@ SUPPORT = torch.linspace(-1, 1, 5, dtype=torch.float64)
 
 def random_particles(generator, count=9):
     values = 2 * torch.randn(count, dtype=torch.float64, generator=generator)
-    return Particles(values, problems.random_distributions((count,), generator))
+    return Particles(values, examples.random_distributions((count,), generator))
 
 
 def test_the_15_chain_has_its_known_value_and_expectiles():
-    chain = problems.n_chain(15)
-    policy = problems.forward_policy(chain)
+    chain = examples.n_chain(15)
+    policy = examples.forward_policy(chain)
     values = true_values(chain, policy)
     assert values[START, 0] == pytest.approx(-0.10829, abs=1e-5)
     assert torch.equal(greedy_policy(values), policy)
     returns = sampled_returns(chain, policy, 10_000, torch.Generator().manual_seed(0))[START]
-    expectiles = rules.NaiveExpectiles(midpoints(9)).statistics_of(equally_weighted(returns))
+    expectiles = updates.NaiveExpectiles(midpoints(9)).statistics_of(equally_weighted(returns))
     assert expectiles.tolist() == pytest.approx(TRUE_CHAIN_EXPECTILES, abs=0.06)
 
 
 @pytest.mark.parametrize(("reward", "variance"), [("uniform", 1 / 3), ("gaussian", 1)])
 def test_random_goal_rewards(reward, variance):
-    chain = problems.n_chain(2, reward)
+    chain = examples.n_chain(2, reward)
     first = torch.zeros(20_000, dtype=torch.long)
     rewards, discounts, _ = chain.step(first, first, torch.Generator().manual_seed(0))
     assert (discounts == 0).double().mean() == pytest.approx(0.95, abs=0.01)
@@ -57,10 +57,10 @@ def test_random_goal_rewards(reward, variance):
 
 
 def test_naive_expectiles_collapse_on_the_chain_and_imputed_ones_do_not():
-    chain = problems.n_chain(15)
+    chain = examples.n_chain(15)
     naive, imputed = (
-        iterate(rule(midpoints(9)), chain, problems.forward_policy(chain), 300)[START, 0].tolist()
-        for rule in (rules.NaiveExpectiles, rules.ClosedFormExpectiles)
+        iterate(rule(midpoints(9)), chain, examples.forward_policy(chain), 300)[START, 0].tolist()
+        for rule in (updates.NaiveExpectiles, updates.ClosedFormExpectiles)
     )
     collapsed = [-1.845, -1.618, -1.512, -1.444, -1.390, -1.343, -1.296, -1.244, -1.163]
     assert naive == pytest.approx(collapsed, abs=0.002)
@@ -77,14 +77,14 @@ def test_naive_expectiles_collapse_on_the_chain_and_imputed_ones_do_not():
     ],
 )
 def test_five_state_values(method, expected):
-    mdp, rule = problems.five_state(), rules.compared(torch.tensor([0, 0.5, 1]).double())[method]
+    mdp, rule = examples.five_state(), updates.compared(torch.tensor([0, 0.5, 1]).double())[method]
     assert rule.mean(iterate(rule, mdp, uniform_policy(mdp), 2))[START].tolist() == pytest.approx(
         expected, abs=0.001
     )
 
 
 @pytest.mark.parametrize(
-    ("mdp", "steps"), [(problems.gridworld(12, 0.9), 22), (problems.three_state(0.9), 2)]
+    ("mdp", "steps"), [(examples.gridworld(12, 0.9), 22), (examples.three_state(0.9), 2)]
 )
 def test_shortest_path_to_the_goal(mdp, steps):
     values = torch.zeros(mdp.shape, dtype=torch.float64)
@@ -94,8 +94,8 @@ def test_shortest_path_to_the_goal(mdp, steps):
 
 
 def test_sampled_returns_have_the_true_values(generator):
-    mdp = problems.random_mdp(3, 3, 0.5, generator)
-    policy = problems.random_distributions(mdp.shape, generator)
+    mdp = examples.random_mdp(3, 3, 0.5, generator)
+    policy = examples.random_distributions(mdp.shape, generator)
     values = true_values(mdp, policy)
     torch.testing.assert_close(expected_backup(mdp, policy, values), values)
     returns = sampled_returns(mdp, policy, 5_000, generator)
@@ -119,7 +119,7 @@ def test_exact_quantiles_minimise_the_agents_loss(generator, kappa):
 
 def test_huber_imputation_nearly_recovers_the_statistics_and_naive_does_not():
     taus = midpoints(5)
-    imputing, naive = rules.ImputedHuberQuantiles(taus, 1.0), rules.Quantiles(taus, 1.0)
+    imputing, naive = updates.ImputedHuberQuantiles(taus, 1.0), updates.Quantiles(taus, 1.0)
     statistics = naive.statistics_of(equally_weighted(torch.special.ndtri(midpoints(200))))
     assert (imputing.statistics_of(imputing.impute(statistics)) - statistics).abs().max() < 0.05
     assert (naive.statistics_of(naive.impute(statistics)) - statistics).abs().max() > 0.1
@@ -128,31 +128,31 @@ def test_huber_imputation_nearly_recovers_the_statistics_and_naive_does_not():
 @pytest.mark.parametrize(
     "rule",
     [
-        rules.Expected(),
-        rules.Categorical(SUPPORT),
-        rules.Quantiles(midpoints(3)),
-        rules.NaiveExpectiles(midpoints(3)),
+        updates.Expected(),
+        updates.Categorical(SUPPORT),
+        updates.Quantiles(midpoints(3)),
+        updates.NaiveExpectiles(midpoints(3)),
     ],
     ids=lambda rule: type(rule).__name__,
 )
 def test_sampled_updates_settle_on_the_exact_statistics(rule):
-    mdp = MDP.from_outcomes([[problems.ending_with(midpoints(50))]], 1)
+    mdp = MDP.from_outcomes([[examples.ending_with(midpoints(50))]], 1)
     experience = trajectories(mdp, uniform_policy(mdp), 30, 200, torch.Generator().manual_seed(0))
-    learnt = learn(rule, experience, 0.05)[:, -50:].mean((0, 1))
+    learnt = sarsa(rule, experience, 0.05)[:, -50:].mean((0, 1))
     torch.testing.assert_close(
         learnt, iterate(rule, mdp, uniform_policy(mdp), 1)[START, 0], atol=0.03, rtol=0
     )
 
 
 def test_learning_in_batches_equals_learning_one_at_a_time(generator):
-    mdp, rule = problems.random_mdp(6, 2, 0.9, generator), rules.Expected()
+    mdp, rule = examples.random_mdp(6, 2, 0.9, generator), updates.Expected()
     experience = trajectories(mdp, uniform_policy(mdp), 2, 150, generator)
     tables = rule.zero_table(2, *mdp.shape)
     one_at_a_time = [
-        update_tables(rule, tables, torch.arange(2), Transitions(*step), 0.3)
+        update_tables(rule, tables, torch.arange(2), Experience(*step), 0.3)
         for step in zip(*(column.T for column in experience), strict=True)
     ]
-    assert torch.equal(learn(rule, experience, 0.3), torch.stack(one_at_a_time, 1))
+    assert torch.equal(sarsa(rule, experience, 0.3), torch.stack(one_at_a_time, 1))
 
 
 def test_an_episodes_end_has_mass_one_whatever_follows_it():
@@ -163,18 +163,18 @@ def test_an_episodes_end_has_mass_one_whatever_follows_it():
 
 def test_cdf_updates_play_exactly_as_q_learning_and_pmf_updates_do_not():
     mdp, settings = (
-        problems.gridworld(5, 0.9),
+        examples.gridworld(5, 0.9),
         EpisodeSettings(episodes=30, seeds=8, epsilon=0.3, step_size=0.5),
     )
     expected, cdf, pmf = (
         q_learning(rule, mdp, settings).episode_steps
-        for rule in (rules.Expected(), rules.CdfGradient(SUPPORT), rules.PmfGradient(SUPPORT))
+        for rule in (updates.Expected(), updates.CdfGradient(SUPPORT), updates.PmfGradient(SUPPORT))
     )
     assert cdf == expected != pmf
     assert sum(run[-1] for run in expected) < sum(run[0] for run in expected) / 2
 
 
 def test_an_endless_episode_is_cut():
-    mdp = MDP.from_outcomes([[[Outcome(1, 0, START)]]], 0.9)
-    played = q_learning(rules.Expected(), mdp, EpisodeSettings(episodes=4, seeds=1, max_episode_steps=7))
+    mdp = MDP.from_outcomes([[[Branch(1, 0, START)]]], 0.9)
+    played = q_learning(updates.Expected(), mdp, EpisodeSettings(episodes=4, seeds=1, max_episode_steps=7))
     assert played.episode_steps == [[7] * 4]

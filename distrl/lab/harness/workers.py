@@ -15,10 +15,10 @@ from distrl.errors import RunFailed
 from distrl.machine import usable_cores
 from distrl.terminal import tracked
 
-Result = TypeVar("Result")
+T = TypeVar("T")
 
 
-def run_jobs(jobs: Sequence[Callable[[], Result]], workers: int | str) -> list[Result]:
+def run_jobs(jobs: Sequence[Callable[[], T]], workers: int | str) -> list[T]:
     """The results, in order. Each job seeds itself and has one thread, so `workers` changes none of them."""
     processes = min(usable_cores() if workers == "auto" else int(workers), len(jobs))
     if processes == 1:

@@ -5,27 +5,27 @@ from functools import partial
 import torch
 from matplotlib.figure import Figure
 
-from distrl.lab import rules
-from distrl.lab.claims import Claim
-from distrl.lab.jobs import run_jobs
-from distrl.lab.mdp import START, trajectories, true_values, uniform_policy
-from distrl.lab.operators import iterate
-from distrl.lab.plots import COLOURS, TRUTH, add_legend, panels, plot_mean
-from distrl.lab.problems import five_state
-from distrl.lab.sampled import learn
-from distrl.lab.settings import FiveStateSettings
-from distrl.lab.tables import Table, Tables
+from distrl.lab.experiments.keys import FiveStateSettings
+from distrl.lab.harness.claims import Claim
+from distrl.lab.harness.plots import COLOURS, TRUTH, legend_below, panels, plot_mean
+from distrl.lab.harness.tables import Table, Tables
+from distrl.lab.harness.workers import run_jobs
+from distrl.lab.tabular import updates
+from distrl.lab.tabular.examples import five_state
+from distrl.lab.tabular.mdp import START, trajectories, true_values, uniform_policy
+from distrl.lab.tabular.operators import iterate
+from distrl.lab.tabular.sampled import sarsa
 
 _POINTS = 40
 
 
 def measure(settings: FiveStateSettings) -> Tables:
-    methods = rules.compared(torch.linspace(0, 1, settings.statistics, dtype=torch.float64))
+    methods = updates.compared(torch.linspace(0, 1, settings.statistics, dtype=torch.float64))
     parts = run_jobs([partial(_learn, settings, *method) for method in methods.items()], settings.workers)
     return {name: Table(row for part in parts for row in part[name]) for name in ("values", "fixed_points")}
 
 
-def _learn(settings: FiveStateSettings, method: str, rule: rules.Rule) -> Tables:
+def _learn(settings: FiveStateSettings, method: str, rule: updates.Rule) -> Tables:
     mdp = five_state()
     # Only the first action matters, so the values of random play are the optimal values.
     policy = uniform_policy(mdp)
@@ -37,7 +37,7 @@ def _learn(settings: FiveStateSettings, method: str, rule: rules.Rule) -> Tables
 
     generator = torch.Generator().manual_seed(settings.seed)
     experience = trajectories(mdp, policy, settings.seeds, settings.steps, generator)
-    means = rule.mean(learn(rule, experience, settings.step_size))
+    means = rule.mean(sarsa(rule, experience, settings.step_size))
     values = Table()
     for window in torch.arange(settings.steps).tensor_split(_POINTS):
         for run in range(settings.seeds):
@@ -63,7 +63,7 @@ def draw(tables: Tables) -> dict[str, Figure]:
         panel.plot([], [], "o", color="white", markeredgecolor=TRUTH, label="fixed point")
         panel.set(title=method, xlabel="transitions", ylim=(0.4, 1.15))
     axes[0].set_ylabel("value")
-    add_legend(figure)
+    legend_below(figure)
     return {"values": figure}
 
 

@@ -6,13 +6,13 @@ from functools import partial
 import torch
 from matplotlib.figure import Figure
 
-from distrl.lab.claims import Claim
-from distrl.lab.couplings import Coupling
-from distrl.lab.jobs import run_jobs
-from distrl.lab.plots import COLOURS, TRUTH, panels
-from distrl.lab.problems import random_distributions, random_mdp
-from distrl.lab.settings import CoupledSettings
-from distrl.lab.tables import Table, Tables
+from distrl.lab.experiments.keys import CoupledSettings
+from distrl.lab.harness.claims import Claim
+from distrl.lab.harness.plots import COLOURS, TRUTH, panels
+from distrl.lab.harness.tables import Table, Tables
+from distrl.lab.harness.workers import run_jobs
+from distrl.lab.tabular.couplings import Coupling
+from distrl.lab.tabular.examples import random_distributions, random_mdp
 
 _EQUIVALENT = {
     "Prop. 2: exact operator": Coupling.exact_operator,

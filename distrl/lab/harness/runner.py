@@ -2,19 +2,18 @@
 
 import os
 from dataclasses import asdict
-from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import torch
 import yaml
 
 from distrl.errors import DistrlError
-from distrl.lab.catalogue import Experiment
-from distrl.lab.tables import Tables
+from distrl.lab.harness.tables import Tables
 
 
-def run(experiment: Experiment, settings: Any, out: Path) -> str:
+def run(module: ModuleType, heading: str, settings: Any, out: Path) -> str:
     """Write the settings, the tables, the figures and the summary, and return the summary."""
     if out.exists() and not out.is_dir():
         raise DistrlError(f"--out {out} is not a folder")
@@ -22,7 +21,6 @@ def run(experiment: Experiment, settings: Any, out: Path) -> str:
     if not os.access(out, os.W_OK):
         raise DistrlError(f"cannot write in {out}")
     torch.set_num_threads(1)  # These tensors are too small to share out, and threads would change the bits.
-    module = import_module(f"distrl.lab.experiments.{experiment.module}")
     tables: Tables = module.measure(settings)
     (out / "settings.yaml").write_text(
         yaml.safe_dump(asdict(settings), sort_keys=False, default_flow_style=None)
@@ -31,6 +29,6 @@ def run(experiment: Experiment, settings: Any, out: Path) -> str:
         table.write(out / f"{name}.csv")
     for name, figure in module.draw(tables).items():
         figure.savefig(out / f"{name}.png", dpi=100)
-    summary = "\n\n".join([experiment.summary, *map(str, module.judge(tables))]) + "\n"
+    summary = "\n\n".join([heading, *map(str, module.judge(tables))]) + "\n"
     (out / "summary.txt").write_text(summary, encoding="utf-8")
     return summary

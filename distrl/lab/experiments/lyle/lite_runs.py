@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from distrl.api import train
 from distrl.errors import RunFailed
-from distrl.lab.tables import Table
+from distrl.lab.harness.tables import Table
 from distrl.runs import Result
 
 METHODS = {
@@ -17,6 +17,20 @@ METHODS = {
 _EVALUATIONS = 8
 _STEPS_PER_UPDATE = 4
 _STEPS_BEFORE_LEARNING = 1_000
+
+# All that bears on learning is set here, so that tuning preset=control changes no result.
+_FROM_THE_PAPER = f"""replay.capacity=50000 learning.batch_size=128 optimizer.max_grad_norm=null
+    learning.target_every_frames={10 * _STEPS_PER_UPDATE}"""
+_OURS = """learning.discount=0.99 learning.double_q=false learning.updates_in_a_row=1
+    learning.block_updates=10 replay.n_step=1 replay.prioritized=false network.dueling=false
+    optimizer.beta1=0.9 optimizer.beta2=0.999 exploration.initial_epsilon=1 exploration.final_epsilon=0.02
+    env.frame_stack=1 env.reward_clip=null env.reseed_every_frames=10000 num_envs=16
+    eval.episodes=4 eval.epsilon=0 device=cpu precision=fp32 threads=1
+    log.progress=false checkpoint.keep_replay=false"""
+# From random weights, S51's first values would be about 50 times as scattered as DQN's.
+_FOURIER = "network=fourier network.hidden=[] network.zero_output=true optimizer.name=sgd"
+_RELU = """network=mlp network.torso.widths=[128] network.hidden=[128] network.zero_output=false
+    optimizer.name=adam optimizer.eps=1e-8"""
 
 
 class _Game(NamedTuple):
@@ -90,45 +104,10 @@ def overrides(problem: Problem, method: str) -> list[str]:
     low, high = game.support
     atoms = ["agent.num_atoms=51", f"agent.min_return={low}", f"agent.max_return={high}"]
     support = [] if method == "DQN-lite" else atoms
-    if problem.network == "fourier":
-        network = ["network=fourier", f"network.torso.order={problem.order}", "optimizer.name=sgd"]
-        # From random weights, S51's first values would be about 50 times as scattered as DQN's.
-        network += ["network.hidden=[]", "network.zero_output=true"]
-    else:
-        network = ["network=mlp", "network.torso.widths=[128]", "network.hidden=[128]"]
-        network += ["network.zero_output=false", "optimizer.name=adam", "optimizer.eps=1e-8"]
-    from_the_paper = {
-        "replay.capacity": 50_000,
-        "learning.batch_size": 128,
-        "learning.target_every_frames": 10 * _STEPS_PER_UPDATE,
-        "optimizer.max_grad_norm": "null",
-    }
-    ours = {  # All that bears on learning is here, so that tuning preset=control changes no result.
-        "learning.discount": 0.99,
-        "learning.double_q": "false",
-        "learning.updates_in_a_row": 1,
-        "learning.block_updates": 10,
-        "replay.n_step": 1,
-        "replay.prioritized": "false",
-        "network.dueling": "false",
-        "optimizer.beta1": 0.9,
-        "optimizer.beta2": 0.999,
-        "exploration.initial_epsilon": 1,
-        "env.frame_stack": 1,
-        "env.reward_clip": "null",
-        "env.reseed_every_frames": 10_000,
-        "precision": "fp32",
-        "learning.update_every_frames": _STEPS_PER_UPDATE,
-        "learning.start_frames": _STEPS_BEFORE_LEARNING,
-        "exploration.final_epsilon": 0.02,
-        "env.max_game_frames": game.episode_steps,
-        "num_envs": 16,
-        "eval.episodes": 4,
-        "eval.epsilon": 0,
-        "device": "cpu",
-        "threads": 1,
-        "log.progress": "false",
-        "checkpoint.keep_replay": "false",
-    }
-    shared = [f"{key}={value}" for key, value in (from_the_paper | ours).items()]
-    return [f"game={problem.game}", "preset=control", *METHODS[method], *support, *network, *shared]
+    network = _FOURIER + f" network.torso.order={problem.order}" if problem.network == "fourier" else _RELU
+    own = [f"game={problem.game}", f"env.max_game_frames={game.episode_steps}", *METHODS[method], *support]
+    periods = [
+        f"learning.start_frames={_STEPS_BEFORE_LEARNING}",
+        f"learning.update_every_frames={_STEPS_PER_UPDATE}",
+    ]
+    return ["preset=control", *own, *periods, *f"{network} {_FROM_THE_PAPER} {_OURS}".split()]

@@ -10,16 +10,16 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from distrl.errors import DistrlError
-from distrl.lab import rules
-from distrl.lab.claims import Claim, listed
-from distrl.lab.distributions import wasserstein
-from distrl.lab.jobs import run_jobs
-from distrl.lab.mdp import START, Transitions, sampled_returns, trajectories, true_values
-from distrl.lab.plots import COLOURS, TRUTH, add_legend, panels, plot_mean
-from distrl.lab.problems import forward_policy, n_chain
-from distrl.lab.sampled import learn
-from distrl.lab.settings import ChainSettings
-from distrl.lab.tables import Table, Tables
+from distrl.lab.experiments.keys import ChainSettings
+from distrl.lab.harness.claims import Claim, listed
+from distrl.lab.harness.plots import COLOURS, TRUTH, legend_below, panels, plot_mean
+from distrl.lab.harness.tables import Table, Tables
+from distrl.lab.harness.workers import run_jobs
+from distrl.lab.tabular import updates
+from distrl.lab.tabular.distributions import wasserstein
+from distrl.lab.tabular.examples import forward_policy, n_chain
+from distrl.lab.tabular.mdp import START, Experience, sampled_returns, trajectories, true_values
+from distrl.lab.tabular.sampled import sarsa
 from distrl.maths.levels import midpoints
 from distrl.maths.particles import equally_weighted
 
@@ -39,17 +39,17 @@ def measure(settings: ChainSettings) -> Tables:
     return {name: Table(row for part in parts for row in part[name]) for name in ("errors", "statistics")}
 
 
-def _methods(count: int, kappa: float | None) -> dict[str, rules.Rule]:
+def _methods(count: int, kappa: float | None) -> dict[str, updates.Rule]:
     taus = midpoints(count)
     if kappa is None:
         return {
-            "EDRL (SciPy)": rules.ScipyExpectiles(taus),
-            "EDRL (closed form)": rules.ClosedFormExpectiles(taus),
-            "EDRL-Naive": rules.NaiveExpectiles(taus),
+            "EDRL (SciPy)": updates.ScipyExpectiles(taus),
+            "EDRL (closed form)": updates.ClosedFormExpectiles(taus),
+            "EDRL-Naive": updates.NaiveExpectiles(taus),
         }
     return {
-        "Huber (SciPy)": rules.ImputedHuberQuantiles(taus, kappa),
-        "Huber-Naive": rules.Quantiles(taus, kappa),
+        "Huber (SciPy)": updates.ImputedHuberQuantiles(taus, kappa),
+        "Huber-Naive": updates.Quantiles(taus, kappa),
     }
 
 
@@ -59,7 +59,7 @@ def _learn_chain(settings: ChainSettings, length: int, reward: str, count: int, 
     experience, returns, value = _sample(
         length, reward, settings.seeds, steps, settings.rollouts, settings.seed
     )
-    history = learn(rule, experience, settings.step_size)
+    history = sarsa(rule, experience, settings.step_size)
     labels = {"goal_reward": reward, "length": length, "statistics": count, "method": method}
 
     errors, truth = Table(), rule.statistics_of(equally_weighted(returns[START]))
@@ -88,7 +88,7 @@ def _learn_chain(settings: ChainSettings, length: int, reward: str, count: int, 
 @lru_cache(maxsize=1)
 def _sample(
     length: int, reward: str, runs: int, steps: int, rollouts: int, seed: int
-) -> tuple[Transitions, Tensor, float]:
+) -> tuple[Experience, Tensor, float]:
     """The transitions [R, T] that every method learns from, true returns [S, rollouts], and V(x₀)."""
     chain, generator = n_chain(length, reward), torch.Generator().manual_seed(seed)
     policy = forward_policy(chain)
@@ -131,7 +131,7 @@ def _draw_along_chain(statistics: Table) -> Figure:
         row[0].set_ylabel(f"return (goal reward: {reward})")
     for panel in axes[-1]:
         panel.set_xlabel("state")
-    add_legend(figure)
+    legend_below(figure)
     return figure
 
 
@@ -150,7 +150,7 @@ def _draw_errors(errors: Table, measurement: str, title: str) -> Figure:
     for panel in axes[-1]:
         panel.set_xlabel("statistics, K")
     axes[0, 0].set_ylim(bottom=0)
-    add_legend(figure)
+    legend_below(figure)
     return figure
 
 

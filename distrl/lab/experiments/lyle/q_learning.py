@@ -5,10 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Generator, Tensor
 
-from distrl.lab.mdp import MDP, START, Transitions
-from distrl.lab.rules import Rule
-from distrl.lab.sampled import update_tables
-from distrl.lab.settings import EpisodeSettings
+from distrl.lab.experiments.keys import EpisodeSettings
+from distrl.lab.tabular.mdp import MDP, START, Experience
+from distrl.lab.tabular.sampled import update_tables
+from distrl.lab.tabular.updates import Rule
 
 _TIE = 1e-9  # Values this close are equal: else rounding alone would send equivalent rules different ways.
 
@@ -28,7 +28,7 @@ def q_learning(rule: Rule, mdp: MDP, settings: EpisodeSettings) -> Played:
         action = _epsilon_greedy(rule.mean(tables[run, state]), settings.epsilon, generator)
         reward, discount, next_state = mdp.step(state, action, generator)
         next_action = rule.mean(tables[run, next_state]).argmax(-1)
-        batch = Transitions(state, action, reward, discount, next_state, next_action)
+        batch = Experience(state, action, reward, discount, next_state, next_action)
         update_tables(rule, tables, run, batch, settings.step_size)
 
         steps += 1

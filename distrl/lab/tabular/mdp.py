@@ -11,13 +11,13 @@ from torch import Generator, Tensor
 START = 0  # Every episode begins in this state.
 
 
-class Outcome(NamedTuple):
+class Branch(NamedTuple):
     probability: float
     reward: float
     next_state: int | None  # None ends the episode.
 
 
-class Transitions(NamedTuple):
+class Experience(NamedTuple):
     """Tensors of one shape. A discount of 0 ends an episode, and the next state is then the start."""
 
     state: Tensor
@@ -38,7 +38,7 @@ class MDP:
     next_state: Tensor
 
     @classmethod
-    def from_outcomes(cls, outcomes: Sequence[Sequence[Sequence[Outcome]]], discount: float) -> "MDP":
+    def from_outcomes(cls, outcomes: Sequence[Sequence[Sequence[Branch]]], discount: float) -> "MDP":
         """From `outcomes[state][action]`, lists that need not be equally long."""
         most = max(len(action) for state in outcomes for action in state)
         table = torch.zeros(len(outcomes), len(outcomes[0]), most, 4, dtype=torch.float64)
@@ -76,7 +76,7 @@ def greedy_policy(values: Tensor) -> Tensor:
     return torch.zeros_like(values).scatter(-1, values.argmax(-1, keepdim=True), 1.0)
 
 
-def trajectories(mdp: MDP, policy: Tensor, runs: int, steps: int, generator: Generator) -> Transitions:
+def trajectories(mdp: MDP, policy: Tensor, runs: int, steps: int, generator: Generator) -> Experience:
     """Independent streams of episodes under the policy [S, A]: [R, T]."""
     state = torch.full((runs,), START)
     action = _act(policy, state, generator)
@@ -86,7 +86,7 @@ def trajectories(mdp: MDP, policy: Tensor, runs: int, steps: int, generator: Gen
         next_action = _act(policy, next_state, generator)
         played.append((state, action, reward, discount, next_state, next_action))
         state, action = next_state, next_action
-    return Transitions(*(torch.stack(column, -1) for column in zip(*played, strict=True)))
+    return Experience(*(torch.stack(column, -1) for column in zip(*played, strict=True)))
 
 
 def sampled_returns(mdp: MDP, policy: Tensor, rollouts: int, generator: Generator) -> Tensor:

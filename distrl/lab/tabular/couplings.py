@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import torch
 from torch import Generator, Tensor
 
-from distrl.lab.mdp import MDP, Transitions, expected_backup, greedy_policy, trajectories
-from distrl.lab.operators import distributional_backup, projected_backup
-from distrl.lab.problems import random_distributions
-from distrl.lab.rules import Categorical, CdfGradient, PmfGradient, descend, masses_of
-from distrl.lab.sampled import update_tables
+from distrl.lab.tabular.examples import random_distributions
+from distrl.lab.tabular.mdp import MDP, Experience, expected_backup, greedy_policy, trajectories
+from distrl.lab.tabular.operators import distributional_backup, projected_backup
+from distrl.lab.tabular.sampled import update_tables
+from distrl.lab.tabular.updates import Categorical, CdfGradient, PmfGradient, descend, masses_of
 from distrl.maths.particles import Particles, back_up, mean
 
 _MOST_PARTICLES = 20_000  # Unprojected distributions grow exponentially, so those couplings stop early.
@@ -119,12 +119,12 @@ class Coupling:
         """Semi-gradient descent, where `masses(weights)` is [S, A, K] and `values(theta)` is [S, A]."""
         rule = Categorical(self.support)
 
-        def cramer_loss(step: Transitions) -> Callable[[Tensor], Tensor]:
+        def cramer_loss(step: Experience) -> Callable[[Tensor], Tensor]:
             next_returns = rule.impute(masses(weights)[step.next_state, step.next_action])
             target = back_up(next_returns, step.reward, step.discount)
             return lambda weights: rule.cramer_loss(masses(weights)[step.state, step.action], target)
 
-        def squared_loss(step: Transitions) -> Callable[[Tensor], Tensor]:
+        def squared_loss(step: Experience) -> Callable[[Tensor], Tensor]:
             return lambda theta: _td_error(values(theta), step).square() / 2
 
         for step in self._transitions():
@@ -132,9 +132,9 @@ class Coupling:
             theta = descend(squared_loss(step), theta, self.step_size)
             yield _gap(rule.mean(masses(weights)), values(theta))
 
-    def _transitions(self) -> Iterator[Transitions]:
+    def _transitions(self) -> Iterator[Experience]:
         played = trajectories(self.mdp, self.policy, 1, self.steps, self.generator)
-        return map(Transitions, *(column[0] for column in played))
+        return map(Experience, *(column[0] for column in played))
 
     def _random_masses(self) -> Tensor:
         return random_distributions((*self.mdp.shape, len(self.support)), self.generator)
@@ -149,7 +149,7 @@ class Coupling:
         return 0.1 * torch.randn(_FEATURES, len(self.support), dtype=torch.float64, generator=self.generator)
 
 
-def _td_error(values: Tensor, step: Transitions) -> Tensor:
+def _td_error(values: Tensor, step: Experience) -> Tensor:
     """No gradient flows through the bootstrap: that is the "semi" of semi-gradient."""
     target = step.reward + step.discount * values[step.next_state, step.next_action].detach()
     return target - values[step.state, step.action]

@@ -10,12 +10,12 @@ from statistics import fmean
 from matplotlib.figure import Figure
 
 from distrl.errors import DistrlError
-from distrl.lab.claims import Claim, listed
-from distrl.lab.control import METHODS, Problem, by_problem, learning_curve, scratch_folder
-from distrl.lab.jobs import run_jobs
-from distrl.lab.plots import COLOURS, add_legend, panels
-from distrl.lab.settings import SearchSettings
-from distrl.lab.tables import Row, Table, Tables
+from distrl.lab.experiments.keys import SearchSettings
+from distrl.lab.experiments.lyle.lite_runs import METHODS, Problem, by_problem, learning_curve, scratch_folder
+from distrl.lab.harness.claims import Claim, listed
+from distrl.lab.harness.plots import COLOURS, legend_below, panels
+from distrl.lab.harness.tables import Row, Table, Tables
+from distrl.lab.harness.workers import run_jobs
 
 STORED = Path(__file__).with_name("step_sizes.csv")  # The search.csv of a default search.
 
@@ -104,7 +104,7 @@ def draw(tables: Tables) -> dict[str, Figure]:
             panel.semilogx(tried.column("step_size"), tried.column("score"), ".-", color=colour, label=method)
             panel.plot(_best(tried)["step_size"], _best(tried)["score"], "o", color=colour)
         panel.set(title=str(problem), xlabel="step size")
-    add_legend(figure)
+    legend_below(figure)
     return {"search": figure}
 
 

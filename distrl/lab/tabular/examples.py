@@ -3,7 +3,7 @@
 import torch
 from torch import Generator, Tensor
 
-from distrl.lab.mdp import MDP, START, Outcome
+from distrl.lab.tabular.mdp import MDP, START, Branch
 from distrl.maths.levels import midpoints
 
 _LEVELS = midpoints(10_000)
@@ -15,19 +15,19 @@ GOAL_REWARDS = {
 LEFT, RIGHT = 0, 1
 
 
-def ending_with(rewards: Tensor, probability: float = 1.0) -> list[Outcome]:
+def ending_with(rewards: Tensor, probability: float = 1.0) -> list[Branch]:
     """Outcomes that end the episode with one of these equally likely rewards."""
-    return [Outcome(probability / len(rewards), reward, None) for reward in rewards.tolist()]
+    return [Branch(probability / len(rewards), reward, None) for reward in rewards.tolist()]
 
 
 def n_chain(length: int, goal_reward: str = "one") -> MDP:
     """Rowland et al., Appendix E. The actions are forward and backward; the goal needs no state."""
 
-    def outcomes(state: int, advance: float) -> list[Outcome]:
-        fall = Outcome(1 - advance, -1, START)
+    def outcomes(state: int, advance: float) -> list[Branch]:
+        fall = Branch(1 - advance, -1, START)
         if state == length - 2:
             return [fall, *ending_with(GOAL_REWARDS[goal_reward], advance)]
-        return [fall, Outcome(advance, 0, state + 1)]
+        return [fall, Branch(advance, 0, state + 1)]
 
     return MDP.from_outcomes([[outcomes(x, 0.95), outcomes(x, 0.05)] for x in range(length - 1)], 0.99)
 
@@ -40,7 +40,7 @@ def forward_policy(chain: MDP) -> Tensor:
 def five_state() -> MDP:
     """Rowland et al., Section 5.2: one choice, between Exp(1) and 1.85 − Exp(1). Two states are terminal."""
     exponential = -torch.log1p(-_LEVELS)
-    choice = [[Outcome(1, 0, 1)], [Outcome(1, 0, 2)]]
+    choice = [[Branch(1, 0, 1)], [Branch(1, 0, 2)]]
     return MDP.from_outcomes(
         [choice, [ending_with(exponential)] * 2, [ending_with(1.85 - exponential)] * 2], 1
     )
@@ -49,9 +49,9 @@ def five_state() -> MDP:
 def gridworld(size: int, discount: float) -> MDP:
     """Lyle et al., Section 5.1: from one corner to the opposite one, which pays 1. Walls stop a move."""
 
-    def outcomes(row: int, column: int) -> list[Outcome]:
+    def outcomes(row: int, column: int) -> list[Branch]:
         cell = min(max(row, 0), size - 1) * size + min(max(column, 0), size - 1)
-        return [Outcome(1, 1, None) if cell == size * size - 1 else Outcome(1, 0, cell)]
+        return [Branch(1, 1, None) if cell == size * size - 1 else Branch(1, 0, cell)]
 
     moves = [(0, -1), (0, 1), (-1, 0), (1, 0)]
     cells = [divmod(cell, size) for cell in range(size * size - 1)]
@@ -62,8 +62,8 @@ def gridworld(size: int, discount: float) -> MDP:
 
 def three_state(discount: float) -> MDP:
     """Lyle et al., Section 8: the middle, left and right states. Stepping off either end pays 1."""
-    to_middle, off_the_end = [Outcome(1, 0, START)], [Outcome(1, 1, None)]
-    middle = [[Outcome(1, 0, 1)], [Outcome(1, 0, 2)]]
+    to_middle, off_the_end = [Branch(1, 0, START)], [Branch(1, 1, None)]
+    middle = [[Branch(1, 0, 1)], [Branch(1, 0, 2)]]
     return MDP.from_outcomes([middle, [off_the_end, to_middle], [to_middle, off_the_end]], discount)
 
 

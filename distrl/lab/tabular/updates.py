@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from distrl.imputation.solver import ExpectileSolver, Solver
-from distrl.lab.distributions import huber_quantiles_of, quantiles_of
-from distrl.lab.huber_solver import HuberSolver
+from distrl.lab.tabular.distributions import huber_quantiles_of, quantiles_of
+from distrl.lab.tabular.huber_solver import HuberSolver
 from distrl.maths import categorical, expectile, quantile
 from distrl.maths.levels import midpoints
 from distrl.maths.particles import Particles, equally_weighted, mean
@@ -26,9 +26,9 @@ class Rule(ABC):
     def impute(self, statistics: Tensor) -> Particles:
         """[..., K] -> [..., N]"""
 
-    @abstractmethod
     def update(self, statistics: Tensor, target: Particles, step_size: float) -> Tensor:
-        """One step towards the target: [..., K] -> [..., K]."""
+        """One step towards the target, by default a mixture with its statistics: [..., K] -> [..., K]."""
+        return statistics.lerp(self.statistics_of(target), step_size)
 
     def mean(self, statistics: Tensor) -> Tensor:
         """The value by which actions are chosen: [..., K] -> [...]."""
@@ -54,9 +54,6 @@ class Expected(Rule):
     def impute(self, statistics: Tensor) -> Particles:
         return equally_weighted(statistics)
 
-    def update(self, statistics: Tensor, target: Particles, step_size: float) -> Tensor:
-        return statistics.lerp(self.statistics_of(target), step_size)
-
 
 @dataclass(frozen=True)
 class Categorical(Rule):
@@ -69,9 +66,6 @@ class Categorical(Rule):
 
     def impute(self, statistics: Tensor) -> Particles:
         return Particles(self.support.expand_as(statistics), statistics)
-
-    def update(self, statistics: Tensor, target: Particles, step_size: float) -> Tensor:
-        return statistics.lerp(self.statistics_of(target), step_size)
 
     def cramer_loss(self, masses: Tensor, target: Particles) -> Tensor:
         """ℓ₂² / 2c for atoms c apart, the scale of Lyle et al.'s Proposition 6: [..., K] -> [...]."""

@@ -5,12 +5,12 @@ from collections import defaultdict
 import torch
 from torch import Tensor
 
-from distrl.lab.mdp import Transitions
-from distrl.lab.operators import bootstrap
-from distrl.lab.rules import Rule
+from distrl.lab.tabular.mdp import Experience
+from distrl.lab.tabular.operators import bootstrap
+from distrl.lab.tabular.updates import Rule
 
 
-def update_tables(rule: Rule, tables: Tensor, run: Tensor, batch: Transitions, step_size: float) -> Tensor:
+def update_tables(rule: Rule, tables: Tensor, run: Tensor, batch: Experience, step_size: float) -> Tensor:
     """Learn in place from transitions [B], each in its run's table [R, S, A, K]. Returns the new rows."""
     next_returns = rule.impute(tables[run, batch.next_state, batch.next_action])
     target = bootstrap(next_returns, batch.reward, batch.discount)
@@ -19,7 +19,7 @@ def update_tables(rule: Rule, tables: Tensor, run: Tensor, batch: Transitions, s
     return updated
 
 
-def learn(rule: Rule, experience: Transitions, step_size: float) -> Tensor:
+def sarsa(rule: Rule, experience: Experience, step_size: float) -> Tensor:
     """SARSA from zero on transitions [R, T]. Returns each visited pair's statistics after it: [R, T, K]."""
     runs, steps = experience.state.shape
     states = int(torch.maximum(experience.state, experience.next_state).max()) + 1
@@ -30,7 +30,7 @@ def learn(rule: Rule, experience: Transitions, step_size: float) -> Tensor:
     by_run = zip(experience.state.tolist(), experience.next_state.tolist(), strict=True)
     wave = torch.tensor([_waves(*path) for path in by_run]).flatten()
     for index in wave.argsort(stable=True).split(wave.bincount().tolist()):
-        batch = Transitions(*(column[index] for column in columns))
+        batch = Experience(*(column[index] for column in columns))
         history[index] = update_tables(rule, tables, index // steps, batch, step_size)
     return history.view(runs, steps, -1)
 

@@ -10,13 +10,13 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from scipy import stats
 
-from distrl.lab.claims import Claim
-from distrl.lab.control import METHODS, Problem, by_problem, learning_curve, scratch_folder
-from distrl.lab.experiments.step_sizes import STORED, best_step_size, read_search
-from distrl.lab.jobs import run_jobs
-from distrl.lab.plots import COLOURS, panels, plot_mean, standard_error, with_interval
-from distrl.lab.settings import FourierSettings, NetworkSettings
-from distrl.lab.tables import Table, Tables
+from distrl.lab.experiments.keys import FourierSettings, NetworkSettings
+from distrl.lab.experiments.lyle.lite_runs import METHODS, Problem, by_problem, learning_curve, scratch_folder
+from distrl.lab.experiments.lyle.step_sizes import STORED, best_step_size, read_search
+from distrl.lab.harness.claims import Claim
+from distrl.lab.harness.plots import COLOURS, panels, plot_mean, standard_error, with_interval
+from distrl.lab.harness.tables import Table, Tables
+from distrl.lab.harness.workers import run_jobs
 
 DQN, C51, S51_CDF, S51_PMF = METHODS
 _DASHES = ["-", "--", "-.", ":"]  # Curves often coincide, at a game's best or worst score.
@@ -35,16 +35,8 @@ def measure(settings: NetworkSettings) -> Tables:
     seeds = range(settings.seed, settings.seed + settings.seeds)
     with scratch_folder() as scratch:
         jobs = [
-            partial(
-                _train,
-                problem,
-                method,
-                best_step_size(search, problem, method),
-                settings.updates,
-                seed,
-                scratch,
-            )
-            for problem, method, seed in product(problems, METHODS, seeds)
+            partial(_train, *pair, best_step_size(search, *pair), settings.updates, seed, scratch)
+            for pair, seed in product(product(problems, METHODS), seeds)
         ]
         return {"curves": Table(row for part in run_jobs(jobs, settings.workers) for row in part)}
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from scipy import stats
 
-from distrl.lab.tables import Table
+from distrl.lab.harness.tables import Table
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#009E73", "#D55E00", "#CC79A7", "#E69F00", "#56B4E9"]
@@ -30,7 +30,7 @@ def panels(
     return figure, axes
 
 
-def add_legend(figure: Figure) -> None:
+def legend_below(figure: Figure) -> None:
     """One legend under all the panels, naming each label once."""
     handles: dict[str, Artist] = {}
     for panel in figure.axes:

@@ -7,14 +7,22 @@ import torch
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from distrl.lab.claims import Claim, listed
-from distrl.lab.jobs import run_jobs
-from distrl.lab.plots import COLOURS, TRUTH, add_legend, half_interval, panels, plot_mean, with_interval
-from distrl.lab.problems import gridworld, three_state
-from distrl.lab.q_learning import q_learning
-from distrl.lab.rules import CdfGradient, Expected, PmfGradient
-from distrl.lab.settings import EpisodeSettings, GridworldSettings
-from distrl.lab.tables import Table, Tables
+from distrl.lab.experiments.keys import EpisodeSettings, GridworldSettings
+from distrl.lab.experiments.lyle.q_learning import q_learning
+from distrl.lab.harness.claims import Claim, listed
+from distrl.lab.harness.plots import (
+    COLOURS,
+    TRUTH,
+    half_interval,
+    legend_below,
+    panels,
+    plot_mean,
+    with_interval,
+)
+from distrl.lab.harness.tables import Table, Tables
+from distrl.lab.harness.workers import run_jobs
+from distrl.lab.tabular.examples import gridworld, three_state
+from distrl.lab.tabular.updates import CdfGradient, Expected, PmfGradient
 
 _ROUNDING = 1e-9
 _POINTS = 50
@@ -67,7 +75,7 @@ def draw(tables: Tables) -> dict[str, Figure]:
         prediction.bar(atoms + offset * spacing, first.column("mass"), 0.4 * spacing, color=colour)
     totals.set(xlabel="Q-learning", ylabel="CDF or PMF", title="Mean steps, a point a seed")
     prediction.set(xlabel="return", ylabel="mass", title="Prediction beside the goal")
-    add_legend(figure)
+    legend_below(figure)
     return {"episodes": figure}
 
 

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from distrl.lab.mdp import MDP
-from distrl.lab.rules import Rule
+from distrl.lab.tabular.mdp import MDP
+from distrl.lab.tabular.updates import Rule
 from distrl.maths.particles import Particles, back_up
 
 

@@ -4,14 +4,14 @@ import torch
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from distrl.lab import rules
-from distrl.lab.claims import Claim, listed
-from distrl.lab.distributions import wasserstein
-from distrl.lab.mdp import MDP, START, Outcome, uniform_policy
-from distrl.lab.operators import distributional_backup
-from distrl.lab.plots import COLOURS, TRUTH, add_legend, panels
-from distrl.lab.settings import BackupSettings
-from distrl.lab.tables import Table, Tables
+from distrl.lab.experiments.keys import BackupSettings
+from distrl.lab.harness.claims import Claim, listed
+from distrl.lab.harness.plots import COLOURS, TRUTH, legend_below, panels
+from distrl.lab.harness.tables import Table, Tables
+from distrl.lab.tabular import updates
+from distrl.lab.tabular.distributions import wasserstein
+from distrl.lab.tabular.mdp import MDP, START, Branch, uniform_policy
+from distrl.lab.tabular.operators import distributional_backup
 from distrl.maths.levels import midpoints
 from distrl.maths.particles import Particles, equally_weighted, mean
 
@@ -21,14 +21,16 @@ _BOUND = 4.0  # CDRL's support is Â± this, which holds every target: 0.4 + 0.9 Ã
 
 def measure(settings: BackupSettings) -> Tables:
     # The start leads to one of two states. Only it is backed up, so where they lead does not matter.
-    branch = [[Outcome(0.6, -0.4, 1), Outcome(0.4, 0.4, 2)]]
+    branch = [[Branch(0.6, -0.4, 1), Branch(0.4, 0.4, 2)]]
     mdp = MDP.from_outcomes([branch] * 3, 0.9)
     levels = midpoints(100)
     bell, skewed = 0.5 * torch.special.ndtri(levels) - 1, -0.6 * torch.log1p(-levels)
     returns = equally_weighted(torch.stack([torch.zeros_like(levels), bell, skewed])[:, None])
 
     stages = {_EXACT: _stages(mdp, returns, None)}
-    for method, rule in rules.compared(torch.linspace(-_BOUND, _BOUND, settings.statistics).double()).items():
+    for method, rule in updates.compared(
+        torch.linspace(-_BOUND, _BOUND, settings.statistics).double()
+    ).items():
         stages[method] = _stages(mdp, returns, rule)
     particles = Table(
         {"method": method, "stage": stage, "value": value, "weight": weight}
@@ -48,7 +50,7 @@ def measure(settings: BackupSettings) -> Tables:
     return {"particles": particles, "errors": errors}
 
 
-def _stages(mdp: MDP, returns: Particles, rule: rules.Rule | None) -> dict[str, Particles]:
+def _stages(mdp: MDP, returns: Particles, rule: updates.Rule | None) -> dict[str, Particles]:
     def represent(particles: Particles) -> Particles:
         return rule.impute(rule.statistics_of(particles)) if rule else particles
 
@@ -77,7 +79,7 @@ def draw(tables: Tables) -> dict[str, Figure]:
         column[-1].set_xlabel("return")
     for panel, name in zip(axes[:, 0], rows, strict=True):
         panel.set_ylabel(name)
-    add_legend(figure)
+    legend_below(figure)
     return {"backup": figure}
 
 

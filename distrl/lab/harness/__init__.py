@@ -1,0 +1,1 @@
+"""What every experiment uses: worker processes, tables, figures, verdicts, and the output folder."""
