@@ -1,7 +1,6 @@
 """The Atari games, the ways people spell them, the usual subsets, and Gymnasium's ids."""
 
 import re
-from collections.abc import Iterable
 
 from distrl.errors import DistrlError, notice, unknown_name
 
@@ -52,6 +51,10 @@ GAME_SETS = {
     "atari1_val": ("assault",),
 }
 
+_CONTROL_IDS = ("Acrobot-v1", "CartPole-v1", "MountainCar-v0")
+_MINATAR_GAMES = ("Asterix", "Breakout", "Freeway", "Seaquest", "SpaceInvaders")
+USUAL_GYMNASIUM_IDS = (*_CONTROL_IDS, *(f"MinAtar/{game}-v1" for game in _MINATAR_GAMES))
+
 _ATARI_ID_PARTS = re.compile(r"^(ale_py:)?(ale/)?|(noframeskip|deterministic)?-v\d+$")
 _MODULE_AND_ID = re.compile(r"(?!ale_py:)([A-Za-z_][\w.]*):[\w/.-]+")
 # Outside the 57, only these have Atari ids such as Pooyan-v4. Blackjack-v1 is no Atari game.
@@ -75,7 +78,7 @@ _SPELLINGS = {_letters(game): game for game in ATARI_GAMES + _TWO_PLAYER_GAMES} 
     "montezumasrevenge": "montezuma_revenge",
     "upanddown": "up_n_down",
 }
-_CONTROL = {_letters(name): name for name in ("Acrobot-v1", "CartPole-v1", "MountainCar-v0")}
+_CONTROL = {_letters(name): name for name in _CONTROL_IDS}
 
 
 def find_game(name: str) -> str | None:
@@ -116,10 +119,9 @@ def usual_preset(game: str) -> str | None:
     return "minatar" if game.startswith("MinAtar/") else "control"
 
 
-def note_missing_sticky_actions(spellings: Iterable[str]) -> None:
-    """For games that will be played without sticky actions, as the user spelt them."""
-    atari = (name.strip() for name in spellings if find_game(name))
-    if name := next((name for name in atari if name.lower().endswith(("-v0", "-v5"))), None):
+def note_missing_sticky_actions(typed: str) -> None:
+    """`typed` names one or several games that will be played without sticky actions."""
+    if name := next(filter(find_game, re.findall(r"(?i)[\w/:.]+-v[05]\b", typed)), None):
         notice(
             f"in Gymnasium {name} has sticky actions. Here it only names the game, which is played without "
             "them: preset=sticky turns them on"

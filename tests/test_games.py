@@ -2,6 +2,8 @@ import gymnasium
 import pytest
 from ale_py import roms
 
+from distrl.benchmark.planning.request import read_request
+from distrl.benchmark.planning.variants import compose_variants
 from distrl.configs.compose import compose_config
 from distrl.errors import DistrlError
 from distrl.games import ATARI_GAMES
@@ -50,3 +52,10 @@ def test_the_games_are_the_emulators_single_player_ones():
 def test_a_spelling_gives_its_game_and_usual_preset(spelling, game, preset):
     config = compose_config([f"game={spelling}"])
     assert (config.game, config.preset) == (game, preset)
+
+
+@pytest.mark.parametrize(("preset", "notices"), [("paper", 1), ("sticky", 0)])
+def test_a_sweep_gets_that_notice_once(preset, notices, capsys):
+    overrides = ["games=[ALE/Pong-v5,Breakout-v0]", "agents=dqn,c51", f"preset={preset}"]
+    compose_variants(read_request(overrides, {"seeds": "1", "sweep_dir": "unused"}))
+    assert capsys.readouterr().err.count("preset=sticky") == notices

@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from distrl.errors import DistrlError, unknown_name
 
@@ -19,10 +20,13 @@ COMMANDS = {
     "report": "write an HTML report and its figures",
     "watch": "record an agent playing, beside its predicted returns",
     "lab": "run one of the papers' small experiments",
+    "completion": "print the script that makes your shell complete commands, agents, games and keys",
 }
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if "_ARGCOMPLETE" in os.environ:
+        import_module("distrl.cli.completion").complete()
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
         if not arguments or arguments[0].startswith("-"):
@@ -44,9 +48,24 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGINT
 
 
+class HelpShown(SystemExit):
+    """Ends `--help`, and hands the command's parser to shell completion."""
+
+    def __init__(self, parser: argparse.ArgumentParser) -> None:
+        super().__init__(0)
+        self.parser = parser
+
+
+class _Parser(argparse.ArgumentParser):
+    def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
+        if status == 0:
+            raise HelpShown(self)
+        super().exit(status, message)
+
+
 def command_parser(command: str, details: str = "") -> argparse.ArgumentParser:
     """The parser that a subcommand adds its arguments to. `details` ends its help, as written."""
-    return argparse.ArgumentParser(
+    return _Parser(
         prog=f"distrl {command}",
         description=COMMANDS[command],
         epilog=details,
@@ -57,7 +76,7 @@ def command_parser(command: str, details: str = "") -> argparse.ArgumentParser:
 def _describe(arguments: list[str]) -> int:
     from importlib.metadata import version
 
-    commands = "\n".join(f"  {name:<11}{summary}" for name, summary in COMMANDS.items())
+    commands = "\n".join(f"  {name:<12}{summary}" for name, summary in COMMANDS.items())
     parser = argparse.ArgumentParser(
         prog="distrl",
         usage="distrl COMMAND [ARGUMENTS]",

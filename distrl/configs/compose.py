@@ -57,13 +57,11 @@ def compose_config(overrides: Sequence[str]) -> Config:
     if "," in config.game and all(map(find_game, config.game.split(","))):
         raise _several_values("game", config.game)
     if not config.env.sticky_actions:
-        note_missing_sticky_actions([config.game])
+        note_missing_sticky_actions(config.game)
     if not is_gymnasium_id(config.game):
         config.game = canonical_game(config.game)
-    elif module := module_of(config.game):
-        package = module.partition(".")[0]
-        if Path(f"{package}.py").is_file() or Path(package).is_dir():
-            config.import_dirs = sorted({*config.import_dirs, str(Path.cwd())})
+    elif module_of(config.game):
+        config.import_dirs = sorted({*config.import_dirs, str(Path.cwd())})
     config.run_dir = config.run_dir or _default_run_dir(config)
     check_config(config)
     return config

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -74,7 +75,7 @@ def import_games_module(config: Config) -> ModuleType | None:
     """The module of a `game=module:Id`."""
     if (module := module_of(config.game)) is None:
         return None
-    sys.path.extend(folder for folder in config.import_dirs if folder not in sys.path)
+    sys.path.extend(folder for folder in (*config.import_dirs, str(Path.cwd())) if folder not in sys.path)
     try:
         return import_module(module)
     except (ImportError, ValueError) as error:

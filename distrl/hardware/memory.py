@@ -105,7 +105,8 @@ def check_fits(config: Config, free: int, free_on_gpu: int) -> None:
 def _sizes(config: Config) -> _Sizes:
     probe = replace(
         config,
-        game=config.game if is_gymnasium_id(config.game) else "seaquest",  # It has all 18 actions.
+        # Seaquest has all 18 actions. A mode must be tried on the game itself, which may lack it.
+        game=config.game if is_gymnasium_id(config.game) or config.env.is_variation else "seaquest",
         seed=0,
         frames=1,
         given=None,

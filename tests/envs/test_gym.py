@@ -3,6 +3,7 @@
 import gymnasium
 import numpy as np
 import pytest
+import yaml
 from gymnasium.spaces import Box, Dict, Discrete
 
 import distrl
@@ -149,3 +150,16 @@ def test_a_users_game_trains_from_its_folder_and_is_imported_again_only_with_tru
     assert capsys.readouterr().err.count("--trust-code") == 2
     assert not (tmp_path / "imported").exists()
     assert main(["evaluate", str(run), "--trust-code"]) == main([*watch, "--trust-code"]) == 0
+
+
+def test_a_sweep_gives_each_kind_of_game_its_preset_and_finds_a_users_module(tmp_path):
+    (tmp_path / "corridors.py").write_text(CORRIDOR)
+    games = "games=corridors:Corridor-v0,MinAtar/Breakout-v1"
+    sweep = start_command("benchmark", "agents=dqn", games, *SHORT, "sweep_dir=sweep", cwd=tmp_path)
+    output = sweep.communicate()[0]
+    assert sweep.returncode == 0, output
+    configs = [yaml.safe_load(file.read_text()) for file in (tmp_path / "sweep").rglob("config.yaml")]
+    assert {config["game"]: config["preset"] for config in configs} == {
+        "corridors:Corridor-v0": "control",
+        "MinAtar/Breakout-v1": "minatar",
+    }

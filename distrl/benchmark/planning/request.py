@@ -19,6 +19,7 @@ class Request(NamedTuple):
     options: Options
     dry_run: bool
     frames_per_second: float | None  # A job's speed, if the user gives it to a dry run.
+    games_as_typed: str = ""
 
     @property
     def swept_keys(self) -> list[str]:
@@ -37,11 +38,13 @@ def read_request(overrides: Sequence[str], defaults: Mapping[str, str]) -> Reque
 
     axes: dict[str, list[str]] = {}
     settings: dict[str, str] = {}
+    games_as_typed = ""
     for entries, folder in layers:
         _refuse_misplaced_keys(entries)
         for key, entry in entries.items():
             if key.partition(".")[0] not in ("launcher", "sweep_dir", "dry_run", "frames_per_second"):
                 axes[training_key(key)] = _axis(key, entry, folder)
+                games_as_typed = str(entry) if training_key(key) == "game" else games_as_typed
             elif isinstance(entry, str):
                 settings[key] = entry
             else:
@@ -54,7 +57,7 @@ def read_request(overrides: Sequence[str], defaults: Mapping[str, str]) -> Reque
     sweep_dir = Path(unquoted(settings.pop("sweep_dir"))).expanduser().absolute()
     dry_run = read_switch("dry_run", settings.pop("dry_run", "false"))
     speed = read_speed(settings.pop("frames_per_second", None))
-    return Request(axes, sweep_dir, read_options(settings), dry_run, speed)
+    return Request(axes, sweep_dir, read_options(settings), dry_run, speed, games_as_typed)
 
 
 def _refuse_misplaced_keys(entries: Mapping[str, object]) -> None:

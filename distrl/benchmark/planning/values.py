@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from distrl.configs.compose import GROUPS, group_options
 from distrl.configs.overrides import parse_sweep, unquoted
 from distrl.errors import DistrlError, unknown_name
-from distrl.games import ATARI_57, GAME_SETS, find_game, is_gymnasium_id
+from distrl.games import ATARI_57, ATARI_GAMES, GAME_SETS, canonical_game, find_game, is_gymnasium_id
 
 _SYNONYMS = {"agents": "agent", "games": "game", "seeds": "seed"}
 _NAME = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,]+))""")
@@ -55,10 +55,11 @@ def _glob_choices(key: str) -> list[str]:
 def _games(name: str) -> Iterable[str]:
     if name.lower() in GAME_SETS:
         return GAME_SETS[name.lower()]
-    game = name if is_gymnasium_id(name) else find_game(name)
-    if game is None:
-        raise unknown_name("game or set", name, [*ATARI_57, *GAME_SETS])
-    return [game]
+    if is_gymnasium_id(name):
+        return [name]
+    if find_game(name) is None:
+        raise unknown_name("game or set", name, [*ATARI_GAMES, *GAME_SETS])
+    return [canonical_game(name)]
 
 
 def _seed(key: str, text: str) -> str:

@@ -18,7 +18,7 @@ from distrl.configs.checks import check_config
 from distrl.configs.compose import compose_config, stored_config
 from distrl.configs.schema import Config
 from distrl.errors import DistrlError
-from distrl.games import is_gymnasium_id
+from distrl.games import module_of, note_missing_sticky_actions, usual_preset
 from distrl.runs import find_runs
 from distrl.runs.settings import ROUNDING_KEYS, flatten, learning_settings
 
@@ -36,9 +36,11 @@ def compose_variants(request: Request) -> list[Variant]:
     """Checks every config. Composing is slow, so it is done once for all of a variant's games and seeds."""
     axes = {"checkpoint.keep_replay": ["false"]} | request.axes
     games, seeds = axes.pop("game"), [int(seed) for seed in axes.pop("seed")]
-    families = {  # A Gymnasium id has another default preset.
-        "pong": [game for game in games if not is_gymnasium_id(game)],
-        "CartPole-v1": [game for game in games if is_gymnasium_id(game)],
+    control = next(filter(module_of, games), "CartPole-v1")  # A user's game adds to `import_dirs`.
+    examples = {None: "pong", "control": control, "minatar": "MinAtar/Breakout-v1"}  # By usual preset.
+    families = {
+        example: [game for game in games if usual_preset(game) == preset]
+        for preset, example in examples.items()
     }
     variants = []
     for values, (example, members) in product(product(*axes.values()), families.items()):
@@ -47,6 +49,8 @@ def compose_variants(request: Request) -> list[Variant]:
             config = compose_config([*overrides, f"game={example}", f"run_dir={request.sweep_dir}"])
             check_config(replace(config, seed=max(seeds)))
             variants.append(Variant(config, members, seeds))
+    if not any(variant.config.env.sticky_actions for variant in variants):
+        note_missing_sticky_actions(request.games_as_typed)
     return variants
 
 
