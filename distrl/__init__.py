@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from distrl.api import Result, check_agent, load_policy, read_results, train
+    from distrl.api import Result, check_agent, load_policy, make_env, read_results, train
 
-__all__ = ["Result", "check_agent", "load_policy", "read_results", "train"]
+__all__ = ["Result", "check_agent", "load_policy", "make_env", "read_results", "train"]
 
 
 def __getattr__(name: str) -> Any:

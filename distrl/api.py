@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
+import gymnasium
+
 from distrl.configs.compose import compose_config
+from distrl.envs.stacked import StackedEnv
 from distrl.errors import DistrlError, RunFailed
 from distrl.learning import contract
 from distrl.playing.policy import Policy
@@ -32,6 +35,12 @@ def train(overrides: Sequence[str] = (), *, on_evaluation: run.OnEvaluation | No
 def load_policy(run_dir: str | PathLike[str], *, device: str = "cpu", trust_code: bool = False) -> Policy:
     """The run's last saved network. Classes from outside distrl are imported only with `trust_code`."""
     return Policy(RunFolder(Path(run_dir)), device, trust_code)
+
+
+def make_env(source: Sequence[str] | Policy = (), *, render_mode: str | None = None) -> gymnasium.Env:
+    """A game as agents see it: the one that these overrides name, or that a policy was trained on."""
+    config = source.config if isinstance(source, Policy) else compose_config(_as_list(source))
+    return StackedEnv(config, render_mode)
 
 
 def read_results(run_dir: str | PathLike[str]) -> list[Result]:
