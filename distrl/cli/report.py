@@ -10,22 +10,32 @@ from distrl.errors import DistrlError
 
 _DETAILS = """Without --against, each agent is set beside its shipped scores under the same protocol.
 
-example:
-  distrl report runs --against rowland2019 --out report"""
+examples:
+  distrl report runs --out report
+  distrl report runs --against rowland2019 --smooth 5 --out report"""
 
 
 def main(arguments: Sequence[str]) -> int:
     parser = command_parser("report", _DETAILS)
     parser.add_argument("sources", nargs="+", metavar="SOURCE", help=SOURCE_HELP)
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write into")
+    parser.add_argument(
+        "--smooth",
+        type=int,
+        default=1,
+        metavar="N",
+        help="draw each point of a curve as the mean of the last N",
+    )
     add_scoring_options(parser)
     options = parser.parse_intermixed_args(arguments)
     if options.out.is_file():
         raise DistrlError(f"--out takes a folder, and {options.out} is a file")
+    if options.smooth < 1:
+        raise DistrlError(f"--smooth takes a number of evaluations, 1 or more, not {options.smooth}")
     board = replace(request_from(options, for_paper=True), finds_references=True).board()
     print_warnings(board)
 
     from distrl.scores.report import write_report  # Matplotlib is slow to import: --help does without.
 
-    print(write_report(board, options.out))
+    print(write_report(board, options.out, options.smooth))
     return 0

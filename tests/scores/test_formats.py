@@ -98,6 +98,14 @@ def test_latex_puts_the_best_in_bold(printed):
     assert r"ice\_hockey & $-$2.7 & 70.2 & \textbf{$-$1.7} &" in text
 
 
+def test_one_latex_table_holds_the_users_columns_beside_the_papers(write_run, printed):
+    write_run([20.9], "er_dqn")
+    text = printed("runs", "rowland2019", "--rename", "er_dqn=Ours", "--format", "tex-table")
+    assert text.count(r"\begin{tabular}") == 1
+    assert r"\shortstack[r]{ER-DQN Naive\\(Rowland 2019)} & Ours \\" in text
+    assert r"Alien & 6,212.0 & \textbf{7,279.5} & 5,056.2 & - \\" in text
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex on PATH")
 @pytest.mark.parametrize("main_file", ["scores.tex", "paper.tex"])
 def test_latex_compiles_alone_and_inside_a_paper(study, printed, main_file):

@@ -2,14 +2,17 @@ import re
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
+from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from distrl.cli import main
 from distrl.games import ATARI_57
 from distrl.runs import Calibration
 from distrl.scores.report.calibration import calibration
-from distrl.scores.report.curves import normalised_curves, training_curves
+from distrl.scores.report.curves import learning_curves, training_curves
+from distrl.scores.report.improvement import improvements
+from distrl.scores.report.series import CurveView, aggregate_series
 from distrl.scores.report.style import assign_styles
 from distrl.scores.request import BoardRequest
 
@@ -21,18 +24,111 @@ def report(*arguments):
     return Path("out/report.html")
 
 
-def board(against=None):
-    return BoardRequest(["runs"], against).board()
+def board(*sources, against=None):
+    return BoardRequest(sources or ["runs"], against, finds_references=True, spelt_as_in_papers=True).board()
 
 
-def test_one_unfinished_run_gets_every_figure_and_its_paper(write_run):
+def drawn(draw, scored, *options):
+    (plot,) = draw(scored, assign_styles(scored), *options)
+    return plot
+
+
+def colours(scored):
+    return {column.label: style.colour for column, style in assign_styles(scored).items()}
+
+
+def test_one_unfinished_run_gets_every_figure_with_its_files_and_its_reference(write_run, monkeypatch):
+    sizes, save = set(), Figure.savefig
+
+    def measure_and_save(figure, *arguments, **options):
+        save(figure, *arguments, **options)
+        sizes.update(5.5 * text.get_size() / figure.get_figwidth() for text in figure.findobj(Text))
+
+    monkeypatch.setattr(Figure, "savefig", measure_and_save)
     write_run([-20], "c51", settings={"frames": 200_000_000}, status="running")
     page = report("runs").read_text(encoding="utf-8")
+    assert min(sizes) >= 7  # Points, at the narrowest text width.
     for figure in FIGURES:
         assert Path(f"out/{figure}.pdf").read_bytes().startswith(b"%PDF")
         assert Path(f"out/{figure}.png").read_bytes().startswith(b"\x89PNG")
+    assert "c51,pong,1000000,-20.0,," in Path("out/training_curves.csv").read_text()
     assert all(text in page for text in ("1 run unfinished", "1M of 200M", "C51 (DQN Zoo)"))
-    assert set(re.findall(r'(?:src|href)="(.{5})', page)) == {"data:"}
+    files = {f"{figure}.{kind}" for figure in FIGURES for kind in ("pdf", "png", "csv")}
+    assert set(re.findall(r'(?:src|href)="(?!data:|#)([^"]*)', page)) == files
+    assert set(re.findall(r'href="#([^"]*)', page)) <= set(re.findall(r'id="([^"]*)', page))
+
+
+def test_mixed_sources_with_unequal_games_keep_their_ranks_names_and_colours(write_run):
+    write_run([900], "er_dqn", "breakout")
+    write_run([1], "c51", "breakout")
+    Path("far/away").mkdir(parents=True)
+    rows = [f"{game},{1e6 * (game != 'breakout')},1" for game in ATARI_57]
+    Path("far/away/lab.csv").write_text("\n".join(["game,rainbow,c51", *rows]))
+    mixed = board("runs", "rowland2019", "far/away/lab.csv")
+    wide, narrow = (
+        [(column.label, place) for column, place in each.places.items()] for each in mixed.rankings
+    )
+    assert wide == [
+        ("Rainbow (lab)", 1),
+        ("ER-DQN (Rowland 2019)", 2),
+        ("QR-DQN-1 (Rowland 2019)", 3),
+        ("ER-DQN Naive (Rowland 2019)", 4),
+        ("C51 (lab)", 5),
+    ]
+    assert narrow == [("ER-DQN (ours)", 1), ("C51 (ours)", 2)]
+    assert [each.basis for each in mixed.rankings] == ["IQM on 57 games", "IQM on breakout"]
+    assert mixed.improvements == []  # One run against one.
+    assert mixed.warnings[0] == "200M frames: the 3 published. 1M: ER-DQN (ours), C51 (ours)."
+    assert {column.label for column in mixed.caveats[0].columns} == {"ER-DQN (ours)", "C51 (ours)"}
+
+    found, elsewhere = colours(mixed), colours(board("rowland2019", "bellemare2017", "hessel2018"))
+    assert found["ER-DQN (ours)"] == found["ER-DQN (Rowland 2019)"] == elsewhere["ER-DQN (Rowland 2019)"]
+    assert found["C51 (ours)"] == found["C51 (DQN Zoo)"] == elsewhere["C51 (Bellemare 2017)"]
+    assert found["Rainbow (lab)"] == elsewhere["Rainbow (Hessel 2018)"]
+    assert len(set(found.values())) == 5
+    assert len(set(assign_styles(mixed).values())) == len(found)
+
+
+def test_an_own_agent_keeps_its_colour_beside_others(write_run):
+    write_run([1], "mine")
+    alone = colours(board())["mine"]
+    write_run([5], "another")
+    assert colours(board("runs", "rowland2019"))["mine (ours)"] == alone
+
+
+def test_the_references_band_covers_the_same_frames_and_the_axes_fit_the_curves(write_run):
+    write_run([1, 9, 25], game="breakout", settings={"frames": 200_000_000}, status="running")
+    (axes,) = drawn(training_curves, board("runs", "bellemare2017")).figure.axes
+    band = axes.collections[0].get_paths()[0].vertices
+    assert tuple(band.max(axis=0)) == (3e6, 33.46)
+    assert axes.get_xlim()[1] < 3.5e6 and axes.get_ylim()[1] < 45
+    assert "748↑" in [text.get_text() for text in axes.texts]  # C51 after 200M frames.
+
+
+def test_long_curves_among_the_sources_are_cut_where_the_runs_end(write_run):
+    write_run([1, 9], game="breakout")
+    plot = drawn(training_curves, board("runs", "btr"))
+    assert max(row["frames"] for row in plot.data) == 2e6
+    assert "cut at 2M" in plot.caption
+
+
+def test_the_iqm_curve_has_its_interval_and_can_be_smoothed(write_run):
+    for seed, last in enumerate([0, 0.25, 0.75, 100]):
+        write_run([0, last * 29.6], "mine", "freeway", seed)
+    first, last = drawn(learning_curves, board()).data
+    assert (first["value"], last["value"]) == pytest.approx((0, 50))
+    assert last["low"] < 50 < last["high"]
+    assert drawn(learning_curves, board(), 2).data[1]["value"] == pytest.approx(25)
+    assert main(["report", "runs", "--out", "out", "--smooth", "0"]) == 2
+
+
+def test_every_pair_that_is_asked_for_is_drawn(write_run):
+    for agent in ("a", "b", "c", "d"):
+        for game in ATARI_57[:6]:
+            write_run([1], agent, game)
+    scored = board(against="rowland2019")
+    rows = [row for plot in improvements(scored, assign_styles(scored)) for row in plot.data]
+    assert len({(row["agent"], row["against"]) for row in rows if "rowland" in row["against"]}) == 12
 
 
 def test_a_game_without_baselines_gets_its_curve_alone(write_run):
@@ -43,29 +139,27 @@ def test_a_game_without_baselines_gets_its_curve_alone(write_run):
 
 def test_the_grid_has_a_panel_a_game_with_the_published_score_in_the_agents_colour(write_run):
     for game in ATARI_57:
-        write_run([1, 2], "er_dqn", game)
-    full = board("rowland2019")
-    panels = training_curves(full, assign_styles(full)).figure.axes
-    assert [axes.get_title() for axes in panels] == sorted(ATARI_57)
+        write_run([1, 6000], "er_dqn", game)
+    panels = drawn(training_curves, board()).figure.axes
+    assert (len(panels), panels[0].get_title(), panels[-1].get_title()) == (57, "Alien", "Zaxxon")
     curve, level = panels[0].lines
-    assert (list(curve.get_ydata()), level.get_ydata()[0]) == ([1, 2], 6212.0)
-    assert (level.get_color(), level.get_linestyle()) == (curve.get_color(), "--")
+    assert (list(curve.get_ydata()), level.get_ydata()[0]) == ([1, 6000], 6212.0)
+    assert level.get_color() == curve.get_color()
 
 
 def test_calibration_is_drawn_for_the_runs_that_have_it_and_a_damaged_one_is_named(write_run):
     folders = [write_run([1], seed=seed) for seed in range(3)]
     folders[0].write_calibration(Calibration(10, 0, 0.0, 2, 50, 0, [0.5, 0.9], [0.25, 0.75], 0.1, 0.4, -0.3))
     (folders[1].path / "calibration.json").write_text('{"levels": [0.5], "coverage": ["half"]}')
-    runs = board()
-    plot = calibration(runs, assign_styles(runs))
-    drawn = [axes.lines[0].get_xydata().tolist() for axes in plot.figure.axes]
-    assert drawn == [[[0.5, 0.25], [0.9, 0.75]], [[0.4, 0.1]], [[0, -0.3]]]
+    plot = drawn(calibration, board())
+    points = [axes.lines[0].get_xydata().tolist() for axes in plot.figure.axes]
+    assert points == [[[0.5, 0.25], [0.9, 0.75]], [[0.4, 0.1]], [[0, -0.3]]]
     assert f"{folders[1].path.name}/calibration.json is damaged" in plot.caption
     assert "Measured after 10 frames" in plot.caption
     assert "calibration.pdf" in report("runs").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("variants", [3, 9, 12])
+@pytest.mark.parametrize("variants", [3, 10, 13])
 def test_no_two_variants_share_a_colour(write_run, variants):
     for size in range(variants):
         write_run([size], settings={"learning.batch_size": size})
@@ -78,9 +172,9 @@ def test_the_aggregate_curve_ends_with_its_least_advanced_game(write_run):
     write_run([29.6], game="freeway", seed=1, settings=planned, status="running")
     write_run([-20.7, 14.6], game="pong", settings=planned, status="running")
     mixed = board()
-    frames, percents = normalised_curves(mixed, mixed.columns[0])
-    assert list(frames) == [1e6, 2e6]
-    assert percents == pytest.approx(np.array([[50, 100], [0, 100]]))
+    mean = aggregate_series(mixed.columns[0], CurveView(3e6), mixed.baselines)["mean"]
+    assert list(mean.frames) == [1e6, 2e6]
+    assert list(mean.values) == pytest.approx([(50 + 0) / 2, 100])
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
@@ -105,3 +199,23 @@ def test_in_a_browser_tables_sort_by_number_and_names_stay_text():
         assert games_after_clicking("Game") == ["alien", "boxing", "pong", "qbert"]
         assert (page.title(), page.locator("script").count(), problems) == ("distrl report", 1, [])
         assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+def test_on_a_phone_nothing_overflows_names_stay_in_view_and_figures_enlarge():
+    sync_api = pytest.importorskip("playwright.sync_api")
+    address = report("rowland2019", "--rename", f"er_dqn={'long' * 20}").resolve().as_uri()
+    with sync_api.sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 390, "height": 800})
+        page.goto(address)
+        assert page.locator("#summary tbody tr").first.bounding_box()["y"] < 400
+        page.locator("img").first.click()
+        assert page.locator("img").first.bounding_box()["width"] >= 1000
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        frame = page.locator(".scroll:has(.sortable)")
+        frame.evaluate("frame => frame.scrollTo(10_000, 10_000)")
+        assert frame.evaluate("frame => frame.scrollLeft * frame.scrollTop") > 0
+        corner = frame.bounding_box()
+        assert frame.locator("thead th").last.bounding_box()["y"] == pytest.approx(corner["y"], abs=1)
+        assert frame.locator("tbody th").last.bounding_box()["x"] == pytest.approx(corner["x"], abs=1)

@@ -58,6 +58,26 @@ def test_variants_are_named_by_what_varies_and_ranked_on_shared_games(write_run,
     assert (improvement["agent"], improvement["probability"]) == ("c51 (optimizer.lr=5e-05)", 1)
 
 
+def test_a_sweep_fits_one_screen_and_two_keys_get_a_grid(write_run, printed):
+    for rate in (1, 2, 3):
+        for steps in (1, 3):
+            for seed in range(3):
+                settings = {"optimizer.lr": rate, "replay.n_step": steps}
+                write_run([2.96 * rate * steps], game="freeway", seed=seed, settings=settings)
+    lines = printed("runs").splitlines()
+    assert len(lines) <= 24 and max(map(len, lines)) <= 80
+    grid = (
+        "| optimizer.lr | replay.n_step=1 | replay.n_step=3 |\n| --- | ---: | ---: |\n| 1 | 10.0 | 30.0 |\n"
+    )
+    assert f"{grid}| 2 | 20.0 | 60.0 |\n| 3 | 30.0 | **90.0** |" in printed("runs", "--format", "md")
+
+
+def test_a_rank_over_fewer_games_than_a_column_has_shows_its_basis(printed):
+    text = printed("hessel2018", "dabney2018", "--format", "md")
+    assert "## Ranked by IQM on 54 games" in text
+    assert "| Agent | Rank | IQM on 54 games | IQM % |" in text
+
+
 def test_columns_that_share_no_game_are_not_ranked(write_run, scores):
     write_run([1], "c51", "pong")
     write_run([1], "iqn", "alien")

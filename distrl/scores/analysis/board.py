@@ -15,6 +15,7 @@ from distrl.scores.columns import Column, shared_games
 from distrl.scores.rules import ScoringRule
 
 _MOST_COLUMNS_FOR_ALL_PAIRS = 6
+_FEWEST_MEETINGS = 4  # Of a run of one column and a run of the other on a game, for a probability.
 
 
 class Improvement(NamedTuple):
@@ -98,6 +99,8 @@ def _improvement(ours: Column, theirs: Column) -> Improvement | None:
     """A lone run beats another or does not, which is no probability."""
     games = shared_games(ours, theirs)
     sides = [[column.scores[game] for game in games] for column in (ours, theirs)]
-    if not (ours.has_seeds and theirs.has_seeds) or min(sum(map(len, side)) for side in sides) < 2:
+    meetings = sum(len(x) * len(y) for x, y in zip(*sides, strict=True))
+    is_lone = any(sum(map(len, side)) < 2 for side in sides)
+    if not (ours.has_seeds and theirs.has_seeds) or is_lone or meetings < _FEWEST_MEETINGS:
         return None
     return Improvement(ours, theirs, len(games), probability_of_improvement(*sides))

@@ -16,6 +16,7 @@ from distrl.scores.rules import ScoringRule
 from distrl.scores.wording import count, frame_count, listing, setting
 
 T = TypeVar("T", bound=Hashable)
+Item = TypeVar("Item")
 
 _FEWEST_SEEDS = 3  # Resampling two seeds can give no interval wider than the gap between them.
 _MOST_SIDES = 4
@@ -60,12 +61,12 @@ def find_caveats(
     ]
 
 
-def grouped(columns: Iterable[Column], aspect: Callable[[Column], T | None]) -> dict[T, list[Column]]:
-    """Columns that do not state the aspect are left out."""
+def grouped(items: Iterable[Item], aspect: Callable[[Item], T | None]) -> dict[T, list[Item]]:
+    """Those whose aspect is empty are left out."""
     groups = defaultdict(list)
-    for column in columns:
-        if value := aspect(column):
-            groups[value].append(column)
+    for item in items:
+        if value := aspect(item):
+            groups[value].append(item)
     return groups
 
 

@@ -8,7 +8,12 @@ from rich.text import Text
 from distrl.scores.analysis.board import Board
 from distrl.scores.tables.games import game_tables
 from distrl.scores.tables.notes import notes, warning_lines
-from distrl.scores.tables.summaries import EXTENT, comparison_tables, ranking_tables, summary_tables
+from distrl.scores.tables.summaries import (
+    pair_tables,
+    placement_tables,
+    ranking_tables,
+    summary_tables,
+)
 from distrl.scores.tables.table import ScoreTable
 from distrl.scores.wording import one_line
 
@@ -21,8 +26,9 @@ def render_terminal(board: Board, full: bool = False) -> str:
     if full:
         tables += summary_tables(board)
     else:
-        tables += [table.without_constants(*EXTENT) for table in ranking_tables(board, brief=True)]
-        tables += [table.without_constants("Frames") for table in comparison_tables(board, brief=True)]
+        tables += ranking_tables(board, brief=True)
+        tables += placement_tables(board)
+        tables += [table.without_constants("Frames") for table in pair_tables(board, brief=True)]
     console = Console(highlight=False, markup=False, emoji=False)
     screen_width = console.width
     with console.capture() as capture:

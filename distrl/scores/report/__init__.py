@@ -1,51 +1,65 @@
-"""One self-contained HTML page, and its figures as PDF and PNG."""
+"""One HTML page, and beside it each of its figures as PDF, PNG and CSV."""
 
 import base64
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import matplotlib
 
 from distrl.scores.analysis.board import Board
+from distrl.scores.formats.csv_rows import as_csv
 from distrl.scores.report.calibration import calibration
 from distrl.scores.report.curves import learning_curves, training_curves
-from distrl.scores.report.style import RC_PARAMS, Plot, assign_styles
-from distrl.scores.report.summaries import aggregates, improvements, profiles
+from distrl.scores.report.figure import RC_PARAMS, SMALLEST_POINTS, WIDTH_INCHES, Plot
+from distrl.scores.report.improvement import improvements
+from distrl.scores.report.style import assign_styles
+from distrl.scores.report.summaries import aggregates, profiles
 from distrl.scores.tables.games import game_tables
 from distrl.scores.tables.notes import notes
-from distrl.scores.tables.summaries import summary_tables
+from distrl.scores.tables.summaries import pair_tables, placement_tables, ranking_tables, sweep_tables
 
 PAGE_FILE = "report.html"
 
 
-def write_report(board: Board, out_dir: Path) -> Path:
-    """Returns the page's path."""
+def write_report(board: Board, out_dir: Path, smoothing: int = 1) -> Path:
+    """Returns the page's path. `smoothing` is how many evaluations a point of a curve averages."""
     out_dir.mkdir(parents=True, exist_ok=True)
     styles = assign_styles(board)
-    figures = []
     with matplotlib.rc_context(RC_PARAMS):
-        for draw in (aggregates, learning_curves, profiles, improvements, training_curves, calibration):
-            if plot := draw(board, styles):
-                figures.append({"plot": plot, "png": _save(plot, out_dir)})
+        plots = chain(
+            training_curves(board, styles, smoothing),
+            learning_curves(board, styles, smoothing),
+            *(draw(board, styles) for draw in (aggregates, profiles, improvements, calibration)),
+        )
+        figures = [_save(plot, out_dir) for plot in plots]
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     page = templates.get_template("page.html").render(
-        board=board,
-        styles=styles,
-        summary_tables=summary_tables(board),
-        game_tables=game_tables(board),
-        notes=notes(board),
+        caveats=board.caveats,
+        rankings=list(ranking_tables(board)),
+        placements=list(placement_tables(board)),
+        sweeps=list(sweep_tables(board)),
         figures=figures,
+        pairs=list(pair_tables(board)),
+        games=game_tables(board),
+        notes=notes(board),
+        inches=WIDTH_INCHES,
+        points=SMALLEST_POINTS,
     )
     (out_dir / PAGE_FILE).write_text(page, encoding="utf-8")
     return out_dir / PAGE_FILE
 
 
-def _save(plot: Plot, out_dir: Path) -> str:
-    """Returns the PNG in base 64, for the page to embed."""
+def _save(plot: Plot, out_dir: Path) -> dict[str, Any]:
+    """Returns what the page shows of it, with the PNG in base 64."""
     png = out_dir / f"{plot.name}.png"
     plot.figure.savefig(png)
     plot.figure.set_layout_engine("none")  # Laying out 57 panels is slow, and once is enough.
     plot.figure.savefig(png.with_suffix(".pdf"), metadata={"CreationDate": None})
-    return base64.b64encode(png.read_bytes()).decode()
+    fields = dict.fromkeys(field for row in plot.data for field in row)
+    png.with_suffix(".csv").write_text(as_csv(fields, plot.data), encoding="utf-8")
+    encoded = base64.b64encode(png.read_bytes()).decode()
+    return {"name": plot.name, "title": plot.title, "caption": plot.caption, "png": encoded}

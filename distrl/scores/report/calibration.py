@@ -1,6 +1,7 @@
 """The figure of what `distrl evaluate --calibration` left in the run folders."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
@@ -9,22 +10,25 @@ from distrl.errors import DistrlError
 from distrl.runs import Calibration
 from distrl.scores.analysis.board import Board
 from distrl.scores.columns import Column
-from distrl.scores.report.style import GREY, Plot, Styles, add_legend, new_figure
+from distrl.scores.report.figure import GREY, Plot, add_legend, drawn_columns, new_figure
+from distrl.scores.report.style import Styles
 from distrl.scores.wording import frame_count, listing
 
 
-def calibration(board: Board, styles: Styles) -> Plot | None:
+def calibration(board: Board, styles: Styles) -> Iterator[Plot]:
     measured, unreadable = _read(board)
     if not measured and not unreadable:
-        return None
-    figure = new_figure(3.2)
+        return
+    figure = new_figure(1.9)
     covering, spread, bias = figure.subplots(1, 3)
     for position, (column, runs) in enumerate(measured.items()):
-        colour = styles[column].colour
+        line = styles[column].line()
         for run in runs:
-            covering.plot(run.levels, run.coverage, color=colour, linewidth=1.5 if len(runs) < 4 else 0.5)
-            spread.plot(run.observed_spread, run.predicted_spread, "o", color=colour, clip_on=False)
-            bias.plot(position, run.bias, "o", color=colour)
+            covering.plot(
+                run.levels, run.coverage, **line, markersize=0, linewidth=1.1 if len(runs) < 4 else 0.5
+            )
+            spread.plot(run.observed_spread, run.predicted_spread, **line, clip_on=False)
+            bias.plot(position, run.bias, **line)
     covering.set(title="Coverage", xlabel="Predicted central interval", ylabel="Returns inside it")
     for axis in (covering.xaxis, covering.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
@@ -45,12 +49,19 @@ def calibration(board: Board, styles: Styles) -> Plot | None:
         caption += f" Measured after {listing([frame_count(count) for count in frames], 6)} frames."
     if unreadable:
         caption += f" Left out: {listing(unreadable, 3)}."
-    return Plot("calibration", "Calibration", caption, figure)
+    data = [
+        {"agent": column.name, "frames": run.frames, "level": level, "coverage": coverage}
+        | {name: getattr(run, name) for name in ("observed_spread", "predicted_spread", "bias")}
+        for column, runs in measured.items()
+        for run in runs
+        for level, coverage in zip(run.levels, run.coverage, strict=True)
+    ]
+    yield Plot("calibration", "Calibration", caption, figure, data)
 
 
 def _read(board: Board) -> tuple[dict[Column, list[Calibration]], list[str]]:
     measured, unreadable = defaultdict(list), []
-    for column in board.columns:
+    for column in drawn_columns(board):
         for run in column.runs:
             try:
                 if run.folder and (found := run.folder.read_calibration()):

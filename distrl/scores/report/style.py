@@ -1,98 +1,103 @@
-"""What the figures share: one colour an agent, fonts, and the legend."""
+"""How a column is drawn. An agent has one colour, in every report."""
 
-import textwrap
-from typing import Any, Literal, NamedTuple
-
-import numpy as np
-from matplotlib import colormaps
-from matplotlib.colors import to_hex
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
+import zlib
+from collections.abc import Iterable
+from itertools import cycle
+from typing import Any, NamedTuple
 
 from distrl.scores.analysis.board import Board
-from distrl.scores.columns import Column
-from distrl.scores.wording import one_line
+from distrl.scores.analysis.caveats import grouped
+from distrl.scores.columns import Column, agent_key
+from distrl.scores.wording import natural_order
 
-WIDTH_INCHES = 10.0
-GREY = "#777777"
-
-# For colour-blind readers: Okabe and Ito's palette, less the yellow that vanishes on white, and Paul Tol's.
-_PALETTES = (
-    ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"),
-    ("#332288", "#cc6677", "#117733", "#88ccee", "#882255", "#44aa99", "#999933", "#aa4499", "#ddcc77"),
-)
-
-RC_PARAMS: dict[Any, Any] = {
-    "font.size": 9,
-    "axes.titlesize": 10,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "grid.color": "#ececec",
-    "legend.frameon": False,
-    "savefig.dpi": 200,
-    "pdf.fonttype": 42,  # Journals refuse Type 3 fonts.
-    "text.parse_math": False,  # A $ in a name is a dollar sign.
-    "text.usetex": False,
+# Mostly Okabe and Ito's colours and Paul Tol's, which colour-blind readers can tell apart.
+_AGENTS = {
+    "dqn": ("#555555", "s"),
+    "double_dqn": ("#999933", "P"),
+    "prioritized_dqn": ("#56b4e9", "X"),
+    "munchausen_dqn": ("#8c510a", "p"),
+    "c51": ("#0072b2", "o"),
+    "s51": ("#88ccee", "h"),
+    "hl_gauss": ("#44aa99", "d"),
+    "qr_dqn_0": ("#7fbf3f", "<"),
+    "qr_dqn_1": ("#009e73", "^"),
+    "er_dqn": ("#d55e00", "D"),
+    "er_dqn_naive": ("#e69f00", "v"),
+    "er_dqn_closed_form": ("#882255", ">"),
+    "iqn": ("#cc79a7", "p"),
+    "fqf": ("#aa4499", "P"),
+    "rainbow": ("#332288", "*"),
+    "der": ("#117733", "o"),
+    "drq": ("#cc6677", "s"),
+    "spr": ("#6699cc", "^"),
+    "bbf": ("#661100", "D"),
+    "btr": ("#000000", "X"),
 }
+_LOOKS = {agent_key(name): look for name, look in _AGENTS.items()}
+_SPARE_LOOKS = (
+    ("#e6194b", "s"), ("#3cb44b", "^"), ("#911eb4", "D"), ("#ff9d1e", "v"), ("#22c3d6", "P"),
+    ("#f032e6", "X"), ("#9a6324", "<"), ("#000075", ">"), ("#a4b400", "p"), ("#8d8d8d", "*"),
+    ("#4f7bff", "h"), ("#00564d", "d"),
+)  # fmt: skip
+_DASHES = ("-", (0, (4, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (2, 2)))
+_MOST_VARIANTS_IN_ONE_COLOUR = 3
 
 
 class Style(NamedTuple):
     colour: str
-    line: Literal["-", "--"]
+    marker: str
+    dashes: Any = "-"
+    is_filled: bool = True
+
+    def line(self, **changes: Any) -> dict[str, Any]:
+        """As Matplotlib's `plot` takes it."""
+        face = self.colour if self.is_filled else "white"
+        return {"color": self.colour, "linestyle": self.dashes, "marker": self.marker, "mfc": face} | changes
 
 
 Styles = dict[Column, Style]
 
 
-class Plot(NamedTuple):
-    name: str  # Of its files.
-    title: str
-    caption: str
-    figure: Figure
-
-
 def assign_styles(board: Board) -> Styles:
-    """What stands beside an agent for reference takes that agent's colour, dashed."""
-    columns = board.columns + board.references + board.landmarks
-    leaders = [column for column in board.columns if column.origin.kind != "shipped"] or board.columns
-    leader_of: dict[Column, Column] = {column: column for column in leaders}
-    unshadowed = {column.agent: column for column in reversed(leaders)}
-    for column in columns:
-        if column not in leader_of:
-            leader_of[column] = unshadowed.pop(column.agent, column)
-    # By name, not by rank, so that an agent keeps its colour from one report of a study to the next.
-    owners = sorted(set(leader_of.values()), key=lambda column: (column not in leaders, column.name))
-    colours = dict(zip(owners, _colours(len(owners)), strict=True))
-    return {
-        column: Style(colours[leader_of[column]], "-" if column in leaders else "--") for column in columns
-    }
+    """An agent's columns differ in their dashes. The variants of a sweep get colours of their own."""
+    beside = board.references + board.landmarks
+    agents = grouped(sorted(board.columns + beside, key=_order), _agent)
+    looks = _agent_looks(agents)
+    unused = [look for look in _SPARE_LOOKS if look not in looks.values()] or _SPARE_LOOKS
+    spare = ((*look, dashes) for dashes in cycle(_DASHES) for look in unused)
+    is_one_agent = len({_agent(column) for column in board.columns}) == 1
+    styles = {}
+    for agent, columns in agents.items():
+        variants = [column for column in columns if column.origin == columns[0].origin]
+        is_sweep = is_one_agent or len(variants) > _MOST_VARIANTS_IN_ONE_COLOUR
+        dashes = cycle(_DASHES)
+        for column in columns:
+            if column in beside:
+                styles[column] = Style(*looks[agent], (0, (1, 1.2)), is_filled=False)
+            elif is_sweep and column in variants[1:]:
+                styles[column] = Style(*next(spare))
+            else:
+                styles[column] = Style(*looks[agent], next(dashes), column.origin == columns[0].origin)
+    return styles
 
 
-def label(column: Column, width: int = 45) -> str:
-    return textwrap.fill(one_line(column.name), width)
+def _agent(column: Column) -> str:
+    """A recipe or the closed form makes another agent, though it has the same counterparts."""
+    return (agent_key(column.heading) if column.origin.kind == "runs" else column.agent) or column.heading
 
 
-def new_figure(height: float, width: float = WIDTH_INCHES) -> Figure:
-    return Figure(figsize=(width, height), layout="constrained")
+def _order(column: Column) -> tuple[Any, ...]:
+    """Not by rank, which changes from one report of a study to the next."""
+    kind = ("runs", "file", "shipped").index(column.origin.kind)
+    return kind, column.origin, [natural_order(value) for value in column.variant.values()], column.heading
 
 
-def add_legend(figure: Figure, columns: list[Column], styles: Styles) -> None:
-    """Below the panels. The figure grows to hold it."""
-    labels = [label(column) for column in columns]
-    longest = max(len(line) for text in labels for line in text.splitlines() or [""])
-    across = max(1, min(len(labels), int(figure.get_figwidth() / (0.7 + 0.075 * longest))))
-    lines = -(-len(labels) // across) * max(text.count("\n") + 1 for text in labels)
-    figure.set_figheight(figure.get_figheight() + 0.2 * lines)
-    handles = [
-        Line2D([], [], color=styles[column].colour, linestyle=styles[column].line) for column in columns
-    ]
-    figure.legend(handles, labels, loc="outside lower center", ncols=across)
-
-
-def _colours(count: int) -> list[str]:
-    for palette in _PALETTES:
-        if count <= len(palette):
-            return list(palette[:count])
-    return [to_hex(colour) for colour in colormaps["viridis"](np.linspace(0, 0.9, count))]
+def _agent_looks(agents: Iterable[str]) -> dict[str, tuple[str, str]]:
+    """The name of an agent that is not ours picks its look, or the next that is free."""
+    looks: dict[str, tuple[str, str]] = {}
+    for agent in sorted(agents):
+        first = zlib.crc32(agent.encode(errors="replace")) % len(_SPARE_LOOKS)
+        choices = _SPARE_LOOKS[first:] + _SPARE_LOOKS[:first]
+        free = (look for look in choices if look not in looks.values())
+        looks[agent] = _LOOKS.get(agent) or next(free, choices[0])
+    return looks

@@ -22,7 +22,6 @@ from distrl.scores.tables.table import (
 from distrl.scores.wording import NOT_STATED, frame_count, natural_order
 
 MEASURE_LABELS = {"iqm": "IQM", "median": "Median", "mean": "Mean", "optimality_gap": "Optimality gap"}
-EXTENT = ("Games", "Seeds", "Frames")
 ESTIMATE = "Estimated median of 57 %"
 MOST_GAMES_IN_SUMMARY = 2
 
@@ -30,38 +29,27 @@ Fields = dict[str, list[Cell]]
 
 
 def summary_tables(board: Board) -> list[ScoreTable]:
-    return [*ranking_tables(board), *sweep_tables(board), *comparison_tables(board)]
+    return [*ranking_tables(board), *sweep_tables(board), *placement_tables(board), *pair_tables(board)]
 
 
 def ranking_tables(board: Board, brief: bool = False) -> Iterator[ScoreTable]:
     for ranking in board.rankings:
         columns = [column for column in board.columns if column in ranking.places]
-        fields = (
-            {"Rank": [count_cell(ranking.places[column]) for column in columns]} if ranking.is_contest else {}
-        )
         games = sorted({game for column in columns for game in column.scores})
-        if len(games) > max(len(ranking.games), MOST_GAMES_IN_SUMMARY) and ranking.is_contest:
-            # The other figures are over each column's own games, and may be in another order.
-            fields[ranking.basis] = mark_best([number_cell(ranking.merits[column]) for column in columns])
+        fields = {"Rank": [count_cell(ranking.places[c]) for c in columns]} if ranking.is_contest else {}
         if len(games) <= MOST_GAMES_IN_SUMMARY:
             fields |= {game: mark_best([number_cell(c.means.get(game)) for c in columns]) for game in games}
-        measures = aggregate_fields([board.aggregates[column] for column in columns])
-        if brief:
-            wanted = (
-                ["IQM %"] if len(games) <= MOST_GAMES_IN_SUMMARY else measures.keys() - ["Optimality gap %"]
-            )
-            measures = {
-                heading: [
-                    cell._replace(interval="") if heading in ("Median %", "Mean %") else cell
-                    for cell in cells
-                ]
-                for heading, cells in measures.items()
-                if heading in (*wanted, ESTIMATE)
-            }
+        if any(board.aggregates[c].games > len(ranking.games) for c in columns):
+            # The other figures are over each column's own games, and may be in another order.
+            fields[ranking.basis] = mark_best([number_cell(ranking.merits[column]) for column in columns])
+        fields |= _measure_fields([board.aggregates[column] for column in columns], len(games), brief)
+        fields |= extent_fields(columns)
+        if ranking.is_contest and games == ranking.games:
+            del fields["Games"]  # The title has them.
         unranked = "Summary" if len(board.columns) == 1 else "Not ranked: no other has enough of its games"
         title = f"Ranked by {ranking.basis}" if ranking.is_contest else unranked
         labels = [marked(board, column.label, column) for column in columns]
-        yield from_fields(title, "Agent", labels, fields | measures | extent_fields(columns))
+        yield from_fields(title, "Agent", labels, fields).without_constants("Games", "Seeds", "Frames")
 
 
 def sweep_tables(board: Board) -> Iterator[ScoreTable]:
@@ -78,10 +66,12 @@ def sweep_tables(board: Board) -> Iterator[ScoreTable]:
                 yield table
 
 
-def comparison_tables(board: Board, brief: bool = False) -> Iterator[ScoreTable]:
-    placed = [each for each in board.matchups if each.placement]
-    if placed:
-        yield _placements(board, placed)
+def placement_tables(board: Board) -> Iterator[ScoreTable]:
+    if placed := [each for each in board.matchups if each.placement]:
+        yield _placements(board, placed).without_constants("Frames")
+
+
+def pair_tables(board: Board, brief: bool = False) -> Iterator[ScoreTable]:
     if matchups := [each for each in board.matchups if not (brief and each.placement)]:
         yield _brief_pairs(board, matchups) if brief else _pairs(board, matchups)
     if not brief and board.improvements:
@@ -131,6 +121,17 @@ def marked(board: Board, label: str, *columns: Column) -> str:
     """With the marks of the warnings that are about any of `columns`."""
     marks = [each.mark for each in board.caveats if each.mark and any(c in each.columns for c in columns)]
     return f"{label} [{','.join(marks)}]" if marks else label
+
+
+def _measure_fields(aggregates: list[Aggregates], games: int, brief: bool) -> Fields:
+    fields = aggregate_fields(aggregates)
+    if games <= MOST_GAMES_IN_SUMMARY:  # The others say little more than the games' own scores.
+        return {heading: fields[heading] for heading in ("IQM %", ESTIMATE)}
+    if brief:
+        del fields["Optimality gap %"]
+        for heading in ("Median %", "Mean %"):
+            fields[heading] = [cell._replace(interval="") for cell in fields[heading]]
+    return fields
 
 
 def _seeds_text(column: Column) -> str:

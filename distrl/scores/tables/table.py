@@ -81,9 +81,9 @@ def estimate_cell(estimate: Estimate | None, style: str = ".1f") -> Cell:
 
 
 def mark_best(cells: Sequence[Cell], lowest: bool = False) -> list[Cell]:
-    """Cells that read the same as the best are best too. A lone score beats nothing."""
+    """Cells that read the same as the best are best too. None is, unless one is worse."""
     filled = [cell for cell in cells if cell.value is not None]
-    if len(filled) < 2:
+    if len({cell.text for cell in filled}) < 2:
         return list(cells)
     best = (min if lowest else max)(filled, key=lambda cell: cell.value or 0)
     return [cell._replace(best=cell.text == best.text) for cell in cells]
