@@ -4,14 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from distrl.api import Result, check_agent, load_policy, make_env, read_results, train
+    from distrl.api import Result, check_agent, evaluate, load_policy, make_env, read_results, train
 
-__all__ = ["Result", "check_agent", "load_policy", "make_env", "read_results", "train"]
+__all__ = ["Result", "check_agent", "evaluate", "load_policy", "make_env", "read_results", "train"]
+_MODULES = ("agents", "errors", "extensions", "maths")
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *_MODULES})
 
 
 def __getattr__(name: str) -> Any:
     """Imports on first use, because `distrl --help` and the imputation workers must start without torch."""
-    if name in ("agents", "errors", "maths"):
+    if name in _MODULES:
         return import_module(f"distrl.{name}")
     if name not in __all__:
         raise AttributeError(f"module 'distrl' has no attribute {name!r}")

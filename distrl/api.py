@@ -1,7 +1,7 @@
 """The Python interface, for scripts and notebooks."""
 
 import signal
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -11,12 +11,16 @@ from distrl.configs.compose import compose_config
 from distrl.envs.stacked import StackedEnv
 from distrl.errors import DistrlError, RunFailed
 from distrl.learning import contract
+from distrl.playing import playback
 from distrl.playing.policy import Policy
 from distrl.runs import Result, RunFolder
+from distrl.runs.settings import flatten
 from distrl.training import run
 
+Overrides = Sequence[str] | Mapping[str, object]
 
-def train(overrides: Sequence[str] = (), *, on_evaluation: run.OnEvaluation | None = None) -> Path:
+
+def train(overrides: Overrides = (), *, on_evaluation: run.OnEvaluation | None = None) -> Path:
     """Does what `distrl train OVERRIDES` does, and returns the run folder.
 
     `on_evaluation` gets each new row of the results. If it raises, the run is saved and stopped, and the
@@ -32,12 +36,35 @@ def train(overrides: Sequence[str] = (), *, on_evaluation: run.OnEvaluation | No
     return ending.folder.path
 
 
-def load_policy(run_dir: str | PathLike[str], *, device: str = "cpu", trust_code: bool = False) -> Policy:
-    """The run's last saved network. Classes from outside distrl are imported only with `trust_code`."""
-    return Policy(RunFolder(Path(run_dir)), device, trust_code)
+def load_policy(
+    run_dir: str | PathLike[str],
+    *,
+    checkpoint: str | int = "last",
+    device: str = "cpu",
+    trust_code: bool = False,
+) -> Policy:
+    """`checkpoint` is "last", "best" or a frame count. Only `trust_code` imports a user's classes."""
+    return Policy(RunFolder(Path(run_dir)), device, trust_code, checkpoint)
 
 
-def make_env(source: Sequence[str] | Policy = (), *, render_mode: str | None = None) -> gymnasium.Env:
+def evaluate(
+    run_dir: str | PathLike[str],
+    *,
+    checkpoint: str | int = "last",
+    episodes: int | None = None,
+    seed: int = 0,
+    epsilon: float | None = None,
+    risk: str = "mean",
+    device: str = "auto",
+    trust_code: bool = False,
+) -> list[float]:
+    """Does what `distrl evaluate` does, and returns each game's score."""
+    policy = load_policy(run_dir, checkpoint=checkpoint, device=device, trust_code=trust_code)
+    playback.set_evaluation(policy, episodes, None, epsilon)
+    return playback.evaluate(policy, risk, seed).returns
+
+
+def make_env(source: Overrides | Policy = (), *, render_mode: str | None = None) -> gymnasium.Env:
     """A game as agents see it: the one that these overrides name, or that a policy was trained on."""
     config = source.config if isinstance(source, Policy) else compose_config(_as_list(source))
     return StackedEnv(config, render_mode)
@@ -48,12 +75,21 @@ def read_results(run_dir: str | PathLike[str]) -> list[Result]:
     return RunFolder(Path(run_dir)).read_results()
 
 
-def check_agent(overrides: Sequence[str] = ()) -> None:
+def check_agent(overrides: Overrides = ()) -> None:
     """Raises a `DistrlError` that says what to fix, unless the agent and network can be trained."""
     contract.check(compose_config(_as_list(overrides)))
 
 
-def _as_list(overrides: Sequence[str]) -> list[str]:
+def _as_list(overrides: Overrides) -> list[str]:
     if isinstance(overrides, str):
-        raise DistrlError(f"overrides is a list of key=value strings, such as {overrides.split()}")
+        raise DistrlError(f"overrides is a list of key=value strings, such as {overrides.split()}, or a dict")
+    if isinstance(overrides, Mapping):
+        return [f"{key}={_as_typed(value)}" for key, value in flatten(overrides).items()]
     return list(overrides)
+
+
+def _as_typed(value: object) -> str:
+    if isinstance(value, list | tuple):
+        items = (f"'{item}'" if isinstance(item, str | PathLike) else _as_typed(item) for item in value)
+        return f"[{','.join(items)}]"
+    return "null" if value is None else str(value)

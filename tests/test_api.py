@@ -1,3 +1,4 @@
+import re
 import runpy
 import signal
 import subprocess
@@ -121,3 +122,21 @@ def test_the_public_modules_need_only_import_distrl():
 def test_one_string_of_overrides_is_refused_with_the_list_to_write():
     with pytest.raises(DistrlError, match=r"\['agent=c51', 'seed=1'\]"):
         distrl.train("agent=c51 seed=1")
+
+
+def test_overrides_may_be_a_dict(tmp_path):
+    listed = distrl.train([*CARTPOLE, "frames=90", "optimizer.max_grad_norm=null", f"run_dir={tmp_path}/a"])
+    overrides = dict(override.split("=") for override in CARTPOLE) | {
+        "frames": np.int64(90),
+        "network.hidden": [16],
+        "optimizer": {"max_grad_norm": None, "lr": 1e-3},
+        "log.progress": False,
+        "run_dir": tmp_path / "b, or another",
+    }
+    assert_same_run(distrl.train(overrides), listed)
+
+
+def test_dir_lists_the_names_that_the_docs_make_public():
+    page = (EXAMPLES.parent / "docs/python.md").read_text()
+    assert set(dir(distrl)) == set(re.findall(r"^\| `distrl\.(\w+)", page, re.MULTILINE))
+    assert all(getattr(distrl, name) for name in dir(distrl))

@@ -3,12 +3,11 @@
 import argparse
 import json
 import statistics
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from distrl.cli import command_parser
-from distrl.configs.checks import check_config
 from distrl.errors import DistrlError
 from distrl.runs import Calibration, RunFolder
 
@@ -34,17 +33,22 @@ def main(arguments: list[str]) -> int:
         raise DistrlError("--calibration takes no --risk: the predictions are of acting by the mean")
     policy = load(options, options.episodes, options.frames)
 
-    from distrl.playing.playback import calibrate, evaluate, saved_frames
+    from distrl.playing.playback import calibrate, evaluate
 
     folder, calibration = RunFolder(options.run_dir), None
     if options.calibration:
-        scores, calibration = calibrate(policy, options.seed, saved_frames(policy, folder))
+        scores, calibration = calibrate(policy, options.seed)
     else:
         scores = evaluate(policy, options.risk, options.seed)
     if options.json:
         _print_json(scores, calibration)
     else:
         _print_text(policy, scores, calibration)
+        if options.checkpoint.lower() == "best":
+            print(
+                f"This network, of {policy.frames:,} frames, had the run's highest evaluation. A maximum is "
+                "partly luck; these games are fresh, so their mean is free of that bias."
+            )
     if calibration:
         folder.write_calibration(calibration)  # Last, so that a read-only folder loses nothing.
     return 0
@@ -85,6 +89,9 @@ def _print_calibration(found: Calibration) -> None:
 
 def add_playing_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run_dir", type=Path, metavar="RUN_DIR")
+    parser.add_argument(
+        "--checkpoint", default="last", help="which network: last (the default), best or a frame count"
+    )
     parser.add_argument("--seed", type=int, default=0, help="decides the games played (default: 0)")
     parser.add_argument("--epsilon", type=float, help="chance of a random action (default: the run's)")
     parser.add_argument(
@@ -101,15 +108,10 @@ def load(options: argparse.Namespace, episodes: int | None, frames: int | None =
     folder = RunFolder(options.run_dir)
     folder.read_record()  # A wrong folder is refused without waiting for torch.
 
+    from distrl.playing.playback import set_evaluation
     from distrl.playing.policy import Policy, risk_measure
 
     risk_measure(options.risk)
-    policy = Policy(folder, options.device, options.trust_code)
-    settings = policy.config.eval
-    if episodes is not None or frames is not None:
-        settings = replace(settings, episodes=episodes, frames=settings.frames if frames is None else frames)
-    if options.epsilon is not None:
-        settings = replace(settings, epsilon=options.epsilon)
-    policy.config.eval = settings
-    check_config(policy.config)
+    policy = Policy(folder, options.device, options.trust_code, options.checkpoint)
+    set_evaluation(policy, episodes, frames, options.epsilon)
     return policy

@@ -9,7 +9,16 @@ from distrl.configs.schema import Config, Given
 from distrl.runs.settings import ROUNDING_KEYS, flatten, learning_settings
 
 # No default moves these: a command with another value means another run.
-_IDENTITY = ("agent.name", "recipe", "game", "preset", "seed", "agent._target_", "imputation.strategy")
+_IDENTITY = (
+    "agent.name",
+    "recipe",
+    "game",
+    "preset",
+    "seed",
+    "init_from",
+    "agent._target_",
+    "imputation.strategy",
+)
 # A command may change these in a run under way.
 _BUDGET = ("frames", "eval.every_frames", "eval.frames", "eval.episodes", "eval.num_envs")
 

@@ -24,7 +24,7 @@ from distrl.games import (
 )
 from distrl.runs.settings import ROUNDING_KEYS, learning_settings
 
-_TEXT_KEYS = ("game", "run_dir")
+_TEXT_KEYS = ("game", "run_dir", "init_from", "init_checkpoint")
 _UNTYPED = ("agent.", "network.torso.", "extensions.")  # The schema cannot type a class's own arguments.
 _SWEEP = "sweep with `distrl train -m`"
 
@@ -34,8 +34,9 @@ def compose_config(overrides: Sequence[str]) -> Config:
     texts = {
         key: unquoted(text) if key in GROUPS + _TEXT_KEYS else text for key, text in map(split, overrides)
     }
-    if texts.get("recipe") == "null":
-        del texts["recipe"]
+    for key in ("recipe", "init_from"):
+        if texts.get(key) == "null":
+            del texts[key]
     choices = {group: texts.pop(group) for group in GROUPS if group in texts}
     for group, choice in choices.items():
         if "," in choice and not Path(choice).expanduser().is_file():
@@ -62,6 +63,7 @@ def compose_config(overrides: Sequence[str]) -> Config:
         config.game = canonical_game(config.game)
     elif module_of(config.game):
         config.import_dirs = sorted({*config.import_dirs, str(Path.cwd())})
+    config.init_from = config.init_from and str(Path(config.init_from))
     config.run_dir = config.run_dir or _default_run_dir(config)
     check_config(config)
     return config
@@ -133,4 +135,5 @@ def _default_run_dir(config: Config) -> str:
     closed_form = config.agent.get("uses_imputation") and not config.uses_scipy
     agent = f"{config.agent['name']}_closed_form" if closed_form else config.agent["name"]
     agent += f"_{config.recipe}" if config.recipe not in (None, agent) else ""
+    agent += "_warm" if config.init_from else ""
     return str(Path("runs", config.game.replace(":", "-"), f"{agent}-{config.preset}-seed{config.seed}"))

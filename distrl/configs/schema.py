@@ -121,6 +121,9 @@ class EvalConfig:
 @dataclass
 class CheckpointConfig:
     every_frames: int = key(1_000_000, "frames between saves", least=1)
+    keep_every_frames: int | None = key(
+        None, "keep a network this often, beside the best and the last", least=1
+    )
     keep_replay: bool = key(True, "keep a finished run's replay, so that `frames` can be raised")
 
 
@@ -149,6 +152,8 @@ class Config:
     frames: int = key(200_000_000, "emulator frames to train for", least=1)
     num_envs: int = key(8, "emulators; changes no ratio or schedule", least=1, most=1024)
     run_dir: str | None = key(None, "the run folder; by default runs/GAME/AGENT-PRESET-seedSEED")
+    init_from: str | None = key(None, "a run folder whose network this run starts from")
+    init_checkpoint: str = key("last", "which of that run's networks: `best`, `last` or a frame count")
     device: str = key("auto", "`cpu`, `cuda` or `cuda:N`; `auto` takes a GPU if there is one")
     precision: str = key("auto", "`auto` is bf16 where it is fast", choices=("auto", "fp32", "bf16"))
     threads: int | str = key("auto", "PyTorch's CPU threads", least=1, most=1024, auto=True)

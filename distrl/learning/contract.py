@@ -159,7 +159,7 @@ def _imputed(agent: Agent, statistics: Tensor) -> Particles:
     return imputed
 
 
-def _expect(tensor: Tensor, shape: tuple[int, ...], name: str) -> None:
+def _expect(tensor: object, shape: tuple[int, ...], name: str) -> None:
     if not isinstance(tensor, Tensor) or tensor.shape != shape:
         found = list(tensor.shape) if isinstance(tensor, Tensor) else type(tensor).__name__
         raise DistrlError(f"{name} must have shape {list(shape)} for a batch of {BATCH}, not {found}")

@@ -1,13 +1,24 @@
 """Playing games with a saved policy."""
 
+from dataclasses import replace
 from functools import partial
 
+from distrl.configs.checks import check_config
 from distrl.envs import SeparateEmulators
 from distrl.hardware.settings import applied
 from distrl.playing import calibration
 from distrl.playing.evaluation import Evaluator, Scores
 from distrl.playing.policy import Policy
-from distrl.runs import Calibration, RunFolder
+from distrl.runs import Calibration
+
+
+def set_evaluation(policy: Policy, episodes: int | None, frames: int | None, epsilon: float | None) -> None:
+    """Those that are None stay as in the run's own evaluations."""
+    settings = policy.config.eval
+    if episodes is not None or frames is not None:
+        settings = replace(settings, episodes=episodes, frames=settings.frames if frames is None else frames)
+    policy.config.eval = settings if epsilon is None else replace(settings, epsilon=epsilon)
+    check_config(policy.config)
 
 
 def evaluator_for(policy: Policy, risk: str, emulators: SeparateEmulators | None = None) -> Evaluator:
@@ -24,13 +35,7 @@ def evaluate(policy: Policy, risk: str, seed: int) -> Scores:
     return scores
 
 
-def saved_frames(policy: Policy, folder: RunFolder) -> int:
-    """How far the saved network had trained. A running or killed run's record is ahead of its last save."""
-    record, save = folder.read_record(), folder.read_save()
-    return min(save.rounds * policy.config.frames_per_round, record.total_frames) if save else record.frames
-
-
-def calibrate(policy: Policy, seed: int, frames: int) -> tuple[Scores, Calibration]:
+def calibrate(policy: Policy, seed: int) -> tuple[Scores, Calibration]:
     with applied(policy.config):
         evaluator = evaluator_for(policy, "mean")
-        return calibration.calibrate(policy.config, evaluator, policy.predict, seed, frames)
+        return calibration.calibrate(policy.config, evaluator, policy.predict, seed, policy.frames)

@@ -20,13 +20,16 @@ from distrl.hardware.sharing import resolve_auto
 from distrl.maths import Particles, risk
 from distrl.runs import RunFolder
 from distrl.runs.folder import extras_file
+from distrl.runs.kept import find_network
 from distrl.tensor_files import deserialise, readable
 
 
 class Policy:
     """Observations are batches of stacks, oldest frame first: uint8 [B, 4, 84, 84] for Atari."""
 
-    def __init__(self, folder: RunFolder, device: str, trust_code: bool) -> None:
+    def __init__(
+        self, folder: RunFolder, device: str, trust_code: bool, checkpoint: str | int = "last"
+    ) -> None:
         if folder.holds_run() or not folder.config_file.exists():
             folder.read_record()  # Refuses a format that is newer than this distrl.
         stored = stored_config(folder.read_config())
@@ -37,19 +40,17 @@ class Policy:
         if not trust_code:
             _require_own_classes(self.config, folder)
             self.config.import_dirs = []
-        if not folder.model_file.exists():
-            cure = "its `distrl train` command restores it" if folder.read_save() else "a save writes it"
-            raise DistrlError(f"{folder.path} has no model.pt: {cure}")
+        file, self.frames = find_network(folder, checkpoint)
         emulators = make_emulators(self.config, 1)
         self.action_names = emulators.action_names
         self._shape = (self.config.env.frame_stack, *emulators.frame_space.shape)
         self._dtype = torch.from_numpy(emulators.frame_space.low).dtype
         self._context = build_context(self.config, emulators)
         self._agent = self._context.agent
-        with readable(folder.model_file):
-            model = deserialise(folder.model_file.read_bytes())
+        with readable(file):
+            model = deserialise(file.read_bytes())
             self._context.weights.load_state_dict({"online": model, "target": model})
-        if (extras := extras_file(folder.model_file)).exists():
+        if (extras := extras_file(file)).exists():
             with readable(extras):
                 self._context.load_state_dict(deserialise(extras.read_bytes()))
         for module in (self._context.weights.online, *self._context.extensions.values()):

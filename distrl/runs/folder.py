@@ -48,6 +48,10 @@ class RunFolder:
         return self.path / "model.pt"
 
     @property
+    def kept_dir(self) -> Path:
+        return self.path / "kept"
+
+    @property
     def checkpoint_dir(self) -> Path:
         return self.path / "checkpoint"
 
@@ -74,7 +78,13 @@ class RunFolder:
 
     def create(self) -> None:
         """Makes the folder for a new run, unless that would overwrite anyone's files."""
-        in_the_way = [self.results_file, self.model_file, self.checkpoint_dir, self.tensorboard_dir]
+        in_the_way = [
+            self.results_file,
+            self.model_file,
+            self.kept_dir,
+            self.checkpoint_dir,
+            self.tensorboard_dir,
+        ]
         # The lock file marks a run that was killed before it wrote its record.
         if not (self.path / LOCK_FILE).exists():
             in_the_way.insert(0, self.config_file)

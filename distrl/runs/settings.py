@@ -1,7 +1,10 @@
 """Which keys of a stored config decide what a run learns and scores."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
+
+from distrl.errors import DistrlError
 
 # Keys, or whole sections, that may change when a run is resumed.
 FREE_KEYS = (
@@ -43,3 +46,14 @@ def learning_settings(config: Mapping[str, Any]) -> dict[str, Any]:
         for key, value in flatten(config).items()
         if key not in ignored and key.partition(".")[0] not in ignored
     }
+
+
+def parse_frames(text: str, subject: str) -> int:
+    """A frame count as people type it. `subject` starts the refusal."""
+    match = re.fullmatch(
+        r"(\d[\d_]{0,20}(?:\.\d+)?(?:e\d\d?)?)([km]?)", re.sub(r",(?=\d{3}\b)", "", text.lower())
+    )
+    frames = round(float(match[1].replace("_", "")) * {"": 1, "k": 1e3, "m": 1e6}[match[2]]) if match else 0
+    if frames < 1:
+        raise DistrlError(f"{subject} a positive count such as 400k, 10M or 2000000, not {text!r}")
+    return frames

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from distrl.errors import DistrlError
+from distrl.runs.settings import parse_frames
 from distrl.scores.columns import ScoreCurve
 
 
@@ -17,7 +18,7 @@ class ScoringRule:
     @classmethod
     def parse(cls, rule: str, frames: str | None = None) -> "ScoringRule":
         """From the command line's words: `best`, `final` or `last10`, and a count such as `10M`."""
-        budget = None if frames is None else _parse_frames(frames)
+        budget = None if frames is None else parse_frames(frames, "--frames takes")
         if rule in ("best", "final"):
             return cls(None if rule == "best" else 1, budget)
         if match := re.fullmatch(r"last([1-9]\d{0,8})", rule):
@@ -46,11 +47,3 @@ class ScoringRule:
 
     def score(self, curve: ScoreCurve) -> float:
         return float(curve.returns.max() if self.last is None else curve.returns[-self.last :].mean())
-
-
-def _parse_frames(text: str) -> int:
-    match = re.fullmatch(r"(\d[\d_]{0,20}(?:\.\d+)?(?:e\d\d?)?)([km]?)", text.lower())
-    frames = round(float(match[1].replace("_", "")) * {"": 1, "k": 1e3, "m": 1e6}[match[2]]) if match else 0
-    if frames < 1:
-        raise DistrlError(f"--frames takes a positive count such as 400k, 10M or 2000000, not {text!r}")
-    return frames

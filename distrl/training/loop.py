@@ -5,12 +5,13 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import asdict, replace
 from functools import cached_property
+from pathlib import Path
 
 import torch
 
 from distrl.errors import RunFailed, notice
 from distrl.playing.evaluation import Evaluator
-from distrl.runs import Record, Result, RunFolder, Save
+from distrl.runs import Record, Result, RunFolder, Save, kept
 from distrl.runs.record import Status
 from distrl.runs.results import format_results
 from distrl.seeding import derive_seed
@@ -70,6 +71,7 @@ class Loop:
                 self._folder.write_config(asdict(self._config))
                 self._write_record("running")
                 self._journal.rewrite_files()
+                kept.drop_later(self._folder, self._trainer.frames)
                 finished = self._train()
                 self._save("finished" if finished else "stopped")
             except _CallbackRaised as stop:
@@ -78,8 +80,8 @@ class Loop:
             except (OSError, RunFailed, torch.OutOfMemoryError) as error:
                 self._record_failure(str(error))
                 saved = self._checkpoint.last.rounds * self._trainer.frames_per_round
-                kept = f"The checkpoint at {saved:,} frames is kept" if saved else "Nothing was saved yet"
-                raise RunFailed(f"{self._folder.path} stopped: {error}. {kept}") from error
+                left = f"The checkpoint at {saved:,} frames is kept" if saved else "Nothing was saved yet"
+                raise RunFailed(f"{self._folder.path} stopped: {error}. {left}") from error
             except Exception as error:
                 self._record_failure(f"{type(error).__name__}: {error}")
                 raise
@@ -111,6 +113,7 @@ class Loop:
                 self._save()
             timestep = trainer.step()
             self._journal.add_training_step(timestep)
+            self._keep_if_due()
             self._progress.advance(trainer.frames, timestep)
             if self._just_passed(config.log.every_frames):
                 self._log()
@@ -133,6 +136,9 @@ class Loop:
         )
         if scores is None:
             return False
+        best = kept.best_of(self._journal.results)
+        if best is None or (scores.mean or 0) > best.eval_return:
+            self._keep(kept.best_file(self._folder, frames))
         result = self._journal.add_evaluation(frames, scores)
         self._progress.evaluated(result)
         if self._on_evaluation is not None:
@@ -142,6 +148,16 @@ class Loop:
             except Exception as error:
                 raise _CallbackRaised(error) from None
         return True
+
+    def _keep_if_due(self) -> None:
+        period = self._config.checkpoint.keep_every_frames
+        if period and 0 < (frames := self._just_passed(period)) <= self._config.frames:
+            self._require_finite()
+            self._keep(kept.periodic_file(self._folder, frames))
+
+    def _keep(self, file: Path) -> None:
+        file.parent.mkdir(exist_ok=True)
+        write_model(file, self._trainer.state_dict(), self._config)
 
     @cached_property
     def _evaluator(self) -> Evaluator:
@@ -182,6 +198,7 @@ class Loop:
         state = {"trainer": trainer.state_dict(), "journal": self._journal.state_dict()}
         self._checkpoint.save(state, trainer.replay.frames, save)
         write_model(self._folder.model_file, state["trainer"], self._config)
+        kept.drop_beaten(self._folder, self._journal.results, self._config.eval.every_frames)
         self._folder.write_record(self._record)
 
     def _require_finite(self) -> None:

@@ -23,6 +23,7 @@ from distrl.training.loop import Loop, OnEvaluation
 from distrl.training.restore import restore_lost_files
 from distrl.training.trainer import Trainer
 from distrl.training.trial import graph_fault
+from distrl.training.warm_start import warm_start
 
 
 class Ending(NamedTuple):
@@ -38,8 +39,9 @@ def check_buildable(config: Config) -> None:
     emulators = make_emulators(config, 1)
     if foreign_classes(config):
         contract.check(config, capturable=config.device != "cpu")
-    else:
-        build_context(replace(config, device="cpu"), emulators)
+    context = build_context(replace(config, device="cpu"), emulators)
+    if config.init_from:
+        warm_start(config, context.weights)
 
 
 def train(config: Config, on_evaluation: OnEvaluation | None = None) -> Ending:
@@ -104,6 +106,10 @@ def _run(
         code=fingerprints(config),
     )
     with applied(config), closing(Trainer(config, emulators)) as trainer:
+        if config.init_from and not folder.read_save():
+            origin = warm_start(config, trainer.weights)
+            record.origin = origin._asdict()
+            notice(str(origin))
         loop = Loop(trainer, folder, record, on_evaluation)
         loop.restore(differences)
         signal = loop.complete()

@@ -1,0 +1,96 @@
+"""The networks that a run keeps beside its last: its best, and one every so many frames.
+
+A file is named by its frames, and is written before the row or the save that makes it count. So after a
+kill, results.csv always names a best network that is there.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from distrl.errors import DistrlError
+from distrl.runs.folder import RunFolder
+from distrl.runs.results import Result
+from distrl.runs.settings import parse_frames
+
+
+class SavedNetwork(NamedTuple):
+    file: Path
+    frames: int  # How far it had trained.
+
+
+def periodic_file(folder: RunFolder, frames: int) -> Path:
+    return folder.kept_dir / f"at-{frames:09d}.pt"
+
+
+def best_file(folder: RunFolder, frames: int) -> Path:
+    return folder.kept_dir / f"best-{frames:09d}.pt"
+
+
+def best_of(results: Sequence[Result]) -> Result | None:
+    """The earliest, if several tie."""
+    return max(results, key=lambda result: result.eval_return, default=None)
+
+
+def find_network(folder: RunFolder, checkpoint: str | int, option: str = "--checkpoint") -> SavedNetwork:
+    """`checkpoint` is best, last or a frame count. `option` is how the user chose it."""
+    last = SavedNetwork(folder.model_file, _last_frames(folder))
+    kept = [SavedNetwork(file, _frames_of(file)) for file in _files(folder, "*") if len(file.suffixes) == 1]
+    offered = sorted({network.frames for network in (*kept, last) if network.file.exists()})
+    listed = ", ".join(map(str, offered if len(offered) <= 8 else [*offered[:3], "…", *offered[-3:]]))
+    choice = str(checkpoint).lower()
+    if choice == "last":
+        if last.file.exists():
+            return last
+        cure = "its `distrl train` command restores it" if folder.read_save() else "a save writes it"
+        raise DistrlError(f"{folder.path} has no model.pt: {cure}")
+    if choice == "best":
+        if (best := best_of(folder.read_results())) is None:
+            raise DistrlError(f"{folder.path} has no evaluation yet, so no best network: use {option} last")
+        frames, lacks = best.frames, f"did not keep its best network, of {best.frames:,} frames"
+    else:
+        frames = parse_frames(choice, f"{option} takes best, last or")
+        lacks = f"keeps no network of {frames:,} frames (checkpoint.keep_every_frames keeps more)"
+    for network in (*kept, last):
+        if network.frames == frames and network.file.exists():
+            return network
+    raise DistrlError(
+        f"{folder.path} {lacks}. " + (f"Use last, or one of {listed}" if listed else "It has none")
+    )
+
+
+def drop_later(folder: RunFolder, frames: int) -> None:
+    """Those of a killed run that are ahead of the save from which it resumes."""
+    for file in _files(folder, "*"):
+        if _frames_of(file) > frames:
+            file.unlink()
+
+
+def drop_beaten(folder: RunFolder, results: Sequence[Result], every_frames: int) -> None:
+    """A closing row off the schedule is withdrawn if the run goes on, so the best without it stays too."""
+    lasting = results[:-1] if results and results[-1].frames % every_frames else results
+    wanted = {best.frames for best in (best_of(results), best_of(lasting)) if best}
+    for file in _files(folder, "best"):
+        if _frames_of(file) not in wanted:
+            file.unlink()
+
+
+def _files(folder: RunFolder, kind: str) -> list[Path]:
+    named = folder.kept_dir.glob(f"{kind}-*.pt")
+    return sorted(file for file in named if _digits(file).isdecimal())
+
+
+def _digits(file: Path) -> str:
+    return file.name.partition("-")[2].partition(".")[0]
+
+
+def _frames_of(file: Path) -> int:
+    return int(_digits(file))
+
+
+def _last_frames(folder: RunFolder) -> int:
+    """A running or killed run's record is ahead of its last save."""
+    config, save = folder.read_config(), folder.read_save()
+    if save is None:
+        return folder.read_record().frames if folder.holds_run() else 0
+    return min(save.rounds * config["num_envs"] * config["env"]["frame_skip"], config["frames"])

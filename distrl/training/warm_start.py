@@ -1,0 +1,87 @@
+"""Starting a run from another run's network. Only that run's settings and tensors are read."""
+
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from torch import Tensor
+
+from distrl.configs.compose import stored_config
+from distrl.configs.schema import Config
+from distrl.errors import DistrlError
+from distrl.networks.weights import Weights
+from distrl.runs import RunFolder
+from distrl.runs.kept import find_network
+from distrl.tensor_files import deserialise, readable
+
+
+class Origin(NamedTuple):
+    run_dir: str
+    frames: int
+    sha256: str
+    head_left_because: str | None
+
+    def __str__(self) -> str:
+        source = f"the network of {self.run_dir} at {self.frames:,} frames"
+        if self.head_left_because is None:
+            return f"starting from {source}"
+        return f"starting from the torso of {source}, with a new head: {self.head_left_because}"
+
+
+def warm_start(config: Config, weights: Weights) -> Origin:
+    """Gives the online and the target network whatever fits of the one that `init_from` names."""
+    folder = RunFolder(Path(str(config.init_from)).expanduser())
+    try:
+        folder.read_record()
+        theirs = stored_config(folder.read_config())
+        network = find_network(folder, config.init_checkpoint, "init_checkpoint")
+    except DistrlError as error:
+        raise DistrlError(f"init_from: {error}") from None
+    ours = dict(weights.master.state_dict())
+    with readable(network.file):
+        content = network.file.read_bytes()
+        model = {
+            name: tensor for name, tensor in dict(deserialise(content)).items() if isinstance(tensor, Tensor)
+        }
+        torso_misfit, head_misfit = (_misfit(ours, model, part) for part in ("torso.", "head."))
+    if torso_misfit:
+        raise DistrlError(
+            f"init_from: the torso of {folder.path} does not fit ({torso_misfit}). "
+            "Give this run the network.torso of that run's config.yaml"
+        )
+    reason = _other_meaning(config, theirs) or head_misfit
+    taken = {
+        name: tensor
+        for name, tensor in model.items()
+        if name in ours and (not reason or name.startswith("torso."))
+    }
+    if not taken:
+        raise DistrlError(
+            f"init_from: {folder.path} has no weights in its torso, and its head does not fit: {reason}"
+        )
+    weights.load_state_dict(dict.fromkeys(("online", "target"), ours | taken))
+    return Origin(str(folder.path), network.frames, sha256(content).hexdigest(), reason)
+
+
+def _other_meaning(ours: Config, theirs: Config) -> str | None:
+    """Why outputs of the same shape would stand for something else."""
+    if (ours.game, ours.env.full_action_space) != (theirs.game, theirs.env.full_action_space):
+        return f"that one's is for the actions of {theirs.game}"
+    if _statistics(ours) != _statistics(theirs):
+        return f"that one's predicts the statistics of {theirs.agent['name']}, as it was set up there"
+    return None
+
+
+def _statistics(config: Config) -> dict[str, Any]:
+    """The agent's settings, less those of its loss alone."""
+    return {
+        key: value for key, value in config.agent.items() if key not in ("name", "kappa", "huber_threshold")
+    }
+
+
+def _misfit(ours: dict[str, Tensor], theirs: dict[str, Tensor], part: str) -> str | None:
+    for name in sorted(name for name in ours | theirs if name.startswith(part)):
+        here, there = (list(one[name].shape) if name in one else "missing" for one in (ours, theirs))
+        if here != there:
+            return f"{name} is {there} there and {here} here"
+    return None
