@@ -10,6 +10,7 @@ LAYERS = [
     {"__main__"},
     {"cli"},
     {"benchmark", "lab"},
+    {"doctor"},
     {"__init__"},
     {"api"},
     {"training"},

@@ -21,6 +21,7 @@ COMMANDS = {
     "watch": "record an agent playing, beside its predicted returns",
     "lab": "run one of the papers' small experiments",
     "completion": "print the script that makes your shell complete commands, agents, games and keys",
+    "doctor": "check that this machine trains correctly, and time it",
 }
 
 

@@ -1,5 +1,7 @@
 """Two trainers side by side on made-up games, to see whether two ways of computing an update agree."""
 
+import gc
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -65,7 +67,8 @@ def trial_trainer(config: Config, emulators: Emulators) -> Trainer:
 
 
 def fill(trainer: Trainer) -> None:
-    while trainer.rounds < len(trainer.replay.frames):
+    """Plays until the replay holds a few transitions of each emulator."""
+    for _ in range(max(trainer.config.replay.n_step, trainer.context.later_steps) + 4):
         trainer.step()
 
 
@@ -73,34 +76,48 @@ def learn(trainer: Trainer) -> None:
     trainer.learner.update()
 
 
-def difference(
-    reference: Trainer, subject: Trainer, move: Callable[[Trainer], object], tolerance: float = _TOLERANCE
-) -> str | None:
-    """Both make `move` from the reference's state, so that rounding never builds up."""
+def errors(reference: Trainer, subject: Trainer, move: Callable[[Trainer], object]) -> dict[str, float]:
+    """By tensor of their state, how far apart `move` leaves the two, over how far it takes the reference.
+
+    Both start from the reference's state, so that rounding never builds up.
+    """
     state = reference.state_dict()
     subject.load_state_dict(state)
     subject.replay.frames.copy_(reference.replay.frames)
-    before = {name: tensor.clone() for name, tensor in _tensors(state).items()}
+    before = {name: tensor.to(torch.float32, copy=True) for name, tensor in _tensors(state).items()}
     move(reference)
     move(subject)
-    found = _tensors(subject.state_dict())
+    found, shares = _tensors(subject.state_dict()), {}
     for name, expected in _tensors(reference.state_dict()).items():
-        step = _size(expected.float() - before[name].float()) if name in before else _size(expected)
-        error = _size(expected.float() - found[name].to(expected.device, torch.float32))
-        rounding = 1e-6 * _size(expected) + 1e-7
-        if not error <= tolerance * step + rounding and expected.isfinite().all():
-            return f"{name} is off by {error:.2g}, in a step of {step:.2g}"
-    return None
+        if (size := _size(expected)) < math.inf:  # A loss that is not finite is no fault of the subject's.
+            step = _size(expected.float() - before.get(name, 0.0))
+            error = _size(expected.float() - found[name].to(expected.device, torch.float32))
+            last_bits = 1e-6 * size + 1e-7
+            shares[name] = math.inf if math.isnan(error) else max(error - last_bits, 0) / (step + last_bits)
+    return shares
+
+
+def worst(shares: Mapping[str, float], tolerance: float) -> str | None:
+    """Describes the greatest of `errors`, if it is beyond `tolerance`."""
+    name = max(shares, key=shares.__getitem__)
+    return f"{name} is off by {shares[name]:.2g} times its step" if shares[name] > tolerance else None
 
 
 def graph_fault(config: Config, emulators: Emulators) -> str | None:
     """What goes wrong when this run's acting and updates are captured as graphs, if anything."""
+    fault = _compare_graphs(config, emulators)
+    gc.collect()  # The run may need all of the memory that the trainers and their graphs took.
+    torch.cuda.empty_cache()
+    return fault
+
+
+def _compare_graphs(config: Config, emulators: Emulators) -> str | None:
     eager, graphed = (trial_trainer(replace(config, cuda_graphs=flag), emulators) for flag in (False, True))
     fill(eager)
     try:
         for _ in range((WARM_UP_CALLS + _REPLAYS) * _BLOCK_UPDATES):
             for move in (Trainer.step, learn):
-                if found := difference(eager, graphed, move):
+                if found := worst(errors(eager, graphed, move), _TOLERANCE):
                     return f"a CUDA graph's replay differs from eager: {found}"
     except Exception as error:
         # A broken capture raises again as it ends, and the first error names the cause.

@@ -95,7 +95,7 @@ def test_the_comparison_and_the_graphs_change_nothing_that_is_learnt(plain_run, 
     ("graph", "words"),
     [
         (NeverCaptures, "capturing a CUDA graph failed: RuntimeError: CUDA error: operation not permitted"),
-        (SkipsAnOperation, "differs from eager: weights.online"),
+        (SkipsAnOperation, "differs from eager"),
         (RepeatsItsRandomNumbers, "differs from eager"),
     ],
 )

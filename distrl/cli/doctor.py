@@ -1,0 +1,49 @@
+"""`distrl doctor`"""
+
+import json
+import sys
+from dataclasses import asdict
+
+from distrl.cli import command_parser
+from distrl.configs.checks import check_device_name
+from distrl.errors import DistrlError
+from distrl.machine import available_memory, usable_cores
+
+_DETAILS = """\
+It takes a few minutes, needs no network, and exits with 1 if a check fails. The timings are saved, and a dry
+run takes its hours from them, so run it while the machine is quiet."""
+
+
+def main(arguments: list[str]) -> int:
+    parser = command_parser("doctor", _DETAILS)
+    parser.add_argument("--device", default="auto", help="auto (the default), cpu, cuda or cuda:N")
+    parser.add_argument(
+        "--seconds", type=float, default=0.5, help="the length of each timing; 0 only checks (default: 0.5)"
+    )
+    parser.add_argument("--json", action="store_true", help="print the results as JSON, for a bug report")
+    options = parser.parse_args(arguments)
+    check_device_name(options.device)
+    if not 0 <= options.seconds <= 10:
+        raise DistrlError(f"--seconds must be from 0 to 10, not {options.seconds:g}")
+
+    from distrl.doctor.examination import Check, Examination
+    from distrl.hardware.provenance import describe_hardware, package_versions
+
+    examination, out = (
+        Examination(options.device, options.seconds),
+        sys.stderr if options.json else sys.stdout,
+    )
+    checks: list[Check] = []
+    for check in examination:
+        status = "FAILED" if check.status == "failed" else check.status
+        print(f"{status:<8}{check.name:<22}{check.detail}", file=out, flush=True)
+        if check.cure:
+            print(f"{'':<30}{check.cure}.", file=out, flush=True)
+        checks.append(check)
+    failed = [check.name for check in checks if check.status == "failed"]
+    print(f"Failed: {', '.join(failed)}." if failed else "No check failed.", file=out)
+    if options.json:
+        hardware = describe_hardware() | {"cores": usable_cores(), "free_memory": available_memory()}
+        report = {"passed": not failed, "checks": list(map(asdict, checks)), "timings": examination.timings}
+        print(json.dumps(report | {"hardware": hardware, "versions": package_versions()}, indent=2))
+    return 1 if failed else 0

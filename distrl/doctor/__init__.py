@@ -1,0 +1,1 @@
+"""`distrl doctor`: whether this machine trains correctly, and how fast."""

@@ -1,0 +1,174 @@
+"""The checks. Each returns what it saw, or raises what is wrong."""
+
+import itertools
+import signal
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map
+
+from distrl.configs.compose import compose_config
+from distrl.configs.schema import Config
+from distrl.envs import Emulators
+from distrl.errors import DistrlError
+from distrl.hardware.memory import check_fits_here
+from distrl.hardware.settings import applied
+from distrl.hardware.sharing import resolve_auto
+from distrl.replay import Replay
+from distrl.tensor_files import deserialise
+from distrl.training import trial
+from distrl.training.run import train
+from distrl.training.trainer import Trainer
+
+RING_CAPACITY = 1_000_000
+
+# Shares of a step. On a CPU, gradients differed by up to 0.001 in fp32 and 0.19 in bf16, and single weights,
+# whose steps Adam magnifies where the gradient is small, by 0.03 in fp32.
+_GRADIENT_TOLERANCES = {"bf16": 0.5, "fp32": 0.02}
+_STATE_TOLERANCE = 0.25
+
+
+class Skipped(Exception):
+    """The check does not apply to this machine. The message says why."""
+
+
+def config_for(device: str, *overrides: str) -> Config:
+    return resolve_auto(
+        compose_config(["preset=paper", "imputation=closed_form", f"device={device}", *overrides])
+    )
+
+
+def check_device(device: str) -> str:
+    config = config_for(device)
+    with applied(config):
+        total = float(torch.ones(64, 64, device=config.device).matrix_power(2).sum())
+    if total != 64**3:
+        raise DistrlError(f"a product of matrices of ones on {config.device} sums to {total}, not {64**3}")
+    if config.device == "cpu":
+        return f"PyTorch {torch.__version__} computes on the CPU, in {config.precision}"
+    card = torch.cuda.get_device_properties(config.device)
+    return (
+        f"PyTorch {torch.__version__} computes on the {card.name} (capability {card.major}.{card.minor}, "
+        f"{card.total_memory / 1e9:.0f} GB) with CUDA {torch.version.cuda}, in {config.precision}"
+    )
+
+
+def check_update(device: str, agent: str, emulators: Emulators) -> str:
+    """The reference is fp32 without oneDNN, so that a CPU's tuned kernels are checked too."""
+    small = ["num_envs=2", "learning.batch_size=8", "learning.block_updates=1", "cuda_graphs=false"]
+    config, seen = config_for(device, f"agent={agent}", *small), []
+    with applied(config):
+        reference = trial.trial_trainer(replace(config, device="cpu", precision="fp32"), emulators)
+        trial.fill(reference)
+
+        def learn(trainer: Trainer) -> None:
+            with torch.backends.mkldnn.flags(trainer is not reference, None, None, None), HostRandomness():
+                trial.learn(trainer)
+
+        for precision in dict.fromkeys([config.precision, "fp32"]):
+            subject = trial.trial_trainer(replace(config, precision=precision), emulators)
+            errors = trial.errors(reference, subject, learn)
+            gradient = {"the gradient": errors["learner.optimizers.network.mean"]}
+            fault = trial.worst(gradient, _GRADIENT_TOLERANCES[precision])
+            if fault := fault or (trial.worst(errors, _STATE_TOLERANCE) if precision == "fp32" else None):
+                raise DistrlError(f"in {precision}, {fault}")
+            if not subject.learner.is_finite():
+                raise DistrlError(f"in {precision}, the loss or the weights are not finite")
+            seen.append(f"{gradient['the gradient']:.2%} in {precision}")
+    return f"the gradient is within {' and '.join(seen)} of the CPU's plain one"
+
+
+def check_graphs(device: str, agent: str, emulators: Emulators) -> str:
+    config = config_for(device, f"agent={agent}")
+    # SciPy's solver divides an update into graphs in another way, so it is tried as well.
+    strategies = ["closed_form", "scipy"] if config.agent.get("uses_imputation") else ["closed_form"]
+    for strategy in strategies:
+        config = replace(config, imputation=replace(config.imputation, strategy=strategy))
+        with applied(config):
+            if fault := trial.graph_fault(config, emulators):
+                raise DistrlError(fault)
+    return "replaying its graphs equals eager"
+
+
+def check_ring(device: str, emulators: Emulators) -> str:
+    """A full ring is 7 GB, so its later rows lie beyond what a 32-bit index reaches."""
+    envs, space = 1000, emulators.frame_space
+    config = config_for(device, "agent=dqn", f"replay.capacity={RING_CAPACITY}")
+    try:
+        check_fits_here(config)
+    except DistrlError as error:
+        raise Skipped(str(error)) from None
+    with applied(config), torch.device(config.device):
+        replay = Replay(replace(config, num_envs=envs), space, torch.device(config.device))
+        size, stack = len(replay.frames) * envs, config.env.frame_stack
+        background, yes = torch.randint(256, space.shape, dtype=torch.uint8), torch.ones(envs).bool()
+
+        def frames_of(numbers: Tensor) -> Tensor:
+            frames = background + numbers.to(torch.uint8)[..., None, None]
+            frames[..., 0, :3] = (numbers[..., None] >> torch.arange(0, 24, 8)).to(torch.uint8)
+            return frames
+
+        for numbers in torch.arange(size + envs).split(envs):  # The last row wraps round to slot 0.
+            replay.add(frames_of(numbers), (numbers % 2).float(), yes, numbers < envs, numbers % 5)
+        slots = torch.cat([torch.arange(size - 2 * envs, size), replay.sample(envs).slot])
+        read, stacks = replay.transitions(slots), slots[:, None] + envs * torch.arange(1 - stack, 1)
+        expected = {
+            "observation": frames_of(stacks),
+            "next_observation": frames_of(stacks + envs),
+            "action": slots % 5,
+            "reward": (slots + envs) % 2,
+        }
+        for name, values in expected.items():
+            if (wrong := (getattr(read, name) != values).view(len(slots), -1).any(1)).any():
+                raise DistrlError(f"the {name} of slot {int(slots[wrong].min()):,} is not what was written")
+    return f"the last rows of {RING_CAPACITY:,} transitions read back as they were written"
+
+
+def check_resume(device: str) -> str:
+    command = ["agent=er_dqn", "preset=smoke", f"device={device}", "deterministic=true", "log.progress=false"]
+    command += ["frames=1600", "learning.batch_size=8", "eval.episodes=1", "env.max_game_frames=400"]
+    with TemporaryDirectory() as folder:
+
+        def trained(name: str, *overrides: str) -> dict[str, Tensor]:
+            config = compose_config([*command, f"run_dir={Path(folder, name)}", *overrides])
+            ending = train(config)
+            if ending.signal is not None:
+                signal.raise_signal(ending.signal)  # It was meant for the doctor.
+            return deserialise(ending.folder.model_file.read_bytes())
+
+        unbroken = trained("unbroken")
+        trained("resumed", "frames=1360")
+        resumed = trained("resumed")
+    for name, weight in unbroken.items():
+        if not torch.equal(weight, resumed[name]):
+            raise DistrlError(f"a resumed run ends with another {name} than an unbroken one")
+    return "ER-DQN, with a SciPy worker, resumes to the same bits as an unbroken run"
+
+
+class HostRandomness(TorchDispatchMode):
+    """Draws every random tensor on the CPU, so that two devices get the same numbers."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._seeds = itertools.count()
+
+    def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = operation(*args, **(kwargs or {}))
+        if torch.Tag.nondeterministic_seeded in operation.tags:
+            args, kwargs = tree_map(_on_host, (args, kwargs or {}))
+            torch.default_generator.manual_seed(next(self._seeds))
+            result.copy_(operation(*args, **kwargs))
+        return result
+
+
+def _on_host(argument: Any) -> Any:
+    if isinstance(argument, Tensor):
+        return argument.to("cpu", _on_host(argument.dtype), copy=True)
+    if isinstance(argument, torch.device):
+        return torch.device("cpu")
+    return torch.float32 if argument is torch.bfloat16 else argument

@@ -1,0 +1,135 @@
+"""Frames a second on this machine, for the papers' protocol once learning has started."""
+
+import multiprocessing
+import os
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from threading import Barrier
+
+import numpy as np
+import torch
+
+from distrl.build import build_agent
+from distrl.configs.compose import compose_config
+from distrl.configs.schema import Config
+from distrl.envs import make_emulators
+from distrl.hardware.graphs import WARM_UP_CALLS
+from distrl.hardware.settings import applied
+from distrl.imputation.pool import SolverPool
+from distrl.machine import usable_cores
+from distrl.playing.evaluation import Evaluator
+from distrl.training import trial
+from distrl.training.trainer import Trainer
+
+_START_SECONDS = 300  # For the runs that share a device to be ready.
+
+
+def training(config: Config, seconds: float, ready: Callable[[], object] = lambda: None) -> float:
+    with _trainer(config) as trainer:
+        learning, frames = trainer.config.learning, config.frames_per_round
+        updates_a_round = learning.updates_in_a_row * frames / learning.update_every_frames
+        block = config.updates_per_block
+        if config.device == "cpu":
+            # Playing and learning take turns here, so each is timed alone: BBF's whole round is 16 updates.
+            ready()
+            playing = _seconds_each(trainer.step, seconds / 5)
+            update = _seconds_each(_repeated(trainer.learner.update, block), seconds) / block
+            return frames / (playing + updates_a_round * update)
+        learning.start_frames = trainer.frames
+        while trainer.learner.updates <= (WARM_UP_CALLS + 1) * block:
+            trainer.step()
+        ready()
+        rounds = max(round(block / updates_a_round), 1)
+        return rounds * frames / _seconds_each(_repeated(trainer.step, rounds), seconds)
+
+
+def evaluation(config: Config, seconds: float) -> float:
+    with _trainer(config) as trainer:
+        games = Evaluator(config, trainer.action_values).play(seed=0)
+        _repeated(games.__next__, WARM_UP_CALLS + 1)()
+        return config.eval.num_envs * config.env.frame_skip / _seconds_each(games.__next__, seconds)
+
+
+def solver_rows(workers: int, seconds: float) -> float:
+    """Rows a second, on expectiles as spread out as a trained network's."""
+    agent = build_agent(compose_config(["agent=er_dqn"]))
+    assert agent.solver is not None
+    rows = np.sort(np.random.default_rng(0).normal(size=(max(320, workers), agent.num_statistics)))
+    with closing(SolverPool(agent.solver, workers)) as pool:
+
+        def solve() -> None:
+            pool.submit(rows)
+            pool.collect()
+
+        solve()
+        return len(rows) / _seconds_each(solve, seconds)
+
+
+def together(config: Config, runs: int, seconds: float) -> float:
+    """The total of several runs' speeds, each in a process with its share of the cores."""
+    cores, context = max(usable_cores() // runs, 1), multiprocessing.get_context("spawn")
+    env = replace(config.env, threads=min(int(config.env.threads), cores))
+    config = replace(config, threads=min(int(config.threads), cores), env=env)
+    with ProcessPoolExecutor(runs, context, _keep_barrier, (context.Barrier(runs),)) as pool:
+        return sum(pool.map(_train_with_others, [config] * runs, [seconds] * runs))
+
+
+def mps_is_on() -> bool:
+    """Without NVIDIA's Multi-Process Service, processes on one card take turns."""
+    return Path(os.environ.get("CUDA_MPS_PIPE_DIRECTORY", "/tmp/nvidia-mps"), "control").exists()
+
+
+@contextmanager
+def _trainer(config: Config) -> Iterator[Trainer]:
+    """It acts greedily, has enough in its replay to learn from, and only plays until told otherwise."""
+    config = replace(
+        config,
+        learning=replace(config.learning, start_frames=2**62),
+        replay=replace(config.replay, capacity=20_000),
+        exploration=replace(config.exploration, initial_epsilon=config.exploration.final_epsilon),
+    )
+    with applied(config), closing(Trainer(config, make_emulators(config, config.num_envs))) as trainer:
+        trial.fill(trainer)
+        yield trainer
+
+
+def _repeated(function: Callable[[], object], times: int) -> Callable[[], object]:
+    return lambda: [function() for _ in range(times)]
+
+
+def _seconds_each(function: Callable[[], object], seconds: float) -> float:
+    """The first call pays for choosing kernels, and counts only if it alone takes `seconds`."""
+    started = _now()
+    function()
+    if (first := _now() - started) >= seconds:
+        return first
+    started, calls = _now(), 0
+    while not calls or time.perf_counter() - started < seconds:
+        function()
+        calls += 1
+    return (_now() - started) / calls
+
+
+def _now() -> float:
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+_barriers: list[Barrier] = []  # A barrier can reach a process only as it starts.
+
+
+def _keep_barrier(barrier: Barrier) -> None:
+    _barriers.append(barrier)
+
+
+def _train_with_others(config: Config, seconds: float) -> float:
+    try:
+        return training(config, seconds, lambda: _barriers[0].wait(_START_SECONDS))
+    except BaseException:
+        _barriers[0].abort()  # Or the others would wait for this run.
+        raise
