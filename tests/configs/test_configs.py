@@ -80,7 +80,7 @@ def test_a_preset_that_sets_the_optimiser_sets_all_of_it():
     ]
     optimizers = [set(preset["optimizer"]) for preset in presets if "optimizer" in preset]
     # Weight decay is part of a recipe, whichever optimiser applies it.
-    assert optimizers == [{field.name for field in fields(OptimizerConfig)} - {"weight_decay"}] * 3
+    assert optimizers == [{field.name for field in fields(OptimizerConfig)} - {"weight_decay"}] * 4
 
 
 @pytest.mark.parametrize(

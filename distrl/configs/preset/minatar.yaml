@@ -34,4 +34,7 @@ optimizer:
   name: adam
   lr: 2.5e-4
   eps: 3.125e-4
+  beta1: 0.9
+  beta2: 0.999
+  decay: 0.95
   max_grad_norm: 10.0
