@@ -1,6 +1,5 @@
 """Every config key, with its type, its meaning, its range and the papers' value as the default."""
 
-import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -179,11 +178,3 @@ class Config:
     @property
     def frames_per_round(self) -> int:
         return self.num_envs * self.env.frame_skip
-
-    @property
-    def updates_per_block(self) -> int:
-        """Those whose targets are computed together. Some need the update just before, or fresh noise."""
-        learning = self.learning
-        if learning.double_q or self.replay.prioritized or self.network.noisy:
-            return 1
-        return math.gcd(learning.block_updates, learning.target_every_frames // learning.update_every_frames)

@@ -15,6 +15,7 @@ from distrl.maths import Particles
 from distrl.networks import Network
 from distrl.networks.heads import without_noise
 from distrl.networks.weights import Weights
+from distrl.replay import Transitions
 from distrl.runs.settings import flatten
 from distrl.state import TensorState
 
@@ -127,12 +128,30 @@ class Context(TensorState):
     def later_steps(self) -> int:
         return max((extension.later_steps for extension in self.extensions.values()), default=0)
 
+    @property
+    def longest_block(self) -> int:
+        """The most updates whose targets can be computed together: those between two copies to the target."""
+        config, learning = self.config, self.config.learning
+        target_moves = any(extension.moves_target for extension in self.extensions.values())
+        # These depend on the update just before, or want fresh noise for each, so nothing is done early.
+        if learning.double_q or config.replay.prioritized or config.network.noisy or target_moves:
+            return 1
+        return learning.updates_by(learning.start_frames + learning.target_every_frames)
+
     def scheduled(self, key: str) -> Tensor:
         """For constructors: a tensor that from now on stands for this config key, and starts at its value."""
         needs(key in _SCHEDULABLE, f"only {', '.join(_SCHEDULABLE)} can follow a schedule, not {key}")
         needs(key not in self.schedules, f"{key} follows another schedule already")
         self.schedules[key] = torch.tensor(float(flatten(asdict(self.config))[key]), device=self.device)
         return self.schedules[key]
+
+    def bootstrap(self, batch: Batch, chooser: Network | None) -> Bootstrap:
+        """The agent's, unless an extension replaces it."""
+        for extension in self.extensions.values():
+            if (replaced := extension.bootstrap(batch)) is not None:
+                return replaced
+        transitions = Transitions._make(batch[: len(Transitions._fields)])
+        return self.agent.bootstrap(transitions, self.weights.target, chooser)
 
     def statistics(self, observation: Tensor, training: bool) -> Tensor:
         """[B, A, K], from the network that acts."""

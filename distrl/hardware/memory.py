@@ -1,6 +1,7 @@
 """The memory and disk that a run needs, from its own agent and network, and whether it fits."""
 
 import gc
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -12,14 +13,16 @@ from gymnasium.spaces import Box
 from torch.overrides import TorchFunctionMode
 
 from distrl.agents.base import of_action
-from distrl.build import build_agent, build_network
+from distrl.build import build_context
 from distrl.configs.schema import Config, ExplorationConfig, OptimizerConfig
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
+from distrl.extensions import Batch, Update
 from distrl.games import is_gymnasium_id
 from distrl.machine import available_memory
+from distrl.maths import Particles
 from distrl.maths.particles import back_up, equally_weighted
-from distrl.replay import Transitions, replay_bytes
+from distrl.replay import replay_bytes
 
 _PROCESS_BYTES = 600_000_000
 _WORKER_BYTES = 100_000_000
@@ -45,6 +48,7 @@ class _Sizes(NamedTuple):
     weights: int
     target_row: int  # Working memory for each transition.
     update_row: int
+    longest_block: int
 
 
 _measured: dict[str, _Sizes] = {}
@@ -52,9 +56,9 @@ _measured: dict[str, _Sizes] = {}
 
 def footprint(config: Config) -> Footprint:
     """`config` has no `auto` in its device or workers. The first call builds its agent and network."""
-    frame_space, weights, target_row, update_row = _sizes(config)
-    batch = config.learning.batch_size
-    target_rows = config.updates_per_block * batch + config.num_envs + config.eval.num_envs
+    frame_space, weights, target_row, update_row, longest_block = _sizes(config)
+    batch, block = config.learning.batch_size, math.gcd(config.learning.block_updates, longest_block)
+    target_rows = block * batch + config.num_envs + config.eval.num_envs
     working = round(_UNSEEN_WORK * (target_rows * target_row + batch * update_row))
     on_device = working + replay_bytes(config.replay.capacity, frame_space)
     weight_copies = _WEIGHT_COPIES_IN_MEMORY * weights
@@ -108,17 +112,17 @@ def _sizes(config: Config) -> _Sizes:
         # Seaquest has all 18 actions. A mode must be tried on the game itself, which may lack it.
         game=config.game if is_gymnasium_id(config.game) or config.env.is_variation else "seaquest",
         seed=0,
-        frames=1,
         given=None,
         run_dir=None,
         device="cpu",
+        precision="fp32",
         threads=1,
         env=replace(config.env, threads=1),
         imputation=replace(config.imputation, workers=0),
-        optimizer=OptimizerConfig(),
-        exploration=ExplorationConfig(),
     )
-    if (key := repr(probe)) not in _measured:
+    # A sweep of learning rates is measured once. Extensions may read any key, so the probe keeps its own.
+    key = repr(replace(probe, optimizer=OptimizerConfig(), exploration=ExplorationConfig()))
+    if key not in _measured:
         with torch.random.fork_rng(devices=[]):
             _measured[key] = _measure(probe)
     return _measured[key]
@@ -126,31 +130,37 @@ def _sizes(config: Config) -> _Sizes:
 
 def _measure(config: Config) -> _Sizes:
     """In fp32, on a few real rows: the meta device would refuse some agents that a CPU can train."""
-    emulators, agent = make_emulators(config, 1), build_agent(config)
-    network, frame = build_network(config, agent, emulators), torch.from_numpy(emulators.frame_space.low)
-
-    def blank_batch(rows: int) -> Transitions:
-        observation = frame.new_zeros(rows, config.env.frame_stack, *frame.shape)
-        index, scalar = torch.zeros(rows, dtype=torch.int64), torch.zeros(rows)
-        return Transitions(observation, index, scalar, scalar, observation.clone(), index)
+    emulators = make_emulators(config, 1)
+    context, frame = build_context(config, emulators), torch.from_numpy(emulators.frame_space.low)
+    agent, weights, extensions = context.agent, context.weights, context.extensions.values()
 
     @torch.no_grad()
-    def targets(batch: Transitions) -> Any:
-        reward, statistics = agent.bootstrap(batch, network, network if config.learning.double_q else None)
+    def targets(rows: int) -> tuple[Batch, Particles]:
+        observation = frame.new_zeros(rows, *context.space.shape)
+        index, scalar = torch.zeros(rows, dtype=torch.int64), torch.zeros(rows)
+        later = [
+            torch.stack([one] * max(context.later_steps, 1), 1) for one in (observation, index, index == 0)
+        ]
+        batch = Batch(observation, index, scalar, scalar, observation.clone(), index, *later)
+        for extension in extensions:
+            batch = extension.prepare(batch)
+        chooser = weights.online if config.learning.double_q else None
+        reward, statistics = context.bootstrap(batch, chooser)
         imputed = equally_weighted(statistics) if agent.solver else agent.impute(statistics)
         agent.diagnose(statistics, imputed)
-        return back_up(imputed, reward, batch.discount)
+        return batch, back_up(imputed, reward, batch.discount)
 
-    def update(batch: Transitions) -> None:
-        target = targets(batch)
-        agent.loss(of_action(network(batch.observation), batch.action), target)
+    def losses(rows: int) -> list[object]:
+        batch, target = targets(rows)
+        features = weights.fitted.features(batch.observation)
+        statistics = of_action(weights.fitted.head(features, False), batch.action)
+        update = Update(batch, weights.fitted, features, statistics, target, agent.loss(statistics, target))
+        return [extension.losses(update) for extension in extensions]
 
-    return _Sizes(
-        emulators.frame_space,
-        sum(tensor.nbytes for tensor in (*network.parameters(), *network.buffers())),
-        _bytes_per_row(lambda rows: targets(blank_batch(rows))),
-        _bytes_per_row(lambda rows: update(blank_batch(rows))),
-    )
+    modules = torch.nn.ModuleList([weights.master, *extensions])
+    weight_bytes = sum(tensor.nbytes for tensor in (*modules.parameters(), *modules.buffers()))
+    rows = _bytes_per_row(targets), _bytes_per_row(losses)
+    return _Sizes(emulators.frame_space, weight_bytes, *rows, context.longest_block)
 
 
 def _bytes_per_row(compute: Callable[[int], object]) -> int:

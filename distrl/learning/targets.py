@@ -11,13 +11,12 @@ from typing import Any
 
 import torch
 
-from distrl.agents.base import Bootstrap
 from distrl.extensions import Batch, Context
 from distrl.hardware.graphs import Graphed
 from distrl.imputation.pool import SolverPool
 from distrl.maths import Particles
 from distrl.maths.particles import back_up, equally_weighted
-from distrl.replay import Replay, Transitions
+from distrl.replay import Replay
 from distrl.seeding import derive_seed
 from distrl.state import Held
 
@@ -30,12 +29,8 @@ class Targets:
         learning, extensions = config.learning, context.extensions.values()
         self._target_moves = any(extension.moves_target for extension in extensions)
         self._updates_per_copy = learning.updates_by(learning.start_frames + learning.target_every_frames)
-        # These depend on the update just before, or want fresh noise for each, so nothing is done early.
-        one_at_a_time = (
-            learning.double_q or config.replay.prioritized or config.network.noisy or self._target_moves
-        )
-        self._block_updates = 1 if one_at_a_time else math.gcd(learning.block_updates, self._updates_per_copy)
-        self._looks_ahead = solver is not None and not one_at_a_time
+        self._block_updates = math.gcd(learning.block_updates, context.longest_block)
+        self._looks_ahead = solver is not None and context.longest_block > 1
         # A target network that is copied after every update would choose the online network's action.
         is_online = self._updates_per_copy == 1 and not (self._target_moves or config.network.noisy)
         self._chooser = context.weights.online if learning.double_q and not is_online else None
@@ -80,7 +75,7 @@ class Targets:
         batch = Batch(*sampled, *later)
         for extension in context.extensions.values():
             batch = extension.prepare(batch)
-        reward, statistics = self._bootstrap(batch)
+        reward, statistics = context.bootstrap(batch, self._chooser)
         kept = {name: getattr(batch, name) for name in self._fields}
         self._staged.write(kept | {"reward": reward, "discount": batch.discount, "statistics": statistics})
 
@@ -127,14 +122,6 @@ class Targets:
     def close(self) -> None:
         if self._pool is not None:
             self._pool.close()
-
-    def _bootstrap(self, batch: Batch) -> Bootstrap:
-        context = self._context
-        for extension in context.extensions.values():
-            if (replaced := extension.bootstrap(batch)) is not None:
-                return replaced
-        transitions = Transitions._make(batch[: len(Transitions._fields)])
-        return context.agent.bootstrap(transitions, context.weights.target, self._chooser)
 
     def _start_block(self, updates: int) -> None:
         self._graphed_stage(derive_seed(self._context.config.seed, "stage", updates))

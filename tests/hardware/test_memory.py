@@ -56,6 +56,11 @@ def test_a_users_torso_and_agent_are_measured(tmp_path_factory, group, section, 
     assert 1 <= needs(*overrides, f"{group}={folder / group}.yaml").working_memory / (rows * 4e6) < 4
 
 
+def test_what_an_extension_computes_is_counted():
+    with_spr, without = (needs("agent=spr", *more).working_memory for more in ([], ["extensions.spr=null"]))
+    assert with_spr > 2 * without  # It encodes five more observations for each, and imagines as many.
+
+
 def test_a_gpu_takes_the_replay_and_the_working_memory_off_the_host():
     on_cpu, on_gpu = needs("agent=iqn"), needs("agent=iqn", "device=cuda")
     assert on_cpu.gpu_memory == 0

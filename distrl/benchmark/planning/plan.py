@@ -153,7 +153,10 @@ def _for_slurm(job: Job, index: SweepIndex, options: SlurmOptions) -> Job:
 
 def _check_buildable(jobs: Iterable[Job]) -> None:
     """A user's own classes. Estimating a job's memory builds, and so checks, the others."""
-    configs = {(_family(job), repr((job.config.agent, job.config.network))): job.config for job in jobs}
+    configs = {
+        (_family(job), repr((job.config.agent, job.config.network, job.config.extensions))): job.config
+        for job in jobs
+    }
     for config in filter(foreign_classes, configs.values()):
         check_buildable(replace(config, device="cpu"))
 

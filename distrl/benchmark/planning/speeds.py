@@ -1,5 +1,6 @@
 """How fast a job will go, and how that is known. No speed is assumed: each was given or measured."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -75,7 +76,8 @@ class Speedometer:
                 solve(made_up[:1])
                 self._solver_rows[key] = _rate(lambda: len(solve(made_up)))
             rows, basis = self._solver_rows[key], "timed now on this machine, on made-up rows"
-        rows_a_frame = config.learning.batch_size / config.learning.update_every_frames
+        learning = config.learning
+        rows_a_frame = learning.batch_size * learning.updates_in_a_row / learning.update_every_frames
         ceiling = max(int(config.imputation.workers), 1) * rows / rows_a_frame
         return ceiling, f"SciPy's {rows:,.0f} rows a core-second, {basis}"
 
@@ -137,10 +139,11 @@ def _time_a_run(config: Config) -> tuple[float, float]:
     )
     check_fits_here(config := resolve_auto(config))
     with applied(config), closing(Trainer(config, make_emulators(config, config.num_envs))) as trainer:
+        block = math.gcd(config.learning.block_updates, trainer.context.longest_block)
 
         def train_a_block() -> int:
-            first = trainer.frames
-            while trainer.frames < first + config.updates_per_block * config.learning.update_every_frames:
+            first, updates = trainer.frames, trainer.learner.updates
+            while trainer.learner.updates < updates + block:
                 trainer.step()
             return trainer.frames - first
 
