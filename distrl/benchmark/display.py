@@ -4,10 +4,14 @@ import io
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 
+import yaml
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
+
+from distrl.configs.schema import Config
 
 
 def say(text: str, is_error: bool = False) -> None:
@@ -36,6 +40,11 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: 
     text = io.StringIO()
     Console(file=text, width=10_000, color_system=None).print(grid)
     return text.getvalue().rstrip("\n")
+
+
+def as_yaml(config: Config) -> str:
+    settings = {key: value for key, value in asdict(config).items() if key != "given"}
+    return yaml.safe_dump(settings, sort_keys=False)
 
 
 def count(number: int, noun: str) -> str:

@@ -6,7 +6,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from distrl.benchmark.display import count, printable, say
+from distrl.benchmark.display import as_yaml, count, printable, say
 from distrl.benchmark.launchers import slurm
 from distrl.benchmark.launchers.attempt import forget_failure
 from distrl.benchmark.launchers.reservations import live_reservations, reserve
@@ -31,6 +31,16 @@ def launch(request: Request) -> int:
     """Returns the exit status: 1 if a job did not finish, and 128 + the signal if one stopped the sweep."""
     launcher = _Launcher(request)
     return launcher.dry_run() if request.dry_run else launcher.run()
+
+
+def print_configs(request: Request) -> int:
+    """A YAML document for each variant: its first job's config. The rest differ in game and seed."""
+    sweep = SweepFolder(request.sweep_dir)
+    index = sweep.read_index()
+    for name, variant in name_variants(compose_variants(request), request.swept_keys, index, sweep):
+        job = add_jobs({name: variant}, SweepIndex(), sweep)[0]
+        print(f"--- # {job.name}\n{as_yaml(job.config)}", end="")
+    return 0
 
 
 @dataclass

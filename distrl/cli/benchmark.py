@@ -1,6 +1,6 @@
 """`distrl benchmark`, and `distrl train -m`"""
 
-from distrl.benchmark.launch import launch
+from distrl.benchmark.launch import launch, print_configs
 from distrl.benchmark.planning.experiment import shipped_experiments
 from distrl.benchmark.planning.options import LAUNCHERS, option_fields
 from distrl.benchmark.planning.request import read_request
@@ -24,14 +24,17 @@ def main(arguments: list[str]) -> int:
         "overrides", nargs="*", metavar="KEY=VALUE", help="for example agents=[dqn,c51] seeds=3"
     )
     parser.add_argument("--dry-run", action="store_true", help="only list the jobs and what they will cost")
+    parser.add_argument("-c", "--cfg", choices=["job"], help="only print each variant's resolved config")
     options = parser.parse_intermixed_args(arguments)
     overrides = options.overrides + ["dry_run=true"] * options.dry_run
-    return launch(read_request(overrides, {"games": "atari57", "seeds": "1", "sweep_dir": "runs/benchmark"}))
+    request = read_request(overrides, {"games": "atari57", "seeds": "1", "sweep_dir": "runs/benchmark"})
+    return print_configs(request) if options.cfg else launch(request)
 
 
-def sweep(overrides: list[str]) -> int:
+def sweep(overrides: list[str], only_configs: bool = False) -> int:
     """As a benchmark, but with a lone run's default game."""
-    return launch(read_request(overrides, {"game": Config.game, "seeds": "1", "sweep_dir": "runs/sweep"}))
+    request = read_request(overrides, {"game": Config.game, "seeds": "1", "sweep_dir": "runs/sweep"})
+    return print_configs(request) if only_configs else launch(request)
 
 
 def _help_text() -> str:

@@ -1,10 +1,9 @@
 """`distrl train`"""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
-import yaml
-
+from distrl.benchmark.display import as_yaml
 from distrl.benchmark.launchers.attempt import read_job
 from distrl.benchmark.planning.options import read_speed, read_switch
 from distrl.cli import command_parser
@@ -32,9 +31,7 @@ def main(arguments: list[str]) -> int:
     if options.multirun:
         from distrl.cli.benchmark import sweep
 
-        if options.cfg:
-            raise DistrlError("--cfg prints one run's config: list a sweep's jobs with --dry-run")
-        return sweep(overrides)
+        return sweep(overrides, only_configs=bool(options.cfg))
 
     texts = dict(map(split, overrides))
     dry_run = read_switch("dry_run", texts.pop("dry_run", "false"))
@@ -48,8 +45,7 @@ def main(arguments: list[str]) -> int:
 
     # Torch is imported only below, after the checks above, which need not wait for it.
     if options.cfg:
-        settings = {key: value for key, value in asdict(config).items() if key != "given"}
-        print(yaml.safe_dump(settings, sort_keys=False), end="")
+        print(as_yaml(config), end="")
     elif dry_run:
         from distrl.benchmark.planning.dry_run import describe_lone_run
 

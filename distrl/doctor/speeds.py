@@ -1,5 +1,6 @@
 """Frames a second on this machine, for the papers' protocol once learning has started."""
 
+import math
 import multiprocessing
 import os
 import time
@@ -32,7 +33,7 @@ def training(config: Config, seconds: float, ready: Callable[[], object] = lambd
     with _trainer(config) as trainer:
         learning, frames = trainer.config.learning, config.frames_per_round
         updates_a_round = learning.updates_in_a_row * frames / learning.update_every_frames
-        block = config.updates_per_block
+        block = math.gcd(learning.block_updates, trainer.context.longest_block)
         if config.device == "cpu":
             # Playing and learning take turns here, so each is timed alone: BBF's whole round is 16 updates.
             ready()

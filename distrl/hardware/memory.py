@@ -28,7 +28,7 @@ _PROCESS_BYTES = 600_000_000
 _WORKER_BYTES = 100_000_000
 _CUDA_HOST_BYTES = 2_000_000_000  # These two are allowances, not measurements.
 _CUDA_DEVICE_BYTES = 1_500_000_000
-_WEIGHT_COPIES_ON_DISK = 5  # model.pt, the online and target networks, and the optimiser's two means.
+_WEIGHT_COPIES_ON_DISK = 6  # The last and the best network, the online and the target, and two of Adam's.
 _WEIGHT_COPIES_IN_MEMORY = 14  # Those, the gradients, and a save's buffers.
 _UNSEEN_WORK = 1.5  # Gradients and kernels' own buffers come on top of the tensors that a forward pass makes.
 
@@ -68,7 +68,8 @@ def footprint(config: Config) -> Footprint:
     else:
         memory, gpu_memory = memory + _CUDA_HOST_BYTES, _CUDA_DEVICE_BYTES + weight_copies + on_device
     filled = min(config.replay.capacity, config.frames // config.env.frame_skip)
-    saved = _WEIGHT_COPIES_ON_DISK * weights + replay_bytes(filled, frame_space)
+    periodic = config.frames // (config.checkpoint.keep_every_frames or config.frames + 1)
+    saved = (_WEIGHT_COPIES_ON_DISK + periodic) * weights + replay_bytes(filled, frame_space)
     # Without its frames, a checkpoint still has the rest of each transition.
     kept = saved if config.checkpoint.keep_replay else saved - filled * frame_space.low.nbytes
     return Footprint(memory, gpu_memory, working, kept, saved)

@@ -1,6 +1,8 @@
 import re
 
+import numpy as np
 import pytest
+import torch
 
 from distrl.cli import main
 from distrl.configs.compose import compose_config
@@ -61,6 +63,12 @@ def test_what_an_extension_computes_is_counted():
     assert with_spr > 2 * without  # It encodes five more observations for each, and imagines as many.
 
 
+def test_kept_networks_are_counted():
+    usual, keeping = (needs("agent=dqn", *more) for more in ([], ["checkpoint.keep_every_frames=1e6"]))
+    network = 4 * 1_693_362  # Nature's, with 18 actions.
+    assert keeping.disk - usual.disk == pytest.approx(200 * network, rel=0.02)
+
+
 def test_a_gpu_takes_the_replay_and_the_working_memory_off_the_host():
     on_cpu, on_gpu = needs("agent=iqn"), needs("agent=iqn", "device=cuda")
     assert on_cpu.gpu_memory == 0
@@ -83,3 +91,19 @@ def test_an_update_that_will_not_fit_is_refused_before_it_is_tried(tmp_path, cap
     command = ["train", "agent=iqn", "device=cpu", "learning.batch_size=65536", f"run_dir={tmp_path}/run"]
     assert main(command) == 2
     assert "lower learning.batch_size" in capsys.readouterr().err
+
+
+def test_a_thousand_expectiles_in_closed_form_are_refused(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("distrl.hardware.memory.available_memory", lambda: 16 * 10**9)
+    agent = ["agent=er_dqn", "agent.num_expectiles=1001", "imputation=closed_form"]
+    assert main(["train", *agent, "game=CartPole-v1", "device=cpu", f"run_dir={tmp_path}/run"]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "choose a smaller agent" in line
+
+
+@pytest.mark.parametrize("allocate", [lambda: torch.empty(2**58), lambda: np.empty(2**58)])
+def test_memory_that_runs_out_all_the_same_gets_one_line(allocate, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("distrl.learning.learner.Learner.update", lambda self: allocate())
+    assert main(["train", "agent=dqn", "game=CartPole-v1", "device=cpu", f"run_dir={tmp_path}/run"]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "memory" in line

@@ -5,7 +5,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from distrl.benchmark.planning.variants import Variant, readable, settings_of
+from distrl.benchmark.planning.variants import Variant, folder_name, settings_of
 from distrl.benchmark.sweep_folder import SweepFolder, SweepIndex
 from distrl.configs.schema import Config
 from distrl.errors import DistrlError
@@ -31,7 +31,7 @@ def add_jobs(variants: dict[str, Variant], index: SweepIndex, sweep: SweepFolder
     for variant, (config, games, seeds, _) in variants.items():
         index.settings[variant] = settings_of(config)
         for seed, game in product(seeds, games):
-            name = f"{variant}/{readable(game)}/seed{seed}"
+            name = f"{variant}/{folder_name(game)}/seed{seed}"
             index.frames[name] = config.frames
             jobs.append(
                 Job(name, variant, replace(config, game=game, seed=seed, run_dir=str(sweep.path / name)))

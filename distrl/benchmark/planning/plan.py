@@ -152,13 +152,16 @@ def _for_slurm(job: Job, index: SweepIndex, options: SlurmOptions) -> Job:
 
 
 def _check_buildable(jobs: Iterable[Job]) -> None:
-    """A user's own classes. Estimating a job's memory builds, and so checks, the others."""
-    configs = {
-        (_family(job), repr((job.config.agent, job.config.network, job.config.extensions))): job.config
-        for job in jobs
-    }
-    for config in filter(foreign_classes, configs.values()):
-        check_buildable(replace(config, device="cpu"))
+    """A user's own classes, and warm starts. Estimating a job's memory builds, and so checks, the others."""
+    checked = set()
+    for job in jobs:
+        config = replace(job.config, device="cpu")
+        if config.init_from and _is_resumable(job):  # It needs its origin no longer.
+            config.init_from = None
+        kind = repr((_family(job), config.agent, config.network, config.extensions, config.init_from))
+        if (foreign_classes(config) or config.init_from) and kind not in checked:
+            checked.add(kind)
+            check_buildable(config)
 
 
 def _family(job: Job) -> str:

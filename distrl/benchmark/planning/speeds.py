@@ -1,9 +1,7 @@
 """How fast a job will go, and how that is known. No speed is assumed: each was given or measured."""
 
-import math
 import time
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
@@ -14,24 +12,21 @@ from distrl.benchmark.planning.plan import Share
 from distrl.build import build_agent
 from distrl.configs.compose import compose_config
 from distrl.configs.schema import Config
+from distrl.doctor import speeds as doctor
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
-from distrl.hardware.graphs import WARM_UP_CALLS
 from distrl.hardware.memory import check_fits_here
-from distrl.hardware.settings import applied
 from distrl.hardware.sharing import resolve_auto
 from distrl.hardware.timings import Timings, read_timings
 from distrl.machine import usable_cores
-from distrl.playing.evaluation import Evaluator
 from distrl.runs.settings import ROUNDING_KEYS, learning_settings
-from distrl.training.trainer import Trainer
 
 _SECONDS_EACH = 1.0
 _NO_EFFECT_ON_SPEED = (
     *ROUNDING_KEYS,
-    *("game", "seed", "preset", "imputation.", "optimizer.", "exploration.", "eval.", "replay.capacity"),
-    *("learning.discount", "learning.start_frames", "learning.target_every_frames", "env.sticky_actions"),
-    *("env.max_noops", "env.life_loss", "env.max_game_frames", "env.reward_clip", "env.reseed"),
+    *("game", "seed", "preset", "init_", "imputation.", "optimizer.", "exploration.", "eval."),
+    *("learning.discount", "learning.start_frames", "learning.target_every_frames", "replay.capacity"),
+    *("env.sticky", "env.max_noops", "env.life_loss", "env.max_game_frames", "env.reward_clip", "env.reseed"),
 )
 
 
@@ -127,33 +122,16 @@ class Speedometer:
 
 
 def _time_a_run(config: Config) -> tuple[float, float]:
-    """Training and evaluation. Learning starts at once, and SciPy is left out since it is timed apart."""
-    start = (config.replay.n_step + config.env.frame_stack + 16) * config.frames_per_round
+    """Training and evaluation, with a small replay. SciPy is left out, since it is timed apart."""
     config = replace(
         config,
         threads=min(int(config.threads), usable_cores()),
-        learning=replace(config.learning, start_frames=start),
-        replay=replace(config.replay, capacity=min(config.replay.capacity, 2 * start)),
+        replay=replace(config.replay, capacity=min(config.replay.capacity, 20_000)),
         imputation=replace(config.imputation, strategy="closed_form", workers=0),
         eval=replace(config.eval, episodes=None, frames=2**62),
     )
     check_fits_here(config := resolve_auto(config))
-    with applied(config), closing(Trainer(config, make_emulators(config, config.num_envs))) as trainer:
-        block = math.gcd(config.learning.block_updates, trainer.context.longest_block)
-
-        def train_a_block() -> int:
-            first, updates = trainer.frames, trainer.learner.updates
-            while trainer.learner.updates < updates + block:
-                trainer.step()
-            return trainer.frames - first
-
-        while trainer.frames < start:
-            trainer.step()
-        games = Evaluator(config, trainer.action_values).play(seed=0)
-        for _ in range(1 if config.device == "cpu" else WARM_UP_CALLS + 1):
-            train_a_block()
-            next(games)
-        return _rate(train_a_block), _rate(lambda: config.env.frame_skip * int(next(games)[1].sum()))
+    return doctor.training(config, _SECONDS_EACH), doctor.evaluation(config, _SECONDS_EACH)
 
 
 def _rate(work: Callable[[], int]) -> float:

@@ -20,7 +20,7 @@ def read_values(key: str, text: str) -> list[str]:
     """Hydra's sweep syntax, and the counts, sets and lists of `seeds`, `games` and `agents`."""
     if key == "seeds" and re.fullmatch(r"[0-9]+", text):
         text = f"range({text})"
-    is_name = training_key(key) in (*GROUPS, "game", "seed")
+    is_name = training_key(key) in (*GROUPS, "game", "seed", "init_from")
     # Hydra's grammar has no room for Montezuma's Revenge, or for many paths.
     if is_name and not re.fullmatch(r"\w+\(.*\)", text):
         return checked_values(key, _names(text))

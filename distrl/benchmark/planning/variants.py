@@ -22,6 +22,7 @@ from distrl.games import module_of, note_missing_sticky_actions, usual_preset
 from distrl.runs import find_runs
 from distrl.runs.settings import ROUNDING_KEYS, flatten, learning_settings
 
+_CHOICES = ("agent.name", "recipe", "preset")  # Each brings defaults of its own.
 _LONGEST_NAME = 150  # File systems stop at 255 bytes.
 
 
@@ -115,7 +116,7 @@ def keeping_stored_defaults(config: Config, sweep: SweepFolder, index: SweepInde
             with suppress(DistrlError):
                 settings = settings or asdict(stored_config(run.read_config()))
                 given += run.read_record().changed_settings
-    if settings and (settings["agent"]["name"], settings["preset"]) == (config.agent["name"], config.preset):
+    if settings and not {*_CHOICES} & {*_differing(flatten(settings), flatten(asdict(config)))}:
         stored = replace(stored_config(settings), game=config.game, seed=config.seed)
         comparison = compare(stored, config, given)
         # A class's stored arguments are taken together, which must not undo one that the command sets.
@@ -130,7 +131,7 @@ def settings_of(config: Config) -> dict[str, Any]:
     return {key: value for key, value in asdict(config).items() if key not in ("seed", "run_dir")}
 
 
-def readable(value: Any) -> str:
+def folder_name(value: Any) -> str:
     """Needs no quotes in a shell, and cannot leave or hide in a folder."""
     text = value if isinstance(value, str) else json.dumps(value)
     return re.sub(r"[^A-Za-z0-9.+-]+", "_", text).strip("._") or "none"
@@ -144,13 +145,13 @@ def _deciding(settings: Mapping[str, Any], swept: list[str]) -> dict[str, Any]:
 
 def _differing(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
     """The most telling first."""
-    keys = dict.fromkeys(("agent.name", "preset", *one, *other))
+    keys = dict.fromkeys((*_CHOICES, *one, *other))
     return [key for key in keys if one.get(key) != other.get(key)]
 
 
 def _distance(one: Mapping[str, Any], other: Mapping[str, Any], swept: list[str]) -> tuple[int, ...]:
     keys = _differing(one, other)
-    return "agent.name" in keys, "preset" in keys, len({*keys} & {*swept}), len(keys)
+    return *(key in keys for key in _CHOICES), len({*keys} & {*swept}), len(keys)
 
 
 def _merged(one: Variant, other: Variant) -> Variant:
@@ -186,5 +187,5 @@ def _label(config: Config, keys: list[str]) -> str:
     assert config.given
     values = {group: Path(choice).stem for group, choice in config.given.groups.items()}
     values |= flatten(asdict(config))
-    parts = [f"{readable(key)}={readable(values[key])}" for key in keys]
-    return ",".join([readable(config.agent["name"]), *parts])
+    parts = [f"{folder_name(key)}={folder_name(values.get(key))}" for key in keys]
+    return ",".join([folder_name(config.agent["name"]), *parts])
