@@ -1,4 +1,6 @@
 import os
+import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -22,3 +24,11 @@ def own_cache(tmp_path_factory, monkeypatch):
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def own(tmp_path_factory):
+    """The guides' files as a user would have them. One copy, since a process imports a name only once."""
+    return shutil.copytree(
+        Path(__file__).parents[1] / "examples", tmp_path_factory.mktemp("user") / "my ideas"
+    )

@@ -5,11 +5,14 @@ import sys
 import time
 from contextlib import closing, contextmanager
 
+import numpy as np
 import torch
+from gymnasium.spaces import Box
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 from distrl.configs.compose import compose_config
 from distrl.envs import make_emulators
+from distrl.envs.emulators import Outcome
 from distrl.hardware.settings import applied
 from distrl.hardware.sharing import resolve_auto
 from distrl.training.trainer import Trainer
@@ -50,9 +53,44 @@ ATARI = [
 ]
 
 
+class Corridor:
+    """A door shows on the left or the right of a noisy picture. Taking it pays, and missing it costs a life.
+
+    A game has three lives, and is cut after 12 steps.
+    """
+
+    num_actions = 2
+
+    def __init__(self, config):
+        self.count, self.side = config.num_envs, config.env.frame_size
+        self.frame_space = Box(0, 255, (self.side, self.side), np.uint8)
+        self.random = np.random.default_rng(0)
+        self.time, self.lives, self.over = (np.zeros(self.count, kind) for kind in (int, int, bool))
+
+    def reset(self, mask, seeds):
+        self.time[mask], self.lives[mask], self.over[mask] = 0, 3, False
+        return self.frames(), self.lives.copy()
+
+    def step(self, actions):
+        playing, passed = ~self.over, actions == self.doors
+        self.time, self.lives = (self.time + 1) * playing, np.where(playing, self.lives - ~passed, 3)
+        self.over = (self.lives == 0) | (self.time == 12)
+        reward = (playing * (3 * passed - 1)).astype(np.float32)
+        return Outcome(self.frames(), reward, self.lives == 0, self.time == 12, self.lives.copy())
+
+    def frames(self):
+        self.doors = self.random.integers(2, size=self.count)
+        frames = self.random.integers(40, size=(self.count, self.side, self.side), dtype=np.uint8)
+        for frame, door in zip(frames, self.doors, strict=True):
+            np.split(frame, 2, axis=1)[door][:] += 200
+        return frames
+
+
 @contextmanager
 def trainer_for(*overrides, emulators=None):
     config = resolve_auto(compose_config(overrides))
+    if isinstance(emulators, type):
+        emulators = emulators(config)
     emulators = emulators or make_emulators(config, config.num_envs)
     with applied(config), closing(Trainer(config, emulators)) as trainer:
         yield trainer

@@ -6,20 +6,17 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 import distrl
 from distrl.cli import main
 from distrl.configs.compose import compose_config
 from distrl.errors import DistrlError
-from tests.support import CARTPOLE, assert_same_run
+from distrl.runs import RunFolder
+from tests.support import CARTPOLE, assert_same_run, step_until, trainer_for
 
 CHECKOUT = Path(__file__).parents[1]
 SMALL = [override for override in CARTPOLE if not override.startswith("network.")]
-
-
-@pytest.fixture(scope="module")
-def own(tmp_path_factory):
-    return shutil.copytree(CHECKOUT / "examples", tmp_path_factory.mktemp("user") / "my agents")
 
 
 def distrl_command(*arguments, cwd):
@@ -150,3 +147,62 @@ def test_training_refuses_a_loss_of_the_wrong_shape(own, tmp_path):
             [f"agent={own}/mmd_dqn.yaml", "agent._target_=column.MMDDQN", *SMALL, f"run_dir={tmp_path}/run"]
         )
     assert not (tmp_path / "run").exists()
+
+
+def variant_of(own, example, name, *replacements):
+    source = (own / f"{example}.py").read_text()
+    for old, new in replacements:
+        assert old in source
+        source = source.replace(old, new)
+    (own / f"{name}.py").write_text(source)
+
+
+def test_dropout_reaches_the_loss_and_nothing_else(own, tmp_path):
+    variant_of(own, "normed_mlp", "dropping", ("nn.LayerNorm(width)", "nn.Dropout(0.5)"))
+    overrides = [
+        f"network={own}/normed_mlp.yaml",
+        "network.torso._target_=dropping.NormedMLP",
+        "agent=dqn",
+        *SMALL,
+    ]
+    with trainer_for(*overrides) as trainer:
+        step_until(trainer, 90)
+        x, weights = trainer.actor.observation, trainer.weights
+        repeats = [
+            torch.equal(one(x), one(x)) for one in (trainer.action_values, weights.target, weights.fitted)
+        ]
+        assert repeats == [True, True, False]
+    policy = distrl.load_policy(
+        distrl.train([*overrides, "frames=90", f"run_dir={tmp_path}"]), trust_code=True
+    )
+    assert torch.equal(policy.action_values(x), policy.action_values(x))
+
+
+COUNTED = (
+    "        own = self.impute(statistics)",
+    "        self.count += 1\n        own = self.impute(statistics / self.count)",
+)
+
+
+def test_an_agents_buffers_are_saved_and_an_edit_of_its_file_is_noticed(own, tmp_path, capsys):
+    buffer = "super().__init__()", 'super().__init__(); self.register_buffer("count", torch.zeros(()))'
+    variant_of(own, "mmd_dqn", "counting", buffer, COUNTED)
+    overrides = [f"agent={own}/mmd_dqn.yaml", "agent._target_=counting.MMDDQN", *SMALL]
+    distrl.check_agent(overrides)
+    run = distrl.train([*overrides, "frames=100", f"run_dir={tmp_path}/run"])
+    unbroken = distrl.train([*overrides, "frames=200", f"run_dir={tmp_path}/unbroken"])
+    assert_same_run(distrl.train([*overrides, "frames=200", f"run_dir={run}"]), unbroken)
+    assert RunFolder(run).read_record().bit_exact
+
+    variant_of(own, "counting", "counting", ("+= 1", "+= 2"))
+    distrl.train([*overrides, "frames=210", f"run_dir={run}"])
+    assert "your module counting was edited" in capsys.readouterr().err
+    assert not RunFolder(run).read_record().bit_exact
+
+
+def test_a_python_counter_is_caught(own):
+    variant_of(
+        own, "mmd_dqn", "frozen", ("super().__init__()", "super().__init__(); self.count = 0"), COUNTED
+    )
+    with pytest.raises(DistrlError, match=r"agent\.count is another value after each call"):
+        distrl.check_agent([f"agent={own}/mmd_dqn.yaml", "agent._target_=frozen.MMDDQN", *SMALL])

@@ -106,7 +106,7 @@ def add_playing_options(parser: argparse.ArgumentParser) -> None:
 def load(options: argparse.Namespace, episodes: int | None, frames: int | None = None) -> "Policy":
     """The run's policy, with the options in place of its evaluation settings."""
     folder = RunFolder(options.run_dir)
-    folder.read_record()  # A wrong folder is refused without waiting for torch.
+    folder.check_readable()  # A wrong folder is refused without waiting for torch.
 
     from distrl.playing.playback import set_evaluation
     from distrl.playing.policy import Policy, risk_measure

@@ -64,15 +64,15 @@ def _check_updates(config: Config, emulators: Emulators, capturable: bool) -> No
         raise DistrlError("an extension's loss has a gradient that is not finite")
     if not capturable:
         return
+    functions = _watched(Rehearsal(config, emulators, "meta")).captured_functions()
+    with NoHostData(), _calling("an update", torch.device("meta")):
+        for function in functions:
+            function()
     if change := first_change(rehearsal.captured_functions(), rehearsal.modules()):
         raise DistrlError(
             f"{change}, and a CUDA graph would repeat the first for ever. Keep what changes in a buffer "
             "(register_buffer), and write to it in place: self.count += 1"
         )
-    functions = _watched(Rehearsal(config, emulators, "meta")).captured_functions()
-    with NoHostData(), _calling("an update", torch.device("meta")):
-        for function in functions:
-            function()
 
 
 def _watched(rehearsal: Rehearsal) -> Rehearsal:

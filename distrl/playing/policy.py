@@ -30,8 +30,7 @@ class Policy:
     def __init__(
         self, folder: RunFolder, device: str, trust_code: bool, checkpoint: str | int = "last"
     ) -> None:
-        if folder.holds_run() or not folder.config_file.exists():
-            folder.read_record()  # Refuses a format that is newer than this distrl.
+        folder.check_readable()
         stored = stored_config(folder.read_config())
         automatic = replace(stored, threads="auto", env=replace(stored.env, threads="auto"))
         self.config = resolve_auto(replace(automatic, device=device, precision="fp32"))

@@ -95,6 +95,11 @@ class RunFolder:
         except OSError as error:
             raise DistrlError(f"run_dir={self.path} cannot be created: {error.strerror}") from None
 
+    def check_readable(self) -> None:
+        """Refuses what is no run, or of a newer format. A config.yaml beside a network is enough to play."""
+        if self.holds_run() or not self.config_file.exists():
+            self.read_record()
+
     def read_save(self) -> Save | None:
         if not self.save_file.exists():
             return None

@@ -32,7 +32,7 @@ def warm_start(config: Config, weights: Weights) -> Origin:
     """Gives the online and the target network whatever fits of the one that `init_from` names."""
     folder = RunFolder(Path(str(config.init_from)).expanduser())
     try:
-        folder.read_record()
+        folder.check_readable()
         theirs = stored_config(folder.read_config())
         network = find_network(folder, config.init_checkpoint, "init_checkpoint")
     except DistrlError as error:

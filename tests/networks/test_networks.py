@@ -9,7 +9,8 @@ from torch.testing import assert_close
 
 from distrl.configs.schema import NetworkConfig
 from distrl.networks import Fourier, Impala, Nature, Network
-from distrl.networks.heads import DuelingHead, ImplicitHead, Linear, Stream
+from distrl.networks.heads import DuelingHead, ImplicitHead, Linear, Stream, _draw_noise
+from distrl.networks.impala import SpectralConvolution
 
 FRAMES = Box(0, 255, (4, 84, 84), np.uint8)
 
@@ -131,3 +132,40 @@ def test_an_output_layer_may_start_at_zero():
     head = Stream(8, 4, 5, NetworkConfig(hidden=[6], zero_output=True))
     assert not head(torch.randn(3, 8), False).any()
     assert head.hidden[0].weight.all()
+
+
+@pytest.mark.parametrize(
+    ("kernels", "strides", "paddings", "features"),
+    [([5, 5], [5, 5], [0, 0], 3 * 3 * 8), ([8, 4, 3], [4, 2, 1], [2, 2, 1], 11 * 11 * 8)],
+    ids=["patches", "padded"],
+)
+def test_the_recipes_torsos_are_plain_convolutions_on_bytes_and_on_floats(
+    kernels, strides, paddings, features
+):
+    torso, x = Nature(FRAMES, [8] * len(kernels), kernels, strides, 255, False, paddings).double(), pixels()
+    plain = x.double() / 255
+    for layer, stride, padding in zip(torso.convolutions, strides, paddings, strict=True):
+        plain = conv2d(plain, layer.weight, layer.bias, stride, padding).relu()
+    plain, fast = plain.permute(0, 2, 3, 1).flatten(1), torso(x)
+    assert fast.shape == (3, features)
+    assert_close([fast, torso(x.double() / 255)], [plain, plain])
+    assert_close(*(torch.autograd.grad(y.square().sum(), list(torso.parameters())) for y in (fast, plain)))
+
+
+def test_spectral_norm_is_torchs_in_values_and_gradients():
+    ours, x = SpectralConvolution(4).double(), torch.randn(2, 4, 5, 5, dtype=torch.float64)
+    theirs = torch.nn.Conv2d(4, 4, 3, padding=1).double()
+    theirs.load_state_dict(ours.state_dict(), strict=False)
+    theirs = torch.nn.utils.parametrizations.spectral_norm(theirs)
+    for _ in range(1000):  # Both power iterations converge.
+        outputs = ours(x), theirs(x)
+    assert_close(*outputs, atol=1e-5, rtol=0)
+    weights = ours.weight, theirs.parametrizations.weight.original
+    gradients = (torch.autograd.grad(y.square().sum(), w) for y, w in zip(outputs, weights, strict=True))
+    assert_close(*gradients, atol=1e-3, rtol=0)
+
+
+def test_the_layers_of_a_head_have_noise_of_their_own():
+    head = DuelingHead(6, 1, 6, NetworkConfig(hidden=[6], noisy=True))
+    drawn = torch.cat(list(_draw_noise(head, torch.zeros(2000, 6), acting=True).values()), 1)
+    assert_close(drawn.T.cov(), torch.eye(4 * 12) * (2 / math.pi) ** 0.5, atol=0.09, rtol=0)  # E|ε|

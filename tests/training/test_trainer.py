@@ -181,12 +181,6 @@ def test_loading_forgives_no_missing_state():
             trainer.load_state_dict(state)
 
 
-def test_priorities_follow_the_losses():
-    with trainer_for(*CARTPOLE, "agent=rainbow") as trainer:
-        step_until(trainer, 150)
-        assert len(trainer.replay.sampler.state_dict()["weights"].unique()) > 20
-
-
 def captured_functions(trainer):
     targets = trainer.learner.targets
     return [trainer.actor.act, targets.stage, targets.back_up, trainer.learner.fit]

@@ -1,0 +1,144 @@
+"""No command destroys or hides results, whatever is missing from a run's folder or has changed around it."""
+
+import itertools
+import json
+import shutil
+from dataclasses import asdict
+
+import pytest
+
+import distrl
+from distrl.cli import main
+from distrl.configs import layers
+from distrl.configs.compose import compose_config
+from distrl.errors import DistrlError
+from distrl.runs import RunFolder
+from distrl.runs.settings import flatten
+from tests.support import CARTPOLE, assert_same_run, same_tensors, weights_of
+
+RUN = [*CARTPOLE, "agent=dqn", "eval.every_frames=45", "eval.episodes=1", "frames=90"]
+FILES = ("run.json", "config.yaml", "results.csv", "model.pt", "checkpoint", "tensorboard")
+SUBSETS = [lost for count in range(1, 6) for lost in itertools.combinations(FILES, count)]
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    return distrl.train([*RUN, f"run_dir={tmp_path_factory.mktemp('whole')}"])
+
+
+@pytest.fixture
+def run(whole, tmp_path):
+    return shutil.copytree(whole, tmp_path / "run")
+
+
+def remove(run, names):
+    for path in (run / name for name in names):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def contents(folder):
+    return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+@pytest.mark.parametrize("lost", SUBSETS, ids=" ".join)
+def test_whatever_is_lost_the_rest_is_shown_and_kept(lost, whole, run, capsys):
+    remove(run, lost)
+    before, saved = contents(run), "checkpoint" not in lost
+    has_rows, has_config = saved or "results.csv" not in lost, saved or "config.yaml" not in lost
+
+    main(["status", str(run), "--json"])
+    if has_rows:
+        assert [job["frames"] for job in json.loads(capsys.readouterr().out)["jobs"]] == [90]
+    capsys.readouterr()
+    status, said = main(["scores", str(run), "--format", "json"]), capsys.readouterr()
+    if has_rows and has_config:
+        assert status == 0 and list(json.loads(said.out)["agents"]) == ["dqn"]
+    elif has_rows:
+        assert "config.yaml" in said.out + said.err
+    assert (main(["evaluate", str(run)]) == 0) == (has_config and "model.pt" not in lost)
+
+    assert main(["train", *RUN, "optimizer.lr=0.05", f"run_dir={run}"]) == 2
+    if not saved:
+        assert main(["train", *RUN, "frames=1e5", f"run_dir={run}"]) == 2
+    assert contents(run) == before
+    main(["train", *RUN, f"run_dir={run}"])
+    assert before.items() <= contents(run).items()
+    if saved:
+        assert_same_run(run, whole)
+
+
+def test_an_edited_config_is_named_and_changes_nothing(run, tmp_path, capsys):
+    config = run / "config.yaml"
+    lr = compose_config(RUN).optimizer.lr
+    config.write_text(config.read_text().replace(f"lr: {lr}", "lr: 0.05"))
+    assert main(["train", *RUN, "frames=135", "optimizer.lr=0.05", f"run_dir={run}"]) == 2
+    assert main(["train", *RUN, "frames=135", f"run_dir={run}"]) == 0
+    assert "was edited to optimizer.lr=0.05" in capsys.readouterr().err
+    assert_same_run(run, distrl.train([*RUN, "frames=135", f"run_dir={tmp_path}/unbroken"]))
+
+
+def test_a_run_hides_none_below_it(whole, run, capsys):
+    shutil.copytree(whole, run / "pong" / "inner")
+    assert main(["status", str(run), "--json"]) == 0
+    assert len(json.loads(capsys.readouterr().out)["jobs"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("frames;eval_return;eval_episodes;train_return\r\n1,00E+03;1234,5;2;\r\n;;;\r\n", "utf-8-sig"),
+        ("frames,eval_return,eval_episodes,train_return\r\n1.00E+03,1234.5,2,\r\n,,,\r\n", "cp1252"),
+        ('frames,eval_return,eval_episodes,train_return\n"1,000","1,234.50",2.0,\n', "utf-8"),
+        ("sep=;\nframes;eval_return;eval_episodes;train_return\n1.000;1.234,5;2;\n", "utf-8"),
+        ("frames\teval_return\teval_episodes\ttrain_return\r\n1000\t1234.5\t2\t\r\n", "utf-16"),
+    ],
+)
+def test_results_that_a_spreadsheet_saved_again_read_the_same(text, encoding, run):
+    (run / "results.csv").write_bytes(text.encode(encoding))
+    assert distrl.read_results(run) == [distrl.Result(1000, 1234.5, 2, None)]
+
+
+def test_a_run_made_longer_has_the_rows_of_an_unbroken_one(whole, tmp_path):
+    assert distrl.read_results(distrl.train([*RUN, "frames=75", f"run_dir={tmp_path}"]))[-1].frames == 75
+    assert_same_run(distrl.train([*RUN, f"run_dir={tmp_path}"]), whole)
+
+
+def test_a_callback_finds_the_network_that_was_scored(whole, tmp_path):
+    seen = {}
+    overrides = [*RUN, "frames=135", f"run_dir={tmp_path}"]
+    distrl.train(overrides, on_evaluation=lambda row: seen.update({row.frames: weights_of(tmp_path)}))
+    assert same_tensors(seen[90], weights_of(whole))
+
+
+def test_a_changed_default_strands_no_run_and_a_changed_command_is_refused(
+    run, tmp_path, monkeypatch, capsys
+):
+    unbroken = distrl.train([*RUN, "frames=135", f"run_dir={tmp_path}/unbroken"])
+    shipped = layers._compose_shipped
+
+    def a_later_releases(options):
+        tree = shipped(options).copy()
+        tree.merge_with({"optimizer": {"lr": 0.5}, "exploration": {"decay_frames": 7}})
+        return tree
+
+    monkeypatch.setattr(layers, "_compose_shipped", a_later_releases)
+    with pytest.raises(DistrlError, match=r"optimizer\.lr"):
+        distrl.train([*RUN, "frames=135", "optimizer.lr=0.5", f"run_dir={run}"])
+    assert_same_run(distrl.train([*RUN, "frames=135", f"run_dir={run}"]), unbroken)
+    notice = capsys.readouterr().err
+    assert "(now 0.5)" in notice and "decay_frames" not in notice  # The command gives that one.
+    assert RunFolder(run).read_record().bit_exact
+
+
+@pytest.mark.parametrize(
+    ("overrides", "training", "evaluation"),
+    [
+        (["agent=dqn", "preset=sticky"], 0.01, 0.001),
+        (["agent=dqn", "preset=atari100k"], 0.01, 0.001),
+        (["agent=double_dqn", "preset=sticky"], 0.01, 0.001),
+        (["agent=rainbow", "preset=quick"], 0, 0.001),
+    ],
+)
+def test_a_papers_epsilons_do_not_leak_into_another_protocol(overrides, training, evaluation):
+    found = flatten(asdict(compose_config(overrides)))
+    assert (found["exploration.final_epsilon"], found["eval.epsilon"]) == (training, evaluation)
