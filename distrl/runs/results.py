@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 _HEADING = re.compile(r"^(?=.*frames)(?=.*eval_return).*", re.MULTILINE)
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+\.[0-9]+")
 
 
 class Result(NamedTuple):
@@ -54,6 +55,8 @@ def _result(row: dict[str, str], delimiter: str) -> Result:
 
 
 def _count(text: str) -> int:
+    if text.isdecimal():  # As we write it. Scoring a benchmark reads a million cells.
+        return int(text)
     is_grouped = re.fullmatch(r"\d{1,3}([.,\s']\d{3})+", text)
     number = float(re.sub(r"\D", "", text) if is_grouped else text.replace(",", "."))
     if not number.is_integer():
@@ -63,6 +66,8 @@ def _count(text: str) -> int:
 
 def _number(text: str, delimiter: str) -> float:
     """Of two marks the last is the decimal one. A lone comma groups digits only in a file of commas."""
+    if _PLAIN_NUMBER.fullmatch(text):
+        return float(text)
     text = re.sub(r"[\s']", "", text).replace("−", "-")
     commas_group = text.rfind(",") < text.rfind(".") or (
         delimiter == "," and re.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+", text)
