@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from distrl.api import Result, check_agent, evaluate, load_policy, make_env, read_results, train
+    from distrl.scores.notebook import scoreboard as scores  # What calling that package does.
 
-__all__ = ["Result", "check_agent", "evaluate", "load_policy", "make_env", "read_results", "train"]
-_MODULES = ("agents", "errors", "extensions", "maths")
+__all__ = ["Result", "check_agent", "evaluate", "load_policy", "make_env", "read_results", "scores", "train"]
+_MODULES = ("agents", "errors", "extensions", "maths", "scores")
 
 
 def __dir__() -> list[str]:
