@@ -13,7 +13,7 @@ import lzma
 from pathlib import Path
 
 from distrl.games import canonical_game
-from distrl.scores.baselines import DATA_DIR
+from distrl.scores.references.catalogue import DATA_DIR
 
 ORIGINALS = {
     "dqn_zoo": "dqn_zoo_curves.csv.gz",  # agent, game, seed, 1M, 2M, ...

@@ -14,9 +14,10 @@ from distrl.scores.baselines import PINBALL_RANDOM_SCORES, Baselines
 from distrl.scores.choice import Choice
 from distrl.scores.formats import FORMATS
 from distrl.scores.formats.terminal import render_terminal
+from distrl.scores.references.catalogue import shipped_scores
 from distrl.scores.request import BoardRequest, parse_games
 from distrl.scores.rules import ScoringRule
-from distrl.scores.sources.shipped import shipped_scores
+from distrl.scores.sources.shipped import read_shipped
 from distrl.scores.tables.notes import warning_lines
 from distrl.scores.wording import frame_count, one_line
 
@@ -113,7 +114,7 @@ def _list_tables(output_format: str) -> str:
         name: {
             "agents": shipped.agents,
             "games": len(
-                shipped.read(ScoringRule(), [shipped.agent_under(shipped.agents[0])]).columns[0].scores
+                read_shipped(name, ScoringRule(), shipped.agent_under(shipped.agents[0])).columns[0].scores
             ),
             "citation": shipped.citation,
             "protocol": str(shipped.protocol),

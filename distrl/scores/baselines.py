@@ -1,13 +1,11 @@
 """Human-normalised scores."""
 
 import csv
-from pathlib import Path
 
 import numpy as np
 
 from distrl.scores.columns import Column
-
-DATA_DIR = Path(__file__).parent / "data"
+from distrl.scores.references.catalogue import DATA_DIR
 
 # The papers' means follow from a random score of 0 in Video Pinball. Wang et al. and DQN Zoo list 16256.9,
 # so close to the human's 17667.9 that this one game doubles a mean.

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from distrl.errors import DistrlError, unknown_name
-from distrl.scores.columns import Column, agent_key
+from distrl.scores.columns import Column
+from distrl.scores.identity import agent_key
 
 # What a file's column holds -> its usual headings, in lower case and without punctuation.
 _HEADINGS = {

@@ -1,6 +1,5 @@
 """What every source becomes: a column of scores for each agent, or each variant of one."""
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -93,11 +92,6 @@ class Source:
     columns: list[Column]
     omissions: list[str] = field(default_factory=list)  # What was left out, or the columns do not show.
     headings: list[str] = field(default_factory=list)  # Of its files, for `--columns` to name.
-
-
-def agent_key(name: str) -> str:
-    """The same for "ER-DQN" and "er_dqn"."""
-    return re.sub(r"[\W_]", "", name.lower())
 
 
 def shared_games(*columns: Column) -> list[str]:

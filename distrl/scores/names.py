@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from distrl.errors import DistrlError
-from distrl.scores.columns import Column, Origin, agent_key
+from distrl.scores.columns import Column, Origin
+from distrl.scores.identity import agent_key
 from distrl.scores.wording import frame_count, listing, setting
 
 _AGENTS = (

@@ -15,7 +15,7 @@ from distrl.scores.files.sheet import game_named
 from distrl.scores.names import give_names
 from distrl.scores.rules import ScoringRule
 from distrl.scores.sources import read_sources
-from distrl.scores.sources.references import find_references
+from distrl.scores.sources.shipped import find_references
 from distrl.scores.wording import frame_count, listing
 
 

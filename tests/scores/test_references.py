@@ -1,17 +1,24 @@
 """Other labs' runs, and comparing with them at any budget."""
 
+import json
 import lzma
+import re
+from contextlib import closing
 
 import numpy as np
 import pytest
 
+from distrl.cli import main
+from distrl.configs.compose import compose_config
+from distrl.runs import Record
 from distrl.scores.analysis.placement import place
-from distrl.scores.baselines import DATA_DIR
 from distrl.scores.columns import Column, Origin, Run
+from distrl.scores.references.catalogue import DATA_DIR
+from distrl.scores.references.ranges import reference_range
 from distrl.scores.request import BoardRequest
 from distrl.scores.rules import ScoringRule
-from distrl.scores.sources.references import reference_range
-from distrl.scores.sources.shipped import shipped_scores
+from distrl.scores.sources.shipped import read_shipped
+from distrl.training.progress import Progress
 
 
 @pytest.mark.parametrize(
@@ -87,7 +94,7 @@ def test_the_verdict_passes_a_like_agent_and_fails_a_weaker_one():
 
 
 def test_dqn_zoos_dqn_is_below_its_rainbow_at_10m():
-    dqn, rainbow = shipped_scores()["dqn_zoo"].read(ScoringRule(frames=10**7), ["dqn", "rainbow"]).columns
+    dqn, *_, rainbow = read_shipped("dqn_zoo", ScoringRule(frames=10**7)).columns
     assert place(dqn, rainbow).verdict == "below"
 
 
@@ -115,9 +122,22 @@ def test_a_run_finds_the_reference_of_its_agent_and_protocol(
     board = BoardRequest(["runs"], finds_references=True).board()
     assert [column.name for column in board.references] == ([reference] if reference else [])
     found = reference_range(run)
-    assert beside_the_score in found if reference else found is None
+    assert beside_the_score in str(found) if reference else found is None
     # Protocols that differ are never compared in silence.
-    assert any("rotocol with" in line for line in board.warnings) == (found or "").endswith(")")
+    assert any("rotocol with" in line for line in board.warnings) == bool(found and found.caution)
+
+
+def test_status_and_the_training_log_give_the_range_beside_the_score(write_composed, capsys):
+    run = write_composed("agent=c51 game=breakout", {2_000_000: 9.0, 3_000_000: 24.2})
+    run.write_record(Record(eval_return=24.2))
+    assert main(["status", "runs"]) == 0
+    assert re.search(r"24\.2 +DQN Zoo at 3M: 19\.0 to 33\.5", capsys.readouterr().out)
+    assert main(["status", "runs", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["jobs"][0]["reference"]["high"] == 33.46
+
+    with closing(Progress(compose_config([f"run_dir={run.path}"]), 0)) as progress:
+        progress.evaluated(run.read_results()[-1])
+    assert "24.2 over 10 games; DQN Zoo at 3M: 19.0 to 33.5\n" in capsys.readouterr().out
 
 
 def test_no_range_is_given_for_a_warm_start_or_a_damaged_run(write_run):

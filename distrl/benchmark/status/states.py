@@ -12,6 +12,7 @@ from distrl.benchmark.sweep_folder import INDEX_FILE, SweepFolder, has_finished
 from distrl.errors import DistrlError, notice
 from distrl.runs import Record, RunFolder
 from distrl.runs.folder import RECORD_FILE, folders_below
+from distrl.scores.references.ranges import ReferenceRange, reference_range
 
 State = Literal["queued", "running", "stopped", "failed", "finished"]
 
@@ -28,6 +29,7 @@ class JobStatus:
     error: str | None = None
     log: str | None = None
     attended: bool = False  # A live launcher, or Slurm, will see it through.
+    reference: ReferenceRange | None = None  # For its latest score.
 
     @property
     def goes_on(self) -> bool:
@@ -60,7 +62,11 @@ def read_statuses(root: Path) -> list[JobStatus]:
     if not inside:
         raise DistrlError(f"{root} holds no runs and no sweep")
     named = [
-        replace(statuses[path], name=root.name if path == root else str(path.relative_to(root)))
+        replace(
+            statuses[path],
+            name=root.name if path == root else str(path.relative_to(root)),
+            reference=reference_range(RunFolder(path)),
+        )
         for path in inside
     ]
     return sorted(named, key=lambda status: status.name)

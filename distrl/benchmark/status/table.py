@@ -32,8 +32,13 @@ def as_json(statuses: list[JobStatus]) -> str:
 
 
 def as_text(statuses: list[JobStatus]) -> str:
-    headings = ("job", "state", "frames", "done", "frames/s", "score", "left")
-    lines = [table(headings, [_row(status) for status in statuses], text_columns=2), ""]
+    headings = ["job", "state", "frames", "done", "frames/s", "score", "left"]
+    rows = [_row(status) for status in statuses]
+    if any(status.reference for status in statuses):
+        headings.insert(-1, "reference")
+        for row, status in zip(rows, statuses, strict=True):
+            row.insert(-1, str(status.reference or "-"))
+    lines = [table(headings, rows, text_columns=2), ""]
     lines += [describe_failure(status) for status in statuses if status.state == "failed"]
     lines.append(describe_totals(statuses))
     if idle := sum(status.state in ("queued", "stopped") and not status.attended for status in statuses):

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
 
-from distrl.scores.baselines import DATA_DIR
+from distrl.scores.references.catalogue import DATA_DIR
 
 LOWEST_FITTED = 40.0  # Agents with a lower median, in percent, were left out of the fit.
 

@@ -13,12 +13,13 @@ import numpy as np
 from distrl.errors import DistrlError
 from distrl.games import canonical_game, find_game
 from distrl.scores.choice import Choice
-from distrl.scores.columns import CLOSED_FORM, Column, Origin, Run, ScoreCurve, Source, agent_key
+from distrl.scores.columns import CLOSED_FORM, Column, Origin, Run, ScoreCurve, Source
 from distrl.scores.files.grids import SheetRow
 from distrl.scores.files.layout import NO_FRAMES, find_layout, unguarded
 from distrl.scores.files.numbers import FOOTNOTE, NumberReader
 from distrl.scores.files.sheet import Sheet, game_named, read_sheet
 from distrl.scores.files.unread import UnreadColumns
+from distrl.scores.identity import agent_key
 from distrl.scores.protocol import GameProtocol
 from distrl.scores.rules import ScoringRule
 from distrl.scores.wording import count, listing

@@ -23,7 +23,7 @@ from distrl.scores.report.figure import (
 from distrl.scores.report.series import CurveView, Series, aggregate_series, game_series
 from distrl.scores.report.style import Style, Styles
 from distrl.scores.tables.summaries import MEASURE_LABELS
-from distrl.scores.wording import frame_count
+from distrl.scores.wording import frame_count, listing
 
 _GRID_COLUMNS = 6
 _MARKERS_A_CURVE = 6
@@ -71,7 +71,7 @@ def training_curves(board: Board, styles: Styles, smoothing: int = 1) -> Iterato
     own = [column for column in columns if column.has_curves and column in board.columns]
     references = [column for column in columns if column.has_curves and column not in own]
     banded = references + own * (len(own) <= _MOST_BANDS)
-    figure, data = new_figure(0.4 + down * min(2.1, 0.72 * WIDTH_INCHES / across)), []
+    figure, data = new_figure(0.4 + down * min(2.1, 0.72 * WIDTH_INCHES / across, 6 / down)), []
     for position, game in enumerate(games, start=1):
         axes = figure.add_subplot(down, across, position)
         data += _draw_game(axes, game, [c for c in columns if game in c.scores], styles, view, banded)
@@ -91,6 +91,8 @@ def training_curves(board: Board, styles: Styles, smoothing: int = 1) -> Iterato
     caption = f"Lines are means over seeds. {whose} run from the lowest seed to the highest."
     if not all(column.has_curves for column in columns):
         caption += " A score with no curve is a level line or, if it is far off, a mark at the edge."
+        budgets = sorted({column.frames for column in columns if column.frames and not column.has_curves})
+        caption += f" Those that state their frames had {listing(map(frame_count, budgets))}." * bool(budgets)
     yield Plot("training_curves", "Curves by game", caption + _remarks(board, view), figure, data)
 
 
@@ -125,6 +127,12 @@ def _draw_game(
         if series := game_series(column.runs_by_game[game], view):
             data += _rows(series, agent=column.name, game=game)
             _draw_series(axes, series, styles[column], position, BAND_OPACITY * (column in banded))
+    # One wild seed's band must not flatten the lines. A lone point has no line to flatten.
+    if len({row["frames"] for row in data}) > 1:
+        low, high = (end(row["value"] for row in data) for end in (min, max))
+        bottom, top = axes.get_ylim()
+        if high > low:
+            axes.set_ylim(max(bottom, 2 * low - high), min(top, 2 * high - low))
     levels = {column: column.means[game] for column in columns if not column.has_curves}
     _draw_levels(axes, levels, styles)
     return data + [{"agent": column.name, "game": game, "value": level} for column, level in levels.items()]
@@ -158,20 +166,20 @@ def _draw_series(axes: Axes, series: Series, style: Style, position: int, opacit
 
 
 def _draw_levels(axes: Axes, levels: dict[Column, float], styles: Styles) -> None:
-    low, high = axes.get_ylim()
+    low, high = bottom, top = axes.get_ylim()
     reach = _NEAR * (high - low)
     far: dict[bool, list[tuple[float, Style]]] = {False: [], True: []}  # By whether they are above.
     for column, level in sorted(levels.items(), key=lambda item: item[1]):
         if low - reach <= level <= high + reach:
             line = styles[column].line(linewidth=0.7, markevery=[0], markersize=3 * (not _is_small(axes)))
             axes.plot([0.03, 1], [level, level], **line, transform=axes.get_yaxis_transform())
-            axes.update_datalim([(0, level)], updatex=False)
+            margin = 0.05 * (high - low)
+            bottom, top = min(bottom, level - margin), max(top, level + margin)
         else:
             far[level > high].append((level, styles[column]))
-    axes.autoscale_view()
-    low, high = axes.get_ylim()
     room = 0.1 / math.sqrt(_share_of_width(axes))  # For a row of marks, as a share of the height.
-    axes.set_ylim(low - room * (high - low) * bool(far[False]), high + room * (high - low) * bool(far[True]))
+    extra = room * (top - bottom)
+    axes.set_ylim(bottom - extra * bool(far[False]), top + extra * bool(far[True]))
     for is_above, marks in far.items():
         _mark_edge(axes, marks, is_above, abs(is_above - room / 3))
 

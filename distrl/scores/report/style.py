@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from distrl.scores.analysis.board import Board
 from distrl.scores.analysis.caveats import grouped
-from distrl.scores.columns import Column, agent_key
+from distrl.scores.columns import Column
+from distrl.scores.identity import agent_key
 from distrl.scores.wording import natural_order
 
 # Mostly Okabe and Ito's colours and Paul Tol's, which colour-blind readers can tell apart.

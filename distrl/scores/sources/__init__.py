@@ -7,9 +7,10 @@ from distrl.errors import DistrlError, unknown_name
 from distrl.scores.choice import Choice
 from distrl.scores.columns import Source
 from distrl.scores.files.table_file import read_table_file
+from distrl.scores.references.catalogue import shipped_scores
 from distrl.scores.rules import ScoringRule
 from distrl.scores.sources.run_folders import read_run_folders
-from distrl.scores.sources.shipped import shipped_scores
+from distrl.scores.sources.shipped import read_shipped
 
 
 def read_sources(names: Sequence[str | Path], rule: ScoringRule, choice: Choice | None = None) -> Source:
@@ -17,7 +18,7 @@ def read_sources(names: Sequence[str | Path], rule: ScoringRule, choice: Choice 
     folders, parts = [], []
     for name in dict.fromkeys(names):
         if isinstance(name, str) and name in shipped_scores():
-            parts.append(shipped_scores()[name].read(rule))
+            parts.append(read_shipped(name, rule))
         elif Path(name).is_dir():
             folders.append(Path(name))
         elif Path(name).exists():

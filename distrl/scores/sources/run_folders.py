@@ -2,25 +2,20 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from distrl.configs.schema import Config
 from distrl.errors import DistrlError
 from distrl.games import find_game, is_gymnasium_id
 from distrl.runs import Record, RunFolder, find_runs
-from distrl.runs.settings import ROUNDING_KEYS, flatten, learning_settings
-from distrl.scores.columns import CLOSED_FORM, Column, Origin, Run, ScoreCurve, Source, agent_key
+from distrl.scores.columns import CLOSED_FORM, Column, Origin, Run, ScoreCurve, Source
+from distrl.scores.identity import agent_key, scoring_settings
 from distrl.scores.protocol import GameProtocol
 from distrl.scores.rules import ScoringRule
 from distrl.scores.wording import count, frame_count, listing
-
-# A new key's default keeps the earlier behaviour, so it is what a run from before that key had.
-_DEFAULTS = flatten(asdict(Config()))
 
 
 class _Variant(NamedTuple):
@@ -69,25 +64,6 @@ def read_run_folders(roots: list[Path], rule: ScoringRule) -> Source:
     found = list(variants.values())
     told_apart = zip(found, _telling_settings(found), strict=True)
     return Source([column for each in told_apart for column in _columns(*each, rule)], omissions)
-
-
-def scoring_settings(config: Mapping[str, Any]) -> dict[str, Any]:
-    """What a run learns from, and how it is evaluated: more or shorter evaluations raise the best one."""
-    flat = _DEFAULTS | flatten(config)
-    settings = learning_settings(flat | {"agent": config["agent"]})
-    for key in ("game", "seed", *ROUNDING_KEYS):
-        del settings[key]
-    for key in (
-        "init_from",
-        "eval.every_frames",
-        "eval.episodes" if flat["eval.episodes"] else "eval.frames",
-    ):
-        settings[key] = flat.get(key)
-    if settings["recipe"] == settings["agent.name"]:  # Only another agent's recipe makes a difference.
-        settings["recipe"] = None
-    if settings.get("imputation.strategy") == "closed_form":
-        del settings["imputation.jacobian"]  # Only SciPy reads it.
-    return settings
 
 
 def _distinct_runs(roots: list[Path]) -> Iterator[tuple[Path, RunFolder]]:

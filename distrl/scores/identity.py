@@ -1,0 +1,36 @@
+"""What makes two runs the same experiment, and two columns the same agent."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from distrl.configs.schema import Config
+from distrl.runs.settings import ROUNDING_KEYS, flatten, learning_settings
+
+# A new key's default keeps the earlier behaviour, so it is what a run from before that key had.
+_DEFAULTS = flatten(asdict(Config()))
+
+
+def agent_key(name: str) -> str:
+    """The same for "ER-DQN" and "er_dqn"."""
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def scoring_settings(config: Mapping[str, Any]) -> dict[str, Any]:
+    """What a run learns from, and how it is evaluated: more or shorter evaluations raise the best one."""
+    flat = _DEFAULTS | flatten(config)
+    settings = learning_settings(flat | {"agent": config["agent"]})
+    for key in ("game", "seed", *ROUNDING_KEYS):
+        del settings[key]
+    for key in (
+        "init_from",
+        "eval.every_frames",
+        "eval.episodes" if flat["eval.episodes"] else "eval.frames",
+    ):
+        settings[key] = flat.get(key)
+    if settings["recipe"] == settings["agent.name"]:  # Only another agent's recipe makes a difference.
+        settings["recipe"] = None
+    if settings.get("imputation.strategy") == "closed_form":
+        del settings["imputation.jacobian"]  # Only SciPy reads it.
+    return settings
