@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class DistrlError(Exception):
@@ -36,6 +37,11 @@ def notice(text: str) -> None:
 def first_line(error: BaseException) -> str:
     """Someone else's exception, short enough for a message of ours."""
     return f"{type(error).__name__}: {error}".partition("\n")[0].rstrip(":. ")
+
+
+def require_extra(extra: str, needed_by: str, *modules: str) -> None:
+    if missing := [module for module in modules if find_spec(module) is None]:
+        raise DistrlError(f'{needed_by} needs {", ".join(missing)}: pip install "distrl[{extra}]"')
 
 
 def unknown_name(kind: str, name: str, valid: Iterable[str]) -> DistrlError:

@@ -20,6 +20,7 @@ COMMANDS = {
     "scores": "tabulate runs, CSV files and published scores",
     "report": "write an HTML report and its figures",
     "watch": "record an agent playing, beside its predicted returns",
+    "export": "write a trained policy as an ONNX file, which needs no distrl",
     "lab": "run one of the papers' small experiments",
     "completion": "print the script that makes your shell complete commands, agents, games and keys",
     "doctor": "check that this machine trains correctly, and time it",

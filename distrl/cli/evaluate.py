@@ -87,20 +87,24 @@ def _print_calibration(found: Calibration) -> None:
     )
 
 
-def add_playing_options(parser: argparse.ArgumentParser) -> None:
+def add_network_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run_dir", type=Path, metavar="RUN_DIR")
     parser.add_argument(
         "--checkpoint", default="last", help="which network: last (the default), best or a frame count"
     )
+    parser.add_argument(
+        "--trust-code", action="store_true", help="import an agent or network that is not part of distrl"
+    )
+
+
+def add_playing_options(parser: argparse.ArgumentParser) -> None:
+    add_network_options(parser)
     parser.add_argument("--seed", type=int, default=0, help="decides the games played (default: 0)")
     parser.add_argument("--epsilon", type=float, help="chance of a random action (default: the run's)")
     parser.add_argument(
         "--risk", default="mean", help="choose actions by mean (the default), cvar:LEVEL or expectile:LEVEL"
     )
     parser.add_argument("--device", default="auto", help="auto (the default), cpu, cuda or cuda:N")
-    parser.add_argument(
-        "--trust-code", action="store_true", help="import an agent or network that is not part of distrl"
-    )
 
 
 def load(options: argparse.Namespace, episodes: int | None, frames: int | None = None) -> "Policy":

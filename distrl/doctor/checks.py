@@ -97,7 +97,7 @@ def check_graphs(device: str, agent: str, emulators: Emulators) -> str:
 
 def check_ring(device: str, emulators: Emulators) -> str:
     """A full ring is 7 GB, so its later rows lie beyond what a 32-bit index reaches."""
-    envs, space = 1000, emulators.frame_space
+    envs, space = 100, emulators.frame_space
     config = config_for(device, "agent=dqn", f"replay.capacity={RING_CAPACITY}")
     try:
         check_fits_here(config)
@@ -113,9 +113,18 @@ def check_ring(device: str, emulators: Emulators) -> str:
             frames[..., 0, :3] = (numbers[..., None] >> torch.arange(0, 24, 8)).to(torch.uint8)
             return frames
 
-        for numbers in torch.arange(size + envs).split(envs):  # The last row wraps round to slot 0.
-            replay.add(frames_of(numbers), (numbers % 2).float(), yes, numbers < envs, numbers % 5)
-        slots = torch.cat([torch.arange(size - 2 * envs, size), replay.sample(envs).slot])
+        start = size - 2 * stack * envs  # Filling the rows before would take most of the doctor's time.
+        state = replay.state_dict()
+        replay.load_state_dict(state | {"next_slots": state["next_slots"] + start})
+        for numbers in torch.arange(start, size + envs).split(envs):  # The last row wraps round to slot 0.
+            replay.add(frames_of(numbers), (numbers % 2).float(), yes, numbers < start + envs, numbers % 5)
+        slots = torch.arange(size - 2 * envs, size)
+        if not torch.equal(replay.frames[-2:].flatten(0, 1), frames_of(slots)):
+            raise DistrlError(
+                f"the frames from slot {size - 2 * envs:,} on were not written where they belong"
+            )
+        if replay.sample(envs).slot.min() < start:
+            raise DistrlError("a slot that was never written was sampled")
         read, stacks = replay.transitions(slots), slots[:, None] + envs * torch.arange(1 - stack, 1)
         expected = {
             "observation": frames_of(stacks),

@@ -53,7 +53,7 @@ def _draw_noise(head: nn.Module, x: Tensor, acting: bool) -> Noise:
     """
     if not (layers := _noisy_layers(head)):
         return {}
-    rows = (len(x) if acting else 1,) + (1,) * (x.dim() - 2)
+    rows = (x.shape[0] if acting else 1,) + (1,) * (x.dim() - 2)
     sizes = [sum(layer.weight.shape) for layer in layers]
     noise = torch.randn(*rows, sum(sizes), dtype=x.dtype, device=x.device)
     return dict(zip(layers, noise.abs().sqrt_().copysign_(noise).split(sizes, -1), strict=True))
@@ -126,7 +126,7 @@ class ImplicitHead(_QuantileFunction):
         self.acting_levels = acting_levels
 
     def forward(self, x: Tensor, acting: bool) -> Tensor:
-        taus = torch.rand(len(x), self.acting_levels if acting else self.levels, device=x.device)
+        taus = torch.rand(x.shape[0], self.acting_levels if acting else self.levels, device=x.device)
         quantiles = self.quantiles(x, taus, acting)
         return torch.cat([quantiles, taus[:, None].expand_as(quantiles)], -1)
 

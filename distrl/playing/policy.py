@@ -7,7 +7,7 @@ from functools import partial
 
 import torch
 from numpy.typing import ArrayLike
-from torch import Tensor
+from torch import Tensor, nn
 
 from distrl.agents.base import of_action
 from distrl.build import build_context, foreign_classes
@@ -15,6 +15,7 @@ from distrl.configs.compose import stored_config
 from distrl.configs.schema import Config
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
+from distrl.extensions import Context
 from distrl.games import module_of
 from distrl.hardware.sharing import resolve_auto
 from distrl.maths import Particles, risk
@@ -75,6 +76,11 @@ class Policy:
         statistics = of_action(self._statistics(observations), actions.to(self.config.device))
         return self._agent.mean(statistics), self._agent.impute(statistics)
 
+    def as_module(self, distribution: bool = True) -> "PolicyModule":
+        """For `torch.export`. It shares the policy's weights."""
+        shape = self._shape[1:] if self._shape[0] == 1 else self._shape
+        return PolicyModule(self._context, shape, self._dtype, distribution and self._agent.solver is None)
+
     def _statistics(self, observations: ArrayLike | Tensor) -> Tensor:
         batch = torch.as_tensor(observations, device=self.config.device)
         if batch.shape[1:] == self._shape[1:] and self._shape[0] == 1:
@@ -86,6 +92,35 @@ class Policy:
                 f"not {batch.dtype} of shape {list(batch.shape)}"
             )
         return self._context.statistics(batch.to(self._dtype), training=False)
+
+
+class PolicyModule(nn.Module):
+    """Observations -> action values and, if it `has_distribution`, the distributions' values and weights."""
+
+    def __init__(
+        self, context: Context, shape: tuple[int, ...], dtype: torch.dtype, has_distribution: bool
+    ) -> None:
+        super().__init__()
+        self.has_distribution = has_distribution
+        self._context, self._shape, self._dtype = context, shape, dtype
+        weights = context.weights
+        self.network = weights.target if context.config.learning.act_with_target else weights.online
+        self.agent, self.extensions = context.agent, nn.ModuleDict(context.extensions)
+        self.training = False
+
+    def forward(self, observations: Tensor) -> tuple[Tensor, ...]:
+        stacks = observations[:, None] if self._context.config.env.frame_stack == 1 else observations
+        statistics = self._context.statistics(stacks, training=False)
+        values = self._context.action_values(statistics, training=False)
+        if not self.has_distribution:
+            return (values,)
+        return values, *torch.broadcast_tensors(*self.agent.impute(statistics))
+
+    def example(self, batch: int) -> Tensor:
+        """Made-up observations of the right shape and type."""
+        fractions = torch.rand(batch, *self._shape, generator=torch.Generator().manual_seed(0))
+        most = 256 if self._dtype == torch.uint8 else 1
+        return (most * fractions).to(self._context.device, self._dtype)
 
 
 def risk_measure(text: str) -> Callable[[Particles], Tensor] | None:

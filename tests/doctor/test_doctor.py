@@ -146,11 +146,18 @@ def test_graphs_pass_and_faulty_ones_fail(capsys, monkeypatch):
 
 def test_a_ring_whose_late_rows_land_elsewhere_fails(capsys, monkeypatch):
     class Overflowing(Replay):
+        def add(self, *row):
+            super().add(*row)
+            self.frames[1], self.frames[-1] = self.frames[-1], 0
+
+    class Misreading(Replay):
         def transitions(self, slots):
-            self.frames[-2:] = self.frames[1:3].clone()
-            return super().transitions(slots)
+            read = super().transitions(slots)
+            return read._replace(observation=self.frames[0, :1, None].expand_as(read.observation))
 
     monkeypatch.setattr(checks, "Replay", Overflowing)
+    assert "not written where they belong" in only_failure(capsys, monkeypatch, "replay", "ring")
+    monkeypatch.setattr(checks, "Replay", Misreading)
     assert "is not what was written" in only_failure(capsys, monkeypatch, "replay", "ring")
 
 
