@@ -20,13 +20,19 @@ from distrl.training import run
 Overrides = Sequence[str] | Mapping[str, object]
 
 
-def train(overrides: Overrides = (), *, on_evaluation: run.OnEvaluation | None = None) -> Path:
+def train(
+    overrides: Overrides = (),
+    *,
+    on_evaluation: run.OnEvaluation | None = None,
+    on_metrics: run.OnMetrics | None = None,
+) -> Path:
     """Does what `distrl train OVERRIDES` does, and returns the run folder.
 
     `on_evaluation` gets each new row of the results. If it raises, the run is saved and stopped, and the
-    exception passes on to the caller.
+    exception passes on to the caller. `on_metrics` gets the frames and values of each TensorBoard point,
+    and cannot stop the run.
     """
-    ending = run.train(compose_config(_as_list(overrides)), on_evaluation)
+    ending = run.train(compose_config(_as_list(overrides)), on_evaluation, on_metrics)
     if ending.signal is not None:
         # The run is saved; now the signal means what it did to the caller.
         signal.raise_signal(ending.signal)

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 os.environ["OMP_NUM_THREADS"] = "1"  # For the commands that tests start.
+os.environ |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
 torch.set_num_threads(1)
 if not torch.cuda.is_available():
     os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Or `device=auto` would stop beside a card that it cannot use.

@@ -133,6 +133,13 @@ class LogConfig:
 
 
 @dataclass
+class WandbConfig:
+    project: str | None = key(None, "send the run's metrics to this Weights & Biases project")
+    entity: str | None = key(None, "the project's team, if not your default one")
+    group: str | None = key(None, "the runs' group; in a sweep, by default its folder's name")
+
+
+@dataclass
 class Given:
     """What the user chose, on the command line or in their own YAML files. The rest are defaults."""
 
@@ -169,6 +176,7 @@ class Config:
     eval: EvalConfig = field(default_factory=EvalConfig)
     checkpoint: CheckpointConfig = field(default_factory=CheckpointConfig)
     log: LogConfig = field(default_factory=LogConfig)
+    wandb: WandbConfig = field(default_factory=WandbConfig)
     given: Given | None = None  # No key: composing fills it in. Runs of format 1 lack it.
 
     @property

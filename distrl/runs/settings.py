@@ -21,6 +21,7 @@ FREE_KEYS = (
     "eval.num_envs",
     "checkpoint",
     "log",
+    "wandb",
 )
 
 # These change rounding, and so the bits of a run, but not the algorithm.

@@ -6,7 +6,7 @@ killed run logged after its last save is gone before it is logged again.
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from io import BytesIO
 from typing import Any
@@ -19,16 +19,17 @@ from distrl.envs import Timestep
 from distrl.playing.evaluation import Scores
 from distrl.runs import Result, RunFolder
 
-_EVAL_TAG = "eval/return"
+EVAL_TAG = "eval/return"
 
 Point = tuple[int, float, dict[str, float]]  # Frames, wall time, and values by tag.
 
 
 class Journal:
-    def __init__(self, folder: RunFolder) -> None:
+    def __init__(self, folder: RunFolder, on_point: Callable[[Point], None] = lambda point: None) -> None:
         self.results: list[Result] = []
         self._folder = folder
-        self._points: list[Point] = []
+        self._on_point = on_point
+        self.points: list[Point] = []
         self._since_result = Scores()
         self._since_point = Scores()
         self._before_result: Scores | None = None  # The training games that the last result counts.
@@ -43,7 +44,7 @@ class Journal:
         self._folder.tensorboard_dir.mkdir(exist_ok=True)
         for file in self._folder.tensorboard_dir.glob("events.out.tfevents.*"):
             file.unlink()
-        self._append([Event(wall_time=time.time(), file_version="brain.Event:2"), *map(_event, self._points)])
+        self._append([Event(wall_time=time.time(), file_version="brain.Event:2"), *map(_event, self.points)])
 
     def add_training_step(self, timestep: Timestep) -> None:
         self._since_result.add(timestep)
@@ -63,15 +64,13 @@ class Journal:
         )
         self.results.append(result)
         self._folder.write_results(self.results)
-        self._add_point(frames, {_EVAL_TAG: result.eval_return})
+        self._add_point(frames, {EVAL_TAG: result.eval_return})
         return result
 
     def withdraw_evaluation(self) -> None:
         """Takes back the last result, so that the next one counts its training games too."""
         last = self.results.pop()
-        self._points = [
-            point for point in self._points if point[0] != last.frames or _EVAL_TAG not in point[2]
-        ]
+        self.points = [point for point in self.points if point[0] != last.frames or EVAL_TAG not in point[2]]
         # Format 1 kept only their mean.
         before = self._before_result or Scores(
             [last.train_return or 0] * last.train_episodes, last.score_rollover
@@ -82,7 +81,7 @@ class Journal:
     def state_dict(self) -> dict[str, Any]:
         return {
             "results": [result._asdict() for result in self.results],
-            "points": json.dumps(self._points),  # Text loads far faster than thousands of pickled dicts.
+            "points": json.dumps(self.points),  # Text loads far faster than thousands of pickled dicts.
             "since_result": asdict(self._since_result),
             "since_point": asdict(self._since_point),
             "before_result": self._before_result and asdict(self._before_result),
@@ -90,14 +89,15 @@ class Journal:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.results = [Result(**row) for row in state["results"]]
-        self._points = [tuple(point) for point in json.loads(state["points"])]
+        self.points = [tuple(point) for point in json.loads(state["points"])]
         self._since_result = Scores(**state["since_result"])
         self._since_point = Scores(**state["since_point"])
         self._before_result = Scores(**state["before_result"]) if state.get("before_result") else None
 
     def _add_point(self, frames: int, values: dict[str, float]) -> None:
-        self._points.append((frames, time.time(), values))
-        self._append([_event(self._points[-1])])
+        self.points.append((frames, time.time(), values))
+        self._append([_event(self.points[-1])])
+        self._on_point(self.points[-1])
 
     def _append(self, events: list[Event]) -> None:
         # TensorBoard's own writer has a thread, in which a full disk would go unseen.

@@ -21,6 +21,7 @@ from distrl.training.journal import Journal
 from distrl.training.models import write_model
 from distrl.training.progress import Progress
 from distrl.training.signals import StopRequest
+from distrl.training.trackers import OnMetrics, Trackers
 from distrl.training.trainer import Trainer
 
 OnEvaluation = Callable[[Result], object]
@@ -35,6 +36,7 @@ class Loop:
         folder: RunFolder,
         record: Record,
         on_evaluation: OnEvaluation | None,
+        on_metrics: OnMetrics | None = None,
     ) -> None:
         self._trainer = trainer
         self._config = trainer.config
@@ -42,7 +44,8 @@ class Loop:
         self._checkpoint = Checkpoint(folder, int(trainer.config.env.threads))
         self._record = record
         self._on_evaluation = on_evaluation
-        self._journal = Journal(folder)
+        self._trackers = Trackers(trainer.config, folder, on_metrics)
+        self._journal = Journal(folder, self._trackers.send)
         self._stop = StopRequest()
         self._recorded_at = time.monotonic()
 
@@ -66,12 +69,17 @@ class Loop:
 
     def complete(self) -> int | None:
         """The signal that stopped the run, or None if it finished."""
-        with self._stop, closing(Progress(self._config, self._trainer.frames)) as self._progress:
+        with (
+            self._trackers,
+            self._stop,
+            closing(Progress(self._config, self._trainer.frames)) as self._progress,
+        ):
             try:
                 self._folder.write_config(asdict(self._config))
                 self._write_record("running")
                 self._journal.rewrite_files()
                 kept.drop_later(self._folder, self._trainer.frames)
+                self._trackers.start(self._journal.points)
                 finished = self._train()
                 self._save("finished" if finished else "stopped")
             except _CallbackRaised as stop:

@@ -9,7 +9,7 @@ from distrl.build import build_context, foreign_classes
 from distrl.configs.compose import changed_settings
 from distrl.configs.schema import Config
 from distrl.envs import make_emulators
-from distrl.errors import notice
+from distrl.errors import notice, require_extra
 from distrl.hardware.graphs import has_graphs
 from distrl.hardware.memory import check_fits_here
 from distrl.hardware.provenance import describe_hardware, package_versions
@@ -21,6 +21,7 @@ from distrl.training import resume
 from distrl.training.fingerprints import fingerprints, our_commit
 from distrl.training.loop import Loop, OnEvaluation
 from distrl.training.restore import restore_lost_files
+from distrl.training.trackers import OnMetrics, forget_record
 from distrl.training.trainer import Trainer
 from distrl.training.trial import graph_fault
 from distrl.training.warm_start import warm_start
@@ -35,6 +36,8 @@ class Ending(NamedTuple):
 
 def check_buildable(config: Config) -> None:
     """Raises whatever is wrong with the run's game, agent or network. Leaves nothing on disk."""
+    if config.wandb.project:
+        require_extra("wandb", "wandb.project", "wandb")
     config = resolve_auto(config)
     emulators = make_emulators(config, 1)
     if foreign_classes(config):
@@ -44,7 +47,9 @@ def check_buildable(config: Config) -> None:
         warm_start(config, context.weights)
 
 
-def train(config: Config, on_evaluation: OnEvaluation | None = None) -> Ending:
+def train(
+    config: Config, on_evaluation: OnEvaluation | None = None, on_metrics: OnMetrics | None = None
+) -> Ending:
     """Starts the run in `config.run_dir`, or resumes it."""
     folder = RunFolder(Path(str(config.run_dir)).expanduser())
     if resume.has_anything_to_resume(folder):
@@ -55,8 +60,9 @@ def train(config: Config, on_evaluation: OnEvaluation | None = None) -> Ending:
         folder.create()
     with folder.locked():
         if not resume.has_anything_to_resume(folder):
+            forget_record(folder)
             record = Record(changed_settings=changed_settings(config))
-            return _run(resolve_auto(config), folder, record, [], on_evaluation)
+            return _run(resolve_auto(config), folder, record, [], on_evaluation, on_metrics)
         config, notices = _accepted(config, folder)
         for text in notices:
             notice(text)
@@ -67,7 +73,14 @@ def train(config: Config, on_evaluation: OnEvaluation | None = None) -> Ending:
             return Ending(folder, record.frames, was_finished=True)
         record.evaluation_changed |= resume.changes_evaluation(config, folder)
         config, differences = resume.resumed_config(config, folder, record)
-        return _run(config, folder, record, differences + resume.edited_code(config, record), on_evaluation)
+        return _run(
+            config,
+            folder,
+            record,
+            differences + resume.edited_code(config, record),
+            on_evaluation,
+            on_metrics,
+        )
 
 
 def _accepted(config: Config, folder: RunFolder) -> resume.Adopted:
@@ -88,6 +101,7 @@ def _run(
     record: Record,
     differences: list[str],
     on_evaluation: OnEvaluation | None,
+    on_metrics: OnMetrics | None,
 ) -> Ending:
     check_fits_here(config)
     emulators = make_emulators(config, config.num_envs)
@@ -110,7 +124,7 @@ def _run(
             origin = warm_start(config, trainer.weights)
             record.origin = origin._asdict()
             notice(str(origin))
-        loop = Loop(trainer, folder, record, on_evaluation)
+        loop = Loop(trainer, folder, record, on_evaluation, on_metrics)
         loop.restore(differences)
         signal = loop.complete()
         return Ending(folder, loop.frames, signal)

@@ -30,6 +30,8 @@ def add_jobs(variants: dict[str, Variant], index: SweepIndex, sweep: SweepFolder
     jobs = []
     for variant, (config, games, seeds, _) in variants.items():
         index.settings[variant] = settings_of(config)
+        if config.wandb.project and not config.wandb.group:
+            config = replace(config, wandb=replace(config.wandb, group=sweep.path.name))
         for seed, game in product(seeds, games):
             name = f"{variant}/{folder_name(game)}/seed{seed}"
             index.frames[name] = config.frames
