@@ -5,9 +5,11 @@ ENV NVIDIA_VISIBLE_DEVICES=all \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility \
     PIP_NO_CACHE_DIR=1
 
-# A layer of its own, so that a change to distrl does not download gigabytes again.
-ARG TORCH="torch>=2.6"
-RUN pip install "$TORCH"
+# A layer of its own, so that a change to distrl does not download gigabytes again. The default build needs
+# driver 580 and a card newer than the V100. For others, set TORCH_INDEX to PyTorch's cu126 index.
+ARG TORCH="torch>=2.11"
+ARG TORCH_INDEX=""
+RUN pip install "$TORCH" ${TORCH_INDEX:+--index-url "$TORCH_INDEX"}
 
 COPY pyproject.toml hatch_build.py README.md /src/
 COPY distrl /src/distrl
