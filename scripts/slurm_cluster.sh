@@ -37,7 +37,11 @@ ip address add 127.0.0.2/8 dev lo # Slurm's look-ups fail on a machine whose onl
 munged --force --key-file="$state/munge.key" --socket="$state/munge.socket" --pid-file="$state/munge.pid" \
     --log-file="$state/munge.log" --seed-file="$state/munge.seed"
 
-# The node claims more than it may have, and a job in `urgent` pre-empts those in `main`.
+# The node claims more than it may have, two GPUs among it. A job in `urgent` pre-empts those in `main`.
+for gpu in 0 1; do
+    mknod "$state/gpu$gpu" c 1 3 # Slurm counts only GPUs that have a device file. This is /dev/null's.
+done
+echo "Name=gpu Type=a100 File=$state/gpu[0-1]" >"$state/gres.conf"
 export SLURM_CONF=$state/slurm.conf
 cat >"$SLURM_CONF" <<EOF
 ClusterName=distrl
@@ -61,7 +65,8 @@ DefMemPerCPU=1000
 SchedulerParameters=sched_interval=2,batch_sched_delay=0
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
-NodeName=$node NodeAddr=127.0.0.1 CPUs=8 RealMemory=64000
+GresTypes=gpu
+NodeName=$node NodeAddr=127.0.0.1 CPUs=8 RealMemory=64000 Gres=gpu:a100:2
 PartitionName=main Nodes=$node Default=YES PriorityTier=1
 PartitionName=urgent Nodes=$node PriorityTier=2
 EOF

@@ -13,6 +13,7 @@ from distrl.configs.checks import check_limits, keys
 from distrl.configs.overrides import parse_value, split, unquoted
 from distrl.errors import DistrlError, unknown_name
 from distrl.lab.experiments.catalogue import EXPERIMENTS, Experiment
+from distrl.runs.files import from_home
 
 
 def main(arguments: list[str]) -> int:
@@ -37,7 +38,7 @@ def main(arguments: list[str]) -> int:
     from distrl.lab.harness.runner import run  # After the checks above, which need not wait for torch.
 
     module = import_module(f"distrl.lab.experiments.{experiment.module}")
-    print(run(module, experiment.summary, settings, options.out.expanduser()))
+    print(run(module, experiment.summary, settings, from_home(options.out)))
     print(f"The figures and their data are in {options.out}.")
     return 0
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from distrl.benchmark.display import as_yaml
+from distrl.benchmark.display import as_yaml, say
 from distrl.benchmark.launchers.attempt import read_job
 from distrl.benchmark.planning.options import read_speed, read_switch
 from distrl.cli import command_parser
@@ -61,9 +61,9 @@ def _train(config: Config) -> int:
     ending = train(config)
     where = f"{ending.frames:,} frames in {ending.folder.path}"
     if ending.signal is not None:
-        print(f"Saved at {where}. The same command resumes the run.")
+        say(f"Saved at {where}. The same command resumes the run.")
         return 128 + ending.signal
-    print(
+    say(
         f"Already finished: {where}. Raise `frames` to go on."
         if ending.was_finished
         else f"Finished: {where}."

@@ -22,6 +22,7 @@ from distrl.games import (
     note_missing_sticky_actions,
     usual_preset,
 )
+from distrl.runs.files import from_home
 from distrl.runs.settings import ROUNDING_KEYS, learning_settings
 
 _TEXT_KEYS = ("game", "run_dir", "init_from", "init_checkpoint")
@@ -39,7 +40,7 @@ def compose_config(overrides: Sequence[str]) -> Config:
             del texts[key]
     choices = {group: texts.pop(group) for group in GROUPS if group in texts}
     for group, choice in choices.items():
-        if "," in choice and not Path(choice).expanduser().is_file():
+        if "," in choice and not from_home(choice).is_file():
             raise _several_values(group, choice)
     groups = {group: Path(choice).name for group, choice in choices.items()}
     if preset := usual_preset(texts.get("game", "")):

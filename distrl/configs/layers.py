@@ -18,6 +18,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from distrl.configs.schema import Config
 from distrl.errors import DistrlError, unknown_name
+from distrl.runs.files import from_home
 from distrl.runs.settings import flatten
 
 GROUPS = ("agent", "recipe", "preset", "imputation", "network")
@@ -52,7 +53,7 @@ def layered(choices: Mapping[str, str]) -> Layered:
     options, users_keys, files = {"agent": "er_dqn"} | dict(choices), [], []
     for group, choice in choices.items():
         if group in _FILE_GROUPS and choice.endswith((".yaml", ".yml")):
-            files.append(Path(choice).expanduser().resolve())
+            files.append(from_home(choice).resolve())
             options[group], keys = _register(group, files[-1])
             users_keys += keys
         elif choice not in group_options(group):

@@ -7,6 +7,7 @@ from typing import Any
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import ChoiceSweep, Glob, Override, RangeSweep
 from hydra.errors import HydraException
+from omegaconf.errors import OmegaConfBaseException
 
 from distrl.errors import DistrlError
 
@@ -60,7 +61,10 @@ def parse_sweep(key: str, text: str, names: Callable[[], list[str]]) -> list[str
         return [text]
     if isinstance(pattern := parsed.value(), Glob):
         return pattern.filter(names())
-    values = list(parsed.sweep_string_iterator())
+    try:
+        values = list(parsed.sweep_string_iterator())
+    except OmegaConfBaseException:
+        raise DistrlError(f"{key}={text} has a sweep inside a sweep: list the values") from None
     if len(values) > MOST_VALUES:
         raise DistrlError(f"{key} has more than {MOST_VALUES:,} values, the most jobs that a sweep may have")
     return values

@@ -1,7 +1,12 @@
-"""Writes that a kill or a power cut cannot leave half done."""
+"""Paths as people type them, and writes that a kill or a power cut cannot leave half done."""
 
 import os
 from pathlib import Path
+
+
+def from_home(path: str | Path) -> Path:
+    """Expands ~ as a shell does, where `Path.expanduser` would fail on a user who does not exist."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:

@@ -2,7 +2,6 @@
 
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 from distrl.build import build_context, foreign_classes
@@ -17,6 +16,7 @@ from distrl.hardware.settings import applied
 from distrl.hardware.sharing import resolve_auto
 from distrl.learning import contract
 from distrl.runs import FORMAT_VERSION, Record, RunFolder
+from distrl.runs.files import from_home
 from distrl.training import resume
 from distrl.training.fingerprints import fingerprints, our_commit
 from distrl.training.loop import Loop, OnEvaluation
@@ -51,7 +51,7 @@ def train(
     config: Config, on_evaluation: OnEvaluation | None = None, on_metrics: OnMetrics | None = None
 ) -> Ending:
     """Starts the run in `config.run_dir`, or resumes it."""
-    folder = RunFolder(Path(str(config.run_dir)).expanduser())
+    folder = RunFolder(from_home(str(config.run_dir)))
     if resume.has_anything_to_resume(folder):
         _accepted(config, folder)  # A refusal comes before the lock file is made, and leaves no trace.
     else:

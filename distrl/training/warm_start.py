@@ -1,7 +1,6 @@
 """Starting a run from another run's network. Only that run's settings and tensors are read."""
 
 from hashlib import sha256
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from torch import Tensor
@@ -11,6 +10,7 @@ from distrl.configs.schema import Config
 from distrl.errors import DistrlError
 from distrl.networks.weights import Weights
 from distrl.runs import RunFolder
+from distrl.runs.files import from_home
 from distrl.runs.kept import find_network
 from distrl.tensor_files import deserialise, readable
 
@@ -30,7 +30,7 @@ class Origin(NamedTuple):
 
 def warm_start(config: Config, weights: Weights) -> Origin:
     """Gives the online and the target network whatever fits of the one that `init_from` names."""
-    folder = RunFolder(Path(str(config.init_from)).expanduser())
+    folder = RunFolder(from_home(str(config.init_from)))
     try:
         folder.check_readable()
         theirs = stored_config(folder.read_config())

@@ -1,7 +1,9 @@
 """Runs only as `scripts/slurm_cluster.sh pytest tests/benchmark/test_real_slurm.py`."""
 
 import os
+import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -95,3 +97,27 @@ def test_a_users_agent_runs_after_a_task_that_could_not_start(tmp_path, sweep_di
     assert states(sweep_dir) == ["finished", "failed"]
     alone = distrl.train([*settings, f"run_dir={tmp_path / 'alone'}"])
     assert_same_run(sweep_dir / "mmd_dqn/CartPole-v1/seed0", alone)
+
+
+def test_jobs_that_share_a_tasks_gpu_are_submitted_from_an_allocation_and_requeued(tmp_path, sweep_dir):
+    """The GPUs are make-believe, so the jobs only hold one, and train on the CPU."""
+    settings = [*TINY, write_dawdler(tmp_path), "frames=2000"]
+    options = [f"launcher.{one}" for one in ("gpus=a100:1", "jobs_per_task=2", "cpus=2", "wait=false")]
+    command = ["benchmark", *settings, "seeds=2", "launcher=slurm", *options, f"sweep_dir={sweep_dir}"]
+    allocation = ["srun", "--cpus-per-task=1", "--mem-per-cpu=2000", "--cpu-bind=cores", "--gres=gpu:1"]
+    slurm(*allocation, sys.executable, "-m", "distrl", *command)
+    runs = [sweep_dir / f"dawdler/CartPole-v1/seed{seed}" for seed in (0, 1)]
+    wait_until(lambda: all(logged(run, "120 of") for run in runs) or "failed" in states(sweep_dir))
+    assert states(sweep_dir) == ["running"] * 2
+    (task,) = {task.id for task in slurm_tasks(SweepFolder(sweep_dir)).values()}
+    assert re.search(r"NumCPUs=4 .*gpu:a100:1", slurm("scontrol", "--oneliner", "show", "job", task))
+
+    slurm("scancel", "--signal=USR2", task)
+    wait_until(lambda: all(logged(run, "Saved at") for run in runs))
+    (tmp_path / "slow").unlink()
+    assert main([*command, "launcher.wait=true"]) == 0
+    assert [logged(run, "resuming at") for run in runs] == [1, 1]
+    assert_same_run(
+        runs[1], distrl.train([*settings, "seed=1", "threads=2", f"run_dir={tmp_path / 'alone'}"])
+    )
+    assert main([*command, "seeds=3", "launcher.gpus=h100:1"]) == 2

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import yaml
 
 from distrl.benchmark.planning.jobs import add_jobs
 from distrl.benchmark.planning.options import LAUNCHERS, option_fields
@@ -132,6 +133,28 @@ def test_names_hold_as_a_sweep_grows_and_is_run_in_part():
     assert names("agent=c51", "optimizer.lr=5e-5", index=index) == ["c51,optimizer.lr=5e-05/pong/seed0"]
 
 
+def test_a_recipe_that_is_added_to_a_sweep_brings_its_own_settings():
+    index = SweepIndex()
+    jobs("agent=qr_dqn_1", index=index)
+    plain, rainbow = jobs("agent=qr_dqn_1", "recipe=null,rainbow", index=index)
+    assert (plain.variant, rainbow.variant) == ("qr_dqn_1", "qr_dqn_1,recipe=rainbow")
+    alone = compose_config(["agent=qr_dqn_1", "recipe=rainbow"])
+    assert (rainbow.config.replay, rainbow.config.network) == (alone.replay, alone.network)
+    assert rainbow.config.replay != plain.config.replay
+
+
+def test_cfg_prints_each_variants_config_and_writes_nothing(sweep_dir, capsys):
+    settings = ["agent=c51", "game=pong", f"sweep_dir={sweep_dir}", "--cfg", "job"]
+    for command in (["benchmark"], ["train", "-m"]):
+        assert main([*command, "recipe=der,spr", "seeds=2", *settings]) == 0
+        der, spr = yaml.safe_load_all(capsys.readouterr().out)
+        assert (der["recipe"], spr["recipe"], der["extensions"]) == ("der", "spr", {})
+    assert not sweep_dir.exists()
+    job = ["recipe=spr", f"run_dir={spr['run_dir']}", "checkpoint.keep_replay=false"]
+    assert main(["train", "agent=c51", *job, "--cfg", "job"]) == 0
+    assert yaml.safe_load(capsys.readouterr().out) == spr
+
+
 def test_a_sweep_outlives_a_release_that_adds_a_key():
     index = SweepIndex()
     first = names("agent=dqn", index=index)
@@ -147,6 +170,7 @@ def test_a_sweep_outlives_a_release_that_adds_a_key():
             "optimizer.lr=0.00025 where this command has optimizer.lr=0.001",
         ),
         (["agent=c51"], "agent.name=dqn where this command has agent.name=c51"),
+        (["agent=dqn", "recipe=der"], "recipe=None where this command has recipe=der"),
         (["agent=dqn", "preset=smoke"], "preset=paper where this command has preset=smoke"),
     ],
 )
@@ -255,6 +279,9 @@ def test_a_bad_experiment_file(tmp_path, content, message):
         ("agents=[dqn,c51] agent.huber_threshold=2", "unknown key"),
         ("device=cuda:99", "is not there"),
         ("replay.capacity=1e9 frames=4e9 games=pong device=cpu", "lower replay.capacity"),
+        ("init_from=nowhere", "init_from: nowhere is not a run"),
+        ("launcher=slurm launcher.gpus=a100", "such as a100:1"),
+        ("frames_per_second=0", "must be a number"),
         ("run_dir=here", "give sweep_dir"),
         ("game=pong", "not both"),
         ("experiment=rowland", "Did you mean rowland2019"),

@@ -1,5 +1,6 @@
 """Which jobs the launcher starts, and with what. A stand-in takes the place of training."""
 
+import errno
 import json
 import os
 import signal
@@ -12,6 +13,7 @@ import pytest
 
 from distrl.benchmark.planning import plan
 from distrl.benchmark.status.states import read_statuses
+from distrl.cli import main
 from distrl.hardware.sharing import Gpu
 from distrl.runs import RunFolder
 from tests.benchmark.support import TINY, states, wait_until
@@ -176,3 +178,16 @@ def test_six_jobs_on_two_slots_each_have_their_own_gpu_and_folder(benchmark, sta
     assert gpus == {0: "3", 1: "5", 2: "5", 3: "5", 4: "5", 5: "5"}
     assert max(start["alive"] for start in stand_in.starts) <= 2
     assert len({start["run_dir"] for start in stand_in.starts}) == 6
+
+
+@pytest.mark.parametrize(("command", "key"), [("train", "run_dir"), ("benchmark", "sweep_dir")])
+def test_a_file_system_without_flock_is_named(command, key, tmp_path, monkeypatch, capsys):
+    def flock(*arguments):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    arguments = [command, "agent=dqn", *TINY, "frames=80", f"{key}={tmp_path}"]
+    with monkeypatch.context() as without_flock:
+        without_flock.setattr("fcntl.flock", flock)
+        assert main(arguments) == 2
+    assert "has no flock" in capsys.readouterr().err
+    assert main(arguments) == 0  # No lock was left behind.

@@ -20,7 +20,7 @@ from tests.benchmark.support import states, wait_until
 COMMANDS = {
     "sbatch": """[ -e refuse ] && { echo "sbatch: error: invalid partition" >&2; exit 1; }
 cat "$1" >> submitted
-env | grep ^SBATCH_ > variables
+env | grep -e ^SBATCH_ -e ^SLURM_ > variables
 echo "Submitted batch job $(grep -c '^#!' submitted)"
 """,
     "squeue": """[ -e refuse ] && { echo "no controller" >&2; exit 1; }
@@ -66,6 +66,30 @@ def test_options_reach_sbatch_and_each_task_gets_its_job(benchmark, cluster, swe
     (config,) = submitted(sweep_dir / "slurm/1_2_submitted.pkl")
     assert (config.run_dir, config.seed) == (str(sweep_dir / "er_dqn/CartPole-v1/seed2"), 2)
     assert (config.device, config.env.threads, config.imputation.workers) == ("cuda", 2, 4)
+
+
+def test_jobs_share_a_tasks_gpu_of_the_type_asked_for(benchmark, cluster, sweep_dir):
+    options = [f"launcher.{one}" for one in ("gpus=a100:1", "jobs_per_task=3", "cpus=2", "memory_gb=5")]
+    benchmark("seeds=5", "device=auto", "launcher=slurm", "launcher.wait=false", *options)
+    assert {"--gres=gpu:a100:1", "--cpus-per-task=6", "--mem=15G", "--array=0-1%2"} <= set(flags(cluster))
+    tasks = [submitted(sweep_dir / f"slurm/1_{index}_submitted.pkl") for index in (0, 1)]
+    assert [[config.seed for config in task] for task in tasks] == [[0, 1, 2], [3, 4]]
+
+
+def test_a_tasks_jobs_take_its_gpus_in_turn_and_outlast_one_that_fails(stand_in, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5")
+    stand_in.order("fail-0")
+    with pytest.raises(RunFailed):
+        run_task([job(tmp_path, seed, "cuda") for seed in range(3)], 0, tmp_path / "mark")
+    assert {start["seed"]: start["gpu"] for start in stand_in.starts} == {0: "2", 1: "5", 2: "2"}
+    assert [bool(read_failure(tmp_path / f"run{seed}")) for seed in range(3)] == [True, False, False]
+
+
+def test_an_allocation_passes_none_of_its_limits_on(benchmark, cluster, monkeypatch):
+    for name in ("SLURM_JOB_ID", "SLURM_CPU_BIND", "SLURM_MEM_PER_CPU", "SLURM_CONF", "SBATCH_ACCOUNT"):
+        monkeypatch.setenv(name, "1")
+    benchmark("launcher=slurm", "launcher.wait=false")
+    assert set((cluster / "variables").read_text().split()) == {"SLURM_CONF=1", "SBATCH_ACCOUNT=1"}
 
 
 def test_jobs_that_slurm_has_are_left_alone_by_either_launcher(benchmark, cluster, stand_in, sweep_dir):

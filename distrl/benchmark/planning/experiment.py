@@ -11,6 +11,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from distrl import configs
 from distrl.errors import DistrlError, unknown_name
+from distrl.runs.files import from_home
 from distrl.runs.settings import flatten
 
 _SHIPPED = Path(configs.__file__).parent / "experiment"
@@ -24,7 +25,7 @@ def shipped_experiments() -> list[str]:
 def find_experiment(name: str) -> Path:
     if name in shipped_experiments():
         return _SHIPPED / f"{name}.yaml"
-    file = Path(name).expanduser()
+    file = from_home(name)
     if not file.exists() and not file.suffix and "/" not in name:
         raise unknown_name("experiment", name, shipped_experiments())
     if not file.is_file() or file.stat().st_size > _MOST_FILE_BYTES:

@@ -2,7 +2,6 @@
 
 from dataclasses import asdict, replace
 from itertools import product
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from distrl.benchmark.planning.variants import Variant, folder_name, settings_of
@@ -10,6 +9,7 @@ from distrl.benchmark.sweep_folder import SweepFolder, SweepIndex
 from distrl.configs.schema import Config
 from distrl.errors import DistrlError
 from distrl.runs import RunFolder
+from distrl.runs.files import from_home
 from distrl.runs.settings import flatten
 
 _ADJUSTABLE = ("frames", "eval", "checkpoint", "log")  # A later command may change these for the same job.
@@ -22,7 +22,7 @@ class Job(NamedTuple):
 
     @property
     def run(self) -> RunFolder:
-        return RunFolder(Path(str(self.config.run_dir)).expanduser())
+        return RunFolder(from_home(str(self.config.run_dir)))
 
 
 def add_jobs(variants: dict[str, Variant], index: SweepIndex, sweep: SweepFolder) -> list[Job]:

@@ -11,6 +11,7 @@ from distrl.benchmark.planning.values import checked_values, read_values, traini
 from distrl.configs.compose import GROUPS
 from distrl.configs.overrides import MOST_VALUES, split, unquoted
 from distrl.errors import DistrlError
+from distrl.runs.files import from_home
 
 
 class Request(NamedTuple):
@@ -54,7 +55,7 @@ def read_request(overrides: Sequence[str], defaults: Mapping[str, str]) -> Reque
     if count > MOST_VALUES:
         sizes = " × ".join(f"{len(values):,} of {key}" for key, values in axes.items() if len(values) > 1)
         raise DistrlError(f"that is {count:,} jobs ({sizes}), and a sweep may have {MOST_VALUES:,}")
-    sweep_dir = Path(unquoted(settings.pop("sweep_dir"))).expanduser().absolute()
+    sweep_dir = from_home(unquoted(settings.pop("sweep_dir"))).absolute()
     dry_run = read_switch("dry_run", settings.pop("dry_run", "false"))
     speed = read_speed(settings.pop("frames_per_second", None))
     return Request(axes, sweep_dir, read_options(settings), dry_run, speed, games_as_typed)
@@ -73,6 +74,6 @@ def _axis(key: str, entry: str | list[str], folder: Path) -> list[str]:
     if training_key(key) not in GROUPS:
         return values
     return [
-        str((folder / Path(value).expanduser()).absolute()) if value.endswith((".yaml", ".yml")) else value
+        str((folder / from_home(value)).absolute()) if value.endswith((".yaml", ".yml")) else value
         for value in values
     ]

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -17,6 +16,7 @@ from distrl.lab.harness.claims import Claim
 from distrl.lab.harness.plots import COLOURS, panels, plot_mean, standard_error, with_interval
 from distrl.lab.harness.tables import Table, Tables
 from distrl.lab.harness.workers import run_jobs
+from distrl.runs.files import from_home
 
 DQN, C51, S51_CDF, S51_PMF = METHODS
 _DASHES = ["-", "--", "-.", ":"]  # Curves often coincide, at a game's best or worst score.
@@ -31,7 +31,7 @@ def measure(settings: NetworkSettings) -> Tables:
         ]
     else:
         problems = [Problem(game, "mlp") for game in settings.games]
-    search = read_search(Path(settings.step_sizes or STORED).expanduser())
+    search = read_search(from_home(settings.step_sizes or STORED))
     seeds = range(settings.seed, settings.seed + settings.seeds)
     with scratch_folder() as scratch:
         jobs = [
