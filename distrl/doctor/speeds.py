@@ -17,8 +17,8 @@ import torch
 from distrl.build import build_agent
 from distrl.configs.compose import compose_config
 from distrl.configs.schema import Config
-from distrl.envs import make_emulators
-from distrl.hardware.graphs import WARM_UP_CALLS
+from distrl.envs import Emulators, make_emulators
+from distrl.hardware.graphs import WARM_UP_CALLS, has_graphs
 from distrl.hardware.settings import applied
 from distrl.imputation.pool import SolverPool
 from distrl.machine import usable_cores
@@ -34,7 +34,7 @@ def training(config: Config, seconds: float, ready: Callable[[], object] = lambd
         learning, frames = trainer.config.learning, config.frames_per_round
         updates_a_round = learning.updates_in_a_row * frames / learning.update_every_frames
         block = math.gcd(learning.block_updates, trainer.context.longest_block)
-        if config.device == "cpu":
+        if not has_graphs(config.device):
             # Playing and learning take turns here, so each is timed alone: BBF's whole round is 16 updates.
             ready()
             playing = _seconds_each(trainer.step, seconds / 5)
@@ -50,7 +50,8 @@ def training(config: Config, seconds: float, ready: Callable[[], object] = lambd
 
 def evaluation(config: Config, seconds: float) -> float:
     with _trainer(config) as trainer:
-        games = Evaluator(config, trainer.action_values).play(seed=0)
+        endless = replace(config, eval=replace(config.eval, episodes=None, frames=2**62))
+        games = Evaluator(endless, trainer.action_values).play(seed=0)
         _repeated(games.__next__, WARM_UP_CALLS + 1)()
         return config.eval.num_envs * config.env.frame_skip / _seconds_each(games.__next__, seconds)
 
@@ -93,9 +94,32 @@ def _trainer(config: Config) -> Iterator[Trainer]:
         replay=replace(config.replay, capacity=20_000),
         exploration=replace(config.exploration, initial_epsilon=config.exploration.final_epsilon),
     )
-    with applied(config), closing(Trainer(config, make_emulators(config, config.num_envs))) as trainer:
+    with applied(config), closing(Trainer(config, _running_emulators(config))) as trainer:
         trial.fill(trainer)
         yield trainer
+
+
+class _Running:
+    """Emulators that one timing hands on to the next: starting them takes longer than most timings do."""
+
+    def __init__(self, emulators: Emulators) -> None:
+        self.count, self.frame_space, self.step = emulators.count, emulators.frame_space, emulators.step
+        self.num_actions, self.action_names = emulators.num_actions, emulators.action_names
+        emulators.reset(np.ones(self.count, bool), list(range(self.count)))
+
+    def reset(self, mask: np.ndarray, seeds: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        outcome = self.step(np.zeros(self.count, np.int64))
+        return outcome.frame, outcome.lives
+
+
+_last_emulators: dict[str, _Running] = {}
+
+
+def _running_emulators(config: Config) -> Emulators:
+    if (key := repr((config.game, config.num_envs, config.env))) not in _last_emulators:
+        _last_emulators.clear()
+        _last_emulators[key] = _Running(make_emulators(config, config.num_envs))
+    return _last_emulators[key]
 
 
 def _repeated(function: Callable[[], object], times: int) -> Callable[[], object]:

@@ -13,6 +13,7 @@ from distrl.errors import DistrlError
 from distrl.hardware import sharing
 from distrl.hardware.timings import read_timings, timings_file
 from distrl.learning.groups import ParameterGroups
+from distrl.learning.learner import Learner
 from distrl.networks import Network
 from distrl.replay import Replay
 from tests.hardware.cards import pretend_card
@@ -70,6 +71,26 @@ def test_a_cpus_speed_adds_playing_to_learning(monkeypatch):
     seconds = iter([0.01, 0.2])  # A round of 32 frames, and a block of ten updates.
     monkeypatch.setattr(speeds, "_seconds_each", lambda function, length: next(seconds))
     assert speeds.training(checks.config_for("cpu", "agent=dqn"), 1) == pytest.approx(32 / (0.01 + 2 * 0.02))
+
+
+def test_with_graphs_whole_rounds_are_timed_once_every_graph_is_captured(monkeypatch):
+    captures, updates, update = [], [], Learner.update
+
+    class Counted(RecordedGraph):
+        def capture(self):
+            captures.append(self)
+            super().capture()
+
+    def a_second(function, length):
+        assert len(captures) == 4
+        monkeypatch.setattr(Learner, "update", lambda learner: updates.append(update(learner)))
+        function()
+        return 1
+
+    pretend_graphs(monkeypatch, Counted)
+    monkeypatch.setattr(speeds, "_seconds_each", a_second)
+    assert speeds.training(checks.config_for("cpu", "agent=dqn", "learning.batch_size=2"), 1) == 160
+    assert len(updates) == 10
 
 
 def test_mps_is_on_where_its_daemon_listens(monkeypatch, tmp_path):

@@ -1,42 +1,51 @@
-import math
-
 import pytest
 from torch.testing import assert_close
 
 import distrl
+from distrl.configs.layers import group_options
 from distrl.hardware import graphs
 from distrl.tensor_files import deserialise, serialise
+from tests.hardware.graphs import RecordedGraph
 from tests.support import ATARI, assert_same_run, step_until, trainer_for
 
-pytestmark = pytest.mark.gpu
-
 ON_GPU = [*ATARI, "device=cuda", "deterministic=true"]
-AGENTS = ["agent=dqn", "agent=c51", "agent=qr_dqn_1", "imputation=scipy", "imputation=closed_form"]
-AGENTS += ["agent=rainbow", "agent=iqn"]
+AGENTS = [f"agent={agent}" for agent in group_options("agent")] + ["imputation=closed_form"]
+CASES = [pytest.param("cuda", agent, marks=pytest.mark.gpu) for agent in AGENTS]
+CASES += [("cpu", "agent=bbf"), ("cpu", "imputation=scipy")]  # With a stand-in for the graphs.
 
 
-def weights_after_80_updates(agent):
-    """The ring grows and wraps, the target is copied twice, and the state is reloaded half way."""
-    with trainer_for(*ON_GPU, agent, "replay.capacity=400") as trainer:
-        step_until(trainer, 1400)
+def final_weights(*overrides):
+    """The ring grows and wraps, the target is copied or reset, and the state is reloaded half way."""
+    settings = [one for one in ON_GPU if "channels" not in one]
+    with trainer_for(
+        *settings, "replay.capacity=400", "learning.update_every_frames=32", *overrides
+    ) as trainer:
+        step_until(trainer, 1600)
         state, frames = deserialise(serialise(trainer.state_dict())), trainer.replay.frames.clone()
         step_until(trainer, 1700)
         trainer.load_state_dict(state)
         trainer.replay.frames.copy_(frames)
         step_until(trainer, 2400)
-        return trainer.weights.model(), trainer.learner._graphed_fit._graph is not None
+        return trainer.weights.model()
 
 
-@pytest.mark.parametrize("agent", AGENTS)
-def test_graphs_agree_with_eager(agent, monkeypatch):
-    graphed, was_captured = weights_after_80_updates(agent)
-    assert was_captured
-    monkeypatch.setattr(graphs, "WARM_UP_CALLS", math.inf)
-    eager, was_captured = weights_after_80_updates(agent)
-    assert not was_captured
-    assert_close(graphed, eager, atol=0, rtol=0)
+@pytest.mark.parametrize(("device", "agent"), CASES)
+def test_graphs_agree_with_eager(device, agent, monkeypatch):
+    replayed = set()
+
+    class Watched(graphs.GRAPHS.get(device, RecordedGraph)):
+        def replay(self):
+            replayed.add(id(self))
+            super().replay()
+
+    monkeypatch.setitem(graphs.GRAPHS, device, Watched)
+    eager = final_weights(f"device={device}", agent, "cuda_graphs=false")
+    assert not replayed
+    assert_close(final_weights(f"device={device}", agent), eager, atol=0, rtol=0)
+    assert len(replayed) == 4
 
 
+@pytest.mark.gpu
 @pytest.mark.parametrize("agent", ["imputation=scipy", "imputation=closed_form", "agent=rainbow"])
 def test_a_resumed_run_equals_an_unbroken_one(agent, tmp_path):
     command = [*ON_GPU, agent, "imputation.workers=2"]

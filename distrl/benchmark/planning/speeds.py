@@ -128,7 +128,6 @@ def _time_a_run(config: Config) -> tuple[float, float]:
         threads=min(int(config.threads), usable_cores()),
         replay=replace(config.replay, capacity=min(config.replay.capacity, 20_000)),
         imputation=replace(config.imputation, strategy="closed_form", workers=0),
-        eval=replace(config.eval, episodes=None, frames=2**62),
     )
     check_fits_here(config := resolve_auto(config))
     return doctor.training(config, _SECONDS_EACH), doctor.evaluation(config, _SECONDS_EACH)
