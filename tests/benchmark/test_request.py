@@ -1,5 +1,6 @@
 """From a command line or an experiment's file to jobs, and the refusal of bad input."""
 
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -196,6 +197,13 @@ def test_each_jobs_config_is_the_one_that_its_command_composes():
 def test_replay_is_dropped_unless_the_user_keeps_it():
     assert not jobs()[0].config.checkpoint.keep_replay
     assert jobs("checkpoint.keep_replay=true")[0].config.checkpoint.keep_replay
+
+
+def test_a_missing_extra_stops_the_sweep_before_any_job(benchmark, sweep_dir, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "wandb", None)
+    assert benchmark("wandb.project=mine") == 2
+    assert "wandb" in capsys.readouterr().err
+    assert not sweep_dir.exists()
 
 
 def test_the_manual_has_every_option():

@@ -152,14 +152,14 @@ def _for_slurm(job: Job, index: SweepIndex, options: SlurmOptions) -> Job:
 
 
 def _check_buildable(jobs: Iterable[Job]) -> None:
-    """A user's own classes, and warm starts. Estimating a job's memory builds, and so checks, the others."""
+    """A user's own classes, warm starts and extras. Estimating a job's memory checks the rest."""
     checked = set()
     for job in jobs:
         config = replace(job.config, device="cpu")
         if config.init_from and _is_resumable(job):  # It needs its origin no longer.
             config.init_from = None
         kind = repr((_family(job), config.agent, config.network, config.extensions, config.init_from))
-        if (foreign_classes(config) or config.init_from) and kind not in checked:
+        if (foreign_classes(config) or config.init_from or config.wandb.project) and kind not in checked:
             checked.add(kind)
             check_buildable(config)
 

@@ -114,9 +114,10 @@ class Speedometer:
                 turns = 1 if config.device == "cpu" else share.on_one_device
                 basis = f"a few seconds of each kind of job, timed now on this machine's {config.device}"
                 return Speed(training / turns, evaluation / turns, basis)
-        emulators = make_emulators(replace(config, env=replace(config.env, threads=1)), 1)
-        emulators.reset(np.ones(1, bool), [0])
-        steps = _rate(lambda: len(emulators.step(np.zeros(1, np.int64)).reward))
+        count = config.num_envs
+        emulators = make_emulators(replace(config, env=replace(config.env, threads=1)), count)
+        emulators.reset(np.ones(count, bool), list(range(count)))
+        steps = _rate(lambda: len(emulators.step(np.zeros(count, np.int64)).reward))
         speed = steps * config.env.frame_skip * int(config.env.threads)
         return Speed(speed, speed, "the emulators alone, timed now on this machine", is_ceiling=True)
 
@@ -134,11 +135,11 @@ def _time_a_run(config: Config) -> tuple[float, float]:
 
 
 def _rate(work: Callable[[], int]) -> float:
-    """Of whatever `work` counts, a second."""
-    started, done = time.perf_counter(), work()
-    while time.perf_counter() - started < _SECONDS_EACH:
+    """Of whatever `work` counts, a core-second: a busy login node must not pass for a slow cluster."""
+    started, done = time.process_time(), work()
+    while time.process_time() - started < _SECONDS_EACH:
         done += work()
-    return done / (time.perf_counter() - started)
+    return done / (time.process_time() - started)
 
 
 def _work(config: Config) -> str:
