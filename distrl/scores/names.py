@@ -44,8 +44,12 @@ def give_names(
     plain = {column: _joined(heading, _settings(column)) for column, heading in headings.items()}
     everyone = Counter(plain[column] for column in columns)
     own = Counter(plain[column] for column in columns if column.origin.kind != "shipped")
-    are_mixed = len({column.origin for column in columns}) > 1
+    # Folders of runs are one source, unless only the folder tells two columns apart.
+    in_runs = Counter(name for column, name in plain.items() if column.origin.kind == "runs")
     sources = _short_sources({column.origin for column in plain}, as_in_papers)
+    if max(in_runs.values(), default=0) == 1 and not any(each.origin.kind == "runs" for each in references):
+        sources |= {origin: "ours" for origin in sources if origin.kind == "runs"}
+    are_mixed = len({sources[column.origin] for column in columns}) > 1
     keys = _short_keys({key for column in plain for key in column.variant})
     uses = Counter(renamed[column] for column in plain if column in renamed)
     for column, name in plain.items():
@@ -110,8 +114,6 @@ def _short_sources(origins: set[Origin], as_in_papers: bool) -> dict[Origin, str
     def short(origin: Origin, parts: int) -> str:
         if origin.kind == "shipped":
             return origin.title if as_in_papers else origin.names[0]
-        if origin.kind == "runs" and sum(other.kind == "runs" for other in origins) == 1:
-            return "ours"
         path = Path(origin.names[0]).absolute()
         return "/".join([*path.parts[-parts:-1], path.stem if origin.kind == "file" else path.name])
 

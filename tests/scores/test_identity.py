@@ -1,5 +1,6 @@
 """Which runs share a column, and what it is called."""
 
+import re
 import shutil
 from dataclasses import asdict
 from pathlib import Path
@@ -55,6 +56,15 @@ def test_a_warm_start_is_never_pooled_and_is_marked(write_run, scores, printed):
     assert (
         "Warning [a]: Started from a trained network, whose frames are not counted: c51 (init_from=f" in text
     )
+
+
+def test_labels_name_a_folder_only_where_nothing_else_tells_columns_apart(write_run, printed):
+    write_run([1], "c51", under="study/first")
+    write_run([2], "iqn", under="study/second")
+    assert re.search(r"^iqn +1 .*\nc51 +2 ", printed("study/first", "study/second"), re.MULTILINE)
+    assert "\nc51 (ours) " in printed("study/first", "study/second", "mnih2015")
+    write_run([3], "c51", under="study/second")
+    assert "\nc51 (second) " in printed("study/first", "study/second")
 
 
 def test_columns_are_renamed_chosen_and_ordered(write_run, scores):

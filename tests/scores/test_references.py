@@ -75,6 +75,16 @@ def test_each_game_is_placed_at_the_frames_that_it_has_reached(write_run, scores
     assert not any("200M" in warning for warning in table["warnings"])
 
 
+def test_the_terminal_gives_a_sweeps_places_beside_one_range(write_run, printed):
+    for rate, score in ((1, 5), (2, 25), (3, 50)):
+        write_run([0, 0, score], game="breakout", settings={"optimizer.lr": rate})
+    text = " ".join(printed("runs", "--against", "dqn_zoo").split())
+    assert (
+        "c51 (lr=3) 50.0 above c51 (lr=2) 25.0 inside c51 (lr=1) 5.0 below c51 (dqn_zoo) 19.0 to 33.5" in text
+    )
+    assert "Frames: 3M. Outside by chance: 0.3" in text
+
+
 def test_a_run_shorter_than_the_references_first_point_is_told_so(write_composed, refusal):
     write_composed("agent=c51 frames=1e5", {100_000: 1})
     assert "Under 1M frames" in refusal("runs", "--against", "dqn_zoo")
@@ -91,6 +101,17 @@ def test_the_verdict_passes_a_like_agent_and_fails_a_weaker_one():
     assert 0.88 <= np.mean([each.verdict == "consistent" for each in alike]) < 1
     assert np.mean([10 - each.counts["inside"] for each in alike]) == pytest.approx(10 / 3, abs=0.4)
     assert [place(column(1, shift), column(5)).verdict for shift in (-2, 2)] == ["below", "above"]
+
+
+@pytest.mark.parametrize(
+    ("games", "seeds", "verdict"),
+    [(2, 1, "too few runs"), (3, 1, "above"), (1, 2, "too few runs"), (1, 3, "above")],
+)
+def test_a_verdict_needs_enough_runs(write_run, scores, games, seeds, verdict):
+    for game in ("alien", "amidar", "assault")[:games]:
+        for seed in range(seeds):
+            write_run([1e6 + seed], game=game, seed=seed)
+    assert scores("runs", "--against", "dqn_zoo")["comparisons"][0]["placement"]["verdict"] == verdict
 
 
 def test_dqn_zoos_dqn_is_below_its_rainbow_at_10m():

@@ -96,6 +96,17 @@ def test_an_own_agent_keeps_its_colour_beside_others(write_run):
     assert colours(board("runs", "rowland2019"))["mine (ours)"] == alone
 
 
+def test_more_agents_than_colours_are_told_apart_by_their_markers():
+    Path("table.csv").write_text("game," + ",".join(f"a{i}" for i in range(30)) + "\npong" + ",1" * 30)
+    assert len(set(assign_styles(board("table.csv")).values())) == 30
+
+
+def test_one_wild_evaluation_does_not_flatten_the_curves(write_run):
+    write_run([500 + 10 * i for i in range(200)], "qr_dqn_1", "berzerk")
+    plot = drawn(training_curves, board())
+    assert plot.figure.axes[0].get_ylim()[1] < 6000 < 40_000 < max(row["value"] for row in plot.data)
+
+
 def test_the_references_band_covers_the_same_frames_and_the_axes_fit_the_curves(write_run):
     write_run([1, 9, 25], game="breakout", settings={"frames": 200_000_000}, status="running")
     (axes,) = drawn(training_curves, board("runs", "bellemare2017")).figure.axes

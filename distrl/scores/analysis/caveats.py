@@ -115,7 +115,7 @@ class _Finder:
                 each for each in protocol.departures if any(each not in other.departures for other in groups)
             ]
             if protocol.base == "paper" and own:
-                return f"Protocol with {listing((in_words(*each) for each in own), 3)}"
+                return f"Protocol with {listing((in_words(*each) for each in own), 4)}"
             if protocol.base == "paper":
                 return "Without" if protocol.departures else "Paper protocol"
             return f"Protocol {protocol}"
@@ -168,7 +168,7 @@ class _Finder:
             aspects = {"protocol": column.protocol, "frames": column.frames, "rule": column.rule}
             return ", ".join(name for name, value in aspects.items() if not value)
 
-        if len({column.origin for column in self.everyone}) > 1:
+        if len({column.source_label for column in self.everyone}) > 1:
             for aspects, group in grouped(self.everyone, missing).items():
                 yield self._about(f"{aspects.capitalize()} not stated, so not checked", group)
 

@@ -60,9 +60,10 @@ def _grid(table: ScoreTable, screen_width: int) -> rich.table.Table:
         max(_longest_word(heading.plain), *(row[i].cell_len for row in rows))
         for i, heading in enumerate(headings)
     ]
-    unwrapped = [max(width, heading.cell_len) for width, heading in zip(widths, headings, strict=True)]
-    if sum(unwrapped) + 2 * len(widths) <= screen_width:
-        widths = unwrapped
+    for i, heading in enumerate(headings):  # A heading stays on one line, or two, while there is room.
+        spare = screen_width - sum(widths) - 2 * len(widths)
+        wishes = (heading.cell_len, (heading.cell_len + widths[i]) // 2)
+        widths[i] = next((wish for wish in wishes if 0 <= wish - widths[i] <= spare), widths[i])
     total = sum(widths) + 2 * (len(widths) - 1)
     grid = rich.table.Table(
         box=_RULED_HEADER, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1), width=total

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
@@ -127,9 +128,9 @@ def _draw_game(
         if series := game_series(column.runs_by_game[game], view):
             data += _rows(series, agent=column.name, game=game)
             _draw_series(axes, series, styles[column], position, BAND_OPACITY * (column in banded))
-    # One wild seed's band must not flatten the lines. A lone point has no line to flatten.
+    # One wild evaluation must not flatten the lines. A lone point has no line to flatten.
     if len({row["frames"] for row in data}) > 1:
-        low, high = (end(row["value"] for row in data) for end in (min, max))
+        low, high = np.percentile([row["value"] for row in data], [0.5, 99.5])
         bottom, top = axes.get_ylim()
         if high > low:
             axes.set_ylim(max(bottom, 2 * low - high), min(top, 2 * high - low))

@@ -29,7 +29,7 @@ class _Pair(NamedTuple):
     points: dict[str, float]  # By game, the least first.
 
     def title(self, width: int) -> str:
-        return textwrap.fill(one_line(f"{self.ours.label} − {self.theirs.label}"), width, max_lines=4)
+        return textwrap.fill(one_line(f"{self.ours.label} minus {self.theirs.label}"), width, max_lines=4)
 
     def colour(self, game: str, styles: Styles) -> tuple[str, float]:
         leader = styles[self.ours if self.points[game] > 0 else self.theirs]

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterable
-from itertools import cycle
+from itertools import chain, cycle
 from typing import Any, NamedTuple
 
 from distrl.scores.analysis.board import Board
@@ -37,7 +37,7 @@ _AGENTS = {
 _LOOKS = {agent_key(name): look for name, look in _AGENTS.items()}
 _SPARE_LOOKS = (
     ("#e6194b", "s"), ("#3cb44b", "^"), ("#911eb4", "D"), ("#ff9d1e", "v"), ("#22c3d6", "P"),
-    ("#f032e6", "X"), ("#9a6324", "<"), ("#000075", ">"), ("#a4b400", "p"), ("#8d8d8d", "*"),
+    ("#f032e6", "X"), ("#9a6324", "<"), ("#000075", ">"), ("#a4b400", "p"), ("#ff8f8f", "o"),
     ("#4f7bff", "h"), ("#00564d", "d"),
 )  # fmt: skip
 _DASHES = ("-", (0, (4, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (2, 2)))
@@ -69,7 +69,7 @@ def assign_styles(board: Board) -> Styles:
     is_one_agent = len({_agent(column) for column in board.columns}) == 1
     styles = {}
     for agent, columns in agents.items():
-        variants = [column for column in columns if column.origin == columns[0].origin]
+        variants = [column for column in columns if column.source_label == columns[0].source_label]
         is_sweep = is_one_agent or len(variants) > _MOST_VARIANTS_IN_ONE_COLOUR
         dashes = cycle(_DASHES)
         for column in columns:
@@ -78,7 +78,9 @@ def assign_styles(board: Board) -> Styles:
             elif is_sweep and column in variants[1:]:
                 styles[column] = Style(*next(spare))
             else:
-                styles[column] = Style(*looks[agent], next(dashes), column.origin == columns[0].origin)
+                styles[column] = Style(
+                    *looks[agent], next(dashes), column.source_label == columns[0].source_label
+                )
     return styles
 
 
@@ -90,15 +92,23 @@ def _agent(column: Column) -> str:
 def _order(column: Column) -> tuple[Any, ...]:
     """Not by rank, which changes from one report of a study to the next."""
     kind = ("runs", "file", "shipped").index(column.origin.kind)
-    return kind, column.origin, [natural_order(value) for value in column.variant.values()], column.heading
+    return (
+        kind,
+        column.source_label,
+        [natural_order(value) for value in column.variant.values()],
+        column.heading,
+    )
 
 
 def _agent_looks(agents: Iterable[str]) -> dict[str, tuple[str, str]]:
     """The name of an agent that is not ours picks its look, or the next that is free."""
     looks: dict[str, tuple[str, str]] = {}
+    taken = set()
     for agent in sorted(agents):
         first = zlib.crc32(agent.encode(errors="replace")) % len(_SPARE_LOOKS)
         choices = _SPARE_LOOKS[first:] + _SPARE_LOOKS[:first]
-        free = (look for look in choices if look not in looks.values())
+        remarked = ((colour, marker) for _, marker in choices for colour, _ in choices)
+        free = (look for look in chain(choices, remarked) if look not in taken)
         looks[agent] = _LOOKS.get(agent) or next(free, choices[0])
+        taken.add(looks[agent])
     return looks

@@ -72,7 +72,24 @@ def _leads(board: Board, brief: bool) -> ScoreTable:
         for by_matchup in ([_lead_cells(each, game, brief) for each in board.matchups] for game in games)
     ]
     labels = [f"{each.ours.column.label} vs {each.theirs.column.label}" for each in board.matchups]
+    if (
+        brief
+        and len(board.references) == 1 < len(labels)
+        and (table := _beside_one_range(board, games, blocks))
+    ):
+        return table
     return _crossed("Differences by game", games, labels, fields, blocks)
+
+
+def _beside_one_range(board: Board, games: list[str], blocks: list[list[list[Cell]]]) -> ScoreTable | None:
+    """Where a sweep's variants all meet the same seeds, their range is given once."""
+    if not all(each.placement for each in board.matchups) or any(
+        len({b[1] for b in row}) > 1 for row in blocks
+    ):
+        return None
+    cells = [[*([Cell(f"{ours} {place}")] for ours, _, place in row), [row[0][1]]] for row in blocks]
+    labels = [*(each.ours.column.label for each in board.matchups), board.references[0].label]
+    return _crossed("Differences by game", games, labels, [], cells)
 
 
 def _lead_cells(matchup: Matchup, game: str, brief: bool) -> dict[str, Cell]:

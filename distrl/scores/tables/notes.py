@@ -24,14 +24,20 @@ def notes(board: Board, brief: bool = False) -> list[str]:
         return f"{rule}. Protocol: {column.protocol or NOT_STATED}."
 
     lines = []
-    for origin, members in grouped(columns, lambda column: column.origin).items():
-        methods = grouped(members, method)
+    for members in grouped(columns, lambda column: column.source_label).values():
+        methods, origin = grouped(members, method), members[0].origin
+        names = listing(dict.fromkeys(name for column in members for name in column.origin.names), 3)
         for text, group in methods.items():
             part = f" ({whose(group, board.columns, others)})" if len(methods) > 1 else ""
-            lines.append(f"{listing(origin.names, 3)}{part}: {text}")
+            lines.append(f"{names}{part}: {text}")
         if origin.credit:
-            lines.append(f"{origin.names[0]} is from {origin.credit}")
+            lines.append(f"{names} is from {origin.credit}")
     lines += _on_median_estimates(board)
+    if any(each.placement for each in board.matchups):
+        lines.append(
+            "A game is below or above if most of its seeds are beyond all the reference's. One seed falls "
+            f"outside five a third of the time, so go by the verdict: a rank test at p < {SIGNIFICANCE}."
+        )
     pinball = f"a Video Pinball random score of {board.baselines.pinball_random:g}"
     if brief:
         return lines + [f"Percentages are of the human score, with {pinball}."] * (
@@ -46,12 +52,6 @@ def notes(board: Board, brief: bool = False) -> list[str]:
         )
     if any(len(scores) > 1 for column in columns for scores in column.scores.values()):
         lines.append(f"Intervals are 95%, from {RESAMPLES:,} bootstrap resamples of each game's seeds.")
-    if any(each.placement for each in board.matchups):
-        lines.append(
-            "A game is below or above if most of its seeds are beyond all of the reference's, at the same "
-            "frames. One seed of the same agent falls outside five a third of the time, so the verdict is "
-            f"over all games: a two-sided rank test within games, at p < {SIGNIFICANCE}."
-        )
     contests = [ranking.basis for ranking in board.rankings if ranking.is_contest]
     if contests:
         lines.append(

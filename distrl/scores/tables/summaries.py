@@ -23,7 +23,7 @@ from distrl.scores.wording import NOT_STATED, frame_count, natural_order
 
 MEASURE_LABELS = {"iqm": "IQM", "median": "Median", "mean": "Mean", "optimality_gap": "Optimality gap"}
 ESTIMATE = "Estimated median of 57 %"
-MOST_GAMES_IN_SUMMARY = 2
+MOST_GAMES_IN_SUMMARY = 3
 
 Fields = dict[str, list[Cell]]
 
@@ -68,7 +68,7 @@ def sweep_tables(board: Board) -> Iterator[ScoreTable]:
 
 def placement_tables(board: Board) -> Iterator[ScoreTable]:
     if placed := [each for each in board.matchups if each.placement]:
-        yield _placements(board, placed).without_constants("Frames")
+        yield _placements(board, placed).without_constants("Frames", "Outside by chance")
 
 
 def pair_tables(board: Board, brief: bool = False) -> Iterator[ScoreTable]:
@@ -125,7 +125,7 @@ def marked(board: Board, label: str, *columns: Column) -> str:
 
 def _measure_fields(aggregates: list[Aggregates], games: int, brief: bool) -> Fields:
     fields = aggregate_fields(aggregates)
-    if games <= MOST_GAMES_IN_SUMMARY:  # The others say little more than the games' own scores.
+    if games <= (MOST_GAMES_IN_SUMMARY if brief else 1):  # The others add little to the games' own scores.
         return {heading: fields[heading] for heading in ("IQM %", ESTIMATE)}
     if brief:
         del fields["Optimality gap %"]
@@ -190,7 +190,7 @@ def _placements(board: Board, matchups: list[Matchup]) -> ScoreTable:
         **{place.title(): [count_cell(each.counts[place]) for each in placements] for place in PLACES},
         "Outside by chance": [number_cell(2 * each.expected_outside) for each in placements],
     }
-    return from_fields("Games below, inside and above the reference's seeds", "Pair", labels, fields)
+    return from_fields("Games against the reference's seeds", "Pair", labels, fields)
 
 
 def _brief_pairs(board: Board, matchups: list[Matchup]) -> ScoreTable:

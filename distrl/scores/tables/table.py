@@ -42,10 +42,11 @@ class ScoreTable(NamedTuple):
             2 + max(measure_heading(heading), *(len(str(cells[i])) for _, cells in self.rows))
             for i, heading in enumerate(self.headings[1:])
         ]
+        room = max(width - labels, labels - width // 2)  # Very long labels are not repeated for each column.
         start = 0
         while start < len(widths):
             stop = start + self.span
-            while stop < len(widths) and labels + sum(widths[start : stop + self.span]) <= width:
+            while stop < len(widths) and sum(widths[start : stop + self.span]) <= room:
                 stop += self.span
             yield ScoreTable(
                 self.title + (", continued" if start else ""),
