@@ -43,8 +43,9 @@ class Dawdler(DQN):
 
 def write_dawdler(folder: Path) -> str:
     """Returns the override that chooses it."""
-    (folder / "dawdling.py").write_text(_DAWDLER)
-    (folder / "dawdler.yaml").write_text("agent:\n  _target_: dawdling.Dawdler\n  huber_threshold: 1.0\n")
+    module = f"dawdling_{folder.name}"  # A process imports a name once, and tests share the process.
+    (folder / f"{module}.py").write_text(_DAWDLER)
+    (folder / "dawdler.yaml").write_text(f"agent:\n  _target_: {module}.Dawdler\n  huber_threshold: 1.0\n")
     (folder / "slow").touch()
     return f"agent={folder / 'dawdler.yaml'}"
 

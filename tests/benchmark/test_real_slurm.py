@@ -51,7 +51,7 @@ def test_a_signalled_job_with_scipy_workers_is_requeued_and_equals_an_unbroken_o
         assert main([*command, "launcher.wait=false"]) == 0
         output = launcher.communicate()[0]
     assert launcher.returncode == 0, output
-    assert "Scores by game" in output
+    assert re.search(r"^er_dqn .* \d+\.\d$", output, re.MULTILINE)
     assert len(list(sweep_dir.glob("slurm/*.json"))) == 1
     assert logged(sweep_dir / name, "Saved at") == logged(sweep_dir / name, "resuming at") == 1
     assert_same_run(sweep_dir / name, distrl.train([*settings, f"run_dir={tmp_path / 'alone'}"]))

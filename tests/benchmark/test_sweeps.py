@@ -1,6 +1,7 @@
 """Sweeps of real training processes, whole and interrupted."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -28,7 +29,7 @@ def test_a_job_learns_what_it_would_alone_and_then_drops_its_replay(tmp_path, sw
     command = ["train", "-m", *settings, "optimizer.lr=1e-2,1e-3", f"sweep_dir={sweep_dir}"]
     assert main(command) == 0
     output = capsys.readouterr().out
-    assert "Scores by game" in output
+    assert re.search(r"^er_dqn .* \d+\.\d$", output, re.MULTILINE)
     assert "CartPole-v1" in (sweep_dir / "scores.csv").read_text()
 
     job = sweep_dir / "er_dqn,optimizer.lr=0.01/CartPole-v1/seed0"
