@@ -4,6 +4,7 @@ import os
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import cycle, repeat
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from distrl.errors import RunFailed
 from distrl.training.signals import StopRequest
 
 _POLL_SECONDS = 0.2
+_GRACE_SECONDS = 2
 _MOST_REQUEUES = 1000  # Ends a job whose time limit is too short for it ever to advance.
 
 
@@ -54,7 +56,11 @@ def _see_through(config: dict[str, Any], gpu: str, retries: int, stop: StopReque
 def _wait(process: subprocess.Popen[bytes], stop: StopRequest) -> int:
     while process.poll() is None and not stop.is_set():
         time.sleep(_POLL_SECONDS)
-    process.terminate()  # Not every cluster signals a task's children.
+    # Not every cluster signals a task's children. Where one has, a second signal just after a quick save
+    # would end the job before it has said that it saved.
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(_GRACE_SECONDS)
+    process.terminate()
     return process.wait()
 
 
