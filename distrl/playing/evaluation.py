@@ -22,8 +22,11 @@ class Scores:
     rolled_over: bool = False
 
     def add(self, timestep: Timestep, counted: np.ndarray | bool = True) -> None:
-        self.returns += timestep.score[timestep.last & counted].tolist()
-        self.rolled_over |= bool((timestep.rolled_over & counted).any())
+        # Both are rare, and counting is several times faster than indexing or `any`.
+        if np.count_nonzero(timestep.last):
+            self.returns += timestep.score[timestep.last & counted].tolist()
+        if np.count_nonzero(timestep.reward):
+            self.rolled_over |= bool((timestep.rolled_over & counted).any())
 
     @property
     def mean(self) -> float | None:

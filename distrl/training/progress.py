@@ -51,7 +51,7 @@ class Progress:
         if self._frames <= self._config.learning.start_frames < frames:
             self._readings = deque([(self._advanced_at, self._frames)])
         self._frames, self._advanced_at = min(frames, self._config.frames), now
-        self._returns.extend(timestep.score[timestep.last])
+        self._returns.extend(timestep.score[timestep.last].tolist())
         if now - self._readings[-1][0] >= 0.5:
             self._readings.append((now, self._frames))
             while len(self._readings) > 2 and now - self._readings[1][0] > _SPEED_WINDOW_SECONDS:

@@ -8,3 +8,6 @@ agent:
   max_return: 10.0
 optimizer:
   lr: 2.5e-4
+under:
+  control: # Unclipped rewards of up to ±1, discounted by 0.99.
+    agent: {min_return: -100.0, max_return: 100.0}

@@ -11,3 +11,6 @@ default_preset: sticky
 optimizer:
   lr: 2.5e-4
   max_grad_norm: null
+under:
+  control: # Unclipped rewards of up to ±1, discounted by 0.99.
+    agent: {min_return: -100.0, max_return: 100.0}

@@ -7,3 +7,6 @@ agent:
   min_return: -10.0
   max_return: 10.0
   gradient: cdf
+under:
+  control: # Unclipped rewards of up to ±1, discounted by 0.99.
+    agent: {min_return: -100.0, max_return: 100.0}

@@ -3,7 +3,7 @@
 defaults:
   - override /network: mlp
 preset: control
-frames: 100_000
+frames: 64_000
 threads: 1
 precision: fp32
 env:
@@ -12,27 +12,28 @@ env:
   reward_clip: null
   reseed_every_frames: 10_000
 replay:
-  capacity: 50_000
-  importance_frames: 100_000
+  capacity: 100_000
+  n_step: 12
+  importance_frames: 64_000
 learning:
-  batch_size: 128
+  batch_size: 64
   start_frames: 1_000
-  update_every_frames: 4
-  target_every_frames: 400
+  update_every_frames: 8
+  target_every_frames: 1_200
 exploration:
-  final_epsilon: 0.02
+  final_epsilon: 0.3
   decay_frames: 10_000
 eval:
-  every_frames: 10_000
+  every_frames: 8_000
   episodes: 16
   epsilon: 0.0
 checkpoint:
-  every_frames: 50_000
+  every_frames: 32_000
 log:
-  every_frames: 5_000
+  every_frames: 4_000
 optimizer:
   name: adam
-  lr: 1.0e-3
+  lr: 2.0e-3
   eps: 1.0e-4
   beta1: 0.9
   beta2: 0.999
