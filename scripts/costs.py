@@ -20,7 +20,7 @@ from distrl.imputation.pool import SolverPool
 from distrl.machine import usable_cores
 from distrl.playing.evaluation import Evaluator
 from distrl.runs import RunFolder, Save
-from distrl.training.checkpoint import Checkpoint
+from distrl.training.storage.checkpoint import Checkpoint
 
 Rows = list[tuple[str, str]]
 

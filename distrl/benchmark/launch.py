@@ -190,7 +190,7 @@ class _Launcher:
 def _restore_lost_files(job: Job) -> None:
     try:
         if job.run.lost_files():
-            from distrl.training.restore import restore_lost_files
+            from distrl.training.storage.restore import restore_lost_files
 
             with job.run.locked():
                 notice(f"{job.name}: restored from the checkpoint: {', '.join(restore_lost_files(job.run))}")

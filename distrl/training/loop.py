@@ -16,11 +16,11 @@ from distrl.runs.record import Status
 from distrl.runs.results import format_results
 from distrl.seeding import derive_seed
 from distrl.tensor_files import readable
-from distrl.training.checkpoint import Checkpoint
 from distrl.training.journal import Journal
-from distrl.training.models import write_model
 from distrl.training.progress import Progress
 from distrl.training.signals import StopRequest
+from distrl.training.storage.checkpoint import Checkpoint
+from distrl.training.storage.models import write_model
 from distrl.training.trackers import OnMetrics, Trackers
 from distrl.training.trainer import Trainer
 

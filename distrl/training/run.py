@@ -20,7 +20,7 @@ from distrl.runs.files import from_home
 from distrl.training import resume
 from distrl.training.fingerprints import fingerprints, our_commit
 from distrl.training.loop import Loop, OnEvaluation
-from distrl.training.restore import restore_lost_files
+from distrl.training.storage.restore import restore_lost_files
 from distrl.training.trackers import OnMetrics, forget_record
 from distrl.training.trainer import Trainer
 from distrl.training.trial import graph_fault

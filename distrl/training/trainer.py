@@ -16,7 +16,7 @@ from distrl.playing.actor import Actor
 from distrl.replay import Replay
 from distrl.seeding import derive_seed
 from distrl.state import Stateful
-from distrl.training.migration import upgraded
+from distrl.training.storage.migration import upgraded
 
 
 class Trainer:

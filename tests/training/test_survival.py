@@ -20,8 +20,9 @@ from distrl.errors import DistrlError, RunFailed
 from distrl.maths import categorical
 from distrl.playing.evaluation import Evaluator, Scores
 from distrl.runs import RunFolder, Save
-from distrl.training import checkpoint, resume
-from distrl.training.checkpoint import Checkpoint
+from distrl.training import resume
+from distrl.training.storage import checkpoint
+from distrl.training.storage.checkpoint import Checkpoint
 from distrl.training.trainer import Trainer
 from tests.support import (
     ATARI,

@@ -2,10 +2,10 @@
 
 from distrl.runs import RunFolder
 from distrl.tensor_files import readable
-from distrl.training.checkpoint import Checkpoint
 from distrl.training.journal import Journal
-from distrl.training.models import write_model
 from distrl.training.resume import trained_config
+from distrl.training.storage.checkpoint import Checkpoint
+from distrl.training.storage.models import write_model
 
 
 def restore_lost_files(folder: RunFolder) -> list[str]:
