@@ -1,9 +1,10 @@
 # @package _global_
 # For Gymnasium's small control problems, where a frame is a step. A Gymnasium id chooses it by default.
+# Long returns and many random actions keep failures in the replay; without them, agents forget what they learnt.
 defaults:
   - override /network: mlp
 preset: control
-frames: 64_000
+frames: 72_000
 threads: 1
 precision: fp32
 env:
@@ -14,12 +15,12 @@ env:
 replay:
   capacity: 100_000
   n_step: 12
-  importance_frames: 64_000
+  importance_frames: 72_000
 learning:
   batch_size: 64
   start_frames: 1_000
   update_every_frames: 8
-  target_every_frames: 1_200
+  target_every_frames: 640
 exploration:
   final_epsilon: 0.3
   decay_frames: 10_000
@@ -28,12 +29,12 @@ eval:
   episodes: 16
   epsilon: 0.0
 checkpoint:
-  every_frames: 32_000
+  every_frames: 24_000
 log:
   every_frames: 4_000
 optimizer:
   name: adam
-  lr: 2.0e-3
+  lr: 3.0e-3
   eps: 1.0e-4
   beta1: 0.9
   beta2: 0.999
