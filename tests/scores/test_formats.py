@@ -3,6 +3,7 @@ import io
 import re
 import shutil
 import subprocess
+from itertools import combinations
 from pathlib import Path
 
 import pytest
@@ -120,3 +121,25 @@ def test_latex_compiles_alone_and_inside_a_paper(study, printed, main_file):
     assert latex.returncode == 0, log
     assert "Output written" in log
     assert ("After it" in log) == (main_file == "paper.tex")
+
+
+def test_programs_get_a_rank_for_every_agent_and_every_pair_that_met(write_run, printed, scores):
+    for agent, score in (("c51", 2), ("dqn", 1)):
+        for game in ("pong", "boxing", "tennis"):
+            write_run([score], agent, game)
+    write_run([21], "iqn")
+    write_run([20], "rainbow")
+    table, rows = scores("runs"), list(csv.DictReader(io.StringIO(printed("runs", "--format", "csv"))))
+
+    ranks = {"c51": 1, "dqn": 2, "iqn": 3, "rainbow": 4}
+    assert {name: agent["rank"] for name, agent in table["agents"].items()} == ranks
+    assert {row["agent"]: int(row["value"]) for row in rows if row["kind"] == "rank"} == ranks
+    assert table["agents"]["iqn"]["ranking"] == {"place": 1, "of": 2, "basis": "IQM on pong"}
+
+    pairs = {(each["agent"], each["against"]): each for each in table["improvements"]}
+    assert list(pairs) == list(combinations(ranks, 2))
+    assert (pairs["c51", "iqn"]["probability"], pairs["c51", "iqn"]["too_few_runs"]) == (0, True)
+    assert [row["note"] for row in rows if row["kind"] == "probability_of_improvement"] == [
+        "too few runs"
+    ] * 6
+    assert "Probability" not in printed("runs", "--full")

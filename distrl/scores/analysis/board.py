@@ -1,6 +1,7 @@
 """Everything that a score table says, computed once for every format."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -23,6 +24,7 @@ class Improvement(NamedTuple):
     theirs: Column
     games: int
     probability: Estimate
+    too_few_runs: bool  # A lone run beats another or does not, which is no probability.
 
 
 @dataclass(frozen=True)
@@ -44,20 +46,38 @@ class Board:
     def warnings(self) -> list[str]:
         return [caveat.text for caveat in self.caveats]
 
-    @property
+    @cached_property
     def ranks(self) -> dict[Column, int]:
-        """Those of the widest ranking. The others' cannot be set beside them."""
-        return next((ranking.places for ranking in self.rankings if ranking.is_contest), {})
+        """One order for all: each ranking counts on from the wider ones. Unrelated columns have none."""
+        if len(self.rankings) == 1 or not shared_games(*self.columns):
+            rankings = [ranking for ranking in self.rankings if ranking.is_contest][:1]
+        else:
+            rankings = self.rankings
+        ranks: dict[Column, int] = {}
+        for ranking in rankings:
+            ranks |= {column: len(ranks) + place for column, place in ranking.places.items()}
+        return ranks
 
     @cached_property
     def improvements(self) -> list[Improvement]:
+        """Those that a table shows: within a ranking, and with enough runs."""
+        found = self._improvements_within([ranking.places for ranking in self.rankings])
+        return [each for each in found if not each.too_few_runs]
+
+    @property
+    def all_improvements(self) -> list[Improvement]:
+        """For programs, which look pairs up."""
+        everyone = [column for ranking in self.rankings for column in ranking.places]
+        return self._improvements_within([everyone, *(ranking.places for ranking in self.rankings)])
+
+    def _improvements_within(self, groups: list[Iterable[Column]]) -> list[Improvement]:
         pairs: list[tuple[Column, Column]] = []
-        for ranking in self.rankings:
-            sets = [column for column in ranking.places if column.has_seeds]
+        for group in groups:
+            sets = [column for column in group if column.has_seeds]
             few = len(sets) <= _MOST_COLUMNS_FOR_ALL_PAIRS
             pairs += combinations(sets, 2) if few else [(sets[0], other) for other in sets[1:]]
         pairs += [(each.ours.compared, each.theirs.compared) for each in self.matchups]
-        return [found for pair in pairs if (found := _improvement(*pair))]
+        return [found for pair in dict.fromkeys(pairs) if (found := _improvement(*pair))]
 
 
 def build_board(
@@ -96,11 +116,10 @@ def _with_references_cut(matchups: list[Matchup], rule: ScoringRule) -> list[Mat
 
 
 def _improvement(ours: Column, theirs: Column) -> Improvement | None:
-    """A lone run beats another or does not, which is no probability."""
     games = shared_games(ours, theirs)
+    if not (games and ours.has_seeds and theirs.has_seeds):
+        return None
     sides = [[column.scores[game] for game in games] for column in (ours, theirs)]
     meetings = sum(len(x) * len(y) for x, y in zip(*sides, strict=True))
-    is_lone = any(sum(map(len, side)) < 2 for side in sides)
-    if not (ours.has_seeds and theirs.has_seeds) or is_lone or meetings < _FEWEST_MEETINGS:
-        return None
-    return Improvement(ours, theirs, len(games), probability_of_improvement(*sides))
+    too_few = meetings < _FEWEST_MEETINGS or any(sum(map(len, side)) < 2 for side in sides)
+    return Improvement(ours, theirs, len(games), probability_of_improvement(*sides), too_few)

@@ -64,9 +64,10 @@ def _summary_rows(board: Board) -> Iterator[_Row]:
         if column in board.ranks:
             yield {"kind": "rank", "agent": column.name, "value": board.ranks[column]}
         yield from _aggregate_rows(board.aggregates[column], {"agent": column.name})
-    for each in board.improvements:
+    for each in board.all_improvements:
         pair = {"agent": each.ours.name, "against": each.theirs.name}
-        yield {"kind": "probability_of_improvement", **pair, **_estimate(each.probability)}
+        note = "too few runs" if each.too_few_runs else None
+        yield {"kind": "probability_of_improvement", **pair, **_estimate(each.probability), "note": note}
 
 
 def _comparison_rows(board: Board) -> Iterator[_Row]:

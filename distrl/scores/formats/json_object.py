@@ -28,8 +28,9 @@ def render_json(board: Board) -> str:
                 "games": each.games,
                 "probability": each.probability.value,
                 "interval": each.probability.interval,
+                "too_few_runs": each.too_few_runs,
             }
-            for each in board.improvements
+            for each in board.all_improvements
         ],
         "pinball_random": board.baselines.pinball_random,
         "warnings": board.warnings,
