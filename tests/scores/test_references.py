@@ -10,7 +10,7 @@ import pytest
 
 from distrl.cli import main
 from distrl.configs.compose import compose_config
-from distrl.runs import Record
+from distrl.runs import Record, RunFolder
 from distrl.scores.analysis.placement import place
 from distrl.scores.columns import Column, Origin, Run
 from distrl.scores.references.catalogue import DATA_DIR
@@ -168,3 +168,11 @@ def test_no_range_is_given_for_a_warm_start_or_a_damaged_run(write_run):
     damaged = write_run([1])
     damaged.config_file.write_text("agent: 3\n")
     assert reference_range(damaged) is None
+
+
+def test_status_reads_no_results_where_it_shows_no_range(write_run, monkeypatch, capsys):
+    write_run([1])  # Its record has no score.
+    write_run([1], agent="mine").write_record(Record(eval_return=1))
+    monkeypatch.setattr(RunFolder, "read_results", lambda run: pytest.fail(f"{run.path} was read"))
+    assert main(["status", "runs"]) == 0
+    assert "reference" not in capsys.readouterr().out

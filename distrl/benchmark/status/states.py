@@ -65,7 +65,7 @@ def read_statuses(root: Path) -> list[JobStatus]:
         replace(
             statuses[path],
             name=root.name if path == root else str(path.relative_to(root)),
-            reference=reference_range(RunFolder(path)),
+            reference=None if statuses[path].eval_return is None else reference_range(RunFolder(path)),
         )
         for path in inside
     ]

@@ -30,14 +30,15 @@ class ReferenceRange:
 def reference_range(run: RunFolder) -> ReferenceRange | None:
     """What the same agent's shipped runs scored at the frames of this one's latest evaluation."""
     try:
-        frames, config = max(result.frames for result in run.read_results()), run.read_config()
+        config = run.read_config()
         settings, game = scoring_settings(config), find_game(config["game"])
         agent, protocol = agent_key(settings["agent.name"]), GameProtocol.of_run(settings, is_atari=True)
+        shipped = next((each for each in suiting(agent, protocol) if each.curves), None)
+        if not shipped or not game or settings["recipe"] or settings["init_from"]:
+            return None
+        frames = max(result.frames for result in run.read_results())
     except (DistrlError, OSError, KeyError, TypeError, ValueError, AttributeError):
         return None  # Not evaluated yet, or damaged, which is for the caller to report.
-    shipped = next((each for each in suiting(agent, protocol) if each.curves), None)
-    if not shipped or not game or settings["recipe"] or settings["init_from"]:
-        return None
     schedule, curves = _curves(shipped.name, agent)
     if frames not in schedule or game not in curves:
         return None
