@@ -47,10 +47,6 @@ def as_yaml(config: Config) -> str:
     return yaml.safe_dump(settings, sort_keys=False)
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def duration(seconds: float) -> str:
     minutes, seconds = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)

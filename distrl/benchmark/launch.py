@@ -6,7 +6,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from distrl.benchmark.display import as_yaml, count, printable, say
+from distrl.benchmark.display import as_yaml, printable, say
 from distrl.benchmark.launchers import slurm
 from distrl.benchmark.launchers.attempt import forget_failure
 from distrl.benchmark.launchers.reservations import live_reservations, reserve
@@ -21,6 +21,7 @@ from distrl.benchmark.sweep_folder import SweepFolder, SweepIndex, has_finished
 from distrl.configs.changes import describe_new_defaults
 from distrl.errors import DistrlError, notice
 from distrl.scores import write_tables
+from distrl.scores.wording import count
 
 # Whatever needs torch is imported where it is used, so that with nothing to do nobody waits for it.
 if TYPE_CHECKING:

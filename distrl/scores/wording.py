@@ -24,7 +24,7 @@ def setting(key: str, value: Any) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def listing(items: Iterable[str], most: int = 8) -> str:

@@ -12,7 +12,7 @@ from dataclasses import asdict
 from itertools import tee
 from typing import Any
 
-from distrl.benchmark.display import count, printable, say
+from distrl.benchmark.display import printable, say
 from distrl.benchmark.launchers import attempt
 from distrl.benchmark.launchers.reservations import add_facts, live_reservations, reserve
 from distrl.benchmark.planning.jobs import Job
@@ -20,6 +20,7 @@ from distrl.benchmark.planning.plan import Plan
 from distrl.benchmark.sweep_folder import SweepFolder, has_finished
 from distrl.configs.schema import Config
 from distrl.hardware.sharing import Slot
+from distrl.scores.wording import count
 from distrl.training.signals import StopRequest
 
 _POLL_SECONDS = 0.2

@@ -4,7 +4,7 @@ import math
 from contextlib import suppress
 from pathlib import Path
 
-from distrl.benchmark.display import count, say
+from distrl.benchmark.display import say
 from distrl.benchmark.planning.jobs import Job
 from distrl.benchmark.planning.needs import describe_needs, list_jobs
 from distrl.benchmark.planning.plan import Plan, Share, adopted, plan_here
@@ -13,6 +13,7 @@ from distrl.benchmark.sweep_folder import SweepIndex, has_finished
 from distrl.configs.schema import Config
 from distrl.errors import DistrlError, notice
 from distrl.hardware.sharing import busy_cores
+from distrl.scores.wording import count
 
 _FRAMES_A_GAME = 10_000  # Where evaluation counts games, whose length is not known beforehand.
 

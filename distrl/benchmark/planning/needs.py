@@ -3,11 +3,12 @@
 import shutil
 from pathlib import Path
 
-from distrl.benchmark.display import count, say, size, table
+from distrl.benchmark.display import say, size, table
 from distrl.benchmark.planning.plan import Plan
 from distrl.errors import notice
 from distrl.hardware.memory import footprint
 from distrl.hardware.sharing import busy_cores
+from distrl.scores.wording import count
 
 
 def list_jobs(plan: Plan, hours: list[str]) -> None:

@@ -5,8 +5,9 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any, get_args
 
-from distrl.benchmark.display import count, duration, printable, table
+from distrl.benchmark.display import duration, printable, table
 from distrl.benchmark.status.states import JobStatus, State
+from distrl.scores.wording import count
 
 
 def totals(statuses: list[JobStatus]) -> dict[str, Any]:
