@@ -176,3 +176,10 @@ def test_status_reads_no_results_where_it_shows_no_range(write_run, monkeypatch,
     monkeypatch.setattr(RunFolder, "read_results", lambda run: pytest.fail(f"{run.path} was read"))
     assert main(["status", "runs"]) == 0
     assert "reference" not in capsys.readouterr().out
+
+
+def test_a_pair_at_equal_frames_is_not_marked_for_other_columns_frames_and_games(write_run, printed):
+    write_run([1, 2], "c51", "breakout")
+    text = printed("runs", "rowland2019", "--against", "dqn_zoo", "--columns", "rowland2019,c51")
+    assert re.search(r"^c51 \(ours\) \[a,b\] ", text, re.M)
+    assert re.search(r"^c51 \(ours\) vs c51 \(dqn_zoo\) +too few runs", text, re.M)

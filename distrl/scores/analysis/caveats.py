@@ -27,6 +27,7 @@ class Caveat(NamedTuple):
     columns: Iterable[Column] = ()  # That it is about.
     is_omission: bool = False  # Only the source knew it: it cannot be worked out again from the scores.
     mark: str = ""  # A letter that those columns carry, unless they are all there are.
+    is_of_extent: bool = False  # Frames or games differ, which a pair at equal frames does not suffer from.
 
 
 def find_caveats(
@@ -42,9 +43,9 @@ def find_caveats(
     caveats = [
         *finder.protocols(),
         *finder.warm_starts(),
-        *finder.budgets(),
+        *(each._replace(is_of_extent=True) for each in finder.budgets()),
         *finder.rules(),
-        *finder.games(),
+        *(each._replace(is_of_extent=True) for each in finder.games()),
         *finder.faulty_runs(),
         *(Caveat(omission, is_omission=True) for omission in omissions),
         *finder.unusual_settings(),

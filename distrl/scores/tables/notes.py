@@ -40,7 +40,7 @@ def notes(board: Board, brief: bool = False) -> list[str]:
         )
     pinball = f"a Video Pinball random score of {board.baselines.pinball_random:g}"
     if brief:
-        return lines + [f"Percentages are of the human score, with {pinball}."] * (
+        return lines + [f"Percentages are human-normalised, with {pinball}."] * (
             "video_pinball" in board.games
         )
     if any(column.protocol and column.protocol.base == "paper" for column in columns):

@@ -117,9 +117,10 @@ def aggregate_fields(aggregates: list[Aggregates], rivals: int | None = None) ->
     return fields
 
 
-def marked(board: Board, label: str, *columns: Column) -> str:
+def marked(board: Board, label: str, *columns: Column, at_equal_frames: bool = False) -> str:
     """With the marks of the warnings that are about any of `columns`."""
-    marks = [each.mark for each in board.caveats if each.mark and any(c in each.columns for c in columns)]
+    caveats = [each for each in board.caveats if not (at_equal_frames and each.is_of_extent)]
+    marks = [each.mark for each in caveats if each.mark and any(c in each.columns for c in columns)]
     return f"{label} [{','.join(marks)}]" if marks else label
 
 
@@ -175,8 +176,11 @@ def _distinct(values: Iterable[Any]) -> list[Any]:
 
 
 def _pair_fields(board: Board, matchups: list[Matchup]) -> tuple[list[str], Fields]:
-    pairs = [(each.ours.column, each.theirs.column) for each in matchups]
-    labels = [marked(board, f"{ours.label} vs {theirs.label}", ours, theirs) for ours, theirs in pairs]
+    pairs = [(each.ours.column, each.theirs.column, each.is_at_equal_frames) for each in matchups]
+    labels = [
+        marked(board, f"{ours.label} vs {theirs.label}", ours, theirs, at_equal_frames=is_equal)
+        for ours, theirs, is_equal in pairs
+    ]
     reached = [[_frames_text(side.compared, False) for side in (each.ours, each.theirs)] for each in matchups]
     return labels, {"Frames": [Cell(" vs ".join(dict.fromkeys(both))) for both in reached]}
 
@@ -208,7 +212,11 @@ def _brief_pairs(board: Board, matchups: list[Matchup]) -> ScoreTable:
 
 def _pairs(board: Board, matchups: list[Matchup]) -> ScoreTable:
     sides = [side for each in matchups for side in (each.ours, each.theirs)]
-    labels = [marked(board, "vs " * (i % 2) + side.column.label, side.column) for i, side in enumerate(sides)]
+    labels = [
+        marked(board, prefix + side.column.label, side.column, at_equal_frames=each.is_at_equal_frames)
+        for each in matchups
+        for prefix, side in (("", each.ours), ("vs ", each.theirs))
+    ]
     fields = extent_fields([side.compared for side in sides])
     for heading, outcomes in (("Wins", ("wins", "losses")), ("Ties", ("ties", "ties"))):
         fields[heading] = [count_cell(each.outcomes[outcome]) for each in matchups for outcome in outcomes]
