@@ -45,6 +45,11 @@ def foreign_classes(config: Config) -> dict[str, str]:
     return {key: target for key, target in targets.items() if target not in _OWN_CLASSES}
 
 
+def acts_on_own_state(config: Config) -> bool:
+    """Whether a user's agent or extension may need more than the network to choose an action."""
+    return any(key.startswith(("agent", "extensions.")) for key in foreign_classes(config))
+
+
 def build_agent(config: Config) -> Agent:
     arguments = {key: value for key, value in config.agent.items() if key not in ("name", "uses_imputation")}
     if config.agent.get("uses_imputation"):
@@ -75,7 +80,7 @@ def build_context(config: Config, emulators: Emulators) -> Context:
             extension = _instantiate(config, f"extensions.{name}", Extension, arguments, context)
         if "optimizer" in section and not any(one.requires_grad for one in extension.trained_parameters()):
             raise DistrlError(f"extensions.{name} has an optimizer section, but no parameters to train")
-        context.extensions[name] = extension.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        context.extensions[name] = extension.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     check_start(config, context.later_steps)
     return context
 

@@ -48,7 +48,8 @@ def copy_into(live: Mapping[str, Any], saved: Mapping[str, Any]) -> None:
         if not isinstance(target, Tensor):
             copy_into(target, saved[name])
         elif target.shape == saved[name].shape:
-            target.copy_(saved[name])
+            if 0 not in target.stride() or not torch.equal(target.cpu(), saved[name].cpu()):
+                target.copy_(saved[name])  # An expanded constant cannot be written, and need not be.
         else:
             raise ValueError(
                 f"the saved {name} has shape {list(saved[name].shape)}, not {list(target.shape)}"

@@ -186,6 +186,7 @@ COUNTED = (
 
 def test_an_agents_buffers_are_saved_and_an_edit_of_its_file_is_noticed(own, tmp_path, capsys):
     buffer = "super().__init__()", 'super().__init__(); self.register_buffer("count", torch.zeros(()))'
+    buffer = buffer[0], buffer[1] + '; self.register_buffer("expanded", torch.ones(()).expand(3))'
     variant_of(own, "mmd_dqn", "counting", buffer, COUNTED)
     overrides = [f"agent={own}/mmd_dqn.yaml", "agent._target_=counting.MMDDQN", *SMALL]
     distrl.check_agent(overrides)
@@ -193,6 +194,11 @@ def test_an_agents_buffers_are_saved_and_an_edit_of_its_file_is_noticed(own, tmp
     unbroken = distrl.train([*overrides, "frames=200", f"run_dir={tmp_path}/unbroken"])
     assert_same_run(distrl.train([*overrides, "frames=200", f"run_dir={run}"]), unbroken)
     assert RunFolder(run).read_record().bit_exact
+
+    (run / "model.extras.pt").unlink()
+    with pytest.raises(DistrlError, match=r"model\.extras\.pt is missing"):
+        distrl.load_policy(run, trust_code=True)
+    assert distrl.load_policy(distrl.train([*overrides, "frames=200", f"run_dir={run}"]), trust_code=True)
 
     variant_of(own, "counting", "counting", ("+= 1", "+= 2"))
     distrl.train([*overrides, "frames=210", f"run_dir={run}"])

@@ -39,8 +39,10 @@ def compare(stored: Config, wanted: Config, known_given: Iterable[str] = ()) -> 
     """Format 1 did not store what its command gave, so `known_given` is what other records say of that."""
     now = wanted.given or Given()
     was_flat, now_flat = flatten(asdict(stored)), flatten(asdict(wanted))
-    # No default under `env` has changed since format 1, and its commands always set the budget.
+    # Of the defaults under `env` and in the budget, only `control`'s frames have changed since format 1.
     presumed = [*known_given, *_BUDGET, *(key for key in was_flat if key.startswith("env."))]
+    if (stored.preset, stored.frames) == ("control", 100_000):
+        presumed.remove("frames")
     then = stored.given or Given(presumed)
 
     def is_given(key: str) -> bool:

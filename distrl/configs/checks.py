@@ -36,6 +36,8 @@ def check_config(config: Config) -> None:
         for item in value if isinstance(value, list) else [value]:
             check_limits(name, item, field.metadata["limits"])
     check_device_name(config.device)
+    if config.init_checkpoint != "last" and not config.init_from:
+        raise DistrlError(f"init_checkpoint={config.init_checkpoint} needs init_from, the run that has it")
     if is_gymnasium_id(config.game) and config.env.frame_skip != 1:
         raise DistrlError(f"env.frame_skip must be 1 for {config.game}: use preset=control")
     if is_gymnasium_id(config.game) and config.env.is_variation:

@@ -52,10 +52,7 @@ def compose_config(overrides: Sequence[str]) -> Config:
         _override(tree, key, text)
     config = to_config(tree)
     config.given = Given(sorted({*users_keys, *(key.lstrip("+") for key in texts)}), groups)
-    if not {"exploration.initial_epsilon", "exploration.final_epsilon"} & {*config.given.keys}:
-        # A preset's floor for ε must not start random actions in an agent that takes none.
-        exploration = config.exploration
-        exploration.final_epsilon = min(exploration.final_epsilon, exploration.initial_epsilon)
+    _fit_defaults(config, config.given.keys)
     if "," in config.game and all(map(find_game, config.game.split(","))):
         raise _several_values("game", config.game)
     if not config.env.sticky_actions:
@@ -100,6 +97,25 @@ def changed_settings(config: Config) -> dict[str, Any]:
         if shipped.get(key) != settings.get(key)
         and key.partition(".")[0] not in ("game", "seed", "env", "eval", *ROUNDING_KEYS)
     }
+
+
+def _fit_defaults(config: Config, given: list[str]) -> None:
+    """Defaults give way where they would contradict what the user, or the agent, has chosen."""
+    exploration, learning = config.exploration, config.learning
+    if "exploration.final_epsilon" not in given:  # Or ε would rise.
+        exploration.final_epsilon = min(exploration.final_epsilon, exploration.initial_epsilon)
+    # A paper's protocol is never bent. Impossible values are left for `check_config` to name.
+    periods = learning.update_every_frames, learning.target_every_frames
+    if config.preset != "control" or min(*periods, config.frames_per_round) < 1:
+        return
+    if "learning.target_every_frames" not in given:
+        learning.target_every_frames = math.ceil(periods[1] / periods[0]) * periods[0]
+    elif "learning.update_every_frames" not in given:
+        learning.update_every_frames = math.gcd(*periods)
+    if "replay.n_step" not in given:
+        config.replay.n_step = max(
+            min(config.replay.n_step, learning.start_frames // config.frames_per_round - 1), 1
+        )
 
 
 def _several_values(key: str, text: str) -> DistrlError:

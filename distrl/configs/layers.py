@@ -40,7 +40,7 @@ ConfigStore.instance().store("distrl_schema", _Files)
 
 class Layered(NamedTuple):
     tree: DictConfig
-    users_keys: list[str]  # Those that the user's own files set.
+    users_keys: list[str]  # Those that the user's own files set, and no later layer has changed.
 
 
 def group_options(group: str) -> list[str]:
@@ -50,12 +50,12 @@ def group_options(group: str) -> list[str]:
 
 def layered(choices: Mapping[str, str]) -> Layered:
     """`choices` are options or paths by group. For the groups left out, the agent's file chooses."""
-    options, users_keys, files = {"agent": "er_dqn"} | dict(choices), [], []
+    options, users_settings, files = {"agent": "er_dqn"} | dict(choices), {}, []
     for group, choice in choices.items():
         if group in _FILE_GROUPS and choice.endswith((".yaml", ".yml")):
             files.append(from_home(choice).resolve())
-            options[group], keys = _register(group, files[-1])
-            users_keys += keys
+            options[group], settings = _register(group, files[-1])
+            users_settings |= settings
         elif choice not in group_options(group):
             error = unknown_name(group, choice, group_options(group))
             raise (
@@ -77,6 +77,8 @@ def layered(choices: Mapping[str, str]) -> Layered:
     groups = [group for group in (*order, "imputation", "network") if group in options]
     tree = copy.deepcopy(compose_files(tuple((group, options[group]) for group in groups)))
 
+    merged = flat(tree)
+    users_keys = [key for key, value in users_settings.items() if merged.get(key) == value]
     _adapt(tree, preset, users_keys)
     tree.import_dirs = sorted({str(file.parent) for file in files})
     return Layered(tree, users_keys)
@@ -119,8 +121,8 @@ def _adapt(tree: DictConfig, preset: str, users_keys: list[str]) -> None:
     tree.under = {}
 
 
-def _register(group: str, file: Path) -> tuple[str, list[str]]:
-    """Makes a user's file an option of the group, and returns its name there and the keys that it sets."""
+def _register(group: str, file: Path) -> tuple[str, dict[str, Any]]:
+    """Makes a user's file an option of the group, and returns its name there and what it sets."""
     if not file.is_file() or file.stat().st_size > _MOST_FILE_BYTES:
         raise DistrlError(f"{group}={file} is not a file of under 1 MB")
     with explained(str(file)), file.open("rb") as stream:
@@ -139,7 +141,7 @@ def _register(group: str, file: Path) -> tuple[str, list[str]]:
         node.defaults.append("_self_")
     name = f"distrl_{group}_file"
     ConfigStore.instance().store(name, node, group=group, package="_global_")
-    return name, [key for key in flat(node) if key != "defaults"]
+    return name, {key: value for key, value in flat(node).items() if key != "defaults"}
 
 
 def _compose(options: tuple[tuple[str, str], ...]) -> DictConfig:

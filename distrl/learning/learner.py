@@ -54,7 +54,8 @@ class Learner:
         update = Update(batch, network, features, statistics, target, context.agent.loss(statistics, target))
         losses = {"train/loss": update.loss}
         for name, extension in context.extensions.items():
-            losses |= {f"{name}/{tag}": loss for tag, loss in extension.losses(update).items()}
+            losses |= {f"{name}/{tag}": loss for tag, loss in extension.train().losses(update).items()}
+            extension.eval()
 
         shares = self._sampler.weighted(self._equal_shares, batch.slot)
         self.groups.descend(reduce(operator.add, losses.values()), shares)

@@ -77,7 +77,9 @@ class Targets:
             batch = extension.prepare(batch)
         reward, statistics = context.bootstrap(batch, self._chooser)
         kept = {name: getattr(batch, name) for name in self._fields}
-        self._staged.write(kept | {"reward": reward, "discount": batch.discount, "statistics": statistics})
+        self._staged.write(
+            kept | {"bootstrap_reward": reward, "discount": batch.discount, "statistics": statistics}
+        )
 
     @torch.no_grad()
     def back_up(self) -> None:
@@ -85,7 +87,9 @@ class Targets:
         imputed = agent.impute(staged["statistics"]) if self._pool is None else equally_weighted(self._solved)
         for name, values in agent.diagnose(staged["statistics"], imputed).items():
             self._context.log(name, values)
-        values, weights = torch.broadcast_tensors(*back_up(imputed, staged["reward"], staged["discount"]))
+        values, weights = torch.broadcast_tensors(
+            *back_up(imputed, staged["bootstrap_reward"], staged["discount"])
+        )
         # Looking ahead overwrites the staged block while this one is learnt.
         kept = {name: staged[name] for name in self._fields if self._looks_ahead}
         self._block.write(kept | {"target": torch.stack([values, weights], 1).float()})

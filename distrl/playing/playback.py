@@ -38,4 +38,5 @@ def evaluate(policy: Policy, risk: str, seed: int) -> Scores:
 def calibrate(policy: Policy, seed: int) -> tuple[Scores, Calibration]:
     with applied(policy.config):
         evaluator = evaluator_for(policy, "mean")
-        return calibration.calibrate(policy.config, evaluator, policy.predict, seed, policy.frames)
+        config = replace(policy.config, learning=replace(policy.config.learning, discount=policy.discount))
+        return calibration.calibrate(config, evaluator, policy.predict, seed, policy.frames)

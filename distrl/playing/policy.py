@@ -4,18 +4,19 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from distrl.agents.base import of_action
-from distrl.build import build_context, foreign_classes
+from distrl.build import acts_on_own_state, build_context, foreign_classes
 from distrl.configs.compose import stored_config
 from distrl.configs.schema import Config
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
-from distrl.extensions import Context
+from distrl.extensions import Anneal, Context
 from distrl.games import module_of
 from distrl.hardware.sharing import resolve_auto
 from distrl.maths import Particles, risk
@@ -50,11 +51,24 @@ class Policy:
         with readable(file):
             model = deserialise(file.read_bytes())
             self._context.weights.load_state_dict({"online": model, "target": model})
+        for extension in self._context.extensions.values():
+            if isinstance(extension, Anneal):  # A schedule is a function of the updates made.
+                extension.before_update(max(self.config.learning.updates_by(self.frames) - 1, 0))
+        if lacks_extras(folder, self.config, file):
+            raise DistrlError(
+                f"{extras_file(file)} is missing, and holds the state of your agent or extensions. "
+                "For the last network, the run's `distrl train` command restores it"
+            )
         if (extras := extras_file(file)).exists():
             with readable(extras):
                 self._context.load_state_dict(deserialise(extras.read_bytes()))
         for module in (self._context.weights.online, *self._context.extensions.values()):
             module.requires_grad_(False)
+
+    @property
+    def discount(self) -> float:
+        """The one that the network last learnt with."""
+        return float(self._context.schedules.get("learning.discount", self.config.learning.discount))
 
     def actions(self, observations: ArrayLike | Tensor, risk: str = "mean") -> Tensor:
         """The greedy action [B]."""
@@ -121,6 +135,14 @@ class PolicyModule(nn.Module):
         fractions = torch.rand(batch, *self._shape, generator=torch.Generator().manual_seed(0))
         most = 256 if self._dtype == torch.uint8 else 1
         return (most * fractions).to(self._context.device, self._dtype)
+
+
+def lacks_extras(folder: RunFolder, config: Config, model_file: Path) -> bool:
+    """Format 1 kept no such file."""
+    if not acts_on_own_state(config) or extras_file(model_file).exists() or not folder.holds_run():
+        return False
+    save = folder.read_save()
+    return save.config is not None if save else folder.read_record().format_version > 1
 
 
 def risk_measure(text: str) -> Callable[[Particles], Tensor] | None:

@@ -11,7 +11,7 @@ from distrl.hardware.provenance import describe_hardware, package_versions
 from distrl.hardware.sharing import resolve_auto
 from distrl.runs import Record, RunFolder
 from distrl.runs.settings import ROUNDING_KEYS
-from distrl.training.fingerprints import fingerprints
+from distrl.training.fingerprints import fingerprints, our_commit
 
 
 class Adopted(NamedTuple):
@@ -104,8 +104,11 @@ def resumed_config(config: Config, folder: RunFolder, record: Record) -> tuple[C
 
 
 def edited_code(config: Config, record: Record) -> list[str]:
-    now = fingerprints(config)
-    return [f"your module {name} was edited" for name, was in record.code.items() if now.get(name) != was]
+    now, commit = fingerprints(config), our_commit()
+    edits = [f"your module {name} was edited" for name, was in record.code.items() if now.get(name) != was]
+    if commit and record.commit and commit != record.commit:
+        edits.append(f"distrl is at commit {commit[:7]}, not {record.commit[:7]}")
+    return edits
 
 
 def _died_before_saving(folder: RunFolder) -> bool:

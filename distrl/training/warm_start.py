@@ -45,10 +45,10 @@ def warm_start(config: Config, weights: Weights) -> Origin:
         }
         torso_misfit, head_misfit = (_misfit(ours, model, part) for part in ("torso.", "head."))
     if torso_misfit:
-        raise DistrlError(
-            f"init_from: the torso of {folder.path} does not fit ({torso_misfit}). "
-            "Give this run the network.torso of that run's config.yaml"
-        )
+        cure = "Give this run the network.torso of that run's config.yaml"
+        if config.network.torso == theirs.network.torso:
+            cure = f"Its observations, of {theirs.game}, have another shape: choose a run whose are the same"
+        raise DistrlError(f"init_from: the torso of {folder.path} does not fit ({torso_misfit}). {cure}")
     reason = _other_meaning(config, theirs) or head_misfit
     taken = {
         name: tensor

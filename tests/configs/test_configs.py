@@ -8,6 +8,7 @@ from hydra.core.global_hydra import GlobalHydra
 
 from distrl import configs
 from distrl.configs import layers
+from distrl.configs.changes import compare
 from distrl.configs.compose import compose_config, stored_config
 from distrl.configs.reference import markdown_table
 from distrl.configs.schema import OptimizerConfig
@@ -131,3 +132,25 @@ def test_the_docs_list_every_key():
 
 def test_an_evaluation_budget_in_frames_replaces_a_presets_number_of_games():
     assert settings("preset=quick", "eval.frames=5000")["eval.episodes"] is None
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ("learning.target_every_frames=500", {"learning.update_every_frames": 4}),
+        ("learning.update_every_frames=100", {"learning.target_every_frames": 700}),
+        ("learning.start_frames=100", {"replay.n_step": 11}),
+        ("num_envs=400", {"replay.n_step": 1}),
+        ("exploration.initial_epsilon=0.1", {"exploration.final_epsilon": 0.1}),
+    ],
+)
+def test_controls_defaults_give_way_to_what_is_given(given, expected):
+    assert expected.items() <= settings("game=CartPole-v1", given).items()
+
+
+def test_a_cartpole_run_of_format_1_keeps_its_defaults_and_its_length():
+    command = ["game=CartPole-v1", f"agent={Path(__file__).parents[2]}/examples/mmd_dqn.yaml"]
+    stored = compose_config([*command, "frames=100000", "optimizer.lr=1e-3", "replay.n_step=1"])
+    stored.given = None
+    resumed, conflicts, _ = compare(stored, compose_config(command))
+    assert (conflicts, resumed.frames, resumed.optimizer.lr, resumed.replay.n_step) == ([], 100_000, 1e-3, 1)

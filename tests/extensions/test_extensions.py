@@ -5,7 +5,11 @@ import torch
 from torch.nn.functional import pad
 from torch.testing import assert_close
 
+import distrl
 from distrl.configs.compose import compose_config
+from distrl.extensions import Extension
+from distrl.learning.learner import Learner
+from distrl.playing import calibration, playback
 from tests.support import CARTPOLE, Corridor, step_until, trainer_for
 
 SMALL = ["preset=smoke", "device=cpu", "precision=fp32", "env.frame_size=36", "learning.start_frames=96"]
@@ -111,3 +115,24 @@ def test_a_reset_shrinks_the_encoder_and_the_model_and_draws_the_rest_afresh():
         assert not torch.equal(*(modules[name].head.hidden[0].weight for name in ("online", "target")))
         assert not any(state.any() for state in trainer.learner.groups.state_dict()["network"].values())
         assert_close(trainer.replay.state_dict(), replay)
+
+
+def test_a_policy_is_calibrated_with_the_discount_that_it_last_learnt(tmp_path, monkeypatch):
+    short = ["frames=320", "learning.update_every_frames=16", "eval.episodes=1", "env.max_game_frames=40"]
+    policy = distrl.load_policy(distrl.train([*SMALL, "agent=bbf", *short, f"run_dir={tmp_path}"]))
+    monkeypatch.setattr(calibration, "calibrate", lambda config, *_: config.learning.discount)
+    assert playback.calibrate(policy, 0) == pytest.approx(0.997)
+
+
+def test_a_loss_sees_the_games_reward_and_not_munchausens():
+    class Watcher(Extension):
+        def losses(self, update):
+            seen.append((self.training, update.batch.reward.unique().tolist()))
+            return {}
+
+    with trainer_for(*CARTPOLE, "agent=munchausen_dqn", "replay.n_step=1") as trainer:
+        seen, watcher = [], Watcher(trainer.context)
+        trainer.context.extensions["watcher"] = watcher
+        trainer.learner = Learner(trainer.context, trainer.replay)
+        step_until(trainer, 90)
+    assert seen and all(one == (True, [1]) for one in seen) and not watcher.training

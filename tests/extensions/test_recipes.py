@@ -32,7 +32,13 @@ def test_a_recipe_survives_a_protocol_whichever_agent_it_is_for(recipe, preset):
         sections = ("optimizer.", "network.", "replay.n_step", "learning.target", "learning.updates_in")
         return {key: value for key, value in found.items() if key.startswith(sections)}
 
-    assert learnt("dqn", preset) == learnt("er_dqn", preset) == learnt("c51", "paper")
+    assert learnt("er_dqn", preset) == learnt("c51", "paper")
+    found = [
+        settings(f"agent={agent}", f"recipe={recipe}", f"preset={preset}")
+        for agent in ("iqn", "double_dqn", "rainbow")
+    ]
+    differing = {key for other in found for key in other if other[key] != found[0].get(key)}
+    assert {key.partition(".")[0] for key in differing} == {"agent"}
 
 
 @pytest.mark.parametrize(

@@ -147,6 +147,8 @@ def test_another_agent_game_or_head_takes_only_the_torso(change, reason, origin,
     [
         (ATARI, "torso of .* does not fit"),
         ([*RUN, "network.torso.widths=[8]"], r"is \[16\] there and \[8\] here"),
+        ([*RUN, "game=Acrobot-v1"], "observations, of CartPole-v1, have another shape"),
+        ([*RUN, "init_from=null", "init_checkpoint=best"], "needs init_from"),
         ([*RUN, "init_checkpoint=7"], "init_from: .* no network of 7 frames"),
         ([*RUN, "init_from=nowhere"], "init_from: nowhere is not a run folder"),
     ],

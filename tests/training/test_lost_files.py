@@ -3,7 +3,7 @@
 import itertools
 import json
 import shutil
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import pytest
 
@@ -142,3 +142,11 @@ def test_a_changed_default_strands_no_run_and_a_changed_command_is_refused(
 def test_a_papers_epsilons_do_not_leak_into_another_protocol(overrides, training, evaluation):
     found = flatten(asdict(compose_config(overrides)))
     assert (found["exploration.final_epsilon"], found["eval.epsilon"]) == (training, evaluation)
+
+
+def test_another_commit_of_distrl_is_noticed(run, monkeypatch, capsys):
+    folder = RunFolder(run)
+    folder.write_record(replace(folder.read_record(), commit="a" * 40))
+    monkeypatch.setattr("distrl.training.resume.our_commit", lambda: "b" * 40)
+    distrl.train([*RUN, "frames=100", f"run_dir={run}"])
+    assert "commit bbbbbbb, not aaaaaaa" in capsys.readouterr().err

@@ -9,3 +9,6 @@ agent:
   kappa: 1.0
 optimizer:
   max_grad_norm: null
+under:
+  control:
+    agent: {num_levels: 8}

@@ -4,7 +4,7 @@
 defaults:
   - override /network: mlp
 preset: control
-frames: 72_000
+frames: 70_000
 threads: 1
 precision: fp32
 env:
@@ -15,7 +15,7 @@ env:
 replay:
   capacity: 100_000
   n_step: 12
-  importance_frames: 72_000
+  importance_frames: 70_000
 learning:
   batch_size: 64
   start_frames: 1_000
@@ -25,13 +25,13 @@ exploration:
   final_epsilon: 0.3
   decay_frames: 10_000
 eval:
-  every_frames: 8_000
+  every_frames: 10_000
   episodes: 16
   epsilon: 0.0
 checkpoint:
-  every_frames: 24_000
+  every_frames: 50_000
 log:
-  every_frames: 4_000
+  every_frames: 5_000
 optimizer:
   name: adam
   lr: 3.0e-3

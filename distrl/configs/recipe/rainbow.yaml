@@ -20,3 +20,6 @@ exploration:
   final_epsilon: 0.0
 eval:
   epsilon: 0.0
+under:
+  atari100k:
+    learning: {start_frames: 6_400} # Its own start is a fifth of the run.

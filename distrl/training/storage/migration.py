@@ -12,12 +12,14 @@ def upgraded(state: Mapping[str, Any], new_context: dict[str, Any]) -> Mapping[s
         return state
     weights, learner = dict(state["weights"]), state["learner"]
     targets = dict(learner["targets"]["tensors"], is_staged=learner["targets"]["is_staged"])
+    staged = dict(targets["staged"])
+    staged["bootstrap_reward"] = staged.pop("reward")
     block = dict(targets["block"])
     block["target"] = torch.stack([block.pop("target_values"), block.pop("target_weights")], 1)
     learner = {
         "updates": learner["updates"],
         "optimizers": {"network": weights.pop("optimizer")},
         "averages": learner["averages"] | targets.pop("averages"),
-        "targets": targets | {"block": block},
+        "targets": targets | {"staged": staged, "block": block},
     }
     return {**state, "weights": weights, "learner": learner, "context": new_context}

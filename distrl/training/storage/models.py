@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from distrl.build import foreign_classes
+from distrl.build import acts_on_own_state
 from distrl.configs.schema import Config
 from distrl.networks.weights import portable
 from distrl.runs.files import write_atomically
@@ -14,7 +14,7 @@ from distrl.tensor_files import serialise
 
 def write_model(file: Path, state: Mapping[str, Any], config: Config) -> None:
     """A user's agent or extension may act on state of its own, which goes in a second file."""
-    if foreign_classes(config).keys() - {"network.torso"} and "context" in state:
+    if acts_on_own_state(config) and "context" in state:
         write_atomically(extras_file(file), serialise(_portable(state["context"])))
     network = state["weights"]["target" if config.learning.act_with_target else "online"]
     write_atomically(file, serialise(portable(network)))

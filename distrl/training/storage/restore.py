@@ -1,5 +1,6 @@
 """Writing a finished run's lost files again from its checkpoint."""
 
+from distrl.playing.policy import lacks_extras
 from distrl.runs import RunFolder
 from distrl.tensor_files import readable
 from distrl.training.journal import Journal
@@ -10,7 +11,10 @@ from distrl.training.storage.models import write_model
 
 def restore_lost_files(folder: RunFolder) -> list[str]:
     """Their names. The caller holds the folder's lock."""
-    if not (lost := folder.lost_files()):
+    lost = folder.lost_files()
+    if folder.read_save() and lacks_extras(folder, trained_config(folder), folder.model_file):
+        lost = sorted({*lost, folder.model_file.name})  # The two are written together.
+    if not lost:
         return []
     state, journal = Checkpoint(folder).load_state(), Journal(folder)
     with readable(folder.checkpoint_dir):
