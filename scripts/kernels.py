@@ -11,9 +11,7 @@ from typing import Any
 from measuring import AGENTS, Ours, print_table
 from torch.utils._python_dispatch import TorchDispatchMode
 
-COUNTED = {name: AGENTS[name] for name in ("DQN", "C51", "ER-DQN, closed form", "QR-DQN-1")} | {
-    "Rainbow": ["agent=rainbow"]
-}
+COUNTED = {name: settings for name, settings in AGENTS.items() if "imputation=scipy" not in settings}
 _FREE = ("empty", "empty_like", "empty_strided", "new_empty", "_unsafe_view", "lift_fresh")
 
 

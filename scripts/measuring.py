@@ -18,6 +18,7 @@ AGENTS = {
     "QR-DQN-1": ["agent=qr_dqn_1"],
     "ER-DQN, closed form": ["agent=er_dqn", "imputation=closed_form"],
     "ER-DQN, SciPy": ["agent=er_dqn", "imputation=scipy"],
+    "Rainbow": ["agent=rainbow"],
 }
 
 # The papers' batch, network and ratios, but learning and acting greedily from the start.
@@ -34,7 +35,7 @@ class Ours:
                 self.trainer.step()
 
     def advance(self) -> int:
-        """Trains for one block of ten updates, and returns the steps taken."""
+        """Trains for five rounds, the papers' block of ten updates, and returns the steps taken."""
         for _ in range(5):
             self.trainer.step()
         return 5 * self.config.num_envs

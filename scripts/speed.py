@@ -1,4 +1,4 @@
-"""Whole training on a CPU, side by side with Stable-Baselines3. Needs `pip install -e ".[peers]"`.
+"""Whole training on a CPU, beside Stable-Baselines3 and Tianshou. Needs `pip install -e ".[peers]"`.
 
 Every contestant plays 8 emulators and makes one update of batch 32 every 16 frames. Each gets its best
 thread count, and they take turns, so that a slow spell of the machine falls on all of them.
@@ -10,54 +10,24 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-import ale_py
-import gymnasium
-import kernels
 import numpy as np
-import solver_speed
 import torch
 from measuring import AGENTS, Ours, print_table, rate, seconds_each, spread
-from sb3_contrib import QRDQN
-from stable_baselines3 import DQN
-from stable_baselines3.common.env_util import make_atari_env
-from stable_baselines3.common.vec_env import VecFrameStack
+from peers import PEERS, Peer
 from torch.utils.flop_counter import FlopCounterMode
 
 from distrl.build import DTYPES
 from distrl.hardware.devices import has_fast_bf16
 from distrl.machine import usable_cores
 
-PEERS = {"SB3 DQN": DQN, "SB3-Contrib QR-DQN": QRDQN}
 COMPARISONS = [
     ("DQN", "SB3 DQN"),
     ("QR-DQN-1", "SB3-Contrib QR-DQN"),
+    ("Rainbow", "Tianshou Rainbow"),
     ("C51", "DQN"),
     ("ER-DQN, closed form", "DQN"),
     ("ER-DQN, SciPy", "QR-DQN-1"),
 ]
-
-
-class Peer:
-    def __init__(self, algorithm: Any, game: str) -> None:
-        gymnasium.register_envs(ale_py)
-        env = make_atari_env(f"{game.title().replace('_', '')}NoFrameskip-v4", n_envs=8, seed=0)
-        self._model = algorithm(
-            "CnnPolicy",
-            VecFrameStack(env, 4),
-            buffer_size=20_000,
-            learning_starts=400,
-            batch_size=32,
-            train_freq=1,
-            gradient_steps=2,
-            target_update_interval=10_000,
-            exploration_initial_eps=0.1,
-            exploration_final_eps=0.1,
-            device="cpu",
-        ).learn(480)
-
-    def advance(self) -> int:
-        self._model.learn(40, reset_num_timesteps=False)
-        return 40
 
 
 def with_threads(contestant: Ours | Peer, threads: int, seconds: float) -> float:
@@ -70,7 +40,7 @@ def compare(game: str, precision: str, seconds: float, repeats: int) -> None:
     counts = [threads for threads in (1, 2, 4, 8, 16) if threads <= cores]
     settings = [f"game={game}", "device=cpu", f"precision={precision}"]
     contestants: dict[str, Ours | Peer] = {name: Ours([*settings, *agent]) for name, agent in AGENTS.items()}
-    contestants |= {name: Peer(algorithm, game) for name, algorithm in PEERS.items()}
+    contestants |= {name: start(game) for name, start in PEERS.items()}
     threads = {
         name: max(counts, key=lambda count: with_threads(contestant, count, seconds / 2))
         for name, contestant in contestants.items()
@@ -84,10 +54,12 @@ def compare(game: str, precision: str, seconds: float, repeats: int) -> None:
     print_table(["agent", "threads", "steps/s"], [[n, threads[n], spread(speeds[n], 0)] for n in speeds])
     ratios = [[a, b, spread(np.divide(speeds[a], speeds[b]).tolist())] for a, b in COMPARISONS]
     print_table(["agent", "against", "ratio"], ratios)
-    dqn = contestants["DQN"]
-    assert isinstance(dqn, Ours)
-    torch.set_num_threads(threads["DQN"])
-    print_table(["DQN, one update and its 16 frames", "ms"], [*phases(dqn, seconds), *floor(dqn)])
+    torch.set_num_threads(1)
+    for agent in ("dqn", "rainbow", "iqn", "der", "drq"):
+        ours = Ours([*settings, f"agent={agent}", "threads=1"], warm_up_updates=4)
+        print_table(
+            [f"{agent} on one thread, an update and its frames", "ms"], [*phases(ours, seconds), *floor(ours)]
+        )
     for contestant in contestants.values():
         if isinstance(contestant, Ours):
             contestant.trainer.close()
@@ -120,14 +92,17 @@ def phases(ours: Ours, seconds: float) -> list[tuple[str, str]]:
 
 
 def floor(ours: Ours) -> list[tuple[str, str]]:
-    """The emulators alone, plus the network's arithmetic at the speed of a large matrix product."""
+    """An update's share of the emulators alone, and its arithmetic at the speed of a large matrix product."""
+    learner, config = ours.trainer.learner, ours.config
     emulators, rng = ours.trainer.games.emulators, np.random.default_rng(0)
-    emulating = seconds_each(lambda: emulators.step(rng.integers(emulators.num_actions, size=8))) / 2
+    emulating = seconds_each(lambda: emulators.step(rng.integers(emulators.num_actions, size=8)))
+    emulating *= config.learning.update_every_frames / config.frames_per_round
+    before = learner.updates
     with FlopCounterMode(display=False) as counter:
         ours.advance()
     matrix = torch.randn(1024, 1024).to(DTYPES[ours.config.precision])
     speed = 2 * 1024**3 / seconds_each(lambda: matrix @ matrix)
-    arithmetic = counter.get_total_flops() / 10 / speed
+    arithmetic = counter.get_total_flops() / (learner.updates - before) / speed
     return [
         ("floor: emulators alone", f"{1000 * emulating:.1f}"),
         (f"floor: arithmetic at {speed / 1e9:.0f} GFLOP/s", f"{1000 * arithmetic:.1f}"),
@@ -145,8 +120,6 @@ def main() -> None:
     for game in options.games:
         for precision in options.precisions:
             compare(game, precision, options.seconds, options.repeats)
-    kernels.compare()
-    solver_speed.compare()
 
 
 if __name__ == "__main__":

@@ -10,3 +10,4 @@ agent:
 under:
   control: # Unclipped rewards of up to ±1, discounted by 0.99.
     agent: {min_return: -100.0, max_return: 100.0}
+    optimizer: {lr: 1.0e-3}
