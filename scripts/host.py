@@ -18,6 +18,7 @@ import distrl
 from distrl.envs import GameStreams
 from distrl.hardware.graphs import Graphed
 from distrl.learning.learner import Learner
+from distrl.learning.optimizers import Optimizer
 from distrl.playing.actor import Actor
 from distrl.playing.evaluation import Evaluator, Scores
 from distrl.training.journal import Journal
@@ -33,6 +34,7 @@ PARTS = [
     ("updates: seeding", Learner, "update"),
     ("logging", Journal, "add_training_step"),
     ("progress", Progress, "advance"),
+    ("left out", Optimizer, "zero_negligible_averages"),
     ("left out", Loop, "_save"),
     ("left out", Loop, "_log"),
     ("left out", Loop, "_keep"),

@@ -54,15 +54,19 @@ def compare(game: str, precision: str, seconds: float, repeats: int) -> None:
     print_table(["agent", "threads", "steps/s"], [[n, threads[n], spread(speeds[n], 0)] for n in speeds])
     ratios = [[a, b, spread(np.divide(speeds[a], speeds[b]).tolist())] for a, b in COMPARISONS]
     print_table(["agent", "against", "ratio"], ratios)
-    torch.set_num_threads(1)
-    for agent in ("dqn", "rainbow", "iqn", "der", "drq"):
-        ours = Ours([*settings, f"agent={agent}", "threads=1"], warm_up_updates=4)
-        print_table(
-            [f"{agent} on one thread, an update and its frames", "ms"], [*phases(ours, seconds), *floor(ours)]
-        )
     for contestant in contestants.values():
         if isinstance(contestant, Ours):
             contestant.trainer.close()
+
+
+def profile(game: str, precision: str, agents: list[str], seconds: float) -> None:
+    torch.set_num_threads(1)
+    for agent in agents:
+        ours = Ours(
+            [f"game={game}", "device=cpu", f"precision={precision}", f"agent={agent}", "threads=1"], 4
+        )
+        rows = [*phases(ours, seconds), *floor(ours)]
+        print_table([f"{agent} in {precision} on one thread, an update and its frames", "ms"], rows)
 
 
 def phases(ours: Ours, seconds: float) -> list[tuple[str, str]]:
@@ -71,7 +75,7 @@ def phases(ours: Ours, seconds: float) -> list[tuple[str, str]]:
         "acting and storing": (trainer.actor, "begin"),
         "emulators": (trainer.games, "step"),
         "sampling and targets": (trainer.learner.targets, "prepare"),
-        "forward, backward and step": (trainer.learner, "_graphed_fit"),
+        "forward, backward and step": (trainer.learner._graphed_fit, "_function"),
     }
 
     def timed(phase: str, method: Callable[..., Any]) -> Callable[..., Any]:
@@ -114,12 +118,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--games", nargs="+", default=["pong", "breakout"])
     parser.add_argument("--precisions", nargs="+", default=precisions, choices=list(DTYPES))
+    parser.add_argument(
+        "--profile", nargs="*", default=["dqn", "rainbow", "iqn", "der", "drq"], metavar="AGENT"
+    )
     parser.add_argument("--seconds", type=float, default=2.5, help="length of a turn")
     parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
-    for game in options.games:
-        for precision in options.precisions:
+    for precision in options.precisions:
+        for game in options.games:
             compare(game, precision, options.seconds, options.repeats)
+        profile("pong", precision, options.profile, options.seconds)
 
 
 if __name__ == "__main__":

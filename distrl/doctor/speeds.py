@@ -154,6 +154,7 @@ def _keep_barrier(barrier: Barrier) -> None:
 
 def _train_with_others(config: Config, seconds: float) -> float:
     try:
+        training(config, 0)  # A new process's first update imports much of PyTorch.
         return training(config, seconds, lambda: _barriers[0].wait(_START_SECONDS))
     except BaseException:
         _barriers[0].abort()  # Or the others would wait for this run.
