@@ -125,7 +125,9 @@ def test_one_string_of_overrides_is_refused_with_the_list_to_write():
 
 
 def test_overrides_may_be_a_dict(tmp_path):
-    listed = distrl.train([*CARTPOLE, "frames=90", "optimizer.max_grad_norm=null", f"run_dir={tmp_path}/a"])
+    listed = distrl.train(
+        [*CARTPOLE, "frames=90", "optimizer.max_grad_norm=null", "optimizer.lr=1e-3", f"run_dir={tmp_path}/a"]
+    )
     overrides = dict(override.split("=") for override in CARTPOLE) | {
         "frames": np.int64(90),
         "network.hidden": [16],

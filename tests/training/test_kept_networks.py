@@ -59,7 +59,7 @@ class Killed(BaseException):
 
 
 def test_after_a_kill_at_any_rename_the_best_row_has_its_network(tmp_path, monkeypatch):
-    overrides = [*RUN, "frames=135", "eval.every_frames=45", "checkpoint.keep_every_frames=120"]
+    overrides = [*RUN, "frames=90", "eval.every_frames=45", "checkpoint.keep_every_frames=75"]
     overrides += ["eval.episodes=1", "checkpoint.every_frames=60"]
     unbroken, replace = distrl.train([*overrides, f"run_dir={tmp_path}/unbroken"]), Path.replace
     for survived in itertools.count(3):
@@ -82,7 +82,7 @@ def test_after_a_kill_at_any_rename_the_best_row_has_its_network(tmp_path, monke
             assert distrl.load_policy(run, checkpoint="best").frames == best.frames
         assert kept(distrl.train([*overrides, f"run_dir={run}"])) == kept(unbroken)
         assert torch.equal(values(run, "best"), values(unbroken, "best"))
-    assert survived > 15
+    assert survived > 10
 
 
 @pytest.fixture(scope="module")

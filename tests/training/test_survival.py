@@ -287,5 +287,6 @@ def test_score_tables_say_when_a_run_is_not_the_usual_one(finished, capsys):
     main(["scores", str(finished), "--format", "json"])
     warnings = " ".join(json.loads(capsys.readouterr().out)["warnings"])
     assert "evaluation settings changed" in warnings
-    assert "Not the usual settings for c51" in warnings and "learning.batch_size=4" in warnings
-    assert "optimizer.lr" not in warnings
+    assert "not as usual: c51" in warnings and "num_envs=3" in warnings
+    changed = RunFolder(finished).read_record().changed_settings
+    assert changed["learning.batch_size"] == 4 and "optimizer.lr" not in changed

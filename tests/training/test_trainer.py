@@ -114,7 +114,7 @@ def test_every_update_is_the_textbook_one_with_the_current_target_network(imputa
     with trainer_for(*CARTPOLE, f"imputation={imputation}", "optimizer.max_grad_norm=0.5") as trainer:
         agent, learner, sample = trainer.agent, trainer.learner, trainer.replay.sample
         online = copy.deepcopy(trainer.weights.online)
-        optimizer = torch.optim.Adam(online.parameters(), lr=1e-3, eps=1e-4)
+        optimizer = torch.optim.Adam(online.parameters(), lr=trainer.config.optimizer.lr, eps=1e-4)
         batches, bootstrapped, targets = [], [], []
         next_batch, bootstrap = learner.targets.next_batch, agent.bootstrap
 
