@@ -50,7 +50,8 @@ def group_options(group: str) -> list[str]:
 
 def layered(choices: Mapping[str, str]) -> Layered:
     """`choices` are options or paths by group. For the groups left out, the agent's file chooses."""
-    options, users_settings, files = {"agent": "er_dqn"} | dict(choices), {}, []
+    options, files = {"agent": "er_dqn"} | dict(choices), []
+    users_settings: dict[str, Any] = {}
     for group, choice in choices.items():
         if group in _FILE_GROUPS and choice.endswith((".yaml", ".yml")):
             files.append(from_home(choice).resolve())
