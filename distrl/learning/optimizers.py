@@ -26,7 +26,8 @@ class Optimizer(TensorState, ABC):
     def step(self, gradient: Tensor) -> None:
         """May overwrite `gradient`."""
         if self._config.max_grad_norm is not None:
-            gradient[None].renorm_(2, 0, self._config.max_grad_norm)
+            # `renorm_` would be one operation, but takes four times as long on two CPU threads.
+            gradient.mul_((self._config.max_grad_norm * gradient.dot(gradient).rsqrt()).clamp(max=1))
         if self._config.weight_decay:
             self._decayed.mul_(1 - self._lr * self._config.weight_decay)
         self._descend(gradient, **self._state)
