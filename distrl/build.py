@@ -22,7 +22,8 @@ from distrl.configs.schema import Config
 from distrl.envs import Emulators
 from distrl.errors import BadArgument, DistrlError
 from distrl.extensions import Context, Extension
-from distrl.networks.heads import DuelingHead, Linear, Stream, start_as_xavier
+from distrl.networks.heads import DuelingHead, Stream, start_as_xavier
+from distrl.networks.linear import Linear
 from distrl.networks.network import Network, encode
 from distrl.networks.weights import Weights
 from distrl.runs.settings import flatten

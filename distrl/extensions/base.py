@@ -13,7 +13,7 @@ from distrl.agents.base import Agent, Bootstrap
 from distrl.configs.schema import Config
 from distrl.maths import Particles
 from distrl.networks import Network
-from distrl.networks.heads import without_noise
+from distrl.networks.linear import without_noise
 from distrl.networks.weights import Weights
 from distrl.replay import Transitions
 from distrl.runs.settings import flatten

@@ -25,9 +25,6 @@ class Optimizer(TensorState, ABC):
 
     def step(self, gradient: Tensor) -> None:
         """May overwrite `gradient`."""
-        if self._config.max_grad_norm is not None:
-            # `renorm_` would be one operation, but takes four times as long on two CPU threads.
-            gradient.mul_((self._config.max_grad_norm * gradient.dot(gradient).rsqrt()).clamp(max=1))
         if self._config.weight_decay:
             self._decayed.mul_(1 - self._lr * self._config.weight_decay)
         self._descend(gradient, **self._state)
@@ -51,6 +48,17 @@ class Optimizer(TensorState, ABC):
     @abstractmethod
     def _descend(self, gradient: Tensor, *arguments: Any, **state: Any) -> None: ...
 
+    def _excess(self, gradient: Tensor) -> Tensor | None:
+        """The divisor that brings the gradient within `max_grad_norm`."""
+        if self._config.max_grad_norm is None:
+            return None
+        # `renorm_` would be one operation, but takes four times as long on two CPU threads.
+        return (gradient.dot(gradient).sqrt() / self._config.max_grad_norm).clamp(min=1)
+
+    def _clipped(self, gradient: Tensor) -> Tensor:
+        excess = self._excess(gradient)
+        return gradient if excess is None else gradient.div_(excess)
+
     def _against(self, gradient: Tensor) -> tuple[Tensor, float]:
         """Two factors of −lr × gradient. A constant rate costs no pass over the gradient."""
         return (gradient.mul_(self._lr), -1) if isinstance(self._lr, Tensor) else (gradient, -self._lr)
@@ -58,7 +66,7 @@ class Optimizer(TensorState, ABC):
 
 class SGD(Optimizer):
     def _descend(self, gradient: Tensor) -> None:
-        gradient, factor = self._against(gradient)
+        gradient, factor = self._against(self._clipped(gradient))
         self.weights.add_(gradient, alpha=factor)
 
 
@@ -82,6 +90,7 @@ class Adam(Optimizer):
             weight_decay=0.0,
             amsgrad=False,
             maximize=False,
+            grad_scale=self._excess(gradient),
             fused=True,
             capturable=True,
         )
@@ -104,7 +113,7 @@ class CenteredRMSProp(Optimizer):
         return {"mean": torch.zeros_like(self.weights), "variance_and_eps": variance_and_eps}
 
     def _descend(self, gradient: Tensor, mean: Tensor, variance_and_eps: Tensor) -> None:
-        decay, scratch = self._config.decay, self._scratch
+        gradient, decay, scratch = self._clipped(gradient), self._config.decay, self._scratch
         deviation = torch.sub(gradient, mean, out=scratch)
         mean.add_(deviation, alpha=1 - decay)
         variance_and_eps.lerp_(

@@ -8,10 +8,18 @@ from distrl.maths.particles import Moments, Particles, ascending, mean, squared_
 
 _LEAST_WIDTH = 1e-12  # Keeps a slope finite between equal expectiles.
 _LEAST_OUTER_WEIGHT = 0.001  # Bounds how far out the two outer particles can lie.
+_MOST_PAIRS = 1024  # Up to here, comparing every expectile with every particle is less work than sorting.
 
 
 def loss(expectiles: Tensor, taus: Tensor, target: Particles) -> Tensor:
     """Σ_k E[|τ_k − 1[u < 0]| u²] with u = Z − expectile_k: [..., K] -> [...]."""
+    if expectiles.shape[-1] * target.values.shape[-1] > _MOST_PAIRS:
+        return loss_by_sorting(expectiles, taus, target)
+    error, weight = _pairs(expectiles, taus.to(expectiles.dtype), target)
+    return (weight * error * error).sum((-2, -1))
+
+
+def loss_by_sorting(expectiles: Tensor, taus: Tensor, target: Particles) -> Tensor:
     moments = Moments(target)
     point = expectiles - moments.centre
     below = moments.below(point)
@@ -22,9 +30,8 @@ def loss(expectiles: Tensor, taus: Tensor, target: Particles) -> Tensor:
 
 def residual(expectiles: Tensor, taus: Tensor, particles: Particles) -> Tensor:
     """E[|τ_k − 1[u < 0]| u] with u = Z − expectile_k, zero at Z's own expectiles: [..., K] -> [..., K]."""
-    error = particles.values[..., None, :] - expectiles[..., None]
-    asymmetry = torch.where(error > 0, taus[..., None], 1 - taus[..., None])
-    return (particles.weights[..., None, :] * asymmetry * error).sum(-1)
+    error, weight = _pairs(expectiles, taus, particles)
+    return (weight * error).sum(-1)
 
 
 def expectiles_of(particles: Particles, taus: Tensor) -> Tensor:
@@ -71,6 +78,13 @@ def impute(expectiles: Tensor, taus: Tensor) -> Particles:
     values = torch.cat([lowest, x[..., 1:-1], highest], -1)
     values = values - mean(Particles(values, weights))[..., None] + centre
     return Particles(values.to(expectiles.dtype), weights.to(expectiles.dtype))
+
+
+def _pairs(expectiles: Tensor, taus: Tensor, particles: Particles) -> tuple[Tensor, Tensor]:
+    """Each u = particle − expectile, and its weight times |τ − 1[u < 0]|: both [..., K, N]."""
+    error = particles.values[..., None, :] - expectiles[..., None]
+    asymmetry = torch.where(error > 0, taus[..., None], 1 - taus[..., None])
+    return error, particles.weights[..., None, :] * asymmetry
 
 
 def _isotonic(slopes: Tensor, widths: Tensor) -> Tensor:

@@ -1,66 +1,13 @@
-"""Features [B, F] -> statistics [B, A, K].
+"""Features [B, F] -> statistics [B, A, K]."""
 
-Weights and biases start uniform in ±1/sqrt(fan-in), as in the papers and in PyTorch's own layers.
-"""
-
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import replace
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear
 
 from distrl.configs.schema import NetworkConfig
-
-Noise = Mapping[nn.Module, Tensor]  # By layer, the noise of its inputs and then of its outputs.
-
-
-class Linear(nn.Module):
-    """A linear layer whose `biases` repeat across its outputs. With `noise`, it is a factorised noisy one."""
-
-    stays_fp32 = False
-
-    def __init__(self, inputs: int, outputs: int, biases: int, noise: float | None) -> None:
-        super().__init__()
-        bound = inputs**-0.5
-        self.weight = nn.Parameter(torch.empty(outputs, inputs).uniform_(-bound, bound))
-        self.bias = nn.Parameter(torch.empty(biases).uniform_(-bound, bound)) if biases else None
-        self.noisy = noise is not None
-        if noise is not None:
-            self.weight_sigma = nn.Parameter(torch.full((outputs, inputs), noise * bound))
-            self.bias_sigma = nn.Parameter(torch.full((outputs,), noise * bound))
-
-    def forward(self, x: Tensor, acting: bool, noise: Noise | None = None) -> Tensor:
-        outputs = len(self.weight)
-        bias: Tensor | None = self.bias
-        if bias is not None and len(bias) < outputs:
-            bias = bias.repeat(outputs // len(bias))
-        y = linear(x, self.weight, bias)
-        if not self.noisy:
-            return y
-        noise = noise or _draw_noise(self, x, acting)
-        noise_in, noise_out = noise[self].split([x.shape[-1], outputs], -1)
-        return y.addcmul(noise_out, linear(x * noise_in, self.weight_sigma, self.bias_sigma))
-
-
-def _draw_noise(head: nn.Module, x: Tensor, acting: bool) -> Noise:
-    """Fortunato et al. 2018: W = μ + σ ⊙ f(ε_out) f(ε_in)ᵀ with f(ε) = sign(ε) √|ε|, drawn at every call.
-
-    One draw serves all of a head's layers. An update's batch shares it, as in Rainbow, but emulators must
-    each explore with their own.
-    """
-    if not (layers := _noisy_layers(head)):
-        return {}
-    rows = (x.shape[0] if acting else 1,) + (1,) * (x.dim() - 2)
-    sizes = [sum(layer.weight.shape) for layer in layers]
-    noise = torch.randn(*rows, sum(sizes), dtype=x.dtype, device=x.device)
-    return dict(zip(layers, noise.abs().sqrt_().copysign_(noise).split(sizes, -1), strict=True))
-
-
-def _noisy_layers(module: nn.Module) -> list[Linear]:
-    return [layer for layer in module.modules() if isinstance(layer, Linear) and layer.noisy]
+from distrl.networks.linear import Linear, Noise, draw_noise
 
 
 class Stream(nn.Module):
@@ -79,7 +26,7 @@ class Stream(nn.Module):
                     nn.init.zeros_(weights)
 
     def forward(self, x: Tensor, acting: bool, noise: Noise | None = None) -> Tensor:
-        noise = _draw_noise(self, x, acting) if noise is None else noise
+        noise = draw_noise(self, x, acting) if noise is None else noise
         for layer in self.hidden:
             x = layer(x, acting, noise).relu_()
         return self.output(x.to(self.output.weight.dtype), acting, noise).unflatten(-1, self.shape)
@@ -97,7 +44,7 @@ class DuelingHead(nn.Module):
         self.advantage = Stream(features, actions, statistics, config)
 
     def forward(self, x: Tensor, acting: bool) -> Tensor:
-        noise = _draw_noise(self, x, acting)
+        noise = draw_noise(self, x, acting)
         for layer in self.hidden:
             x = layer(x, acting, noise).relu_()
         advantage = self.advantage(x, acting, noise)
@@ -160,18 +107,6 @@ def start_as_xavier(layer: Linear | nn.Conv2d, gain: float = 1.0) -> None:
     nn.init.xavier_uniform_(layer.weight, gain)
     if layer.bias is not None:
         nn.init.zeros_(layer.bias)
-
-
-@contextmanager
-def without_noise(network: nn.Module) -> Iterator[None]:
-    layers = _noisy_layers(network)
-    for layer in layers:
-        layer.noisy = False
-    try:
-        yield
-    finally:
-        for layer in layers:
-            layer.noisy = True
 
 
 def _hidden_layers(features: int, config: NetworkConfig) -> nn.ModuleList:

@@ -74,8 +74,10 @@ def _fold_columns(images: Tensor, count: int) -> Tensor:
 
 def _blocks(images: Tensor, height: int, width: int) -> Tensor:
     """[B, C, H, W] -> [B, H/height, W/width, C·height·width]"""
-    tiled = images.unflatten(3, (-1, width)).unflatten(2, (-1, height))
-    return tiled.permute(0, 2, 4, 1, 3, 5).contiguous().flatten(3)
+    # By way of channels-last, so that a weight's gradient is laid out as the weight is. Otherwise a GPU
+    # would copy all the gradients one at a time.
+    tiled = images.permute(0, 2, 3, 1).unflatten(2, (-1, width)).unflatten(1, (-1, height))
+    return tiled.permute(0, 1, 3, 5, 2, 4).contiguous().flatten(3)
 
 
 def _patches(images: Tensor, side: int) -> Tensor:

@@ -68,7 +68,7 @@ class Replay(TensorState):
         rows_around = [-1, 1, 1 - self._horizon, -self._horizon, stack - 1]  # As `add` names them.
         self._around_a_row = envs * torch.tensor(rows_around, device=device)[:, None]
         self._steps_back = torch.arange(stack - 1, -1, -1, device=device)
-        self._steps_ahead = torch.arange(1, n_step + 1, device=device)
+        self._steps_ahead = torch.arange(n_step + 1, device=device)
         self._discounts = torch.tensor(
             [config.learning.discount**k for k in range(n_step + 1)], device=device
         )
@@ -101,18 +101,19 @@ class Replay(TensorState):
         return self.transitions(self.sampler.draw(count))
 
     def transitions(self, slots: Tensor) -> Transitions:
-        ahead = self._later(slots[:, None], self._steps_ahead)
+        path = self._later(slots[:, None], self._steps_ahead)
+        ahead = path[:, 1:]
         # A step is taken if it stays in the game, and every step before it was taken and continued.
         taken = self._age[ahead] > 0
         taken[:, 1:].logical_and_(self._continues[ahead[:, :-1]])
         taken = taken.cumprod(1)
         if self._scheduled_n_step is not None:
-            taken = taken * (self._steps_ahead <= self._scheduled_n_step)
+            taken = taken * (self._steps_ahead[1:] <= self._scheduled_n_step)
         discounts = self._discounts
         if self._scheduled_discount is not None:
-            discounts = self._scheduled_discount ** torch.arange(len(discounts), device=slots.device)
+            discounts = self._scheduled_discount**self._steps_ahead
         steps = taken.sum(1)
-        next_slots = self._later(slots, steps)
+        next_slots = path.gather(1, steps[:, None])[:, 0]
         observation, next_observation = self._observations(torch.stack([slots, next_slots]))
         return Transitions(
             observation=observation,

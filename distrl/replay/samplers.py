@@ -34,11 +34,11 @@ class Sampler(TensorState):
         """[count] slots, independently."""
         row_ends = self._row_sums.cumsum(0)
         uniform = torch.rand(count, dtype=torch.float64, device=row_ends.device)
-        points = (uniform * row_ends[-1]).long().minimum(row_ends[-1] - 1)
+        points = (uniform * row_ends[-1]).long()  # A factor below 1 never rounds up to the whole sum.
         rows = torch.searchsorted(row_ends, points, right=True)
-        within_row = points - (row_ends - self._row_sums)[rows]
+        within_row = row_ends[rows] - points  # Uniform from 1 to the row's sum.
         ends = self._weights.index_select(0, rows).cumsum(1)
-        return torch.searchsorted(ends, within_row[:, None], right=True)[:, 0].add(rows, alpha=self._side)
+        return torch.searchsorted(ends, within_row[:, None])[:, 0].add(rows, alpha=self._side)
 
     def weighted(self, shares: Tensor, slots: Tensor) -> Tensor:
         """Each example's share [B] of a batch's loss, corrected for how its slot was drawn."""

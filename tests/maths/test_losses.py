@@ -17,6 +17,7 @@ LOSSES = {
     "huber": (lambda *a: quantile.loss(*a, kappa=1), lambda u: huber(u, 1)),
     "narrow huber": (lambda *a: quantile.loss(*a, kappa=0.3), lambda u: huber(u, 0.3)),
     "expectile": (expectile.loss, lambda u: u**2),
+    "expectile by sorting": (expectile.loss_by_sorting, lambda u: u**2),
 }
 
 

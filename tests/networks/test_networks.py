@@ -9,8 +9,9 @@ from torch.testing import assert_close
 
 from distrl.configs.schema import NetworkConfig
 from distrl.networks import Fourier, Impala, Nature, Network
-from distrl.networks.heads import DuelingHead, ImplicitHead, Linear, Stream, _draw_noise
+from distrl.networks.heads import DuelingHead, ImplicitHead, Stream
 from distrl.networks.impala import SpectralConvolution
+from distrl.networks.linear import Linear, draw_noise
 
 FRAMES = Box(0, 255, (4, 84, 84), np.uint8)
 
@@ -109,6 +110,23 @@ def test_a_noisy_layer_is_a_linear_one_with_factorised_noise():
     assert_close(layer(x, acting=False), x @ weight.T + layer.bias + layer.bias_sigma * noise_out)
 
 
+@pytest.mark.parametrize("biases", [0, 2, 6])
+def test_noise_added_to_the_weights_has_the_values_and_gradients_of_noise_added_to_the_outputs(biases):
+    layer, x = Linear(5, 6, biases, noise=0.5).double(), torch.randn(4, 5).double().requires_grad_()
+    noise = draw_noise(layer, x, acting=False)
+    outputs = [layer(x, acting, noise) for acting in (False, True)]
+    assert_close(*outputs)
+    assert_close(*(torch.autograd.grad(y.square().sum(), [x, *layer.parameters()]) for y in outputs))
+
+
+@pytest.mark.parametrize(("kernels", "strides"), [([8, 4, 3], [4, 2, 1]), ([5, 5], [5, 5])])
+def test_gradients_are_laid_out_as_their_weights_so_that_one_kernel_copies_them_all(kernels, strides):
+    torso = Nature(FRAMES, [8] * len(kernels), kernels, strides, 255, False)
+    weights = list(torso.to(memory_format=torch.channels_last).parameters())
+    gradients = torch.autograd.grad(torso(pixels()).sum(), weights)
+    assert [gradient.stride() for gradient in gradients] == [weight.stride() for weight in weights]
+
+
 def test_noise_is_fresh_each_call_shared_by_a_batch_and_not_by_emulators():
     layer, x = Linear(5, 3, 3, noise=0.1), torch.ones(2, 5)
     assert not torch.equal(layer(x, False), layer(x, False))
@@ -167,5 +185,5 @@ def test_spectral_norm_is_torchs_in_values_and_gradients():
 
 def test_the_layers_of_a_head_have_noise_of_their_own():
     head = DuelingHead(6, 1, 6, NetworkConfig(hidden=[6], noisy=True))
-    drawn = torch.cat(list(_draw_noise(head, torch.zeros(2000, 6), acting=True).values()), 1)
+    drawn = torch.cat(list(draw_noise(head, torch.zeros(2000, 6), acting=True).values()), 1)
     assert_close(drawn.T.cov(), torch.eye(4 * 12) * (2 / math.pi) ** 0.5, atol=0.09, rtol=0)  # E|ε|

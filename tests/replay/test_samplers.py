@@ -48,3 +48,12 @@ def test_extreme_losses_leave_every_slot_drawable():
     sampler = prioritized([0.0, -1e-9, float("nan"), float("inf")])
     assert (sampler.importance(SLOTS[:4]) > 0).all()
     assert sampler.draw(100).max() <= 3
+
+
+@pytest.mark.parametrize("uniform", [0.0, 1 - 2**-53])
+def test_the_least_and_greatest_random_numbers_draw_open_slots(uniform, monkeypatch):
+    sampler = Sampler(100, torch.device("cpu"))
+    slots = torch.tensor([13, 14, 57])
+    sampler.admit(slots, torch.ones(3, dtype=torch.bool))
+    monkeypatch.setattr(torch, "rand", lambda count, **options: torch.full((count,), uniform, **options))
+    assert sampler.draw(1).item() in slots.tolist()
