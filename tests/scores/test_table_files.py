@@ -99,10 +99,12 @@ def test_a_game_outside_the_57_has_a_raw_score_and_changes_no_aggregate(scores):
 
 
 def test_rows_that_are_for_no_game_are_set_aside():
-    text = "game,A\npong,1\nMean,12%\nMedian HNS,3\n* From Mnih et al., 2015\nSource: us\n"
+    text = (
+        "game,A\npong,1\nMean,12%\nMedian HNS,3\nOptimality Gap,0.4\n* From Mnih et al., 2015\nSource: us\n"
+    )
     table, notes = read(saved(text))
     assert table == {"A": {"pong": 1}}
-    assert all(label in notes for label in ("Mean", "Median HNS", "Mnih", "Source"))
+    assert all(label in notes for label in ("Mean", "Median HNS", "Optimality Gap", "Mnih", "Source"))
     table, notes = read(saved("agent,game,score\nA,pong,1\nTotal,,1\n"))
     assert table == {"A": {"pong": 1}} and "Total" in notes
 

@@ -28,7 +28,7 @@ _MOST_RUNS = 100_000
 _MOST_AGENTS = 2_000
 _MOST_SEEDS = 2_000  # Of an agent on a game. Comparing two agents resamples all of them at once.
 _NO_SCORE = frozenset(["", "-", "--", "–", "—", "−"])
-_SUMMARY = re.compile(r"(?<![a-z])(mean|median|average|avg|iqm|total|sum|(super)?human)(?![a-z])", re.I)
+_SUMMARY = re.compile(r"(?<![a-z])(mean|median|average|avg|iqm|gap|total|sum|(super)?human)(?![a-z])", re.I)
 _OVER_SEEDS = re.compile(r"mean|median|average|avg|std", re.I)
 
 
