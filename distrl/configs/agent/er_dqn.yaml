@@ -7,3 +7,6 @@ agent:
   num_expectiles: 11
   spacing: even
   lowest_level: 0.01
+under:
+  control:
+    learning: {batch_size: 128} # With 64, it often falls back late in a run.

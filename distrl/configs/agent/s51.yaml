@@ -10,4 +10,6 @@ agent:
 under:
   control: # Unclipped rewards of up to ±1, discounted by 0.99.
     agent: {min_return: -100.0, max_return: 100.0}
-    optimizer: {lr: 1.0e-3}
+    # With fewer and noisier steps, it often falls back late in a run.
+    optimizer: {lr: 5.0e-4}
+    learning: {batch_size: 128, update_every_frames: 4}
