@@ -63,7 +63,7 @@ class Agent(nn.Module, ABC):
 def of_action(statistics: Tensor, action: Tensor) -> Tensor:
     """[B, A, K], [B] -> [B, K]"""
     if not statistics.requires_grad:
-        return statistics.gather(1, action[:, None, None].expand(-1, 1, statistics.shape[2]))[:, 0]
+        return statistics.gather(1, action.long()[:, None, None].expand_as(statistics[:, :1]))[:, 0]
     # A mask, because a gather's gradient is a scatter, slow on a GPU.
     chosen = action[:, None] == torch.arange(statistics.shape[1], device=action.device)
     return (statistics * chosen[..., None]).sum(1)

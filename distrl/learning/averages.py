@@ -12,15 +12,15 @@ from distrl.state import Held
 class Averages:
     def __init__(self, device: torch.device, *first_names: str) -> None:
         self._zeros = torch.zeros(2, dtype=torch.float64, device=device)
+        self._mean_and_one = torch.ones(2, device=device)  # Added to a total and its count in one operation.
         self._totals = Held(device)
         self._totals.write(dict.fromkeys(first_names, self._zeros))
 
     def add(self, name: str, values: Tensor) -> None:
         if name not in self._totals:
             self._totals.write({name: self._zeros})
-        total, count = self._totals[name]
-        total += values.detach().float().mean()
-        count += 1
+        torch.mean(values.detach().float().flatten(), 0, out=self._mean_and_one[0])
+        self._totals[name].add_(self._mean_and_one)
 
     def peek(self) -> dict[str, float]:
         """The mean of everything added since the last `take`, for the names that have any."""

@@ -46,14 +46,15 @@ class Optimizer(TensorState, ABC):
         return {}
 
     @abstractmethod
-    def _descend(self, gradient: Tensor, *arguments: Any, **state: Any) -> None: ...
+    def _descend(self, gradient: Tensor, *arguments: Any, **state: Any) -> None:
+        """Clips the gradient too, by `_clipped` or `_excess`."""
 
     def _excess(self, gradient: Tensor) -> Tensor | None:
         """The divisor that brings the gradient within `max_grad_norm`."""
         if self._config.max_grad_norm is None:
             return None
         # `renorm_` would be one operation, but takes four times as long on two CPU threads.
-        return (gradient.dot(gradient).sqrt() / self._config.max_grad_norm).clamp(min=1)
+        return (gradient.dot(gradient).sqrt() / self._config.max_grad_norm).clamp(min=1).float()
 
     def _clipped(self, gradient: Tensor) -> Tensor:
         excess = self._excess(gradient)

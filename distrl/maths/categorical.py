@@ -15,7 +15,7 @@ def project(particles: Particles, support: Tensor) -> Tensor:
     """
     values, weights = particles
     share_below = ((support[1:] - values[..., None]) / support.diff()).clamp(0, 1)  # [..., N, K − 1]
-    cdf = (weights[..., None, :].to(share_below.dtype) @ pad(share_below, (0, 1), value=1.0))[..., 0, :]
+    cdf = (weights[..., None] * pad(share_below, (0, 1), value=1.0)).sum(-2)
     return pad(cdf, (1, 0)).diff()
 
 

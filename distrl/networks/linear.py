@@ -3,7 +3,7 @@
 Weights and biases start uniform in ±1/sqrt(fan-in), as in the papers and in PyTorch's own layers.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -41,19 +41,25 @@ class Linear(nn.Module):
         if acting:  # Each row has its own W, so μ and σ are applied one after the other.
             perturbation = linear(x * noise_in, self.weight_sigma, self.bias_sigma)
             return linear(x, self.weight, bias).addcmul(noise_out, perturbation)
-        weight = _Perturbed.apply(self.weight, self.weight_sigma, noise_out.outer(noise_in))
+        perturb: Callable[..., Tensor] = _Perturbed.apply if torch.is_grad_enabled() else torch.addcmul
+        weight = perturb(self.weight, self.weight_sigma, noise_out.outer(noise_in))
         if bias is None:
             return linear(x, weight, self.bias_sigma * noise_out)
-        return linear(x, weight, _Perturbed.apply(bias, self.bias_sigma, noise_out))
+        return linear(x, weight, perturb(bias, self.bias_sigma, noise_out))
 
 
 class _Perturbed(torch.autograd.Function):
     """μ + σ ⊙ ε. `addcmul`'s own gradient would make one more pass, to multiply ε by 1."""
 
+    generate_vmap_rule = True
+
     @staticmethod
-    def forward(context: Any, mean: Tensor, sigma: Tensor, noise: Tensor) -> Tensor:
-        context.save_for_backward(noise)
+    def forward(mean: Tensor, sigma: Tensor, noise: Tensor) -> Tensor:
         return mean.addcmul(sigma, noise)
+
+    @staticmethod
+    def setup_context(context: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        context.save_for_backward(inputs[2])
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:

@@ -68,7 +68,7 @@ class Replay(TensorState):
         rows_around = [-1, 1, 1 - self._horizon, -self._horizon, stack - 1]  # As `add` names them.
         self._around_a_row = envs * torch.tensor(rows_around, device=device)[:, None]
         self._steps_back = torch.arange(stack - 1, -1, -1, device=device)
-        self._steps_ahead = torch.arange(n_step + 1, device=device)
+        self._steps_ahead = torch.arange(n_step + 1, device=device)  # From 0 to n.
         self._discounts = torch.tensor(
             [config.learning.discount**k for k in range(n_step + 1)], device=device
         )

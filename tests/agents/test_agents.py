@@ -6,6 +6,7 @@ from torch.testing import assert_close
 
 import distrl
 from distrl.agents import DQN, IQN, QRDQN, S51, MunchausenDQN
+from distrl.agents.base import of_action
 from distrl.build import build_agent
 from distrl.configs.compose import compose_config, group_options
 from distrl.maths import Particles, particles
@@ -105,3 +106,10 @@ def test_munchausen_at_values_whose_policy_underflows(action, bonus):
     reward, soft_value = agent.bootstrap(batch_of(values, values, action), lambda x: x, None)
     assert reward.item() == pytest.approx(bonus, abs=1e-3)
     assert soft_value.item() == pytest.approx(3000)
+
+
+@pytest.mark.parametrize("action", [torch.tensor([2, 0, 1, 2], dtype=torch.uint8), torch.tensor([1])])
+@pytest.mark.parametrize("with_gradient", [False, True])
+def test_an_actions_statistics_are_the_same_with_and_without_a_gradient(action, with_gradient):
+    statistics = torch.randn(4, 3, 5, requires_grad=with_gradient)
+    assert_close(of_action(statistics, action), statistics[torch.arange(4), action.long()])

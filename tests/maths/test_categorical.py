@@ -48,3 +48,10 @@ def test_losses_by_hand():
     # The CDFs differ by 0.5, 0.75 and 0, on atoms 2 apart.
     cramer = categorical.squared_cramer(torch.tensor([0.5, 0.5, 0.0]), target, torch.tensor([0.0, 2.0, 4.0]))
     assert cramer.item() == 2 * (0.25 + 0.5625)
+
+
+def test_projection_broadcasts_its_particles_and_keeps_its_precision_under_autocast():
+    values, weights, support = torch.randn(4, 1), torch.rand(4, 7), torch.linspace(-3, 3, 9)
+    expected = categorical.project(Particles(values, weights.sum(1, keepdim=True)), support)
+    with torch.autocast("cpu"):
+        torch.testing.assert_close(categorical.project(Particles(values, weights), support), expected)

@@ -127,6 +127,13 @@ def test_gradients_are_laid_out_as_their_weights_so_that_one_kernel_copies_them_
     assert [gradient.stride() for gradient in gradients] == [weight.stride() for weight in weights]
 
 
+def test_torch_func_takes_each_examples_gradient_through_a_noisy_layer():
+    layer, x = Linear(5, 3, 3, noise=0.5), torch.randn(4, 5)
+    noise = draw_noise(layer, x, acting=False)
+    each = torch.func.vmap(torch.func.grad(lambda row: layer(row, False, noise).square().sum()))(x)
+    assert_close(each, *torch.autograd.grad(layer(x.requires_grad_(), False, noise).square().sum(), x))
+
+
 def test_noise_is_fresh_each_call_shared_by_a_batch_and_not_by_emulators():
     layer, x = Linear(5, 3, 3, noise=0.1), torch.ones(2, 5)
     assert not torch.equal(layer(x, False), layer(x, False))

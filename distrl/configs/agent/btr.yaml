@@ -6,6 +6,5 @@ agent:
   num_acting_levels: 8
 default_preset: sticky
 under:
-  control: # With the recipe's discount and batches of 64, it often falls back late in a run.
+  control:
     agent: {num_levels: 4}
-    learning: {batch_size: 128, discount: 0.99}

@@ -46,6 +46,8 @@ extensions:
 under:
   atari100k:
     learning: {start_frames: 6_400} # Its own start is later than the run's end.
+  control: # With its own discount and batches of 64, it often falls back late in a run.
+    learning: {batch_size: 128, discount: 0.99}
   quick:
     learning: {update_every_frames: 200}
   smoke:
