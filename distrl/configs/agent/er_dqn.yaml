@@ -8,5 +8,6 @@ agent:
   spacing: even
   lowest_level: 0.01
 under:
-  control:
-    learning: {batch_size: 128} # With 64, it often falls back late in a run.
+  control: # With the preset's own, it often ends before it has settled.
+    learning: {batch_size: 128}
+    optimizer: {lr: 4.5e-3}
