@@ -62,9 +62,8 @@ def compare(game: str, precision: str, seconds: float, repeats: int) -> None:
 def profile(game: str, precision: str, agents: list[str], seconds: float) -> None:
     torch.set_num_threads(1)
     for agent in agents:
-        ours = Ours(
-            [f"game={game}", "device=cpu", f"precision={precision}", f"agent={agent}", "threads=1"], 4
-        )
+        settings = [f"game={game}", "device=cpu", f"precision={precision}", "threads=1"]
+        ours = Ours([*settings, *f"agent={agent}".split()], 4)
         rows = [*phases(ours, seconds), *floor(ours)]
         print_table([f"{agent} in {precision} on one thread, an update and its frames", "ms"], rows)
 
@@ -119,7 +118,10 @@ def main() -> None:
     parser.add_argument("--games", nargs="+", default=["pong", "breakout"])
     parser.add_argument("--precisions", nargs="+", default=precisions, choices=list(DTYPES))
     parser.add_argument(
-        "--profile", nargs="*", default=["dqn", "rainbow", "iqn", "der", "drq"], metavar="AGENT"
+        "--profile",
+        nargs="*",
+        default=["dqn", "rainbow", "iqn", "der", "drq", "dqn network=impala"],
+        metavar="'AGENT [KEY=VALUE …]'",
     )
     parser.add_argument("--seconds", type=float, default=2.5, help="length of a turn")
     parser.add_argument("--repeats", type=int, default=5)
