@@ -9,8 +9,13 @@ import pytest
 from distrl.runs import RunFolder
 from tests.benchmark.support import TINY, wait_until
 
-# Makes standard input its controlling terminal, as a shell's is.
-IN_A_TERMINAL = "import os, sys; os.login_tty(0); os.execv(sys.executable, [sys.executable, *sys.argv[1:]])"
+# Makes standard input its controlling terminal, as a shell's is, and hears a hang-up even under nohup.
+IN_A_TERMINAL = """
+import os, signal, sys
+os.login_tty(0)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+os.execv(sys.executable, [sys.executable, *sys.argv[1:]])
+"""
 
 
 @pytest.mark.parametrize(("command", "key"), [("train", "run_dir"), ("benchmark", "sweep_dir")])
