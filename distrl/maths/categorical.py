@@ -1,5 +1,6 @@
 """Distributions on a fixed support (Bellemare et al. 2017; Lyle et al. 2019)."""
 
+import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
@@ -13,9 +14,11 @@ def project(particles: Particles, support: Tensor) -> Tensor:
     the mean of whatever lies within the support. Going through the CDF needs no scatter, and so is
     repeatable on a GPU: the share at or below atom k is clamp((z_{k+1} − value) / (z_{k+1} − z_k), 0, 1).
     """
-    values, weights = particles
-    share_below = ((support[1:] - values[..., None]) / support.diff()).clamp(0, 1)  # [..., N, K − 1]
-    cdf = (weights[..., None] * pad(share_below, (0, 1), value=1.0)).sum(-2)
+    values, weights = torch.broadcast_tensors(*particles)
+    atoms = pad(support, (0, 1), value=1e30)  # So far off that the last share rounds to 1.
+    # In place: on a CPU, each new [..., N, K] costs more than its arithmetic.
+    share_below = (atoms[1:] - values[..., None]).div_(atoms.diff()).clamp_(0, 1)
+    cdf = share_below.mul_(weights[..., None]).sum(-2)
     return pad(cdf, (1, 0)).diff()
 
 

@@ -51,7 +51,7 @@ class Fourier(nn.Module):
 
     def forward(self, observation: Tensor) -> Tensor:
         scaled = ((observation.flatten(1) - self.low) / self.span).clamp(0, 1)
-        return (scaled @ self.frequencies).cos()
+        return (scaled @ self.frequencies).cos_()
 
 
 def flatten(images: Tensor) -> Tensor:
