@@ -9,7 +9,7 @@ from distrl.build import build_agent, build_network
 from distrl.configs.compose import compose_config
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
-from distrl.lab.experiments.keys import GAMES
+from distrl.lab.experiments.keys import GAMES, ControlSettings
 from distrl.lab.experiments.lyle import lite_agents
 from distrl.lab.experiments.lyle.lite_runs import METHODS, Problem, learning_curve, overrides
 from distrl.lab.experiments.lyle.step_sizes import STORED, best_step_size, climb, read_search
@@ -59,10 +59,17 @@ def test_s51_lite_with_the_cdf_moves_its_mean_as_dqn_lite_does(generator):
 
 
 def test_a_run_that_diverges_scores_worst_and_leaves_no_files(tmp_path):
-    curve = learning_curve(CARTPOLE, "DQN-lite", 1e6, 60, 0, str(tmp_path))
+    curve = learning_curve(CARTPOLE, "DQN-lite", 1e6, ControlSettings(updates=60), 0, str(tmp_path))
     assert curve.diverged
     assert curve.scores[0] > 0 == curve.scores[-1]
     assert not list(tmp_path.iterdir())
+
+
+def test_the_shortest_run_makes_all_of_the_most_evaluations(tmp_path):
+    size = ControlSettings(updates=8, evaluations=64)
+    curve = learning_curve(CARTPOLE._replace(order=1), "DQN-lite", 0.001, size, 0, str(tmp_path))
+    assert curve.steps == list(range(16, 1_025, 16))
+    assert min(curve.scores) > 0  # One that was missed would have the worst score.
 
 
 @pytest.mark.parametrize("peak", [-4, 0, 3])

@@ -35,14 +35,16 @@ def measure(settings: NetworkSettings) -> Tables:
     seeds = range(settings.seed, settings.seed + settings.seeds)
     with scratch_folder() as scratch:
         jobs = [
-            partial(_train, *pair, best_step_size(search, *pair), settings.updates, seed, scratch)
+            partial(_train, *pair, best_step_size(search, *pair), settings, seed, scratch)
             for pair, seed in product(product(problems, METHODS), seeds)
         ]
         return {"curves": Table(row for part in run_jobs(jobs, settings.workers) for row in part)}
 
 
-def _train(problem: Problem, method: str, step_size: float, updates: int, seed: int, scratch: str) -> Table:
-    curve = learning_curve(problem, method, step_size, updates, seed, scratch)
+def _train(
+    problem: Problem, method: str, step_size: float, size: NetworkSettings, seed: int, scratch: str
+) -> Table:
+    curve = learning_curve(problem, method, step_size, size, seed, scratch)
     labels = {**problem._asdict(), "method": method, "step_size": step_size, "seed": seed}
     return Table(
         {**labels, "diverged": curve.diverged, "step": step, "score": score}

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from distrl.api import train
 from distrl.errors import RunFailed
+from distrl.lab.experiments.keys import ControlSettings
 from distrl.lab.harness.tables import Table
 from distrl.runs import Result
 
@@ -14,7 +15,6 @@ METHODS = {
     "S51-lite (CDF)": ["agent=s51", "agent.gradient=cdf"],
     "S51-lite (PMF)": ["agent=s51", "agent.gradient=pmf"],
 }
-_EVALUATIONS = 8
 _STEPS_PER_UPDATE = 4
 _STEPS_BEFORE_LEARNING = 1_000
 
@@ -75,17 +75,17 @@ def scratch_folder() -> TemporaryDirectory[str]:
 
 
 def learning_curve(
-    problem: Problem, method: str, step_size: float, updates: int, seed: int, scratch: str
+    problem: Problem, method: str, step_size: float, size: ControlSettings, seed: int, scratch: str
 ) -> Curve:
-    period = (_STEPS_BEFORE_LEARNING + _STEPS_PER_UPDATE * updates) // _EVALUATIONS
-    steps = [period * (index + 1) for index in range(_EVALUATIONS)]
+    period = (_STEPS_BEFORE_LEARNING + _STEPS_PER_UPDATE * size.updates) // size.evaluations
+    steps = [period * (index + 1) for index in range(size.evaluations)]
     results: list[Result] = []
     diverged = False
     with TemporaryDirectory(dir=scratch) as folder:
         schedule = [
             f"frames={steps[-1]}",
             f"eval.every_frames={period}",
-            f"exploration.decay_frames={updates}",
+            f"exploration.decay_frames={size.updates}",
         ]
         own = [f"optimizer.lr={step_size}", f"seed={seed}", f"run_dir={folder}"]
         try:

@@ -42,8 +42,7 @@ def _search(settings: SearchSettings, problem: Problem, method: str, scratch: st
     def score(rung: int) -> float:
         seeds = range(settings.seed, settings.seed + settings.seeds)
         curves = [
-            learning_curve(problem, method, _step_size(rung), settings.updates, seed, scratch)
-            for seed in seeds
+            learning_curve(problem, method, _step_size(rung), settings, seed, scratch) for seed in seeds
         ]
         return fmean(score for curve in curves for score in curve.scores)
 
