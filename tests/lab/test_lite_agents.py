@@ -9,9 +9,9 @@ from distrl.build import build_agent, build_network
 from distrl.configs.compose import compose_config
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
-from distrl.lab.experiments.keys import GAMES, ControlSettings
-from distrl.lab.experiments.lyle import lite_agents
-from distrl.lab.experiments.lyle.lite_runs import METHODS, Problem, learning_curve, overrides
+from distrl.lab.experiments.keys import GAMES, ControlSettings, SearchSettings
+from distrl.lab.experiments.lyle import lite_agents, step_sizes
+from distrl.lab.experiments.lyle.lite_runs import METHODS, Curve, Problem, learning_curve, overrides
 from distrl.lab.experiments.lyle.step_sizes import STORED, best_step_size, climb, read_search
 from distrl.lab.harness.tables import Table
 from distrl.lab.tabular.updates import descend
@@ -81,6 +81,15 @@ def test_the_search_climbs_to_a_peak_and_one_rung_past_it(peak):
 def test_the_search_ends_on_a_plateau_and_on_an_endless_slope():
     assert len(climb(lambda rung: 0, first=0)) == 3
     assert len(climb(lambda rung: rung, first=0)) == 8
+
+
+@pytest.mark.parametrize(("order", "tried"), [(2, [1e-3, 3e-3, 1e-2]), (4, [3e-5, 1e-4, 3e-4])])
+def test_the_search_starts_lower_on_a_larger_basis(order, tried, monkeypatch):
+    """If its first three step sizes all diverged, they would tie and end it."""
+    monkeypatch.setattr(step_sizes, "learning_curve", lambda *_: Curve([1], [-500], True))
+    settings = SearchSettings(games=[GAMES[1]], networks=["fourier"], acrobot_order=order, workers=1)
+    search = step_sizes.measure(settings)["search"]
+    assert list(search.where(method="DQN-lite").column("step_size")) == tried
 
 
 def test_the_best_step_size_is_kept_for_fewer_features_and_scaled_for_more():

@@ -1,6 +1,7 @@
 """The search for each lite agent's step size, and reading its result."""
 
 import csv
+import math
 from collections.abc import Callable
 from functools import partial
 from itertools import product
@@ -20,8 +21,9 @@ from distrl.lab.harness.workers import run_jobs
 STORED = Path(__file__).with_name("step_sizes.csv")  # The search.csv of a default search.
 
 # Rung r of the ladder is about 10^(r/2). Under SGD the first rung follows each loss's curvature, which
-# relative to DQN-lite's is 4 for the CDF and about 4,000 for the PMF.
+# relative to DQN-lite's is 4 for the CDF and about 4,000 for the PMF. It also grows with the features.
 _FIRST_SGD_RUNGS = dict(zip(METHODS, (-5, -2, -6, -12), strict=True))
+_FEATURES_OF_FIRST_RUNGS = 624
 _FIRST_ADAM_RUNG = -5
 _MOST_RUNGS = 8
 _COLUMNS = {"game": str, "network": str, "order": int, "method": str, "step_size": float, "score": float}
@@ -46,11 +48,17 @@ def _search(settings: SearchSettings, problem: Problem, method: str, scratch: st
         ]
         return fmean(score for curve in curves for score in curve.scores)
 
-    scores = climb(score, _FIRST_SGD_RUNGS[method] if problem.network == "fourier" else _FIRST_ADAM_RUNG)
+    scores = climb(score, _first_rung(problem, method))
     return Table(
         {**problem._asdict(), "method": method, "step_size": _step_size(rung), "score": scores[rung]}
         for rung in sorted(scores)
     )
+
+
+def _first_rung(problem: Problem, method: str) -> int:
+    if problem.network == "mlp":
+        return _FIRST_ADAM_RUNG
+    return _FIRST_SGD_RUNGS[method] - round(2 * math.log10(problem.features / _FEATURES_OF_FIRST_RUNGS))
 
 
 def climb(score: Callable[[int], float], first: int) -> dict[int, float]:
