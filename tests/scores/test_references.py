@@ -183,3 +183,18 @@ def test_a_pair_at_equal_frames_is_not_marked_for_other_columns_frames_and_games
     text = printed("runs", "rowland2019", "--against", "dqn_zoo", "--columns", "rowland2019,c51")
     assert re.search(r"^c51 \(ours\) \[a,b\] ", text, re.M)
     assert re.search(r"^c51 \(ours\) vs c51 \(dqn_zoo\) +too few runs", text, re.M)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "frames", "expected"),
+    [
+        ("agent=der game=boxing", 400_000, "1 of the 26 games, so the aggregates are not Atari 100k's."),
+        ("agent=der game=skiing", 400_000, "1 of the 57 games, so the aggregates are not Atari-57's."),
+        ("agent=c51 game=boxing", 200_000_000, "1 of the 57 games, so the aggregates are not Atari-57's."),
+    ],
+)
+def test_missing_games_are_counted_in_the_runs_own_benchmark(
+    write_composed, scores, overrides, frames, expected
+):
+    write_composed(overrides, {frames: 1})
+    assert expected in scores("runs")["warnings"]

@@ -20,6 +20,8 @@ Item = TypeVar("Item")
 
 _FEWEST_SEEDS = 3  # Resampling two seeds can give no interval wider than the gap between them.
 _MOST_SIDES = 4
+_FRAMES_OF_100K = 400_000
+_GAMES_OF_100K = set(GAME_SETS["atari26"])
 
 
 class Caveat(NamedTuple):
@@ -195,7 +197,9 @@ class _Finder:
             tuple(game for game in column.scores if game in ATARI_57) for column in self.columns
         }
         if games and not others and games not in (GAME_SETS["atari57"], GAME_SETS["atari26"]):
-            yield Caveat(f"{len(games)} of the 57 games, so the aggregates are not Atari-57's.")
+            is_100k = all(column.frames == _FRAMES_OF_100K for column in self.columns)
+            whole, name = (26, "Atari 100k") if is_100k and set(games) < _GAMES_OF_100K else (57, "Atari-57")
+            yield Caveat(f"{len(games)} of the {whole} games, so the aggregates are not {name}'s.")
 
     def unsuitable(self, baselines: Baselines) -> Iterator[Caveat]:
         if games := sorted(
