@@ -1,0 +1,9 @@
+seed: 1000
+workers: 1
+games: [CartPole-v1]
+updates: 10000
+seeds: 2
+evaluations: 20
+networks: [mlp]
+cartpole_order: 4
+acrobot_order: 2
