@@ -1,0 +1,9 @@
+seed: 1000
+workers: 2
+games: [CartPole-v1]
+updates: 4000
+seeds: 2
+evaluations: 60
+networks: [fourier]
+cartpole_order: 4
+acrobot_order: 2
