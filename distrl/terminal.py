@@ -1,7 +1,8 @@
 """Progress bars, which go to standard error and only to a terminal."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from rich.console import Console
@@ -19,3 +20,13 @@ def bar_console() -> Console | None:
 def tracked(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
     console = bar_console()
     return track(items, description, total, console=console, transient=True) if console else items
+
+
+@contextmanager
+def status_line() -> Iterator[Callable[[str], None]]:
+    """Yields what rewrites the line."""
+    if console := bar_console():
+        with console.status("") as status:
+            yield status.update
+    else:
+        yield lambda text: None

@@ -13,6 +13,8 @@ from distrl.envs import GameStreams, SeparateEmulators, Timestep, make_separate_
 from distrl.playing.actor import Actor
 from distrl.seeding import derive_seed
 
+_REPORT_EVERY_ROUNDS = 100
+
 
 @dataclass
 class Scores:
@@ -34,14 +36,18 @@ class Scores:
 
 
 class Evaluator:
+    """`report` hears how far the games have got: a policy that stalls can make them take half an hour."""
+
     def __init__(
         self,
         config: Config,
         action_values: Callable[[Tensor], Tensor],
         capture: bool = True,
         emulators: SeparateEmulators | None = None,
+        report: Callable[[str], None] = lambda status: None,
     ) -> None:
         self._config = config
+        self._report = report
         self.emulators = emulators or make_separate_emulators(
             config, min(config.eval.num_envs, config.eval.episodes or 2**31)
         )
@@ -64,6 +70,9 @@ class Evaluator:
         counted = np.ones(self.emulators.count, bool)
         started, frames, rounds = self.emulators.count, 0, 0
         while counted.any():
+            if rounds % _REPORT_EVERY_ROUNDS == 0:
+                ended, asked = started - counted.sum(), f" of {budget.episodes:,}" if budget.episodes else ""
+                self._report(f"evaluating: {ended:,}{asked} games ended in {frames:,} frames")
             timestep = games.timestep
             self.actor.begin(timestep, budget.epsilon, derive_seed(seed, "act", rounds))
             actions = self.actor.actions()

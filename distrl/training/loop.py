@@ -138,7 +138,6 @@ class Loop:
         if frames <= (self._journal.results[-1].frames if self._journal.results else 0):
             return True
         self._require_finite()
-        self._progress.evaluating()
         scores = self._evaluator.evaluate(
             derive_seed(self._config.seed, "evaluation", frames), self._stop.is_set
         )
@@ -169,7 +168,7 @@ class Loop:
 
     @cached_property
     def _evaluator(self) -> Evaluator:
-        return Evaluator(self._config, self._trainer.action_values)
+        return Evaluator(self._config, self._trainer.action_values, report=self._progress.evaluating)
 
     @property
     def frames(self) -> int:
@@ -218,15 +217,18 @@ class Loop:
 
     def _updated_record(self, status: Status, error: str | None = None) -> Record:
         now, results = time.monotonic(), self._journal.results
+        seconds = self._record.seconds + now - self._recorded_at
+        # A run's last minutes may be all evaluation, so a finished one gives its mean speed.
+        speed = self.frames / seconds if status == "finished" else self._progress.lasting_speed
         self._record = replace(
             self._record,
             status=status,
             error=error,
             frames=self.frames,
             total_frames=self._config.frames,
-            frames_per_second=round(self._progress.lasting_speed, 1) or None,
+            frames_per_second=round(speed, 1) or None,
             eval_return=results[-1].eval_return if results else None,
-            seconds=round(self._record.seconds + now - self._recorded_at, 1),
+            seconds=round(seconds, 1),
         )
         self._recorded_at = now
         return self._record

@@ -19,6 +19,7 @@ from distrl.terminal import bar_console
 
 _RECENT_GAMES = 20
 _SPEED_WINDOW_SECONDS = 120
+_EVALUATION_LINE_SECONDS = 60
 
 
 class Progress:
@@ -26,7 +27,7 @@ class Progress:
         self._config = config
         self._frames = frames
         self._returns: deque[float] = deque(maxlen=_RECENT_GAMES)
-        self._advanced_at = time.monotonic()
+        self._advanced_at = self._evaluation_line_at = time.monotonic()
         self._readings = deque([(self._advanced_at, frames)])
         self._summarise()
         self._bar = _Bar(config.frames, shown=config.log.progress)
@@ -62,8 +63,13 @@ class Progress:
         if not self._bar.is_shown:
             self.say(self._status())
 
-    def evaluating(self) -> None:
-        self._bar.draw(self._frames, f"{self._frames:,} frames, evaluating")
+    def evaluating(self, status: str) -> None:
+        now, line = time.monotonic(), f"{self._frames:,} frames, {status}"
+        if self._bar.is_shown:
+            self._bar.draw(self._frames, line)
+        elif now - max(self._advanced_at, self._evaluation_line_at) >= _EVALUATION_LINE_SECONDS:
+            self._evaluation_line_at = now
+            self.say(line)
 
     def evaluated(self, result: Result) -> None:
         rollover = " (a game's score counter rolled over)" if result.score_rollover else ""

@@ -44,6 +44,18 @@ def test_a_seed_replays_the_same_games_even_after_an_interruption():
     assert evaluator.evaluate(seed=1) == first != evaluator.evaluate(seed=2)
 
 
+@pytest.mark.parametrize(("episodes", "asked"), [(30, " of 30"), ("null", "")])
+def test_the_games_that_have_ended_are_reported(episodes, asked):
+    config = compose_config([*CARTPOLE, "eval.num_envs=1", f"eval.episodes={episodes}", "eval.frames=300"])
+    reports = []
+    returns = Evaluator(config, always_first_action, report=reports.append).evaluate(seed=0).returns
+    ends = np.cumsum(np.add(returns, 1))  # A game's last frame takes a round too.
+    assert reports[:3] == [
+        f"evaluating: {(ends <= frames).sum()}{asked} games ended in {frames} frames"
+        for frames in (0, 100, 200)
+    ]
+
+
 def test_a_policy_that_never_fires_is_cut_off():
     config = compose_config(["game=breakout", "device=cpu", "eval.episodes=1", "env.max_game_frames=400"])
     assert Evaluator(config, always_first_action).evaluate(seed=0).returns == [0]

@@ -8,10 +8,15 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+import distrl
+from distrl.cli import main
 from distrl.configs.compose import compose_config
+from distrl.runs import RunFolder
 from distrl.terminal import tracked
+from distrl.training import loop
 from distrl.training import progress as progress_module
 from distrl.training.progress import Progress
+from tests.support import CARTPOLE
 
 NO_GAME_ENDED = SimpleNamespace(score=np.zeros(1), last=np.zeros(1, bool))
 
@@ -72,6 +77,39 @@ def test_a_terminal_gets_the_bar_and_a_file_still_gets_the_lines(play, monkeypat
     assert "30%" in terminal.getvalue()
     assert "0:01:10 left" in terminal.getvalue()
     assert capsys.readouterr().out.splitlines()[5:] == ["[bold] stays as it is"]
+
+
+def test_a_long_evaluation_writes_a_line_a_minute(play, capsys):
+    with started() as progress:
+        play(progress, 100, 1000)
+        for second in range(1, 131):
+            progress_module.time.now += 1
+            progress.evaluating(f"second {second}")
+    lines = capsys.readouterr().out.splitlines()[5:]
+    assert lines == ["100,000 frames, second 60", "100,000 frames, second 120"]
+
+
+def test_a_terminal_sees_how_far_any_evaluation_is(tmp_path, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", "120")
+    train = ["train", *CARTPOLE, "agent=dqn", "eval.episodes=3", f"run_dir={tmp_path}"]
+    for command in (train, ["evaluate", str(tmp_path)], ["evaluate", str(tmp_path), "--calibration"]):
+        monkeypatch.setattr(sys, "stderr", terminal := Terminal())
+        assert main(command) == 0
+        assert " of 3 games ended in " in terminal.getvalue()
+
+
+def test_a_finished_run_records_its_mean_speed(tmp_path, monkeypatch):
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    for module in (loop, progress_module):
+        monkeypatch.setattr(module, "time", clock)
+
+    def take_long(result):
+        clock.now += result.frames
+
+    distrl.train([*CARTPOLE, "agent=dqn", f"run_dir={tmp_path}"], on_evaluation=take_long)
+    record = RunFolder(tmp_path).read_record()
+    assert (record.frames, record.seconds, record.frames_per_second) == (600, 1200, 0.5)
 
 
 def test_a_terminal_that_closes_stops_nothing(play, monkeypatch):
