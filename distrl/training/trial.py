@@ -92,7 +92,9 @@ def errors(reference: Trainer, subject: Trainer, move: Callable[[Trainer], objec
         if (size := _size(expected)) < math.inf:  # A loss that is not finite is no fault of the subject's.
             step = _size(expected.float() - before.get(name, 0.0))
             error = _size(expected.float() - found[name].to(expected.device, torch.float32))
-            last_bits = 1e-6 * size + 1e-7
+            # A bias that starts at 0 may move by rounding alone. An optimiser's moments span a network, so
+            # they are never mere rounding, though they can be tiny: C51's are about 1e-6 and 1e-10.
+            last_bits = 1e-6 * size + (1e-30 if name.startswith("learner.optimizers.") else 1e-7)
             shares[name] = math.inf if math.isnan(error) else max(error - last_bits, 0) / (step + last_bits)
     return shares
 

@@ -6,6 +6,7 @@ import math
 import pytest
 import torch
 
+from distrl.agents import DQN
 from distrl.cli import main
 from distrl.doctor import checks, examination, speeds
 from distrl.envs import make_emulators
@@ -133,8 +134,10 @@ def test_two_devices_get_the_same_random_numbers():
     assert torch.equal(draws(1), draws(2)) and not torch.equal(draws(1)[:3], draws(1)[-3:])
 
 
-def test_a_faulty_tuned_kernel_fails(capsys, monkeypatch):
-    features = Network.features
+@pytest.mark.parametrize("loss_scale", [1, 1e-6])
+def test_a_faulty_tuned_kernel_fails_however_small_the_gradient(loss_scale, capsys, monkeypatch):
+    features, loss = Network.features, DQN.loss
+    monkeypatch.setattr(DQN, "loss", lambda *arguments: loss_scale * loss(*arguments))
     monkeypatch.setattr(
         Network, "features", lambda *both: features(*both) * (1.05 if torch.backends.mkldnn.enabled else 1)
     )
