@@ -1,5 +1,6 @@
 """Errors that the command line shows as one short message, without a traceback, and notices."""
 
+import shlex
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
@@ -39,9 +40,14 @@ def first_line(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}".partition("\n")[0].rstrip(":. ")
 
 
+def install_command(requirement: str) -> str:
+    """It names this Python: after `scripts/distrl`, a bare `pip` is another environment's."""
+    return shlex.join([sys.executable, "-m", "pip", "install", requirement])
+
+
 def require_extra(extra: str, needed_by: str, *modules: str) -> None:
     if missing := [module for module in modules if find_spec(module) is None]:
-        raise DistrlError(f'{needed_by} needs {", ".join(missing)}: pip install "distrl[{extra}]"')
+        raise DistrlError(f"{needed_by} needs {', '.join(missing)}: {install_command(f'distrl[{extra}]')}")
 
 
 def unknown_name(kind: str, name: str, valid: Iterable[str]) -> DistrlError:

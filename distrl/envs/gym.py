@@ -13,7 +13,7 @@ from gymnasium.spaces import Box, Discrete, Space
 from gymnasium.wrappers import TimeLimit
 
 from distrl.configs.schema import Config
-from distrl.errors import DistrlError, unknown_name
+from distrl.errors import DistrlError, install_command, unknown_name
 from distrl.games import ATARI_57, module_of
 
 
@@ -92,7 +92,7 @@ def _registered(config: Config) -> str:
         try:
             import_module("minatar.gym").register_envs()
         except ImportError:
-            raise DistrlError(f"game={game} needs MinAtar: pip install minatar") from None
+            raise DistrlError(f"game={game} needs MinAtar: {install_command('minatar')}") from None
     if name in gymnasium.registry or any(known.startswith(f"{name}-v") for known in gymnasium.registry):
         return name
     others = [

@@ -152,4 +152,5 @@ def test_bad_input_gets_a_line_and_keeps_the_old_file(tmp_path, monkeypatch, cap
     monkeypatch.setattr(MLP, "forward", lambda torso, x: forward(torso, x) + torch.zeros(len(x), 1))
     assert "x.shape[0] where it has len(x)" in refusal(run_dir, "--out", out)
     monkeypatch.setitem(sys.modules, "onnxscript", None)
-    assert 'needs onnxscript: pip install "distrl[export]"' in refusal(run_dir, "--out", out)
+    monkeypatch.setattr(sys, "executable", "/my env/python")
+    assert "onnxscript: '/my env/python' -m pip install 'distrl[export]'" in refusal(run_dir, "--out", out)

@@ -144,7 +144,7 @@ def test_a_failure_of_wandb_is_said_once_and_stops_nothing(part, plain_run, tmp_
 
 
 def test_without_the_extra_a_new_run_is_refused(tmp_path, monkeypatch):
-    with monkeypatch.context() as patch, pytest.raises(DistrlError, match=r'pip install "distrl\[wandb\]"'):
+    with monkeypatch.context() as patch, pytest.raises(DistrlError, match=r"pip install 'distrl\[wandb\]'"):
         patch.setitem(sys.modules, "wandb", None)
         distrl.train([*TRACKED, f"run_dir={tmp_path}/run"])
     assert not (tmp_path / "run").exists()
