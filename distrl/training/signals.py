@@ -2,16 +2,20 @@
 
 import signal
 import threading
+import time
 from types import FrameType
 from typing import Any, Self
 
 # Slurm warns of pre-emption and time limits with the last two.
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+# One interrupt can arrive twice: `timeout` signals its child and then the child's group.
+_ECHO_SECONDS = 0.2
 
 
 class StopRequest:
     def __init__(self) -> None:
         self.signal: int | None = None
+        self._signalled_at = 0.0
         self._previous: dict[int, Any] = {}
 
     def __enter__(self) -> Self:
@@ -30,6 +34,7 @@ class StopRequest:
         return self.signal is not None
 
     def _handle(self, number: int, frame: FrameType | None) -> None:
-        if number == signal.SIGINT and self.is_set():
+        if not self.is_set():
+            self._signalled_at, self.signal = time.monotonic(), number
+        elif number == signal.SIGINT and time.monotonic() - self._signalled_at > _ECHO_SECONDS:
             raise KeyboardInterrupt  # A save can be abandoned anywhere: its manifest is written last.
-        self.signal = self.signal or number

@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import signal
+import time
 import tracemalloc
 from pathlib import Path
 
@@ -146,12 +147,26 @@ def test_an_interrupted_evaluation_is_done_again(frames, unbroken, tmp_path, mon
     assert_same_run(tmp_path, unbroken)
 
 
+def test_one_ctrl_c_that_arrives_twice_still_saves(tmp_path, monkeypatch, capsys):
+    def ctrl_c_and_its_echo():
+        with monkeypatch.context() as patch:
+            patch.setattr(time, "monotonic", lambda: 1.0)
+            signal.raise_signal(signal.SIGINT)
+            patch.setattr(time, "monotonic", lambda: 1.05)
+            signal.raise_signal(signal.SIGINT)
+
+    on_call(monkeypatch, Trainer, "step", 101, ctrl_c_and_its_echo)
+    assert main(command(tmp_path)) == 130
+    assert "Saved at 303 frames" in capsys.readouterr().out
+
+
 def test_a_second_ctrl_c_abandons_the_save_and_keeps_the_last(unbroken, tmp_path, monkeypatch):
     def ctrl_c():
         signal.raise_signal(signal.SIGINT)
 
     def ctrl_c_now_and_in_the_save():
         ctrl_c()
+        time.sleep(0.3)  # As a person would.
         on_call(monkeypatch, checkpoint, "write_atomically", 2, ctrl_c)
 
     on_call(monkeypatch, Trainer, "step", 101, ctrl_c_now_and_in_the_save)
