@@ -6,7 +6,8 @@ ENV NVIDIA_VISIBLE_DEVICES=all \
     PIP_NO_CACHE_DIR=1
 
 # A layer of its own, so that a change to distrl does not download gigabytes again. The default build needs
-# driver 580 and a card newer than the V100. For others, set TORCH_INDEX to PyTorch's cu126 index.
+# driver 580 and a card newer than the V100. For others, set TORCH_INDEX to PyTorch's cu126 index, and
+# TORCH to "torch<2.15", where that index ends.
 ARG TORCH="torch>=2.11"
 ARG TORCH_INDEX=""
 RUN pip install "$TORCH" ${TORCH_INDEX:+--index-url "$TORCH_INDEX"}

@@ -1,5 +1,6 @@
 """Errors that the command line shows as one short message, without a traceback, and notices."""
 
+import re
 import shlex
 import sys
 from collections.abc import Iterable
@@ -20,6 +21,10 @@ class RunFailed(DistrlError):
     exit_status = 1
 
 
+class ReplayOutgrewMemory(RunFailed):
+    """It is raised between two steps, so the run can still be saved as it stands."""
+
+
 class BadArgument(ValueError):
     """From a class that a config names. The message starts with the argument, to follow its section."""
 
@@ -38,6 +43,19 @@ def notice(text: str) -> None:
 def first_line(error: BaseException) -> str:
     """Someone else's exception, short enough for a message of ours."""
     return f"{type(error).__name__}: {error}".partition("\n")[0].rstrip(":. ")
+
+
+def machine_fault(error: BaseException) -> str | None:
+    """A message if memory ran out or the GPU failed, for which no file or agent should get the blame.
+
+    It goes by the text, because PyTorch raises most of these as a plain `RuntimeError`.
+    """
+    text = str(error) if isinstance(error, RuntimeError) else ""
+    if isinstance(error, MemoryError) or re.search("allocate memory|out of memory|ALLOC_FAILED", text):
+        return "out of memory: free some, or choose smaller settings"
+    if re.search("(CUDA|HIP)( driver)? error|cuDNN|CUDNN_STATUS|CUBLAS_STATUS", text):
+        return f"the GPU failed ({first_line(error)}), and `distrl doctor` may find out why"
+    return None
 
 
 def install_command(requirement: str) -> str:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,10 +24,24 @@ def usable_cores() -> int:
 
 
 def available_memory() -> int:
-    """Bytes."""
-    names = ("memory.max", "memory.limit_in_bytes")
-    limits = [limit for group in _control_groups() for name in names for limit in _numbers(group / name)]
-    return min([psutil.virtual_memory().available, *limits])
+    """Bytes that are not yet in use."""
+    left = [
+        max(limit - _used_memory(group), 0)
+        for group in _control_groups()
+        for name in ("memory.max", "memory.limit_in_bytes")
+        for limit in _numbers(group / name)
+    ]
+    return min([psutil.virtual_memory().available, *left])
+
+
+def _used_memory(group: Path) -> int:
+    """Without the cache of files, which the system gives up when memory is needed."""
+    with suppress(OSError):
+        if found := re.search(
+            r"^(?:anon|total_rss) (\d+)", (group / "memory.stat").read_text(), re.MULTILINE
+        ):
+            return int(found[1])
+    return 0
 
 
 def _control_groups() -> list[Path]:

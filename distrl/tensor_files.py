@@ -10,7 +10,7 @@ from typing import Any
 import torch
 import zstandard
 
-from distrl.errors import DistrlError
+from distrl.errors import DistrlError, RunFailed, machine_fault
 
 
 def serialise(state: Any) -> bytes:
@@ -34,5 +34,15 @@ def readable(file: Path) -> Iterator[None]:
         raise DistrlError(f"{file} is missing") from None
     except pickle.UnpicklingError:
         raise DistrlError(f"{file} holds more than tensors and plain data, so it was not loaded") from None
-    except (zstandard.ZstdError, RuntimeError, EOFError, ValueError, TypeError, KeyError) as error:
+    except (
+        zstandard.ZstdError,
+        RuntimeError,
+        MemoryError,
+        EOFError,
+        ValueError,
+        TypeError,
+        KeyError,
+    ) as error:
+        if fault := machine_fault(error):
+            raise RunFailed(f"while loading {file}: {fault}") from error
         raise DistrlError(f"{file} is damaged: {str(error).partition(chr(10))[0]}") from None

@@ -46,10 +46,11 @@ def fill(ours: Ours) -> None:
     for _ in range(1000):
         actions = rng.integers(trainer.games.emulators.num_actions, size=ours.config.num_envs)
         step = trainer.games.step(actions)
-        fields = (step.frame, step.reward.astype(np.float32), step.continues, step.first, actions)
-        rows.append([torch.tensor(field, device=ours.config.device) for field in fields])
-    for row in itertools.islice(itertools.cycle(rows), len(trainer.replay.frames)):
-        trainer.replay.add(*row)
+        fields = (step.reward.astype(np.float32), step.continues, step.first, actions)
+        rows.append((step.frame[None], [torch.tensor(field, device=ours.config.device) for field in fields]))
+    for round_, (frames, fields) in zip(range(-trainer.replay.frames.rounds, 0), itertools.cycle(rows)):
+        trainer.replay.frames.write(trainer.rounds + round_, frames)
+        trainer.replay.add(*fields)
 
 
 def resident_gb() -> float:
@@ -59,7 +60,6 @@ def resident_gb() -> float:
 def full_replay(settings: list[str]) -> Rows:
     small, large = (Ours([*settings, "agent=c51", f"replay.capacity={size}"]) for size in (10**5, 10**6))
     fill(small)
-    before = resident_gb()
     fill(large)
     filled = resident_gb()
     with applied(large.config):
@@ -70,24 +70,21 @@ def full_replay(settings: list[str]) -> Rows:
     period = large.config.checkpoint.every_frames
     with tempfile.TemporaryDirectory() as folder:
         checkpoint = Checkpoint(RunFolder(Path(folder)), int(large.config.env.threads))
-        checkpoint.save(trainer.state_dict(), ring, Save(len(ring)))
+        checkpoint.save(trainer.state_dict(), ring, Save(ring.rounds))
         started = now()
-        checkpoint.save(trainer.state_dict(), ring, Save(len(ring) + period // trainer.frames_per_round))
+        checkpoint.save(trainer.state_dict(), ring, Save(ring.rounds + period // trainer.frames_per_round))
         saving, started = now() - started, now()
         checkpoint.load_frames(ring)
         loading = now() - started
-        on_disk = sum(file.stat().st_size for file in Path(folder).rglob("*.zst"))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     training = period / 4 / np.median([speed for speed, _ in speeds])
     return [
         ("speed with 1M transitions over speed with 100k", spread([a / b for a, b in speeds])),
-        ("host memory taken by filling 1M transitions, GB", f"{filled - before:.2f}"),
         ("host memory added by training on, GB", f"{trained - filled:.2f}"),
         ("peak host memory added by saving and loading, GB", f"{peak - trained:.2f}"),
         ("a save with a full replay, s", f"{saving:.1f}"),
         ("that save as a share of training", f"{saving / training:.2%}"),
         ("loading a full replay, s", f"{loading:.1f}"),
-        ("the checkpoint on disk, GB", f"{on_disk / 1e9:.2f}"),
     ]
 
 

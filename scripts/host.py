@@ -21,6 +21,7 @@ from distrl.learning.learner import Learner
 from distrl.learning.optimizers import Optimizer
 from distrl.playing.actor import Actor
 from distrl.playing.evaluation import Evaluator, Scores
+from distrl.replay import Frames
 from distrl.training.journal import Journal
 from distrl.training.loop import Loop
 from distrl.training.progress import Progress
@@ -31,6 +32,7 @@ PARTS = [
     ("games: lives, scores and the action log", GameStreams, "step"),
     ("acting: staging and seeding", Actor, "begin"),
     ("acting: staging and seeding", Actor, "actions"),
+    ("frames: finding and sending new tiles", Frames, "write"),
     ("updates: seeding", Learner, "update"),
     ("logging", Journal, "add_training_step"),
     ("progress", Progress, "advance"),

@@ -42,15 +42,16 @@ def count(overrides: Sequence[str]) -> dict[tuple[str, str], float]:
     """An update's operations, by function and name."""
     ours, operations = Ours(["preset=paper", "precision=bf16", "device=cpu", *overrides], 2), Operations()
     trainer = ours.trainer
-    functions = {
-        "acting": (trainer.actor, "begin"),
-        "storing": (trainer.replay, "add"),
-        "sampling": (trainer.replay, "sample"),
-        "targets": (trainer.learner.targets, "prepare"),
-        "forward and loss": (trainer.learner, "_graphed_fit"),
-        "backward and step": (trainer.learner.groups, "descend"),
-    }
-    for name, (owner, method) in functions.items():
+    functions = [
+        ("acting", trainer.actor, "begin"),
+        ("storing", trainer.replay, "add"),
+        ("storing", trainer.replay.frames, "write"),
+        ("sampling", trainer.replay, "sample"),
+        ("targets", trainer.learner.targets, "prepare"),
+        ("forward and loss", trainer.learner, "_graphed_fit"),
+        ("backward and step", trainer.learner.groups, "descend"),
+    ]
+    for name, owner, method in functions:
         setattr(owner, method, operations.within(name, getattr(owner, method)))
     before = trainer.learner.updates
     with operations:

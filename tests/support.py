@@ -103,6 +103,16 @@ def step_until(trainer, frames):
         trainer.step()
 
 
+def held_frames(trainer):
+    """The first round that its replay buffer still holds, and the frames from there on."""
+    oldest = max(trainer.rounds - trainer.replay.frames.rounds, 0)
+    return oldest, trainer.replay.frames.played(oldest, trainer.rounds)
+
+
+def restore_frames(trainer, held):
+    trainer.replay.frames.write(*held)
+
+
 def start_command(*arguments, **options):
     command = [sys.executable, "-m", "distrl", *map(str, arguments)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)

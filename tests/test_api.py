@@ -1,3 +1,4 @@
+import os
 import re
 import runpy
 import signal
@@ -58,6 +59,27 @@ def test_training_leaves_the_callers_torch_as_it_was(tmp_path):
     distrl.train([*CARTPOLE, "frames=90", "threads=2", f"run_dir={tmp_path}"])
     assert torch.equal(torch.get_rng_state(), before[0])
     assert torch.get_num_threads() == before[1]
+
+
+def test_a_policy_computes_in_full_fp32_and_leaves_the_callers_switches(tmp_path):
+    policy, seen = distrl.load_policy(distrl.train([*CARTPOLE, "frames=90", f"run_dir={tmp_path}"])), []
+    convolutions = torch.backends.cudnn.conv
+    policy.as_module().network.register_forward_hook(lambda *_: seen.append(convolutions.fp32_precision))
+    observations = torch.zeros(1, 4)
+    policy.actions(observations), policy.distributions(observations)
+    assert seen == ["ieee"] * 2 and convolutions.fp32_precision == "tf32"
+
+
+def test_training_sets_none_of_cudas_environment_variables(tmp_path):
+    script = f"""
+import os, torch
+before = dict(os.environ)
+import distrl
+distrl.train({CARTPOLE} + ["agent=dqn", "frames=90", "deterministic=true", "run_dir=run"])
+assert not [name for name in os.environ.keys() - before.keys() if "CU" in name]
+"""
+    others = {name: value for name, value in os.environ.items() if name != "CUBLAS_WORKSPACE_CONFIG"}
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=others, check=True)
 
 
 def test_a_script_with_no_main_guard_trains_twice_with_any_number_of_workers(tmp_path):

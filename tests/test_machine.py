@@ -8,7 +8,12 @@ from distrl import machine
     [
         (
             "0::/job/step",
-            {"job/cpu.max": "50000 100000", "job/step/cpu.max": "max 100000", "job/memory.max": "4096"},
+            {
+                "job/cpu.max": "50000 100000",
+                "job/step/cpu.max": "max 100000",
+                "job/memory.max": "5096",
+                "job/memory.stat": "anon 1000\nfile 3000\nanon_thp 0",
+            },
         ),
         (
             "2:cpu,cpuacct:/job\n1:memory:/job",
@@ -17,12 +22,13 @@ from distrl import machine
                 "cpu,cpuacct/cpu.cfs_period_us": "100000",
                 "cpu,cpuacct/job/cpu.cfs_quota_us": "100000",
                 "cpu,cpuacct/job/cpu.cfs_period_us": "100000",
-                "memory/job/memory.limit_in_bytes": "4096",
+                "memory/job/memory.limit_in_bytes": "5096",
+                "memory/job/memory.stat": "cache 3000\nrss 10\ntotal_rss 1000",
             },
         ),
     ],
 )
-def test_cgroup_limits_bind(membership, files, tmp_path, monkeypatch):
+def test_what_is_left_under_cgroup_limits_binds(membership, files, tmp_path, monkeypatch):
     for name, content in {"membership": membership, **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content)

@@ -56,6 +56,10 @@ def duration(seconds: float) -> str:
     return f"{hours}h {minutes:02}m" if hours else f"{minutes}m {seconds:02}s"
 
 
+def shown_hours(hours: float) -> str:
+    return f"{hours:,.0f}" if hours >= 100 else f"{hours:.1f}" if hours >= 1 else f"{hours:.2g}"
+
+
 def size(byte_count: float) -> str:
     for unit, scale in (("TB", 1e12), ("GB", 1e9)):
         if byte_count >= scale:

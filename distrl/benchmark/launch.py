@@ -11,6 +11,7 @@ from distrl.benchmark.launchers import slurm
 from distrl.benchmark.launchers.attempt import forget_failure
 from distrl.benchmark.launchers.reservations import live_reservations, reserve
 from distrl.benchmark.launchers.slurm_queue import forget_starts, slurm_tasks
+from distrl.benchmark.planning.dry_run_options import Described, DryRun
 from distrl.benchmark.planning.jobs import Job, add_jobs, check_unchanged
 from distrl.benchmark.planning.options import LocalOptions, SlurmOptions
 from distrl.benchmark.planning.request import Request
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 def launch(request: Request) -> int:
     """Returns the exit status: 1 if a job did not finish, and 128 + the signal if one stopped the sweep."""
     launcher = _Launcher(request)
-    return launcher.dry_run() if request.dry_run else launcher.run()
+    return launcher.dry_run(request.dry_run) if request.dry_run else launcher.run()
 
 
 def print_configs(request: Request) -> int:
@@ -60,12 +61,12 @@ class _Launcher:
         self._sweep = SweepFolder(request.sweep_dir)
         self._variants = compose_variants(request)
 
-    def dry_run(self) -> int:
+    def dry_run(self, options: DryRun) -> int:
         from distrl.benchmark.planning.dry_run import describe_plan
 
         work = self._find_work()
         self._introduce(work)
-        describe_plan(work.plan, self._sweep.path, self._request.frames_per_second)
+        describe_plan(work.plan, self._sweep.path, options)
         return 0
 
     def run(self) -> int:
@@ -137,11 +138,13 @@ class _Launcher:
 
     def _plan(self, jobs: list[Job], index: SweepIndex) -> "Plan":
         from distrl.benchmark.launchers.local import taken_slots
-        from distrl.benchmark.planning.plan import plan_here, plan_on_slurm
+        from distrl.benchmark.planning.plan import plan_on_one_machine, plan_on_slurm
 
+        described = self._request.dry_run.machine if self._request.dry_run else None
         if isinstance(self._options, SlurmOptions):
-            return plan_on_slurm(jobs, index, self._options)
-        return plan_here(jobs, index, self._options.slots, taken_slots(live_reservations(self._sweep, "job")))
+            return plan_on_slurm(jobs, index, self._options, described or Described())
+        taken = taken_slots(live_reservations(self._sweep, "job"))
+        return plan_on_one_machine(jobs, index, self._options.slots, taken, described)
 
     def _statuses(self, jobs: list[Job]) -> list[JobStatus]:
         finished = all(has_finished(job.run, job.config.frames) for job in jobs)

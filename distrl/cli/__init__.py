@@ -2,14 +2,13 @@
 
 import argparse
 import os
-import re
 import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from distrl.errors import DistrlError, unknown_name
+from distrl.errors import DistrlError, machine_fault, unknown_name
 
 # A module is imported only when its command runs, so that `--help` does not wait for torch.
 COMMANDS = {
@@ -48,10 +47,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"distrl: {error}", file=sys.stderr)
         return 1
     except (MemoryError, RuntimeError) as error:
-        # PyTorch has no class of error for a CPU's memory.
-        if isinstance(error, RuntimeError) and not re.search("allocate memory|out of memory", str(error)):
+        if not (fault := machine_fault(error)):
             raise
-        print("distrl: out of memory: free some, or choose smaller settings", file=sys.stderr)
+        print(f"distrl: {fault}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

@@ -1,6 +1,7 @@
 """`distrl benchmark`, and `distrl train -m`"""
 
 from distrl.benchmark.launch import launch, print_configs
+from distrl.benchmark.planning import dry_run_options
 from distrl.benchmark.planning.experiment import shipped_experiments
 from distrl.benchmark.planning.options import LAUNCHERS, option_fields
 from distrl.benchmark.planning.request import read_request
@@ -13,7 +14,6 @@ _KEYS = {
     "seeds=1": "a count or a list",
     "sweep_dir=runs/benchmark": "the same command, with the same folder, carries on",
     "experiment=NAME_OR_FILE": f"keys from a YAML file, or from {' or '.join(shipped_experiments())}",
-    "frames_per_second=N": "a job's speed, if you know it, for the hours of a dry run",
     "launcher=local": "local or slurm",
 }
 
@@ -23,10 +23,10 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "overrides", nargs="*", metavar="KEY=VALUE", help="for example agents=[dqn,c51] seeds=3"
     )
-    parser.add_argument("--dry-run", action="store_true", help="only list the jobs and what they will cost")
+    dry_run_options.add_flags(parser)
     parser.add_argument("-c", "--cfg", choices=["job"], help="only print each variant's resolved config")
     options = parser.parse_intermixed_args(arguments)
-    overrides = options.overrides + ["dry_run=true"] * options.dry_run
+    overrides = options.overrides + dry_run_options.flags_as_overrides(options)
     request = read_request(overrides, {"games": "atari57", "seeds": "1", "sweep_dir": "runs/benchmark"})
     return print_configs(request) if options.cfg else launch(request)
 
@@ -50,4 +50,10 @@ def _help_text() -> str:
         "\n".join([f"{heading}:", *(f"  {key:<28} {meaning}" for key, meaning in keys.items())])
         for heading, keys in sections.items()
     ]
-    return "\n\n".join([*parts, "Any key of `distrl train` applies to every job; KEY=A,B sweeps over it."])
+    return "\n\n".join(
+        [
+            *parts,
+            dry_run_options.HELP,
+            "Any key of `distrl train` applies to every job; KEY=A,B sweeps over it.",
+        ]
+    )

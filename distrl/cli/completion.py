@@ -69,6 +69,7 @@ def _overrides(command: str, words: list[str], prefix: str) -> list[str]:
 
 
 def _training_choices(command: str, words: list[str]) -> Choices:
+    from distrl.benchmark.planning import dry_run_options
     from distrl.configs.layers import GROUPS, flat, group_options, layered
     from distrl.configs.schema import Config
 
@@ -79,13 +80,14 @@ def _training_choices(command: str, words: list[str]) -> Choices:
         choices = {key: [] for key in tree if key.startswith(("agent.", "network.", "extensions."))} | choices
     choices |= {group: group_options(group) for group in GROUPS}
     choices["game"] = [*ATARI_GAMES, *USUAL_GYMNASIUM_IDS]
+    choices |= {key: [] for key in dry_run_options.KEYS}
     if command == "benchmark" or {"-m", "--multirun"} & {*words}:
         from distrl.benchmark.planning.experiment import shipped_experiments
         from distrl.benchmark.planning.options import LAUNCHERS, option_fields
 
         choices["game"] += GAME_SETS
         choices |= {"agents": choices["agent"], "games": choices["game"], "seeds": [], "sweep_dir": []}
-        choices |= {"experiment": shipped_experiments(), "launcher": [*LAUNCHERS], "frames_per_second": []}
+        choices |= {"experiment": shipped_experiments(), "launcher": [*LAUNCHERS]}
         choices |= {key: [] for launcher in LAUNCHERS for key in option_fields(launcher)}
     return choices
 

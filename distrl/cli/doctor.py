@@ -20,14 +20,16 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "--seconds", type=float, default=0.5, help="the length of each timing; 0 only checks (default: 0.5)"
     )
-    parser.add_argument("--json", action="store_true", help="print the results as JSON, for a bug report")
+    parser.add_argument(
+        "--json", action="store_true", help="print the results as JSON, for a bug report or a dry run"
+    )
     options = parser.parse_args(arguments)
     check_device_name(options.device)
     if not 0 <= options.seconds <= 10:
         raise DistrlError(f"--seconds must be from 0 to 10, not {options.seconds:g}")
 
     from distrl.doctor.examination import Check, Examination
-    from distrl.hardware.provenance import describe_hardware, package_versions
+    from distrl.hardware.provenance import describe_hardware, gpu_memory, package_versions
 
     examination, out = (
         Examination(options.device, options.seconds),
@@ -43,7 +45,8 @@ def main(arguments: list[str]) -> int:
     failed = [check.name for check in checks if check.status == "failed"]
     print(f"Failed: {', '.join(failed)}." if failed else "No check failed.", file=out)
     if options.json:
-        hardware = describe_hardware() | {"cores": usable_cores(), "free_memory": available_memory()}
+        sizes = {"cores": usable_cores(), "free_memory": available_memory(), "gpu_memory": gpu_memory()}
+        hardware = describe_hardware() | sizes
         report = {"passed": not failed, "checks": list(map(asdict, checks)), "timings": examination.timings}
         print(json.dumps(report | {"hardware": hardware, "versions": package_versions()}, indent=2))
     return 1 if failed else 0

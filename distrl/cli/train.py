@@ -5,7 +5,7 @@ from pathlib import Path
 
 from distrl.benchmark.display import as_yaml, say
 from distrl.benchmark.launchers.attempt import read_job
-from distrl.benchmark.planning.options import read_speed, read_switch
+from distrl.benchmark.planning import dry_run_options
 from distrl.cli import command_parser
 from distrl.configs.compose import compose_config, stored_config
 from distrl.configs.overrides import split
@@ -15,27 +15,23 @@ from distrl.errors import DistrlError
 
 
 def main(arguments: list[str]) -> int:
-    parser = command_parser("train", help_text())
+    parser = command_parser("train", f"{help_text()}\n\n{dry_run_options.HELP}")
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="for example agent=c51 game=pong")
-    parser.add_argument(
-        "--dry-run",
-        action="store_true",
-        help="only say what the run will cost; add frames_per_second=N if you know its speed",
-    )
+    dry_run_options.add_flags(parser)
     parser.add_argument("-c", "--cfg", choices=["job"], help="only print the resolved config")
     source = parser.add_mutually_exclusive_group()
     source.add_argument("-m", "--multirun", action="store_true", help="sweep over values: agent=dqn,c51")
     source.add_argument("--job", type=Path, metavar="DIR", help="run a sweep's job, as its launcher does")
     options = parser.parse_intermixed_args(arguments)
-    overrides = options.overrides + ["dry_run=true"] * options.dry_run
+    overrides = options.overrides + dry_run_options.flags_as_overrides(options)
     if options.multirun:
         from distrl.cli.benchmark import sweep
 
         return sweep(overrides, only_configs=bool(options.cfg))
 
     texts = dict(map(split, overrides))
-    dry_run = read_switch("dry_run", texts.pop("dry_run", "false"))
-    speed = read_speed(texts.pop("frames_per_second", None))
+    planning = {key: texts.pop(key) for key in list(texts) if dry_run_options.is_dry_run_key(key)}
+    dry_run = dry_run_options.read_dry_run(planning)
     if options.job and texts:
         raise DistrlError(f"--job takes every setting from its folder, so leave out {', '.join(texts)}")
     if options.job:
@@ -49,7 +45,7 @@ def main(arguments: list[str]) -> int:
     elif dry_run:
         from distrl.benchmark.planning.dry_run import describe_lone_run
 
-        describe_lone_run(config, speed)
+        describe_lone_run(config, dry_run)
     else:
         return _train(config)
     return 0

@@ -1,6 +1,7 @@
 """The checks. Each returns what it saw, or raises what is wrong."""
 
 import itertools
+import math
 import signal
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
+from gymnasium.spaces import Box
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map
@@ -15,8 +17,7 @@ from torch.utils._pytree import tree_map
 from distrl.configs.compose import compose_config
 from distrl.configs.schema import Config
 from distrl.envs import Emulators
-from distrl.errors import DistrlError
-from distrl.hardware.memory import check_fits_here
+from distrl.errors import DistrlError, ReplayOutgrewMemory
 from distrl.hardware.settings import applied
 from distrl.hardware.sharing import resolve_auto
 from distrl.replay import Replay
@@ -25,7 +26,7 @@ from distrl.training import trial
 from distrl.training.run import train
 from distrl.training.trainer import Trainer
 
-RING_CAPACITY = 1_000_000
+RING_CAPACITY = 320_000
 
 # Shares of a step. On a CPU, gradients differed by up to 0.001 in fp32 and 0.19 in bf16, and single weights,
 # whose steps Adam magnifies where the gradient is small, by 0.03 in fp32.
@@ -96,46 +97,43 @@ def check_graphs(device: str, agent: str, emulators: Emulators) -> str:
 
 
 def check_ring(device: str, emulators: Emulators) -> str:
-    """A full ring is 7 GB, so its later rows lie beyond what a 32-bit index reaches."""
-    envs, space = 100, emulators.frame_space
-    config = config_for(device, "agent=dqn", f"replay.capacity={RING_CAPACITY}")
-    try:
-        check_fits_here(config)
-    except DistrlError as error:
-        raise Skipped(str(error)) from None
-    with applied(config), torch.device(config.device):
-        replay = Replay(replace(config, num_envs=envs), space, torch.device(config.device))
-        size, stack = len(replay.frames) * envs, config.env.frame_stack
-        background, yes = torch.randint(256, space.shape, dtype=torch.uint8), torch.ones(envs).bool()
-
-        def frames_of(numbers: Tensor) -> Tensor:
-            frames = background + numbers.to(torch.uint8)[..., None, None]
-            frames[..., 0, :3] = (numbers[..., None] >> torch.arange(0, 24, 8)).to(torch.uint8)
-            return frames
-
-        start = size - 2 * stack * envs  # Filling the rows before would take most of the doctor's time.
-        state = replay.state_dict()
-        replay.load_state_dict(state | {"next_slots": state["next_slots"] + start})
-        for numbers in torch.arange(start, size + envs).split(envs):  # The last row wraps round to slot 0.
-            replay.add(frames_of(numbers), (numbers % 2).float(), yes, numbers < start + envs, numbers % 5)
-        slots = torch.arange(size - 2 * envs, size)
-        if not torch.equal(replay.frames[-2:].flatten(0, 1), frames_of(slots)):
-            raise DistrlError(
-                f"the frames from slot {size - 2 * envs:,} on were not written where they belong"
-            )
-        if replay.sample(envs).slot.min() < start:
-            raise DistrlError("a slot that was never written was sampled")
-        read, stacks = replay.transitions(slots), slots[:, None] + envs * torch.arange(1 - stack, 1)
-        expected = {
-            "observation": frames_of(stacks),
-            "next_observation": frames_of(stacks + envs),
-            "action": slots % 5,
-            "reward": (slots + envs) % 2,
-        }
-        for name, values in expected.items():
-            if (wrong := (getattr(read, name) != values).view(len(slots), -1).any(1)).any():
-                raise DistrlError(f"the {name} of slot {int(slots[wrong].min()):,} is not what was written")
+    for deterministic in ("false", "true"):  # A GPU then writes with other kernels.
+        config = config_for(
+            device, "agent=dqn", f"replay.capacity={RING_CAPACITY}", f"deterministic={deterministic}"
+        )
+        with applied(config):
+            try:
+                _check_last_rows(replace(config, num_envs=100), emulators.frame_space)
+            except ReplayOutgrewMemory:
+                raise Skipped("there is too little free memory for it") from None
     return f"the last rows of {RING_CAPACITY:,} transitions read back as they were written"
+
+
+def _check_last_rows(config: Config, space: Box) -> None:
+    """No two of the frames share a tile, so the store grows, and its end lies beyond 2³¹ bytes."""
+    device, envs, stack = torch.device(config.device), config.num_envs, config.env.frame_stack
+    replay = Replay(config, space, device)
+    size, yes = replay.frames.rounds * envs, torch.ones(envs, dtype=torch.bool, device=device)
+    noise = torch.randint(2**31, (math.prod(space.shape) // 4,), dtype=torch.int32)
+
+    def frames_of(numbers: Tensor) -> Tensor:
+        return (noise + numbers.int()[..., None]).view(torch.uint8).unflatten(-1, space.shape)
+
+    for row, numbers in enumerate(torch.arange(size + envs).split(envs)):  # The last wraps round to slot 0.
+        replay.frames.write(row, frames_of(numbers)[None].numpy())
+        numbers = numbers.to(device)
+        replay.add((numbers % 2).float(), yes, numbers < envs, numbers % 5)
+    slots = torch.arange(size - 2 * envs, size)
+    read, stacks = replay.transitions(slots.to(device)), slots[:, None] + envs * torch.arange(1 - stack, 1)
+    expected = {
+        "observation": frames_of(stacks),
+        "next_observation": frames_of(stacks + envs),
+        "action": slots % 5,
+        "reward": (slots + envs) % 2,
+    }
+    for name, values in expected.items():
+        if (wrong := (getattr(read, name).cpu() != values).view(len(slots), -1).any(1)).any():
+            raise DistrlError(f"the {name} of slot {int(slots[wrong].min()):,} is not what was written")
 
 
 def check_resume(device: str) -> str:

@@ -3,18 +3,19 @@
 import gc
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
+from itertools import starmap
 from typing import Any, Literal
 
 import torch
 
 from distrl.configs.layers import group_options
 from distrl.doctor import checks, speeds
+from distrl.doctor.timings import Timings, save_timings
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError, first_line
 from distrl.hardware.graphs import has_graphs
-from distrl.hardware.timings import Timings, save_timings
 from distrl.machine import usable_cores
 
 AGENTS = group_options("agent")
@@ -67,14 +68,20 @@ class Examination:
         else:
             steps["graphs"] = _no_graphs
         if self._seconds:
+            name = "cpu" if config.device == "cpu" else torch.cuda.get_device_name(config.device)
+            self.timings |= {
+                "device": name,
+                "cores": usable_cores(),
+                "precision": config.precision,
+                "sharing": {},
+            }
             steps |= {f"speed {agent}": partial(self._time_training, agent) for agent in AGENTS}
             steps["speed of evaluation"] = self._time_evaluation
             steps["speed of SciPy"] = self._time_solver
             steps["speed by num_envs"] = self._time_emulators
             steps["speed of sharing"] = self._time_sharing
             steps["saved"] = self._save
-        for name, step in steps.items():
-            yield _attempt(name, step)
+        yield from starmap(_attempt, steps.items())
 
     def _time_training(self, agent: str) -> str:
         config = checks.config_for(self._device, f"agent={agent}")
@@ -89,7 +96,7 @@ class Examination:
     def _time_solver(self) -> str:
         config = checks.config_for(self._device, "agent=er_dqn", "imputation=scipy")
         workers = max(int(config.imputation.workers), 1)
-        rows = {count: speeds.solver_rows(count, self._seconds) for count in {1, workers}}
+        rows = {count: speeds.solver_rows(config, count, self._seconds) for count in {1, workers}}
         self.timings["solver_rows"] = rows[1]
         ceiling = rows[workers] * config.learning.update_every_frames / config.learning.batch_size
         self.timings["solver_ceiling"] = ceiling
@@ -124,12 +131,10 @@ class Examination:
         return text
 
     def _save(self) -> str:
-        config, found = checks.config_for(self._device), self.timings
-        if not {"training", "evaluation", "solver_rows"} <= found.keys():
+        names = [field.name for field in fields(Timings)]
+        if not self.timings.keys() >= set(names):
             raise checks.Skipped("some timings are missing")
-        name = "cpu" if config.device == "cpu" else torch.cuda.get_device_name(config.device)
-        measured = found["training"], found["evaluation"], found["solver_rows"], found.get("sharing", {})
-        save_timings(Timings(name, usable_cores(), config.precision, *measured))
+        save_timings(Timings(*(self.timings[name] for name in names)))
         return "a dry run now takes its hours from these timings"
 
 

@@ -1,4 +1,4 @@
-"""Frames a second on this machine, for the papers' protocol once learning has started."""
+"""The timer of the doctor and of dry runs: frames a second on this machine, once learning has started."""
 
 import math
 import multiprocessing
@@ -15,7 +15,6 @@ import numpy as np
 import torch
 
 from distrl.build import build_agent
-from distrl.configs.compose import compose_config
 from distrl.configs.schema import Config
 from distrl.envs import Emulators, make_emulators
 from distrl.hardware.graphs import WARM_UP_CALLS, has_graphs
@@ -25,6 +24,8 @@ from distrl.machine import usable_cores
 from distrl.playing.evaluation import Evaluator
 from distrl.training import trial
 from distrl.training.trainer import Trainer
+
+REPLAY_CAPACITY = 20_000
 
 _START_SECONDS = 300  # For the runs that share a device to be ready.
 
@@ -56,11 +57,19 @@ def evaluation(config: Config, seconds: float) -> float:
         return config.eval.num_envs * config.env.frame_skip / _seconds_each(games.__next__, seconds)
 
 
-def solver_rows(workers: int, seconds: float) -> float:
-    """Rows a second, on expectiles as spread out as a trained network's."""
-    agent = build_agent(compose_config(["agent=er_dqn"]))
+def emulators_alone(config: Config, seconds: float) -> float:
+    """On one thread."""
+    emulators = _running_emulators(replace(config, env=replace(config.env, threads=1)))
+    noops = np.zeros(emulators.count, np.int64)
+    return config.frames_per_round / _seconds_each(lambda: emulators.step(noops), seconds)
+
+
+def solver_rows(config: Config, workers: int, seconds: float) -> float:
+    """Rows a second, on statistics as spread out as a trained network's."""
+    agent = build_agent(config)
     assert agent.solver is not None
-    rows = np.sort(np.random.default_rng(0).normal(size=(max(320, workers), agent.num_statistics)))
+    count = max(320, workers) if workers else 32  # Workers are sent a whole block's rows.
+    rows = np.sort(np.random.default_rng(0).normal(size=(count, agent.num_statistics)))
     with closing(SolverPool(agent.solver, workers)) as pool:
 
         def solve() -> None:
@@ -91,7 +100,7 @@ def _trainer(config: Config) -> Iterator[Trainer]:
     config = replace(
         config,
         learning=replace(config.learning, start_frames=2**62),
-        replay=replace(config.replay, capacity=20_000),
+        replay=replace(config.replay, capacity=REPLAY_CAPACITY),
         exploration=replace(config.exploration, initial_epsilon=config.exploration.final_epsilon),
     )
     with applied(config), closing(Trainer(config, _running_emulators(config))) as trainer:

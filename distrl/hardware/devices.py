@@ -11,7 +11,7 @@ from distrl.errors import DistrlError
 
 DEVICE_FILES = Path("/dev")
 
-_OLDER_BUILD = "PyTorch's CUDA 12.6 build (cu126)"
+_OLDER_BUILD = "PyTorch's CUDA 12.6 build (cu126), which needs `torch<2.15`"
 
 
 def resolve_device(name: str) -> str:

@@ -47,12 +47,18 @@ class Graphed:
 
     def __init__(self, function: Callable[[], None], device: torch.device, capture: bool = True) -> None:
         self._function = function
-        self._calls = 0
-        self._graph = GRAPHS[device.type](function, device) if capture and device.type in GRAPHS else None
+        self._device = device
+        self._captures = capture and device.type in GRAPHS
+        self.start_again()
         self.generator = torch.default_generator
         if device.type == "cuda":
             index = torch.cuda.current_stream(device).device.index  # This starts CUDA, which fills the list.
             self.generator = torch.cuda.default_generators[index]
+
+    def start_again(self) -> None:
+        """Drops the graph, for when a tensor that it uses has moved. Later calls warm up and capture anew."""
+        self._calls = 0
+        self._graph = GRAPHS[self._device.type](self._function, self._device) if self._captures else None
 
     def __call__(self, seed: int) -> None:
         """The function's random numbers come from the device's default generator, started at `seed`."""

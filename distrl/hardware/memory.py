@@ -2,6 +2,7 @@
 
 import gc
 import math
+from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -39,7 +40,7 @@ class Footprint(NamedTuple):
     memory: int
     gpu_memory: int
     working_memory: int  # The part of those that targets and an update take while they are computed.
-    disk: int  # Once the run has finished, and before compression.
+    disk: int  # Once the run has finished.
     running_disk: int
 
 
@@ -60,19 +61,22 @@ def footprint(config: Config) -> Footprint:
     batch, block = config.learning.batch_size, math.gcd(config.learning.block_updates, longest_block)
     target_rows = block * batch + config.num_envs + config.eval.num_envs
     working = round(_UNSEEN_WORK * (target_rows * target_row + batch * update_row))
-    on_device = working + replay_bytes(config.replay.capacity, frame_space)
+    replay = replay_bytes(config.replay.capacity, frame_space, config.game)
+    on_device = working + replay.device
     weight_copies = _WEIGHT_COPIES_IN_MEMORY * weights
-    memory = _PROCESS_BYTES + weight_copies + int(config.imputation.workers) * _WORKER_BYTES
+    memory = _PROCESS_BYTES + replay.host + weight_copies + int(config.imputation.workers) * _WORKER_BYTES
     if config.device == "cpu":
         memory, gpu_memory = memory + on_device, 0
     else:
         memory, gpu_memory = memory + _CUDA_HOST_BYTES, _CUDA_DEVICE_BYTES + weight_copies + on_device
-    filled = min(config.replay.capacity, config.frames // config.env.frame_skip)
+    steps = config.frames // config.env.frame_skip
+    filled = replay_bytes(min(config.replay.capacity, steps), frame_space, config.game)
     periodic = config.frames // (config.checkpoint.keep_every_frames or config.frames + 1)
-    saved = (_WEIGHT_COPIES_ON_DISK + periodic) * weights + replay_bytes(filled, frame_space)
-    # Without its frames, a checkpoint still has the rest of each transition.
-    kept = saved if config.checkpoint.keep_replay else saved - filled * frame_space.low.nbytes
-    return Footprint(memory, gpu_memory, working, kept, saved)
+    without_frames = (_WEIGHT_COPIES_ON_DISK + periodic) * weights + filled.rest_on_disk
+    saved = without_frames + filled.frames_on_disk
+    return Footprint(
+        memory, gpu_memory, working, saved if config.checkpoint.keep_replay else without_frames, saved
+    )
 
 
 def check_fits_here(config: Config) -> None:
@@ -82,29 +86,36 @@ def check_fits_here(config: Config) -> None:
     if config.device != "cpu":
         torch.cuda.empty_cache()
         free_on_gpu = torch.cuda.mem_get_info(config.device)[0]
-    check_fits(config, available_memory() + _PROCESS_BYTES, free_on_gpu)
+    if lack := lacking(config, available_memory() + _PROCESS_BYTES, free_on_gpu):
+        raise DistrlError(lack)
 
 
-def check_fits(config: Config, free: int, free_on_gpu: int) -> None:
+def lacking(config: Config, free: int, free_on_gpu: int) -> str | None:
+    """If the run does not fit, a message that says why and what would."""
     needs = footprint(config)
     kind, needed, room = "memory", needs.memory, free
     if needs.gpu_memory > free_on_gpu:
         kind, needed, room = "GPU memory", needs.gpu_memory, free_on_gpu
     if needed <= room:
-        return
-    capacity = config.replay.capacity - (needed - room) // replay_bytes(1, _sizes(config).frame_space) - 1
+        return None
+
+    def is_too_large(capacity: int) -> bool:
+        smaller = footprint(replace(config, replay=replace(config.replay, capacity=capacity)))
+        return smaller.memory > free or smaller.gpu_memory > free_on_gpu
+
+    capacity = bisect_left(range(config.replay.capacity), True, key=is_too_large) - 1
     if config.device != "cpu" and kind == "memory":
         cure = "lower imputation.workers, or free some"
     elif capacity > config.learning.batch_size:
         cure = f"lower replay.capacity to {capacity:,} or less"
+    elif room < (_PROCESS_BYTES if kind == "memory" else _CUDA_DEVICE_BYTES):
+        cure = "that is too little for any run"
     else:
         cure = (
             f"targets and an update alone take {needs.working_memory / 1e9:,.1f} GB, so lower "
             "learning.batch_size or learning.block_updates, or choose a smaller agent or network"
         )
-    raise DistrlError(
-        f"the run needs about {needed / 1e9:,.1f} GB of {kind}, and {room / 1e9:,.1f} GB is free: {cure}"
-    )
+    return f"the run needs about {needed / 1e9:,.1f} GB of {kind}, and {room / 1e9:,.1f} GB is free: {cure}"
 
 
 def _sizes(config: Config) -> _Sizes:
@@ -122,7 +133,10 @@ def _sizes(config: Config) -> _Sizes:
         imputation=replace(config.imputation, workers=0),
     )
     # A sweep of learning rates is measured once. Extensions may read any key, so the probe keeps its own.
-    key = repr(replace(probe, optimizer=OptimizerConfig(), exploration=ExplorationConfig()))
+    any_capacity = replace(probe.replay, capacity=0)
+    key = repr(
+        replace(probe, optimizer=OptimizerConfig(), exploration=ExplorationConfig(), replay=any_capacity)
+    )
     if key not in _measured:
         with torch.random.fork_rng(devices=[]):
             _measured[key] = _measure(probe)

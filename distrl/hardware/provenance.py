@@ -21,6 +21,12 @@ def describe_hardware() -> dict[str, str]:
     return description
 
 
+def gpu_memory() -> list[int]:
+    """The bytes on each card."""
+    cards = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
+    return [torch.cuda.get_device_properties(card).total_memory for card in cards]
+
+
 def package_versions() -> dict[str, str]:
     versions = {name: version(name) for name in ("distrl", "ale-py", "gymnasium", "numpy", "scipy")}
     # The metadata of PyTorch on PyPI lacks its build, such as +cu130.

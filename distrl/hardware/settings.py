@@ -1,8 +1,8 @@
 """PyTorch's and the allocator's global settings during a run."""
 
 import ctypes
-import os
 import platform
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -10,9 +10,6 @@ from typing import Any
 import torch
 
 from distrl.configs.schema import Config
-
-# `deterministic=true` needs this, and PyTorch may read it only once, at the process's first matrix product.
-os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
 
 
 @contextmanager
@@ -23,17 +20,17 @@ def applied(config: Config) -> Iterator[None]:
     with ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(int(config.threads))
-        stack.enter_context(_full_fp32())
+        stack.enter_context(full_fp32())
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))
-            stack.enter_context(_kernel_choice(config.deterministic))
+            stack.enter_context(kernel_choice(config.deterministic))
         gpus = [torch.cuda.current_device()] if device.type == "cuda" else []
         stack.enter_context(torch.random.fork_rng(devices=gpus))
         yield
 
 
 @contextmanager
-def _full_fp32() -> Iterator[None]:
+def full_fp32() -> Iterator[None]:
     """No TF32 or bf16 inside fp32 operations.
 
     PyTorch has old and new switches for this. Setting an old one overwrites new ones, and reading an old one
@@ -66,7 +63,8 @@ def _put_back(switch: Any, precision: str) -> None:
 
 
 @contextmanager
-def _kernel_choice(repeatable: bool) -> Iterator[None]:
+def kernel_choice(repeatable: bool, strictly: bool = True) -> Iterator[None]:
+    """Unless `strictly`, an operation that has no repeatable kernel still runs."""
     with ExitStack() as stack:
         for name, value in {
             "enabled": True,
@@ -81,7 +79,9 @@ def _kernel_choice(repeatable: bool) -> Iterator[None]:
                 torch.are_deterministic_algorithms_enabled(),
                 warn_only=torch.is_deterministic_algorithms_warn_only_enabled(),
             )
-            torch.use_deterministic_algorithms(True)
+            torch.use_deterministic_algorithms(True, warn_only=not strictly)
+            stack.enter_context(warnings.catch_warnings())
+            warnings.filterwarnings("ignore", ".*does not have a deterministic implementation")
         yield
 
 

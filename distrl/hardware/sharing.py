@@ -87,26 +87,21 @@ class Machine:
 
         Many narrow runs do more than a few wide ones, so only the cores that are left over widen them.
         """
-        asked, given, slots = [], [], list(taken)
-        for config in configs:
-            narrow = within_cores(config, self._fewest_cores(config))
-            slot = _slot(narrow, self._best_gpu(narrow, slots))
-            has_room = len(slots) < self.slots if self.slots else self._holds([*slots, slot])
-            if slots and not has_room:  # An idle machine takes any run.
-                break
-            asked.append(config)
-            given.append(narrow)
-            slots.append(slot)
-        others, slots = slots[: len(taken)], slots[len(taken) :]
+        asked, slots, _ = self._admitted(configs, taken)
+        given = [within_cores(config, self._fewest_cores(config)) for config in asked]
         for cores in range(2, self.cores + 1):
             for index, config in enumerate(asked):
-                if sum(slot.cores for slot in (*others, *slots)) >= self.cores:
+                if sum(slot.cores for slot in (*taken, *slots)) >= self.cores:
                     break
                 wide = within_cores(config, cores)
                 widened = [*slots[:index], _slot(wide, slots[index].gpu), *slots[index + 1 :]]
-                if busy_cores(wide) > slots[index].cores and self._holds([*others, *widened]):
+                if busy_cores(wide) > slots[index].cores and not self._shortage([*taken, *widened]):
                     given[index], slots = wide, widened
         return list(zip(given, slots, strict=True))
+
+    def limit(self, configs: Iterable[Config]) -> str | None:
+        """What keeps more of these runs from starting at once. None if they all start."""
+        return self._admitted(configs, [])[2]
 
     def gpus_for(self, config: Config) -> Sequence[Gpu]:
         if config.device == "cpu":
@@ -119,23 +114,46 @@ class Machine:
         gpus = [Gpu(gpu.id, max(gpu.memory, _taken_of(gpu, taken))) for gpu in self.gpus]
         return replace(self, memory=max(self.memory, sum(slot.memory for slot in taken)), gpus=gpus)
 
+    def _admitted(
+        self, configs: Iterable[Config], taken: Sequence[Slot]
+    ) -> tuple[list[Config], list[Slot], str | None]:
+        """The runs that start, their narrowest slots, and what the next one lacks."""
+        admitted: list[Config] = []
+        slots: list[Slot] = []
+        for config in configs:
+            narrow, others = within_cores(config, self._fewest_cores(config)), [*taken, *slots]
+            slot = _slot(narrow, self._best_gpu(narrow, others))
+            if self.slots:
+                lack = "launcher.slots" if len(others) >= self.slots else None
+            else:
+                lack = self._shortage([*others, slot])
+            if others and lack:  # An idle machine takes any run.
+                return admitted, slots, lack
+            admitted.append(config)
+            slots.append(slot)
+        return admitted, slots, None
+
     def _fewest_cores(self, config: Config) -> int:
         """A GPU run mostly waits for SciPy, so a core for each of many runs would mostly be idle."""
         waits = config.device != "cpu" and config.uses_scipy and config.imputation.workers == "auto"
         return min(_CORES_PER_EMULATOR_THREAD, max(self.cores // (self.slots or 1), 1)) if waits else 1
 
     def _best_gpu(self, config: Config, taken: Sequence[Slot]) -> str | None:
+        needed = footprint(config).gpu_memory
+
         def crowding(gpu: Gpu) -> tuple[bool, int, int]:
             room = gpu.memory - _taken_of(gpu, taken)
-            return room < footprint(config).gpu_memory, sum(slot.gpu == gpu.id for slot in taken), -room
+            return room < needed, sum(slot.gpu == gpu.id for slot in taken), -room
 
         return min(gpus, key=crowding).id if (gpus := self.gpus_for(config)) else None
 
-    def _holds(self, slots: Sequence[Slot]) -> bool:
-        has_memory = sum(slot.memory for slot in slots) <= self.memory and all(
-            _taken_of(gpu, slots) <= gpu.memory for gpu in self.gpus
-        )
-        return sum(slot.cores for slot in slots) <= self.cores and (has_memory or self.slots is not None)
+    def _shortage(self, slots: Sequence[Slot]) -> str | None:
+        if self.slots is None:
+            if any(_taken_of(gpu, slots) > gpu.memory for gpu in self.gpus):
+                return "GPU memory"
+            if sum(slot.memory for slot in slots) > self.memory:
+                return "memory"
+        return "cores" if sum(slot.cores for slot in slots) > self.cores else None
 
 
 def _slot(config: Config, gpu: str | None) -> Slot:

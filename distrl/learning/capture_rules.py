@@ -1,17 +1,36 @@
 """Seeing, without a GPU, what a CUDA graph would freeze or fail on."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from distrl.networks.network import tensors_of
 
 
-class NoHostData(TorchFunctionMode):
+@contextmanager
+def no_host_data() -> Iterator[None]:
+    """Makes functions on meta tensors fail wherever a graph would need data from the host."""
+    with _NoTensorsFromNumbers(), _OnlyMetaTensors():
+        yield
+
+
+class _OnlyMetaTensors(TorchDispatchMode):
+    """Meta tensors mix silently with a CPU's, where a graph would fail or freeze the value."""
+
+    def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = operation(*args, **(kwargs or {}))
+        if any(isinstance(leaf, Tensor) and not leaf.is_meta for leaf in tree_leaves((args, kwargs, result))):
+            raise RuntimeError(f"{operation} uses a tensor that is on the CPU")
+        return result
+
+
+class _NoTensorsFromNumbers(TorchFunctionMode):
     """Making a tensor from Python numbers copies them from the host, which meta tensors do not reveal."""
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

@@ -13,9 +13,9 @@ from distrl.agents.base import Agent, of_action
 from distrl.build import build_agent, build_network
 from distrl.configs.schema import Config
 from distrl.envs import Emulators, make_emulators
-from distrl.errors import DistrlError
+from distrl.errors import DistrlError, machine_fault
 from distrl.extensions import Batch, Extension
-from distrl.learning.capture_rules import NoHostData, first_change
+from distrl.learning.capture_rules import first_change, no_host_data
 from distrl.learning.rehearsal import BATCH, Rehearsal
 from distrl.maths.particles import Particles, back_up, equally_weighted
 from distrl.networks import Network
@@ -24,7 +24,8 @@ from distrl.replay import Transitions
 _AXES_ADVICE = "It must take any leading axes: index with [..., i]"
 _STATIC_ADVICE = (
     "A CUDA graph cannot wait for a value or change a shape: avoid .item(), .cpu(), .numpy(), `if tensor` "
-    "and boolean indexing (use torch.where), and keep constants with register_buffer"
+    "and boolean indexing (use torch.where), keep constants with register_buffer, and give each new "
+    "tensor a device"
 )
 
 
@@ -49,7 +50,7 @@ def check(config: Config, capturable: bool = True) -> None:
                 copy.deepcopy(network).to("meta"),
                 observation.to("meta"),
             )
-            with NoHostData():
+            with no_host_data():
                 _rehearse(*on_meta, emulators.num_actions)
         if capturable or config.extensions:
             _check_updates(config, emulators, capturable)
@@ -65,7 +66,7 @@ def _check_updates(config: Config, emulators: Emulators, capturable: bool) -> No
     if not capturable:
         return
     functions = _watched(Rehearsal(config, emulators, "meta")).captured_functions()
-    with NoHostData(), _calling("an update", torch.device("meta")):
+    with no_host_data(), _calling("an update", torch.device("meta")):
         for function in functions:
             function()
     if change := first_change(rehearsal.captured_functions(), rehearsal.modules()):
@@ -172,6 +173,8 @@ def _calling(name: str, device: torch.device, advice: str = _AXES_ADVICE) -> Ite
     try:
         yield
     except (RuntimeError, TypeError, IndexError, ValueError) as error:
+        if machine_fault(error):
+            raise
         cause = str(error).partition("\n")[0]
         advice = _STATIC_ADVICE if device.type == "meta" else advice
         raise DistrlError(f"{name} failed: {cause}. {advice}".rstrip()) from error

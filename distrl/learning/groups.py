@@ -1,5 +1,8 @@
 """The trained parameters, in groups that each have an optimiser."""
 
+import math
+from collections.abc import Mapping
+from itertools import accumulate
 from typing import Any
 
 import torch
@@ -9,18 +12,22 @@ from distrl.configs.checks import own_optimizers
 from distrl.configs.schema import OptimizerConfig
 from distrl.extensions import Context
 from distrl.learning.optimizers import OPTIMIZERS, Optimizer
-from distrl.state import TensorState, copy_each
+from distrl.state import copy_each, copy_into
+
+_ALIGNMENT = 64  # In floats. cuDNN and cuBLAS read 16 bytes at a time, and can crash on a misaligned weight.
 
 
-class ParameterGroups(TensorState):
+class ParameterGroups:
     """An extension with an `optimizer` section has a group of its own. The rest are the network's group.
 
-    A group's weights are views of one flat vector, so clipping and a step are single passes.
+    A group's weights are views of one flat vector, so clipping and a step are single passes. Zeros lie
+    between the weights to align them, and the saved state leaves those out.
     """
 
     def __init__(self, context: Context) -> None:
         self._weights = weights = context.weights
         self.optimizers: dict[str, Optimizer] = {}
+        self._spans: dict[str, list[slice]] = {}  # By group, where each weight lies in the flat vector.
         self._flat_gradients: list[Tensor] = []
         self._gradients: list[Tensor] = []
         self._used: list[Tensor] = []  # What the loss was computed with: in bf16, rounded copies.
@@ -58,25 +65,43 @@ class ParameterGroups(TensorState):
         return all(optimizer.weights.isfinite().all() for optimizer in self.optimizers.values())
 
     def state_dict(self) -> dict[str, Any]:
-        return {name: optimizer.state_dict() for name, optimizer in self.optimizers.items()}
+        return {
+            name: {
+                key: torch.cat([flat[span] for span in self._spans[name]]) if flat.dim() else flat
+                for key, flat in optimizer.state_dict().items()
+            }
+            for name, optimizer in self.optimizers.items()
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        unpadded = self.state_dict()
+        copy_into(unpadded, state)
+        for name, spans in self._spans.items():
+            for key, flat in self.optimizers[name].state_dict().items():
+                if flat.dim():
+                    pieces = [flat[span] for span in spans]
+                    copy_each(pieces, unpadded[name][key].split([len(piece) for piece in pieces]))
 
     def _add(self, name: str, group: list[Any], config: OptimizerConfig, lr: Tensor | None = None) -> None:
         group = [weight for weight in group if weight.requires_grad]
         if config.weight_decay:  # It spares biases, so those come last.
             group.sort(key=lambda weight: weight.dim() < 2)
-        flat = group[0].new_empty(sum(weight.numel() for weight in group))
-        for weight, view in zip(group, _views(flat, group), strict=True):
+        starts = [0, *accumulate(math.ceil(weight.numel() / _ALIGNMENT) * _ALIGNMENT for weight in group)]
+        flat = group[0].new_zeros(starts[-1])
+        spans = [slice(start, start + weight.numel()) for start, weight in zip(starts, group, strict=False)]
+        for weight, view in zip(group, _views(flat, spans, group), strict=True):
             weight.data = view.copy_(weight.detach())
-        decayed = sum(weight.numel() for weight in group if weight.dim() >= 2)
+        decayed = starts[sum(weight.dim() >= 2 for weight in group)]
         self.optimizers[name] = OPTIMIZERS[config.name](flat, config, lr, decayed)
+        self._spans[name] = spans
         self._flat_gradients.append(torch.zeros_like(flat))
-        self._gradients += _views(self._flat_gradients[-1], group)
+        self._gradients += _views(self._flat_gradients[-1], spans, group)
         self._used += [self._rounded.get(weight, weight) for weight in group]
 
 
-def _views(flat: Tensor, weights: list[Tensor]) -> list[Tensor]:
+def _views(flat: Tensor, spans: list[slice], weights: list[Tensor]) -> list[Tensor]:
     """Pieces of `flat` laid out as `weights` are, channels-last included."""
-    pieces = flat.split([weight.numel() for weight in weights])
     return [
-        piece.as_strided(weight.shape, weight.stride()) for piece, weight in zip(pieces, weights, strict=True)
+        flat[span].as_strided(weight.shape, weight.stride())
+        for span, weight in zip(spans, weights, strict=True)
     ]

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -32,12 +33,13 @@ class Rehearsal:
         self.context = context = build_context(config, emulators)
         replay = Replay(config, emulators.frame_space, context.device, context.later_steps, context.schedules)
         self.learner = Learner(context, replay)
-        most = 256 if replay.frames.dtype == torch.uint8 else 1
-        frames = (most * torch.rand(replay.frames.shape, device=device)).to(replay.frames.dtype)
+        space, rounds = emulators.frame_space, replay.frames.rounds
+        most = 256 if space.dtype == np.uint8 else 1
+        replay.frames.write(0, most * np.random.default_rng(0).random((rounds, 1, *space.shape)))
         one = torch.ones(1, device=device)
-        for row, frame in enumerate(frames):
+        for row in range(rounds):
             action = (one * (row % emulators.num_actions)).long()
-            replay.add(frame, one * (row % 2), one.bool(), one * row == 0, action)
+            replay.add(one * (row % 2), one.bool(), one * row == 0, action)
         self.observation = replay.sample(BATCH).observation
 
     @torch.no_grad()

@@ -49,6 +49,7 @@ class Targets:
         self._pool = None if solver is None else SolverPool(solver, int(config.imputation.workers))
         self._solved = torch.zeros(self._size, context.agent.num_statistics, device=device)
         self._graphed_stage = Graphed(self.stage, device, config.cuda_graphs)
+        self._frame_moves = replay.frames.moves
         self._graphed_back_up = Graphed(self.back_up, device, config.cuda_graphs)
 
     def follows_a_copy(self, updates: int) -> bool:
@@ -128,6 +129,9 @@ class Targets:
             self._pool.close()
 
     def _start_block(self, updates: int) -> None:
+        if self._frame_moves != self._replay.frames.moves:
+            self._frame_moves = self._replay.frames.moves
+            self._graphed_stage.start_again()
         self._graphed_stage(derive_seed(self._context.config.seed, "stage", updates))
         self._is_staged = True
         self._submit()

@@ -65,7 +65,7 @@ class Actor(TensorState):
         explores = torch.rand_like(epsilon) < epsilon
         torch.where(explores, torch.randint_like(greedy, self._num_actions), greedy, out=self._action.device)
         if self._replay is not None:
-            self._replay.add(frame, reward, continues, first, self._action.device)
+            self._replay.add(reward, continues, first, self._action.device)
 
     def state_dict(self) -> dict[str, Any]:
         return {"observation": self.observation}

@@ -18,6 +18,7 @@ from distrl.envs import make_emulators
 from distrl.errors import DistrlError
 from distrl.extensions import Anneal, Context
 from distrl.games import module_of
+from distrl.hardware.settings import full_fp32
 from distrl.hardware.sharing import resolve_auto
 from distrl.maths import Particles, risk
 from distrl.runs import RunFolder
@@ -74,6 +75,7 @@ class Policy:
         """The greedy action [B]."""
         return self.action_values(observations, risk).argmax(-1)
 
+    @full_fp32()
     def action_values(self, observations: ArrayLike | Tensor, risk: str = "mean") -> Tensor:
         """[B, A]. `risk` is "mean", "cvar:LEVEL" or "expectile:LEVEL"."""
         measure, statistics = risk_measure(risk), self._statistics(observations)
@@ -81,10 +83,12 @@ class Policy:
             return self._context.action_values(statistics, training=False)
         return measure(self._agent.impute(statistics))
 
+    @full_fp32()
     def distributions(self, observations: ArrayLike | Tensor) -> Particles:
         """Each action's predicted distribution of the discounted, clipped return: [B, A, N]."""
         return self._agent.impute(self._statistics(observations))
 
+    @full_fp32()
     def predict(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Particles]:
         """The mean [B] and the distribution [B, N] of one action each, which spares SciPy the others."""
         statistics = of_action(self._statistics(observations), actions.to(self.config.device))

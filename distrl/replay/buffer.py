@@ -10,10 +10,11 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from distrl.configs.schema import Config
+from distrl.replay.frames import Frames, PlainFrames
 from distrl.replay.samplers import PrioritizedSampler, Sampler
+from distrl.replay.sizes import expected_shares, is_image
+from distrl.replay.tiles import TiledFrames
 from distrl.state import TensorState
-
-_BYTES_BESIDE_FRAME = 8 + 4 + 1 + 1 + 8  # Action, reward, continues, age and sampling weight.
 
 
 class Transitions(NamedTuple):
@@ -25,16 +26,13 @@ class Transitions(NamedTuple):
     slot: Tensor  # [B]
 
 
-def replay_bytes(transitions: int, frame_space: Box) -> int:
-    return transitions * (frame_space.low.nbytes + _BYTES_BESIDE_FRAME)
-
-
 class Replay(TensorState):
     """A row of the ring is one step of all E emulators, so slot i + E follows slot i in its game.
 
     A slot holds a frame, what arrived with it (reward, continues) and the action then taken. A game's last
-    frame has a slot too, which is bootstrapped from and never sampled. `state_dict` leaves out `frames`,
-    which a checkpoint stores in segments.
+    frame has a slot too, which is bootstrapped from and never sampled. A round is stored by `add`, which a
+    graph captures, and by `frames.write`, which is the host's work. `state_dict` leaves out `frames`, which a
+    checkpoint stores in segments.
     """
 
     def __init__(
@@ -54,11 +52,11 @@ class Replay(TensorState):
         rows = math.ceil(config.replay.capacity / envs) + self._horizon + stack - 1
         self._size = size = rows * envs
 
-        # One slot more holds the blank frame that pads a game's first stacks.
-        dtype = torch.from_numpy(frame_space.low).dtype
-        self._frames = torch.empty(size + 1, *frame_space.shape, dtype=dtype, device=device)
-        self._frames[size] = 0
-        self.frames = self._frames[:size].unflatten(0, (rows, envs))
+        self.frames: Frames = (
+            TiledFrames(frame_space, rows, envs, device, expected_shares(config.game).new_tiles)
+            if is_image(frame_space)
+            else PlainFrames(frame_space, rows, envs, device)
+        )
         self._action = torch.zeros(size, dtype=torch.int64, device=device)
         self._reward = torch.zeros(size, device=device)
         self._continues = torch.zeros(size, dtype=torch.bool, device=device)
@@ -80,13 +78,12 @@ class Replay(TensorState):
             PrioritizedSampler(size, device, config.replay) if prioritized else Sampler(size, device)
         )
 
-    def add(self, frame: Tensor, reward: Tensor, continues: Tensor, first: Tensor, action: Tensor) -> None:
-        """Writes one row. Every argument is [E, ...]."""
+    def add(self, reward: Tensor, continues: Tensor, first: Tensor, action: Tensor) -> None:
+        """Writes all of one row but its frames. Every argument is [E]."""
         slots = self._next_slots
         around = (slots + self._around_a_row).remainder_(self._size)
         previous, following, after_completed = around[:3]
         age = self._age[previous].add_(1).clamp_(max=self._stack).masked_fill_(first, 0)
-        self._frames.index_copy_(0, slots, frame)
         self._action.index_copy_(0, slots, action)
         self._reward.index_copy_(0, slots, reward.clamp(-self._reward_clip, self._reward_clip))
         self._continues.index_copy_(0, slots, continues)
@@ -146,5 +143,5 @@ class Replay(TensorState):
     def _observations(self, slots: Tensor) -> Tensor:
         """[...] -> [..., stack, *frame]"""
         sources = slots[..., None].sub(self._steps_back, alpha=self._envs).remainder_(self._size)
-        sources.masked_fill_(self._steps_back > self._age[slots][..., None], self._size)
-        return self._frames.index_select(0, sources.flatten()).unflatten(0, sources.shape)
+        sources.masked_fill_(self._steps_back > self._age[slots][..., None], self.frames.blank_slot)
+        return self.frames.read(sources.flatten()).unflatten(0, sources.shape)

@@ -7,9 +7,7 @@ from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 
-import torch
-
-from distrl.errors import RunFailed, notice
+from distrl.errors import ReplayOutgrewMemory, RunFailed, machine_fault, notice
 from distrl.playing.evaluation import Evaluator
 from distrl.runs import Record, Result, RunFolder, Save, kept
 from distrl.runs.record import Status
@@ -85,14 +83,14 @@ class Loop:
             except _CallbackRaised as stop:
                 self._write_record("stopped")
                 raise stop.error from stop.error.__cause__
-            except (OSError, RunFailed, torch.OutOfMemoryError) as error:
-                self._record_failure(str(error))
+            except Exception as error:
+                cause = str(error) if isinstance(error, OSError | RunFailed) else machine_fault(error)
+                self._record_failure(cause or f"{type(error).__name__}: {error}")
+                if cause is None:
+                    raise
                 saved = self._checkpoint.last.rounds * self._trainer.frames_per_round
                 left = f"The checkpoint at {saved:,} frames is kept" if saved else "Nothing was saved yet"
-                raise RunFailed(f"{self._folder.path} stopped: {error}. {left}") from error
-            except Exception as error:
-                self._record_failure(f"{type(error).__name__}: {error}")
-                raise
+                raise RunFailed(f"{self._folder.path} stopped: {cause}. {left}") from error
         return None if finished else self._stop.signal
 
     def _is_closed_early(self) -> bool:
@@ -119,7 +117,11 @@ class Loop:
                 and trainer.rounds > self._checkpoint.last.rounds
             ):
                 self._save()
-            timestep = trainer.step()
+            try:
+                timestep = trainer.step()
+            except ReplayOutgrewMemory:
+                self._save()
+                raise
             self._journal.add_training_step(timestep)
             self._keep_if_due()
             self._progress.advance(trainer.frames, timestep)

@@ -52,7 +52,10 @@ class Trainer:
         )
 
     def step(self) -> Timestep:
-        self.actor.begin(self.games.timestep, self.epsilon, derive_seed(self.config.seed, "act", self.rounds))
+        timestep = self.games.timestep
+        self.replay.frames.make_room()  # Before anything changes, so that a run that lacks it can be saved.
+        self.actor.begin(timestep, self.epsilon, derive_seed(self.config.seed, "act", self.rounds))
+        self.replay.frames.write(self.rounds, timestep.frame[None])  # A GPU is choosing actions meanwhile.
         self.rounds += 1
         self.replay.sampler.anneal(self.frames)
         if self.context.extensions:
@@ -72,6 +75,12 @@ class Trainer:
         self.rounds = state["rounds"]
         for name, part in self._parts().items():
             part.load_state_dict(state[name])
+
+    def copy_from(self, other: "Trainer") -> None:
+        """Takes on all of its state, frames included."""
+        self.load_state_dict(other.state_dict())
+        oldest = max(other.rounds - other.replay.frames.rounds, 0)
+        self.replay.frames.write(oldest, other.replay.frames.played(oldest, other.rounds))
 
     def close(self) -> None:
         self.learner.targets.close()

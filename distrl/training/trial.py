@@ -4,6 +4,7 @@ import gc
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,13 @@ from distrl.envs import Emulators
 from distrl.envs.emulators import Outcome
 from distrl.errors import DistrlError, first_line
 from distrl.hardware.graphs import WARM_UP_CALLS
+from distrl.hardware.settings import kernel_choice
 from distrl.runs.settings import flatten
 from distrl.training.trainer import Trainer
 
 _BLOCK_UPDATES = 2
 _REPLAYS = 3  # The first replay repeats the captured call, so only later ones show a frozen number.
-_TOLERANCE = 0.05  # Of the step that a tensor takes. Kernels that add in any order differ by far less.
+_TOLERANCE = 0.05  # Of the step that a tensor takes.
 
 
 class MadeUpEmulators:
@@ -82,8 +84,7 @@ def errors(reference: Trainer, subject: Trainer, move: Callable[[Trainer], objec
     Both start from the reference's state, so that rounding never builds up.
     """
     state = reference.state_dict()
-    subject.load_state_dict(state)
-    subject.replay.frames.copy_(reference.replay.frames)
+    subject.copy_from(reference)
     before = {name: tensor.to(torch.float32, copy=True) for name, tensor in _tensors(state).items()}
     move(reference)
     move(subject)
@@ -107,35 +108,55 @@ def worst(shares: Mapping[str, float], tolerance: float) -> str | None:
 
 def graph_fault(config: Config, emulators: Emulators) -> str | None:
     """What goes wrong when this run's acting and updates are captured as graphs, if anything."""
-    fault = _compare_graphs(config, emulators)
+    # Kernels that add in any order differ in their last bits, which Adam can magnify to a third of a step.
+    with kernel_choice(repeatable=True, strictly=config.deterministic):
+        fault = _compare_graphs(config, emulators)
     gc.collect()  # The run may need all of the memory that the trainers and their graphs took.
     torch.cuda.empty_cache()
     return fault
 
 
+class _FailedWithGraphs(Exception):
+    """From a move that had just succeeded eagerly."""
+
+
 def _compare_graphs(config: Config, emulators: Emulators) -> str | None:
     eager, graphed = (trial_trainer(replace(config, cuda_graphs=flag), emulators) for flag in (False, True))
     fill(eager)
+
+    def blamed(move: Callable[[Trainer], object], trainer: Trainer) -> None:
+        try:
+            _finish(move, trainer)
+        except Exception as error:
+            if trainer is eager:
+                raise
+            # A broken capture raises again as it ends, and the first error names the cause.
+            cause = error.__context__ if "due to a previous error" in str(error) else None
+            raise _FailedWithGraphs(first_line(cause or error)) from error
+
     try:
         for _ in range((WARM_UP_CALLS + _REPLAYS) * _BLOCK_UPDATES):
             for move in (Trainer.step, learn):
-                if found := worst(errors(eager, graphed, move), _TOLERANCE):
+                if found := worst(errors(eager, graphed, partial(blamed, move)), _TOLERANCE):
                     return f"a CUDA graph's replay differs from eager: {found}"
-    except Exception as error:
-        # A broken capture raises again as it ends, and the first error names the cause.
-        cause = error.__context__ if "due to a previous error" in str(error) else None
-        fault = f"capturing a CUDA graph failed: {first_line(cause or error)}"
+    except _FailedWithGraphs as cause:
+        fault = f"capturing a CUDA graph failed: {cause}"
         _require_eager(eager, fault)
         return fault
     return None
+
+
+def _finish(move: Callable[[Trainer], object], trainer: Trainer) -> None:
+    """A GPU reports a kernel's crash only when it is next waited for, which must not be in another's move."""
+    move(trainer)
+    trainer.learner.is_finite()
 
 
 def _require_eager(eager: Trainer, fault: str) -> None:
     """Some failed captures leave the device unusable for the rest of the process."""
     try:
         eager.step()
-        learn(eager)
-        eager.learner.is_finite()  # It waits for the device.
+        _finish(learn, eager)
     except Exception as error:
         raise DistrlError(
             f"{fault}. An eager update then failed too ({first_line(error)}): start with cuda_graphs=false"

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from distrl.benchmark.launchers import attempt, local
-from distrl.benchmark.planning import plan, speeds
+from distrl.benchmark.planning import machines, speeds
 from distrl.cli import main
 from tests.benchmark.support import TINY, read_lines
 
@@ -31,8 +31,8 @@ def machine(monkeypatch):
     """Makes the launcher see a machine without GPUs, of the given size."""
 
     def pretend(cores, memory=10**12):
-        monkeypatch.setattr(plan, "usable_cores", lambda: cores)
-        monkeypatch.setattr(plan, "available_memory", lambda: memory)
+        monkeypatch.setattr(machines, "usable_cores", lambda: cores)
+        monkeypatch.setattr(machines, "available_memory", lambda: memory)
         monkeypatch.setattr("torch.cuda.is_available", lambda: False)
 
     return pretend

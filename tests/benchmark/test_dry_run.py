@@ -1,13 +1,15 @@
 """What a dry run says that a sweep or a run will cost."""
 
+import json
 import re
 import shutil
+from dataclasses import asdict
 
 import pytest
 
 from distrl.benchmark.planning import speeds
 from distrl.cli import main
-from distrl.hardware.timings import Timings, save_timings
+from distrl.doctor.timings import Timings, save_timings
 from tests.benchmark.support import TINY
 
 # A run of `preset=paper` trains for 200M frames and evaluates for 100M: at these speeds, 10 hours and 1.
@@ -65,12 +67,123 @@ def test_too_few_workers_set_the_hours_and_are_named(dry_run):
     assert "SciPy" not in dry_run("launcher=slurm", "imputation=closed_form").err
 
 
-@pytest.mark.parametrize(("free", "warns"), [(20e9, True), (40e9, False)])
+@pytest.mark.parametrize(("free", "warns"), [(2e9, True), (20e9, False)])
 def test_a_disk_that_will_not_hold_the_peak(dry_run, monkeypatch, free, warns):
     usage = shutil.disk_usage("/")._replace(free=free)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
-    notices = dry_run("agents=dqn", "seeds=4", "launcher=slurm", "frames_per_second=1000").err
-    assert ("use a larger disk" in notices) == warns  # Four replays of 7 GB.
+    notices = dry_run("agents=dqn", "games=enduro", "seeds=4", "launcher=slurm", "frames_per_second=1000").err
+    assert ("use a larger disk" in notices) == warns  # Four replays, of 7 GB each before compression.
+
+
+SERVER = ["machine.gpus=2", "machine.gpu_gb=80", "machine.cores=256", "machine.memory_gb=1000"]
+KNOWN_SPEED = "frames_per_second=1000"
+
+
+@pytest.mark.parametrize(
+    ("change", "at_once", "limit"),
+    [
+        ("machine.cores=5", 5, "cores"),
+        ("machine.gpu_gb=7", 4, "GPU memory"),
+        ("machine.memory_gb=10", 3, "memory"),
+        ("launcher.slots=7", 7, "launcher.slots"),
+    ],
+)
+def test_another_machines_plan_says_how_many_fit_and_what_limits_them(dry_run, change, at_once, limit):
+    printed = dry_run("agents=dqn", "seeds=20", KNOWN_SPEED, *SERVER, change).out
+    assert f"20 jobs, {at_once} at once, limited by {limit}\n" in printed
+    assert re.search(rf"dqn +cuda +20 .* {at_once} +{limit}\n", printed)
+
+
+@pytest.mark.parametrize("command", ["train", "benchmark"])
+def test_a_gpu_can_be_planned_for_without_one(command, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    monkeypatch.chdir(tmp_path)
+    assert main([command, "agent=dqn", "game=pong", "device=cuda", "--dry-run"]) == 0
+    printed = capsys.readouterr().out
+    assert "GB on its GPU" in printed and "give machine.gpu_gb" in printed and "at least" in printed
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "where", [["machine.gpu_gb=2.9"], ["launcher=slurm", "launcher.jobs_per_task=2", "machine.gpu_gb=5.8"]]
+)
+def test_the_games_that_do_not_fit_a_card_are_flagged(dry_run, where):
+    command = ["agents=dqn", "games=[pong,enduro]", KNOWN_SPEED, *where]
+    printed, notices = dry_run(*command)
+    assert "1 too large" in printed
+    assert re.search("dqn/enduro/seed0: .* GB of GPU memory.*lower replay.capacity", notices)
+    flagged = [line for line in dry_run(*command, "--full").out.splitlines() if "too large" in line]
+    assert len(flagged) == 1 and flagged[0].startswith("dqn/enduro/seed0")
+
+
+def test_a_task_that_no_node_holds_is_flagged(dry_run):
+    task = ["agents=dqn", KNOWN_SPEED, "launcher=slurm", "launcher.cpus=8"]
+    assert "more cores than the node has" in dry_run(*task, "machine.cores=4").err
+    assert not dry_run(*task, *SERVER).err
+
+
+@pytest.mark.parametrize(
+    ("sweep", "jobs"),
+    [(["experiment=rowland2019", "games=atari57"], 684), (["agents=dqn", "optimizer.lr=range(1,31)"], 30)],
+)
+def test_a_large_plan_fits_one_screen_unless_it_is_asked_for_in_full(dry_run, sweep, jobs):
+    command = [*sweep, KNOWN_SPEED, "machine.gpu_gb=24", "machine.cores=16"]
+    assert len("".join(dry_run(*command)).splitlines()) <= 24
+    assert dry_run(*command, "--full").out.count("/seed") == jobs
+
+
+def doctors_report(**changes):
+    hardware = {"free_memory": 10**11, "gpu_memory": [4 * 10**10] * 2}
+    return {"passed": True, "timings": asdict(A100) | changes, "hardware": hardware}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_another_machines_doctor_gives_its_speeds_and_sizes(dry_run, tmp_path, encoding):
+    (tmp_path / "doctor.json").write_text(json.dumps(doctors_report()), encoding)
+    command = ["agents=dqn", "seeds=2", f"machine.doctor={tmp_path}/doctor.json"]
+    printed = dry_run(*command).out
+    assert "about 11.0 wall hours, 22.0 GPU hours" in printed and "2 with 40.0 GB" in printed
+    assert "about 13.8 wall hours" in dry_run(*command, "machine.gpus=1").out
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        [],
+        {"timings": {}, "hardware": {}},
+        doctors_report(evaluation=0),
+        doctors_report(training={"dqn": "fast"}),
+        doctors_report(training=None),
+        doctors_report(sharing={"0": 1}),
+        doctors_report(cores=1.5),
+        doctors_report(solver_rows=float("nan")),
+    ],
+)
+def test_a_file_that_is_no_doctors_report_is_refused(report, tmp_path, capsys):
+    (tmp_path / "doctor.json").write_text(json.dumps(report))
+    assert main(["train", f"machine.doctor={tmp_path}/doctor.json", "--dry-run"]) == 2
+    assert "run `distrl doctor --json" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["machine.gpus=1"], "add --dry-run"),
+        (["machine.gpu=1", "--dry-run"], "Did you mean machine.gpus"),
+        (["machine.gpus=1.5", "--dry-run"], "whole number"),
+        (["machine.gpu_gb=8GB", "--dry-run"], "must be a number"),
+        (["machine.cores=0", "--dry-run"], "from 1 to"),
+        (["machine.gpus=0", "device=cuda", "--dry-run"], "raise machine.gpus"),
+        (["machine.gpus=2", "device=cuda:2", "--dry-run"], "raise machine.gpus"),
+        (["machine.doctor=nowhere.json", "--dry-run"], "is not a file"),
+    ],
+)
+@pytest.mark.parametrize("command", ["train", "benchmark"])
+def test_a_badly_described_machine_is_refused(command, arguments, words, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main([command, "game=pong", *arguments]) == 2
+    assert words in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
 
 
 def test_train_times_a_run_on_the_spot_and_counts_only_what_is_left(tmp_path, capsys, monkeypatch):

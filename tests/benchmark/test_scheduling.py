@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import pytest
 
-from distrl.benchmark.planning import plan
+from distrl.benchmark.planning import machines, plan
 from distrl.benchmark.status.states import read_statuses
 from distrl.cli import main
 from distrl.hardware.sharing import Gpu
@@ -157,15 +157,15 @@ def test_a_damaged_index_can_be_written_anew(benchmark, stand_in, sweep_dir, cap
 def test_gpus_are_named_as_cuda_visible_devices_names_them(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5, GPU-ab12")
     monkeypatch.setattr(subprocess, "run", lambda *_, **__: subprocess.CompletedProcess([], 0, "[70, 30]\n"))
-    assert plan.visible_gpus.__wrapped__() == [Gpu("5", 70), Gpu("GPU-ab12", 30)]
+    assert machines.visible_gpus.__wrapped__() == [Gpu("5", 70), Gpu("GPU-ab12", 30)]
 
 
 def test_six_jobs_on_two_slots_each_have_their_own_gpu_and_folder(benchmark, stand_in, monkeypatch):
-    monkeypatch.setattr(plan, "usable_cores", lambda: 16)
+    monkeypatch.setattr(machines, "usable_cores", lambda: 16)
     monkeypatch.setattr(
         plan, "with_device_and_precision", lambda config: replace(config, device="cuda", precision="bf16")
     )
-    monkeypatch.setattr(plan, "visible_gpus", lambda: [Gpu("3", 2 * 10**9), Gpu("5", 2 * 10**9)])
+    monkeypatch.setattr(machines, "visible_gpus", lambda: [Gpu("3", 2 * 10**9), Gpu("5", 2 * 10**9)])
     stand_in.order("hold-0")
     with ThreadPoolExecutor() as pool:
         status = pool.submit(benchmark, "seeds=6", "device=auto")

@@ -9,10 +9,11 @@ import torch
 from distrl.agents import DQN
 from distrl.cli import main
 from distrl.doctor import checks, examination, speeds
+from distrl.doctor.checks import RING_CAPACITY
+from distrl.doctor.timings import read_report, read_timings, timings_file
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
 from distrl.hardware import sharing
-from distrl.hardware.timings import read_timings, timings_file
 from distrl.learning.groups import ParameterGroups
 from distrl.learning.learner import Learner
 from distrl.networks import Network
@@ -53,7 +54,7 @@ def in_bf16(monkeypatch):
     monkeypatch.setattr(sharing, "has_fast_bf16", lambda device: True)
 
 
-def test_a_sound_machine_passes_and_its_timings_are_saved(capsys, monkeypatch):
+def test_a_sound_machine_passes_and_its_timings_are_saved(capsys, monkeypatch, tmp_path):
     monkeypatch.setattr(examination, "usable_cores", lambda: 2)
     monkeypatch.setattr(examination, "NUM_ENVS", (1, 2))
     status, report, found = doctor(capsys, monkeypatch, "--device", "cpu", "--seconds", "0.01")
@@ -64,6 +65,8 @@ def test_a_sound_machine_passes_and_its_timings_are_saved(capsys, monkeypatch):
     saved, timed = read_timings()["cpu"], report["timings"]
     assert (saved.training, saved.evaluation) == (timed["training"], timed["evaluation"])
     assert list(saved.training) == ["dqn"] and list(saved.sharing) == ["2"]
+    (tmp_path / "doctor.json").write_text(json.dumps(report))
+    assert read_report(tmp_path / "doctor.json").timings == saved
     assert list(timed["num_envs"]) == ["1", "2"]
     assert all(0 < speed < math.inf for speed in (saved.solver_rows, *timed["num_envs"].values()))
 
@@ -168,28 +171,32 @@ def test_graphs_pass_and_faulty_ones_fail(capsys, monkeypatch):
     assert "differs from eager" in said and "cuda_graphs=false" in said
 
 
-def test_a_ring_whose_late_rows_land_elsewhere_fails(capsys, monkeypatch):
+@pytest.mark.parametrize("deterministic", [False, True])
+def test_a_store_whose_late_tiles_land_elsewhere_fails_with_either_kind_of_kernel(
+    deterministic, capsys, monkeypatch
+):
     class Overflowing(Replay):
+        def __init__(self, config, *rest):
+            super().__init__(config, *rest)
+            self.overflows = config.deterministic == deterministic
+
         def add(self, *row):
             super().add(*row)
-            self.frames[1], self.frames[-1] = self.frames[-1], 0
-
-    class Misreading(Replay):
-        def transitions(self, slots):
-            read = super().transitions(slots)
-            return read._replace(observation=self.frames[0, :1, None].expand_as(read.observation))
+            if self.overflows:
+                self.frames._store_of_tiles[700_000:] = 0
 
     monkeypatch.setattr(checks, "Replay", Overflowing)
-    assert "not written where they belong" in only_failure(capsys, monkeypatch, "replay", "ring")
-    monkeypatch.setattr(checks, "Replay", Misreading)
     assert "is not what was written" in only_failure(capsys, monkeypatch, "replay", "ring")
 
 
-def test_a_ring_too_large_for_the_machine_is_skipped_with_what_fits(capsys, monkeypatch):
-    monkeypatch.setattr(checks, "RING_CAPACITY", 10**9)
+def test_the_checked_store_ends_beyond_what_32_bits_reach():
+    assert (RING_CAPACITY - 1000) * 84 * 84 > 2**31
+
+
+def test_a_ring_too_large_for_the_machine_is_skipped(capsys, monkeypatch):
+    monkeypatch.setattr("distrl.replay.tiles.available_memory", lambda: 10**6)
     status, _, found = doctor(capsys, monkeypatch, only="ring")
     assert status == 0 and found["replay"]["status"] == "skipped"
-    assert "lower replay.capacity" in found["replay"]["detail"]
 
 
 def test_a_resume_that_forgets_the_optimiser_fails(capsys, monkeypatch):

@@ -6,7 +6,15 @@ from distrl.configs.layers import group_options
 from distrl.hardware import graphs
 from distrl.tensor_files import deserialise, serialise
 from tests.hardware.graphs import RecordedGraph
-from tests.support import ATARI, assert_same_run, step_until, trainer_for
+from tests.support import (
+    ATARI,
+    Corridor,
+    assert_same_run,
+    held_frames,
+    restore_frames,
+    step_until,
+    trainer_for,
+)
 
 ON_GPU = [*ATARI, "device=cuda", "deterministic=true"]
 AGENTS = [f"agent={agent}" for agent in group_options("agent")] + ["imputation=closed_form"]
@@ -21,10 +29,10 @@ def final_weights(*overrides):
         *settings, "replay.capacity=400", "learning.update_every_frames=32", *overrides
     ) as trainer:
         step_until(trainer, 1600)
-        state, frames = deserialise(serialise(trainer.state_dict())), trainer.replay.frames.clone()
+        state, frames = deserialise(serialise(trainer.state_dict())), held_frames(trainer)
         step_until(trainer, 1700)
         trainer.load_state_dict(state)
-        trainer.replay.frames.copy_(frames)
+        restore_frames(trainer, frames)
         step_until(trainer, 2400)
         return trainer.weights.model()
 
@@ -34,8 +42,12 @@ def test_graphs_agree_with_eager(device, agent, monkeypatch):
     replayed = set()
 
     class Watched(graphs.GRAPHS.get(device, RecordedGraph)):
+        def __init__(self, function, device):
+            super().__init__(function, device)
+            self.function = function
+
         def replay(self):
-            replayed.add(id(self))
+            replayed.add(self.function)
             super().replay()
 
     monkeypatch.setitem(graphs.GRAPHS, device, Watched)
@@ -43,6 +55,38 @@ def test_graphs_agree_with_eager(device, agent, monkeypatch):
     assert not replayed
     assert_close(final_weights(f"device={device}", agent), eager, atol=0, rtol=0)
     assert len(replayed) == 4
+
+
+@pytest.mark.parametrize("device", [pytest.param("cuda", marks=pytest.mark.gpu), "cpu"])
+def test_graphs_follow_the_tiles_when_they_move(device, monkeypatch):
+    """The pictures turn to noise only once every graph is captured."""
+    captures = []
+
+    class Watched(graphs.GRAPHS.get(device, RecordedGraph)):
+        def capture(self):
+            captures.append(self)
+            super().capture()
+
+    class BlankAtFirst(Corridor):
+        shown = 0
+
+        def frames(self):
+            self.shown += 1
+            return super().frames() * (self.shown > 40)
+
+    def trained(*overrides):
+        settings = [*ON_GPU, f"device={device}", "agent=dqn", "num_envs=4", "learning.block_updates=1"]
+        settings += ["learning.start_frames=160", "replay.capacity=2000", *overrides]
+        with trainer_for(*settings, emulators=BlankAtFirst) as trainer:
+            step_until(trainer, 16 * 38)
+            assert trainer.replay.frames.moves == 0
+            step_until(trainer, 16 * 150)
+            assert trainer.replay.frames.moves > 0
+            return trainer.weights.model()
+
+    monkeypatch.setitem(graphs.GRAPHS, device, Watched)
+    assert_close(trained(), trained("cuda_graphs=false"), atol=0, rtol=0)
+    assert len(captures) > 4
 
 
 @pytest.mark.gpu

@@ -1,10 +1,13 @@
 """A run's protection from faulty graphs, shown with a CPU's stand-in for them."""
 
+import random
+
 import pytest
 import torch
 
 import distrl
 from distrl.agents import DQN
+from distrl.cli import main
 from distrl.configs.compose import compose_config
 from distrl.configs.layers import group_options
 from distrl.envs import make_emulators
@@ -70,6 +73,31 @@ def test_a_wait_for_the_device_is_seen(monkeypatch):
     pretend_graphs(monkeypatch)
     monkeypatch.setattr(DQN, "mean", lambda agent, statistics: statistics[..., 0] - statistics.max().item())
     assert "not permitted when stream is capturing" in fault_of(*DQN_RUN)
+
+
+def test_kernels_that_add_in_any_order_raise_no_false_alarm(monkeypatch):
+    pretend_graphs(monkeypatch)
+    loss, unseeded = DQN.loss, random.Random(0)
+
+    def unrepeatable_loss(agent, *arguments):
+        wobble = 1 if torch.are_deterministic_algorithms_enabled() else unseeded.uniform(0.5, 2)
+        return wobble * loss(agent, *arguments)
+
+    monkeypatch.setattr(DQN, "loss", unrepeatable_loss)
+    assert fault_of(*DQN_RUN) is None
+    assert not torch.are_deterministic_algorithms_enabled()
+
+
+@pytest.mark.parametrize("reported_by", ["update", "is_finite"])  # At once, or at the next wait for the GPU.
+def test_a_kernels_crash_is_not_blamed_on_graphs(reported_by, tmp_path, monkeypatch, capsys):
+    def crash(learner):
+        raise torch.AcceleratorError("CUDA error: misaligned address")
+
+    pretend_graphs(monkeypatch)
+    monkeypatch.setattr(Learner, reported_by, crash)
+    assert main(["train", *DQN_RUN, f"run_dir={tmp_path}"]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "the GPU failed" in line and "misaligned address" in line and "graph" not in line
 
 
 @pytest.fixture(scope="module")

@@ -72,18 +72,24 @@ def test_kept_networks_are_counted():
 def test_a_gpu_takes_the_replay_and_the_working_memory_off_the_host():
     on_cpu, on_gpu = needs("agent=iqn"), needs("agent=iqn", "device=cuda")
     assert on_cpu.gpu_memory == 0
-    assert min(on_cpu.memory, on_gpu.gpu_memory) > 7_056 * 10**6 + on_cpu.working_memory
+    assert min(on_cpu.memory, on_gpu.gpu_memory) > 4 * 98 * 10**6 + on_cpu.working_memory
     assert on_gpu.memory < 3 * 10**9
 
 
+def test_memory_and_disk_follow_the_game():
+    pong, enduro = (needs("agent=dqn", "device=cuda", f"game={game}") for game in ("pong", "enduro"))
+    assert pong.gpu_memory + 5e8 < enduro.gpu_memory < 4e9
+    assert 3 * pong.disk < enduro.disk < 7056e6 / 2
+
+
 def test_a_replay_that_will_not_fit_is_refused_with_one_that_would(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("distrl.hardware.memory.available_memory", lambda: 4_039_000_000)
+    monkeypatch.setattr("distrl.hardware.memory.available_memory", lambda: 800_000_000)
     assert main(["train", "device=cpu", f"run_dir={tmp_path}/run"]) == 2
     capacity = re.search(r"GB is free: lower replay.capacity to ([\d,]+)", capsys.readouterr().err)[1]
     fits = int(capacity.replace(",", ""))
     check_fits_here(resolve_auto(compose_config(["device=cpu", f"replay.capacity={fits}"])))
     with pytest.raises(DistrlError, match="GB of memory"):
-        check_fits_here(resolve_auto(compose_config(["device=cpu", f"replay.capacity={fits + 2}"])))
+        check_fits_here(resolve_auto(compose_config(["device=cpu", f"replay.capacity={fits + 1}"])))
     assert not (tmp_path / "run").exists()
 
 

@@ -63,7 +63,7 @@ def test_a_callers_switches_are_off_during_a_run_and_come_back(callers):
     def around_a_run():
         exec(callers)
         before = switches()
-        with settings.applied(config), settings._kernel_choice(repeatable=True):  # A GPU's part, too.
+        with settings.applied(config), settings.kernel_choice(repeatable=True):  # A GPU's part, too.
             during = switches()
         return before, during, switches()
 

@@ -6,7 +6,7 @@ import torch
 from gymnasium.spaces import Box
 
 from distrl.configs.schema import Config, ReplayConfig
-from distrl.replay import Replay, replay_bytes
+from distrl.replay import Replay
 
 CPU = torch.device("cpu")
 STAMP = Box(0, 1e6, (2,), np.float32)  # Each frame is (game, time), both counted from 1.
@@ -57,12 +57,12 @@ def test_after_every_insert_the_samples_are_exactly_a_naive_lists(envs, n_step):
     players = [play(rng, 1 + 1000 * env) for env in range(envs)]
     histories = [[] for _ in players]
     checked = 0
-    for count in range(1, 4 * len(replay.frames)):
+    for count in range(1, 4 * replay.frames.rounds):
         for history, player in zip(histories, players, strict=True):
             history.append(next(player))
-        replay.add(
-            **{key: torch.tensor([history[-1][key] for history in histories]) for key in histories[0][0]}
-        )
+        row = {key: torch.tensor([history[-1][key] for history in histories]) for key in histories[0][0]}
+        replay.frames.write(count - 1, row.pop("frame")[None].numpy())
+        replay.add(**row)
 
         end = count - n_step
         expected = {
@@ -75,13 +75,4 @@ def test_after_every_insert_the_samples_are_exactly_a_naive_lists(envs, n_step):
             rows = zip(*(field.tolist() for field in replay.sample(400)[:5]), strict=True)
             assert {str(list(row)) for row in rows} == expected
             checked += 1
-    assert checked > 2 * len(replay.frames)
-
-
-def test_a_million_transitions_take_under_7200_bytes_each():
-    space = Box(0, 255, (84, 84), np.uint8)
-    replay = Replay(Config(), space, torch.device("meta"))
-    parts = [*vars(replay).values(), *vars(replay.sampler).values()]
-    held = sum(part.nbytes for part in parts if isinstance(part, torch.Tensor) and part is not replay.frames)
-    assert 7056e6 < held <= 7200e6
-    assert replay_bytes(1_000_000, space) == pytest.approx(held, rel=1e-3)
+    assert checked > 2 * replay.frames.rounds

@@ -10,9 +10,11 @@ import time
 import tracemalloc
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 import torch
+from gymnasium.spaces import Box
 
 import distrl
 from distrl.cli import main
@@ -20,6 +22,7 @@ from distrl.envs import GameStreams
 from distrl.errors import DistrlError, RunFailed
 from distrl.maths import categorical
 from distrl.playing.evaluation import Evaluator, Scores
+from distrl.replay.tiles import TiledFrames
 from distrl.runs import RunFolder, Save
 from distrl.training import resume
 from distrl.training.storage import checkpoint
@@ -253,6 +256,32 @@ def test_a_damaged_checkpoint_is_named_and_left_alone(pattern, finished, unbroke
     assert_same_run(finished, unbroken)
 
 
+@pytest.mark.parametrize(
+    ("error", "words"),
+    [
+        (torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB"), "out of memory"),
+        (RuntimeError("DefaultCPUAllocator: can't allocate memory"), "out of memory"),
+        (MemoryError(), "out of memory"),
+        (torch.AcceleratorError("CUDA error: uncorrectable ECC error encountered"), "the GPU failed"),
+        (RuntimeError("cuDNN error: CUDNN_STATUS_EXECUTION_FAILED"), "the GPU failed"),
+    ],
+)
+@pytest.mark.parametrize(
+    "where", [(Trainer, "load_state_dict"), (Checkpoint, "load_frames"), (Trainer, "step")]
+)
+def test_the_machines_fault_is_not_blamed_on_the_checkpoint(
+    error, words, where, finished, monkeypatch, capsys
+):
+    def fail():
+        raise error
+
+    on_call(monkeypatch, *where, 1, fail)
+    assert main(command(finished, "frames=630")) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert words in line and "damaged" not in line
+    assert main(command(finished, "frames=630")) == 0
+
+
 def test_a_newer_format_is_refused(finished, capsys):
     (finished / "run.json").write_text(json.dumps({"format_version": 99}))
     assert main(command(finished)) == 2
@@ -269,11 +298,14 @@ def test_two_fresh_processes_agree_and_another_seed_does_not(unbroken, tmp_path)
 
 def test_saves_write_only_new_frames_and_never_copy_the_ring(tmp_path, monkeypatch):
     monkeypatch.setattr(checkpoint, "_SEGMENT_BYTES", 200_000)
-    ring = torch.randint(256, (500, 2, 84, 84), dtype=torch.uint8)
-    loaded, saver = torch.zeros_like(ring), Checkpoint(RunFolder(tmp_path))
+    played = torch.randint(256, (600, 2, 84, 84), dtype=torch.uint8).numpy()
+    space = Box(0, 255, (84, 84), np.uint8)
+    ring, loaded = (TiledFrames(space, 500, 2, torch.device("cpu"), new_share=1) for _ in range(2))
+    saver = Checkpoint(RunFolder(tmp_path))
+    ring.write(0, played[:450])
     saver.save({}, ring, Save(450))
     before = {file: file.stat().st_ino for file in tmp_path.glob("checkpoint/frames-*")}
-    ring[:100] //= 2
+    ring.write(450, played[450:])
 
     with torch.profiler.profile(profile_memory=True) as profile:
         tracemalloc.start()  # It sees Python's and NumPy's memory, and the profiler sees PyTorch's.
@@ -282,9 +314,9 @@ def test_saves_write_only_new_frames_and_never_copy_the_ring(tmp_path, monkeypat
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
 
-    assert torch.equal(loaded, ring)
-    assert peak < ring.nbytes / 5
-    assert max(event.cpu_memory_usage for event in profile.events()) < ring.nbytes / 5
+    assert np.array_equal(loaded.played(100, 600), played[100:])
+    assert peak < played[100:].nbytes / 5
+    assert max(event.cpu_memory_usage for event in profile.events()) < played[100:].nbytes / 5
     kept = [file for file in before if file.exists()]
     assert 0 < len(kept) < len(before)
     assert all(file.stat().st_ino == before[file] for file in kept)

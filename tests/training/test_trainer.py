@@ -8,11 +8,11 @@ from torch.testing import assert_close
 
 from distrl.configs.compose import compose_config, group_options
 from distrl.envs.emulators import Outcome
-from distrl.learning.capture_rules import NoHostData, Trace
+from distrl.learning.capture_rules import Trace, no_host_data
 from distrl.maths.particles import back_up
 from distrl.tensor_files import deserialise, serialise
 from distrl.training.trainer import Trainer
-from tests.support import ATARI, CARTPOLE, same_tensors, step_until, trainer_for
+from tests.support import ATARI, CARTPOLE, held_frames, restore_frames, same_tensors, step_until, trainer_for
 
 RAINBOWS_PARTS = [
     "learning.double_q=true",
@@ -164,7 +164,7 @@ def test_a_restored_trainer_goes_on_bit_for_bit(variant):
             first, 231 * step
         )  # In the middle of a block, with the next one staged and the ring wrapped.
         second.load_state_dict(deserialise(serialise(first.state_dict())))
-        second.replay.frames.copy_(first.replay.frames)
+        restore_frames(second, held_frames(first))
         before = first.weights.model()
         for trainer in (first, second):
             step_until(trainer, 330 * step)
@@ -192,7 +192,12 @@ def test_captured_functions_repeat_the_same_operations_on_the_same_memory(varian
         with Trace() as trace:
             for function in captured_functions(trainer):
                 function()
-        leaves = torch.utils._pytree.tree_leaves([trainer.state_dict(), trainer.weights.online.state_dict()])
+        state = trainer.state_dict()
+        # Their saved state is a copy, without the padding.
+        state["learner"]["optimizers"] = [
+            one.state_dict() for one in trainer.learner.groups.optimizers.values()
+        ]
+        leaves = torch.utils._pytree.tree_leaves([state, trainer.weights.online.state_dict()])
         return trace.operations, [leaf.data_ptr() for leaf in leaves if isinstance(leaf, torch.Tensor)]
 
     overrides, step = small(variant)
@@ -214,10 +219,42 @@ def test_captured_functions_need_no_values_on_the_host(overrides):
     config = compose_config(["preset=smoke", "imputation.workers=0", "precision=bf16", *overrides])
     config.device = "meta"
     trainer = Trainer(config, BlankFrames(config.num_envs))
-    with NoHostData(), Trace() as trace:
+    with no_host_data(), Trace() as trace:
         for function in captured_functions(trainer):
             function()
     assert len(trace.operations) > 100
+
+
+ON_HOST = torch.ones(4, 4)
+HOST_DATA = {
+    "a scalar": lambda x: x * ON_HOST[0, 0],
+    "indices": lambda x: x[torch.arange(2)],
+    "a matrix": lambda x: x @ ON_HOST,
+    "a copy to the device": lambda x: ON_HOST.to(x.device),
+    "random numbers": lambda x: x + torch.rand(()),
+}
+
+
+@pytest.mark.parametrize("kind", HOST_DATA)
+def test_a_tensor_on_the_host_fails_that_check(kind):
+    with pytest.raises(RuntimeError, match="on the CPU"), no_host_data():
+        HOST_DATA[kind](torch.ones(4, 4, device="meta"))
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+@pytest.mark.parametrize("agent", group_options("agent"))
+def test_every_weight_and_gradient_is_aligned_for_cudnn(agent, precision):
+    emulators = BlankFrames(8)
+    emulators.num_actions = 9  # An odd number of outputs is what would push the next weight off.
+    config = compose_config(
+        [f"agent={agent}", f"precision={precision}", "imputation.workers=0", "num_envs=8"]
+    )
+    config.device = "meta"
+    trainer = Trainer(config, emulators)
+    modules = [trainer.weights.master, trainer.weights.online, *trainer.context.extensions.values()]
+    tensors = [weight for module in modules for weight in module.parameters()]
+    tensors += trainer.learner.groups._gradients
+    assert {tensor.storage_offset() * tensor.itemsize % 256 for tensor in tensors} == {0}
 
 
 class BlankFrames(OneState):

@@ -4,10 +4,11 @@ import math
 from contextlib import suppress
 from pathlib import Path
 
-from distrl.benchmark.display import say
+from distrl.benchmark.display import printable, say, shown_hours
+from distrl.benchmark.planning.dry_run_options import DryRun
 from distrl.benchmark.planning.jobs import Job
-from distrl.benchmark.planning.needs import describe_needs, list_jobs
-from distrl.benchmark.planning.plan import Plan, Share, adopted, plan_here
+from distrl.benchmark.planning.needs import describe_needs, describe_node, list_jobs
+from distrl.benchmark.planning.plan import Plan, Share, adopted, plan_on_one_machine
 from distrl.benchmark.planning.speeds import Speed, Speedometer
 from distrl.benchmark.sweep_folder import SweepIndex, has_finished
 from distrl.configs.schema import Config
@@ -18,41 +19,41 @@ from distrl.scores.wording import count
 _FRAMES_A_GAME = 10_000  # Where evaluation counts games, whose length is not known beforehand.
 
 
-def describe_lone_run(config: Config, frames_per_second: float | None) -> None:
+def describe_lone_run(config: Config, options: DryRun) -> None:
     job = adopted(Job(str(config.run_dir), config.agent["name"], config))
     is_finished = has_finished(job.run, job.config.frames)
     say(f"run       {job.name}{': finished' * is_finished}")
-    plan = None if is_finished else plan_here([job], SweepIndex(), None, [])
-    describe_plan(plan, job.run.path.absolute(), frames_per_second)
+    plan = None if is_finished else plan_on_one_machine([job], SweepIndex(), None, [], options.machine)
+    describe_plan(plan, job.run.path.absolute(), options)
 
 
-def describe_plan(plan: Plan | None, folder: Path, frames_per_second: float | None) -> None:
+def describe_plan(plan: Plan | None, folder: Path, options: DryRun) -> None:
     if plan:
-        speeds, bases, warnings = _speeds(plan, frames_per_second)
+        speeds, bases, warnings = _speeds(plan, options)
         hours = [_hours(job, speed) for job, speed in zip(plan.jobs, speeds, strict=True)]
-        list_jobs(
-            plan,
-            [f"{'≥ ' * speed.is_ceiling}{_shown(its)}" for its, speed in zip(hours, speeds, strict=True)],
-        )
+        if plan.machine and not plan.is_here:
+            say("machine   another one, which is like this one in whatever no machine.* key says")
+        list_jobs(plan, hours, options.lists_every_job)
         describe_needs(plan, folder)
+        if not plan.machine:
+            describe_node(plan, options.machine)
         _describe_hours(plan, hours, "at least" if any(speed.is_ceiling for speed in speeds) else "about")
         if any(job.config.eval.episodes for job in plan.jobs):
             bases.append(f"evaluation games of at most {_FRAMES_A_GAME:,} frames")
-        say("based on  " + "\n          ".join(bases))
+        say("based on  " + "\n          ".join(map(printable, bases)))
         for warning in warnings:
             notice(warning)
-        try:
-            plan.check_fits()
-        except DistrlError as error:
-            notice(str(error))
+        if misfit := plan.misfit():
+            sharing = ". Fewer launcher.jobs_per_task would leave each more" * (plan.in_task > 1)
+            notice(printable(misfit) + sharing)
     say("This was a dry run: nothing was started or written.")
 
 
-def _speeds(plan: Plan, given: float | None) -> tuple[list[Speed], list[str], list[str]]:
+def _speeds(plan: Plan, options: DryRun) -> tuple[list[Speed], list[str], list[str]]:
     """Each job's speed, what the speeds rest on, and warnings."""
     gres = str(plan.resources.get("gres", "")).split(":")  # gpu:TYPE:COUNT, or gpu:COUNT.
-    speedometer = Speedometer(is_here=plan.machine is not None, gpu_type="".join(gres[1:-1]))
-    bases, warnings = [], []
+    speedometer = Speedometer(plan.is_here, "".join(gres[1:-1]), options.machine.timings)
+    given, bases, warnings = options.frames_per_second, [], []
 
     def speed_of(share: Share) -> Speed:
         speed = Speed(given, given, "the speed that you gave") if given else speedometer.without_solver(share)
@@ -60,7 +61,7 @@ def _speeds(plan: Plan, given: float | None) -> tuple[list[Speed], list[str], li
         if speed.is_ceiling:
             warnings.append(
                 "the job's speed on its device is not known, so the hours are a lower bound: run `distrl "
-                "doctor` there, or give frames_per_second=N"
+                "doctor` there and give its --json as machine.doctor=FILE, or give frames_per_second=N"
             )
         if not (solver := speedometer.solver_ceiling(share.config)):
             return speed
@@ -104,12 +105,11 @@ def _describe_hours(plan: Plan, hours: list[float], how: str) -> None:
     cores = sum(its * busy_cores(share.config) for its, share in jobs)
     if not plan.machine:  # A cluster charges for what a task asks for, used or not.
         task_hours = sum(max(hours[first:][: plan.in_task]) for first in range(0, len(hours), plan.in_task))
-        gpu = task_hours * int(str(plan.resources.get("gres", 0)).rpartition(":")[2])
+        gpu = task_hours * plan.gpus_a_task
         cores = task_hours * plan.resources["cpus_per_task"]
-    each = " to ".join(dict.fromkeys(map(_shown, (min(hours), max(hours)))))
+    each = " to ".join(dict.fromkeys(map(shown_hours, (min(hours), max(hours)))))
     say(f"time      {how} {each} hours a job, evaluation included")
-    say(f"in all    {how} {_shown(wall)} wall hours, {_shown(gpu)} GPU hours, {_shown(cores)} core hours")
-
-
-def _shown(hours: float) -> str:
-    return f"{hours:,.0f}" if hours >= 100 else f"{hours:.1f}" if hours >= 1 else f"{hours:.2g}"
+    totals = {"wall": wall, "GPU": gpu, "core": cores}
+    say(
+        f"in all    {how} {', '.join(f'{shown_hours(total)} {kind} hours' for kind, total in totals.items())}"
+    )

@@ -1,29 +1,78 @@
 """The cores, memory and disk that a plan takes, as text."""
 
 import shutil
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
-from distrl.benchmark.display import say, size, table
-from distrl.benchmark.planning.plan import Plan
+from distrl.benchmark.display import say, shown_hours, size, table
+from distrl.benchmark.planning.dry_run_options import Described
+from distrl.benchmark.planning.jobs import Job
+from distrl.benchmark.planning.machines import UNKNOWN_BYTES
+from distrl.benchmark.planning.plan import Plan, Share
 from distrl.errors import notice
 from distrl.hardware.memory import footprint
 from distrl.hardware.sharing import busy_cores
 from distrl.scores.wording import count
 
+_MOST_ROWS = 8
+_HEADINGS = (
+    "device",
+    "jobs",
+    "cores",
+    "workers",
+    "memory",
+    "GPU memory",
+    "disk",
+    "hours",
+    "at once",
+    "limit",
+)
 
-def list_jobs(plan: Plan, hours: list[str]) -> None:
-    headings = ("job", "device", "precision", "threads", "workers", "cores", "memory", "GPU memory", "disk")
-    rows = []
-    for job, (config, *_), its_hours in zip(plan.jobs, plan.shares, hours, strict=True):
-        counts, needs = (config.threads, config.imputation.workers, busy_cores(config)), footprint(config)
-        sizes = [size(amount) if amount else "-" for amount in (needs.memory, needs.gpu_memory, needs.disk)]
-        rows.append([job.name, config.device, config.precision, *map(str, counts), *sizes, its_hours])
-    say(f"\n{table([*headings, 'hours'], rows, text_columns=3)}\n")
+
+def list_jobs(plan: Plan, hours: list[float], every_job: bool) -> None:
+    """A row for each variant, or for each agent if that would fill the screen, unless `every_job` has one."""
+    has_few_variants = len({job.variant for job in plan.jobs}) <= _MOST_ROWS
+    heading = "job" if every_job else "variant" if has_few_variants else "agent"
+    labels: dict[str, Callable[[Job], str]] = {
+        "job": lambda job: job.name,
+        "variant": lambda job: job.variant,
+        "agent": lambda job: job.config.agent["name"],
+    }
+    kinds = defaultdict(list)
+    for job, share, its_hours in zip(plan.jobs, plan.shares, hours, strict=True):
+        kinds[labels[heading](job)].append((share, its_hours))
+    rows = [[label, *_cells(*map(list, zip(*jobs, strict=True)))] for label, jobs in kinds.items()]
+    say(f"\n{table([heading, *_HEADINGS], rows, text_columns=2)}")
+    if len(rows) < len(plan.jobs):
+        say("A row gives the most that one of its jobs needs. --full lists every job.")
+    say("")
+
+
+def _cells(shares: list[Share], hours: list[float]) -> list[str]:
+    configs, needs = [share.config for share in shares], [footprint(share.config) for share in shares]
+    devices = dict.fromkeys(f"{config.device} {config.precision}".removesuffix(" auto") for config in configs)
+    counts = (
+        len(shares),
+        max(map(busy_cores, configs)),
+        max(int(config.imputation.workers) for config in configs),
+    )
+    sizes = [max(getattr(one, name) for one in needs) for name in ("memory", "gpu_memory", "disk")]
+    fewest, misfits = min(shares, key=lambda share: share.at_once), sum(not share.fits() for share in shares)
+    return [
+        ", ".join(devices),
+        *(f"{number:,}" for number in counts),
+        *(size(amount) if amount else "-" for amount in sizes),
+        shown_hours(max(hours)),
+        *(["-", f"{misfits:,} too large"] if misfits else [f"{fewest.at_once:,}", fewest.limit or "-"]),
+    ]
 
 
 def describe_needs(plan: Plan, folder: Path) -> None:
     needs = [footprint(share.config) for share in plan.shares]
-    say(f"to run    {count(len(plan.jobs), 'job')}, {plan.at_once:,} at once")
+    at_first = " at first" * any(share.at_once != plan.at_once for share in plan.shares)
+    limit = f", limited by {plan.limit}" if plan.limit else ""
+    say(f"to run    {count(len(plan.jobs), 'job')}, {plan.at_once:,} at once{at_first}{limit}")
     memory = f"memory    up to {size(max(one.memory for one in needs))} a job"
     if gpu_memory := max(one.gpu_memory for one in needs):
         memory += f", and {size(gpu_memory)} on its GPU"
@@ -31,18 +80,42 @@ def describe_needs(plan: Plan, folder: Path) -> None:
         cores = sum(slot.cores for _, slot in machine.share(job.config for job in plan.jobs))
         excess = ", so the jobs will slow each other" if cores > machine.cores else ""
         say(f"cores     {cores} of {machine.cores}{excess}\n{memory}; {size(machine.memory)} free")
-        for gpu in machine.gpus:
-            say(f"GPU {gpu.id:<5} {size(gpu.memory)} free")
+        if cards := Counter(map(_card, (gpu.memory for gpu in machine.gpus))):
+            say(f"GPUs      {', '.join(f'{number} {card}' for card, number in cards.items())}")
     else:
         say(f"slurm     {', '.join(f'{key}={value}' for key, value in plan.resources.items())}\n{memory}")
 
     final = sum(one.disk for one in needs)
     peak = final + sum(sorted((one.running_disk - one.disk for one in needs), reverse=True)[: plan.at_once])
+    disk = f"disk      about {size(final)} at the end, and {size(peak)} on the way"
+    if plan.machine and not plan.is_here:
+        say(disk)
+        return
     free = shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free
-    say(f"disk      {size(final)} at the end, {size(peak)} on the way, before compression; {size(free)} free")
+    say(f"{disk}; {size(free)} free")
     if peak > free:
         notice(
-            f"the disk has {size(free)} free, and holds the peak of {size(peak)} only if the checkpoints "
-            f"compress {peak / max(free, 1):,.1f} times: use a larger disk, fewer jobs at once, or a smaller "
-            "replay.capacity"
+            f"the disk has {size(free)} free, and the jobs may need {size(peak)}: use a larger disk, fewer "
+            "jobs at once, or a smaller replay.capacity"
         )
+
+
+def describe_node(plan: Plan, node: Described) -> None:
+    """How a Slurm task and its jobs fit a node, as far as that has been described."""
+    if largest := max(footprint(share.config).gpu_memory for share in plan.shares):
+        if node.gpu_memory:
+            say(f"a card    of {size(node.gpu_memory)} holds {node.gpu_memory // largest:,} such jobs")
+        else:
+            say("a card    is of unknown size: give machine.gpu_gb to see whether the jobs fit")
+    task_memory = int(plan.resources.get("mem", "0G").removesuffix("G")) * 2**30
+    for kind, asked, there, shown in (
+        ("GPUs", plan.gpus_a_task, node.gpus, str),
+        ("cores", plan.resources["cpus_per_task"], node.cores, str),
+        ("memory", task_memory, node.memory, size),
+    ):
+        if there is not None and asked > there:
+            notice(f"a task asks for more {kind} than the node has: {shown(asked)} against {shown(there)}")
+
+
+def _card(memory: int) -> str:
+    return "of unknown size (give machine.gpu_gb)" if memory == UNKNOWN_BYTES else f"with {size(memory)} free"

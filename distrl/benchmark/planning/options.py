@@ -70,13 +70,13 @@ def read_switch(name: str, text: str) -> bool:
     return text.lower() == "true"
 
 
-def read_speed(text: str | None) -> float | None:
-    if text is None:
-        return None
-    speed = parse_value("frames_per_second", text, "write it without a comma")
-    if type(speed) not in (int, float) or not 0.001 <= speed <= 1e9:
-        raise DistrlError(f"frames_per_second must be a number from 0.001 to 1e9, not {text!r}")
-    return speed
+def read_number(name: str, text: str, least: float, most: float, whole: bool = False) -> float:
+    number = parse_value(name, text, "write it without a comma")
+    if type(number) not in ((int,) if whole else (int, float)) or not least <= number <= most:
+        raise DistrlError(
+            f"{name} must be a {'whole ' * whole}number from {least:,} to {most:,}, not {text!r}"
+        )
+    return number
 
 
 def _read(name: str, text: str, field: Field) -> Any:

@@ -1,19 +1,15 @@
 """Settling what each job runs on, and refusing what would fail, before the first job starts."""
 
-import json
 import math
-import os
-import subprocess
-import sys
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from itertools import repeat
 from typing import Any, NamedTuple
 
-import torch
-
+from distrl.benchmark.planning import machines
+from distrl.benchmark.planning.dry_run_options import Described
 from distrl.benchmark.planning.jobs import Job
 from distrl.benchmark.planning.options import SlurmOptions
 from distrl.benchmark.sweep_folder import SweepIndex
@@ -21,24 +17,20 @@ from distrl.build import foreign_classes
 from distrl.configs.schema import Config
 from distrl.errors import DistrlError
 from distrl.games import is_gymnasium_id
-from distrl.hardware.memory import check_fits, footprint
+from distrl.hardware.memory import footprint, lacking
 from distrl.hardware.sharing import (
-    Gpu,
     Machine,
     Slot,
     busy_cores,
     with_device_and_precision,
     within_allocation,
+    within_cores,
 )
-from distrl.machine import available_memory, usable_cores
 from distrl.training import resume
 from distrl.training.run import check_buildable
 
 _RECORDED_KEYS = ("threads", "device", "precision")  # They change a run's bits, so they are chosen once.
 _SLURM_MEMORY_MARGIN = 1.25  # Slurm kills a job that exceeds its request.
-_FREE_GPU_MEMORY = (
-    "import torch; print([torch.cuda.mem_get_info(gpu)[0] for gpu in range(torch.cuda.device_count())])"
-)
 
 
 class Share(NamedTuple):
@@ -47,54 +39,98 @@ class Share(NamedTuple):
     config: Config  # With its threads and workers counted.
     at_once: int
     on_one_device: int
+    limit: str | None  # What keeps more of them from running at once.
+    most_memory: int  # That it could have, here and on its GPU.
+    most_gpu_memory: int
+
+    def fits(self) -> bool:
+        needs = footprint(self.config)
+        return needs.memory <= self.most_memory and needs.gpu_memory <= self.most_gpu_memory
 
 
 class Plan(NamedTuple):
     jobs: list[Job]  # On this machine, `auto` in their workers and emulator threads stays until they start.
     shares: list[Share]  # One a job.
     at_once: int
+    limit: str | None
     machine: Machine | None = None  # None on a cluster, where each task asks for `resources`.
+    is_here: bool = False
     in_task: int = 1  # Jobs.
     resources: Mapping[str, Any] = {}
 
+    @property
+    def gpus_a_task(self) -> int:
+        return int(str(self.resources.get("gres", 0)).rpartition(":")[2])
+
+    def misfit(self) -> str | None:
+        """What the first job lacks that does not fit, and what would cure it."""
+        for job, share in zip(self.jobs, self.shares, strict=True):
+            if lack := lacking(share.config, share.most_memory, share.most_gpu_memory):
+                return f"{job.name}: {lack}"
+        return None
+
     def check_fits(self) -> None:
         """That every job fits on the machine at least alone, unless the user has set the slots."""
-        if self.machine is None or self.machine.slots is not None:
-            return
-        for job, share in zip(self.jobs, self.shares, strict=True):
-            on_gpu = max((gpu.memory for gpu in self.machine.gpus_for(job.config)), default=0)
-            try:
-                check_fits(share.config, self.machine.memory, on_gpu)
-            except DistrlError as error:
-                raise DistrlError(f"{job.name}: {error}. Set launcher.slots to try it anyway") from None
+        if self.machine and self.machine.slots is None and (misfit := self.misfit()):
+            raise DistrlError(f"{misfit}. Set launcher.slots to try it anyway")
 
 
-def plan_here(jobs: list[Job], index: SweepIndex, slots: int | None, taken: list[Slot]) -> Plan:
+def plan_on_one_machine(
+    jobs: list[Job],
+    index: SweepIndex,
+    slots: int | None,
+    taken: list[Slot],
+    described: Described | None = None,
+) -> Plan:
+    """Only a dry run has a `described`, and may plan for another machine."""
     jobs = [_with_recorded(job, index) for job in jobs]
-    jobs = [job._replace(config=with_device_and_precision(job.config)) for job in jobs]
+    configs = [job.config for job in jobs]
+    if is_here := described is None or not machines.is_elsewhere(described, configs):
+        configs = list(map(with_device_and_precision, configs))
+        machine = machines.this_machine(any(config.device != "cpu" for config in configs)).beside(taken)
+    else:
+        assert described is not None
+        machine = machines.other_machine(described, configs)
+        configs = [machines.with_device_of(machine, config) for config in configs]
+    machine = replace(machine, slots=slots)
+    jobs = [job._replace(config=config) for job, config in zip(jobs, configs, strict=True)]
     _check_buildable(jobs)
-    gpus = visible_gpus() if any(job.config.device != "cpu" for job in jobs) else []
-    machine = Machine(usable_cores(), available_memory(), gpus, slots).beside(taken)
-    kinds: dict[tuple[object, ...], Share] = {}
-    shares = []
-    for job in jobs:
-        kind = (job.variant, _family(job), job.config.threads, job.config.device, job.config.precision)
-        if kind not in kinds:
-            together = machine.share(repeat(job.config, max(len(jobs), len(taken))))
-            narrowest, slot = together[-1]
-            kinds[kind] = Share(narrowest, len(together), sum(other.gpu == slot.gpu for _, other in together))
-        shares.append(kinds[kind])
+    shares = _shares(jobs, machine, max(len(jobs), len(taken)))
     jobs = [
         _with_defaults(job, {"threads": share.config.threads})
         for job, share in zip(jobs, shares, strict=True)
     ]
     _settle(jobs, index)
-    for job in filter(_is_resumable, jobs):
+    for job in filter(_is_resumable, jobs if is_here else []):
         resume.resumed_config(job.config, job.run, job.run.read_record())  # Refuses a change of rounding.
-    return Plan(jobs, shares, len(machine.share(job.config for job in jobs)), machine)
+    configs = [job.config for job in jobs]
+    return Plan(jobs, shares, len(machine.share(configs)), machine.limit(configs), machine, is_here)
 
 
-def plan_on_slurm(jobs: list[Job], index: SweepIndex, options: SlurmOptions) -> Plan:
+def _shares(jobs: list[Job], machine: Machine, most_at_once: int) -> list[Share]:
+    """All the games of a kind get the same threads, so the one that needs most memory decides."""
+    kinds: dict[tuple[object, ...], list[Job]] = defaultdict(list)
+    for job in jobs:
+        kinds[job.variant, _family(job), job.config.threads, job.config.device, job.config.precision].append(
+            job
+        )
+    shares: dict[str, Share] = {}
+    for alike in kinds.values():
+        largest = max(
+            (job.config for job in alike), key=lambda config: footprint(within_cores(config, 1))[:2]
+        )
+        together = machine.share(repeat(largest, most_at_once))
+        narrowest, slot = together[-1]
+        counts = len(together), sum(other.gpu == slot.gpu for _, other in together)
+        room = machine.memory, max((gpu.memory for gpu in machine.gpus_for(largest)), default=0)
+        limit = machine.limit(repeat(largest, most_at_once))
+        shares |= {
+            job.name: Share(replace(narrowest, game=job.config.game), *counts, limit, *room) for job in alike
+        }
+    return [shares[job.name] for job in jobs]
+
+
+def plan_on_slurm(jobs: list[Job], index: SweepIndex, options: SlurmOptions, node: Described) -> Plan:
     """The precision stays `auto`, since only a job can see the node that it lands on."""
     jobs = [_for_slurm(job, index, options) for job in jobs]
     _check_buildable(jobs)
@@ -113,10 +149,15 @@ def plan_on_slurm(jobs: list[Job], index: SweepIndex, options: SlurmOptions) -> 
         "time": options.time_minutes,
     }
     on_one_gpu = math.ceil(in_task / (options.gpu_count or 1))
-    shares = [Share(job.config, at_once, 1 if job.config.device == "cpu" else on_one_gpu) for job in jobs]
-    return Plan(
-        jobs, shares, at_once, None, in_task, {key: value for key, value in resources.items() if value}
-    )
+    limit = "launcher.parallelism" if at_once < len(jobs) else None
+    task_memory = memory_gb * in_task * 2**30 or node.memory or machines.UNKNOWN_BYTES
+    room = task_memory // in_task, (node.gpu_memory or machines.UNKNOWN_BYTES) // on_one_gpu
+    shares = [
+        Share(job.config, at_once, 1 if job.config.device == "cpu" else on_one_gpu, limit, *room)
+        for job in jobs
+    ]
+    asked = {key: value for key, value in resources.items() if value}
+    return Plan(jobs, shares, at_once, limit, in_task=in_task, resources=asked)
 
 
 def adopted(job: Job) -> Job:
@@ -124,17 +165,6 @@ def adopted(job: Job) -> Job:
     if not _is_resumable(job):
         return job
     return job._replace(config=resume.adopt_stored_settings(job.config, job.run).config)
-
-
-@cache
-def visible_gpus() -> list[Gpu]:
-    # Asked in a process that ends, because asking takes memory on every GPU for as long as the asker lives.
-    asked = subprocess.run([sys.executable, "-P", "-c", _FREE_GPU_MEMORY], capture_output=True, text=True)
-    if asked.returncode:
-        raise DistrlError(f"the GPUs' memory cannot be read: {asked.stderr.strip().rpartition(chr(10))[2]}")
-    free = json.loads(asked.stdout.splitlines()[-1])
-    ids = os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(torch.cuda.device_count())))
-    return [Gpu(id.strip(), memory) for id, memory in zip(ids.split(","), free, strict=False)]
 
 
 def _for_slurm(job: Job, index: SweepIndex, options: SlurmOptions) -> Job:

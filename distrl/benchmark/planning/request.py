@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from distrl.benchmark.planning.dry_run_options import DryRun, is_dry_run_key, read_dry_run
 from distrl.benchmark.planning.experiment import find_experiment, read_experiment
-from distrl.benchmark.planning.options import Options, read_options, read_speed, read_switch
+from distrl.benchmark.planning.options import Options, read_options
 from distrl.benchmark.planning.values import checked_values, read_values, training_key
 from distrl.configs.compose import GROUPS
 from distrl.configs.overrides import MOST_VALUES, split, unquoted
@@ -18,8 +19,7 @@ class Request(NamedTuple):
     axes: dict[str, list[str]]  # There is a job for every combination.
     sweep_dir: Path
     options: Options
-    dry_run: bool
-    frames_per_second: float | None  # A job's speed, if the user gives it to a dry run.
+    dry_run: DryRun | None
     games_as_typed: str = ""
 
     @property
@@ -43,7 +43,7 @@ def read_request(overrides: Sequence[str], defaults: Mapping[str, str]) -> Reque
     for entries, folder in layers:
         _refuse_misplaced_keys(entries)
         for key, entry in entries.items():
-            if key.partition(".")[0] not in ("launcher", "sweep_dir", "dry_run", "frames_per_second"):
+            if key.partition(".")[0] not in ("launcher", "sweep_dir") and not is_dry_run_key(key):
                 axes[training_key(key)] = _axis(key, entry, folder)
                 games_as_typed = str(entry) if training_key(key) == "game" else games_as_typed
             elif isinstance(entry, str):
@@ -56,9 +56,8 @@ def read_request(overrides: Sequence[str], defaults: Mapping[str, str]) -> Reque
         sizes = " × ".join(f"{len(values):,} of {key}" for key, values in axes.items() if len(values) > 1)
         raise DistrlError(f"that is {count:,} jobs ({sizes}), and a sweep may have {MOST_VALUES:,}")
     sweep_dir = from_home(unquoted(settings.pop("sweep_dir"))).absolute()
-    dry_run = read_switch("dry_run", settings.pop("dry_run", "false"))
-    speed = read_speed(settings.pop("frames_per_second", None))
-    return Request(axes, sweep_dir, read_options(settings), dry_run, speed, games_as_typed)
+    dry_run = read_dry_run({key: settings.pop(key) for key in list(settings) if is_dry_run_key(key)})
+    return Request(axes, sweep_dir, read_options(settings), dry_run, games_as_typed)
 
 
 def _refuse_misplaced_keys(entries: Mapping[str, object]) -> None:

@@ -1,11 +1,8 @@
 """How fast a job will go, and how that is known. No speed is assumed: each was given or measured."""
 
-import time
-from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
-import numpy as np
 import torch
 
 from distrl.benchmark.planning.plan import Share
@@ -13,11 +10,10 @@ from distrl.build import build_agent
 from distrl.configs.compose import compose_config
 from distrl.configs.schema import Config
 from distrl.doctor import speeds as doctor
-from distrl.envs import make_emulators
+from distrl.doctor.timings import Timings, read_timings
 from distrl.errors import DistrlError
 from distrl.hardware.memory import check_fits_here
 from distrl.hardware.sharing import resolve_auto
-from distrl.hardware.timings import Timings, read_timings
 from distrl.machine import usable_cores
 from distrl.runs.settings import ROUNDING_KEYS, learning_settings
 
@@ -42,10 +38,10 @@ class Speed(NamedTuple):
 class Speedometer:
     """Jobs that do the same work for each frame are timed once."""
 
-    def __init__(self, is_here: bool, gpu_type: str = "") -> None:
+    def __init__(self, is_here: bool, gpu_type: str = "", given: Timings | None = None) -> None:
         self._is_here = is_here
         self._gpu_type = gpu_type.lower()
-        self._timings = read_timings()
+        self._timings = {given.device: given} if given else read_timings()
         self._speeds: dict[tuple[object, ...], Speed] = {}
         self._solver_rows: dict[str, float] = {}
 
@@ -58,8 +54,7 @@ class Speedometer:
 
     def solver_ceiling(self, config: Config) -> tuple[float, str] | None:
         """The frames a second that the job's workers keep up with, and the basis. None without a solver."""
-        agent = build_agent(config)
-        if (solve := agent.solver) is None:
+        if build_agent(config).solver is None:
             return None
         timings, key = self._timings_for(config), repr((config.agent, config.imputation.jacobian))
         usual = compose_config([])
@@ -67,9 +62,7 @@ class Speedometer:
             rows, basis = timings.solver_rows, "from `distrl doctor`"
         else:
             if key not in self._solver_rows:
-                made_up = np.sort(np.random.default_rng(0).normal(size=(32, agent.num_statistics)))
-                solve(made_up[:1])
-                self._solver_rows[key] = _rate(lambda: len(solve(made_up)))
+                self._solver_rows[key] = doctor.solver_rows(config, 0, _SECONDS_EACH)
             rows, basis = self._solver_rows[key], "timed now on this machine, on made-up rows"
         learning = config.learning
         rows_a_frame = learning.batch_size * learning.updates_in_a_row / learning.update_every_frames
@@ -114,11 +107,7 @@ class Speedometer:
                 turns = 1 if config.device == "cpu" else share.on_one_device
                 basis = f"a few seconds of each kind of job, timed now on this machine's {config.device}"
                 return Speed(training / turns, evaluation / turns, basis)
-        count = config.num_envs
-        emulators = make_emulators(replace(config, env=replace(config.env, threads=1)), count)
-        emulators.reset(np.ones(count, bool), list(range(count)))
-        steps = _rate(lambda: len(emulators.step(np.zeros(count, np.int64)).reward))
-        speed = steps * config.env.frame_skip * int(config.env.threads)
+        speed = doctor.emulators_alone(config, _SECONDS_EACH) * int(config.env.threads)
         return Speed(speed, speed, "the emulators alone, timed now on this machine", is_ceiling=True)
 
 
@@ -127,19 +116,11 @@ def _time_a_run(config: Config) -> tuple[float, float]:
     config = replace(
         config,
         threads=min(int(config.threads), usable_cores()),
-        replay=replace(config.replay, capacity=min(config.replay.capacity, 20_000)),
+        replay=replace(config.replay, capacity=doctor.REPLAY_CAPACITY),
         imputation=replace(config.imputation, strategy="closed_form", workers=0),
     )
     check_fits_here(config := resolve_auto(config))
     return doctor.training(config, _SECONDS_EACH), doctor.evaluation(config, _SECONDS_EACH)
-
-
-def _rate(work: Callable[[], int]) -> float:
-    """Of whatever `work` counts, a core-second: a busy login node must not pass for a slow cluster."""
-    started, done = time.process_time(), work()
-    while time.process_time() - started < _SECONDS_EACH:
-        done += work()
-    return done / (time.process_time() - started)
 
 
 def _work(config: Config) -> str:

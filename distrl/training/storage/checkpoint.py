@@ -1,7 +1,8 @@
 """A checkpoint: immutable segments of replay frames, then the state, then a manifest that is renamed last.
 
 Whenever the process dies, the manifest names a complete set of files. A save writes only the frames that
-are new, a segment at a time, so neither saving nor loading holds a second copy of the replay.
+are new, a segment at a time, so neither saving nor loading holds a second copy of the replay. Segments
+hold whole frames, however the replay keeps them in memory.
 """
 
 from dataclasses import replace
@@ -9,10 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 import zstandard
-from torch import Tensor
 
+from distrl.replay import Frames
 from distrl.runs import RunFolder, Save
 from distrl.runs.files import write_atomically
 from distrl.tensor_files import deserialise, readable, serialise
@@ -32,12 +32,11 @@ class Checkpoint:
     def exists(self) -> bool:
         return self._run.save_file.exists()
 
-    def save(self, state: dict[str, Any], frames: Tensor, save: Save) -> None:
-        """`frames` is the replay's ring, in which round r is row r modulo its length."""
+    def save(self, state: dict[str, Any], frames: Frames, save: Save) -> None:
         self._folder.mkdir(exist_ok=True)
         try:
             if save.has_replay:
-                oldest = max(save.rounds - len(frames), 0)
+                oldest = max(save.rounds - frames.rounds, 0)
                 kept = [segment for segment in self.last.segments if segment[1] > oldest]
                 new = self._write_segments(frames, max(self.last.rounds, oldest), save.rounds)
                 save = replace(save, segments=kept + new)
@@ -55,26 +54,23 @@ class Checkpoint:
         with readable(file):
             return deserialise(zstandard.decompress(file.read_bytes()))
 
-    def load_frames(self, frames: Tensor) -> None:
+    def load_frames(self, frames: Frames) -> None:
         for first, last in self.last.segments:
             file = self._segment_file(first, last)
-            rows = frames[first % len(frames) :][: last - first]
             with readable(file):
-                content = np.frombuffer(bytearray(zstandard.decompress(file.read_bytes())), np.uint8)
-                rows.copy_(torch.from_numpy(content).view(rows.dtype).view(rows.shape))
+                content = np.frombuffer(
+                    bytearray(zstandard.decompress(file.read_bytes())), frames.space.dtype
+                )
+                played = content.reshape(last - first, frames.envs, *frames.space.shape)
+            frames.write(first, played)
 
-    def _write_segments(self, frames: Tensor, first: int, end: int) -> list[list[int]]:
-        segments = []
-        while first < end:
-            rows = frames[first % len(frames) :][
-                : min(end - first, max(_SEGMENT_BYTES // frames[0].nbytes, 1))
-            ]
-            last = first + len(rows)
+    def _write_segments(self, frames: Frames, first_round: int, end_round: int) -> list[list[int]]:
+        longest = max(_SEGMENT_BYTES // (frames.envs * frames.space.low.nbytes), 1)
+        segments = [list(span) for span in frames.spans(first_round, end_round, longest)]
+        for segment in segments:
             write_atomically(
-                self._segment_file(first, last), self._compressor.compress(rows.cpu().numpy().data)
+                self._segment_file(*segment), self._compressor.compress(frames.played(*segment).data)
             )
-            segments.append([first, last])
-            first = last
         return segments
 
     def _delete_unlisted(self) -> None:

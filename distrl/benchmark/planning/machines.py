@@ -1,0 +1,67 @@
+"""The machine that a plan is for: this one, or one that a dry run describes."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from functools import cache
+
+import torch
+
+from distrl.benchmark.planning.dry_run_options import Described
+from distrl.configs.schema import Config
+from distrl.errors import DistrlError
+from distrl.hardware.sharing import Gpu, Machine
+from distrl.machine import available_memory, usable_cores
+
+UNKNOWN_BYTES = 2**62  # Memory of a size that nobody has given limits nothing.
+
+_FREE_GPU_MEMORY = (
+    "import torch; print([torch.cuda.mem_get_info(gpu)[0] for gpu in range(torch.cuda.device_count())])"
+)
+
+
+def this_machine(with_gpus: bool) -> Machine:
+    return Machine(usable_cores(), available_memory(), visible_gpus() if with_gpus else [])
+
+
+def is_elsewhere(described: Described, configs: list[Config]) -> bool:
+    """A dry run that asks for a GPU where there is none plans for a machine that has one."""
+    return described != Described() or (_gpus_named(configs) > 0 and not torch.cuda.is_available())
+
+
+def other_machine(described: Described, configs: list[Config]) -> Machine:
+    """It is like this machine in whatever is not described, but has a GPU if the jobs need one."""
+    here, named = this_machine(torch.cuda.is_available()), _gpus_named(configs)
+    count = (
+        max(len(here.gpus), bool(named or described.gpu_memory)) if described.gpus is None else described.gpus
+    )
+    if count < named:
+        raise DistrlError(
+            f"device needs {named} of the machine's GPUs, and it has {count}: raise machine.gpus"
+        )
+    memory = described.gpu_memory or min((gpu.memory for gpu in here.gpus), default=UNKNOWN_BYTES)
+    gpus = [Gpu(str(index), memory) for index in range(count)]
+    return Machine(described.cores or here.cores, described.memory or here.memory, gpus)
+
+
+def with_device_of(machine: Machine, config: Config) -> Config:
+    """The precision stays `auto`, since only a job can see that machine's processor."""
+    return replace(config, device="cuda" if machine.gpus else "cpu") if config.device == "auto" else config
+
+
+@cache
+def visible_gpus() -> list[Gpu]:
+    # Asked in a process that ends, because asking takes memory on every GPU for as long as the asker lives.
+    asked = subprocess.run([sys.executable, "-P", "-c", _FREE_GPU_MEMORY], capture_output=True, text=True)
+    if asked.returncode:
+        raise DistrlError(f"the GPUs' memory cannot be read: {asked.stderr.strip().rpartition(chr(10))[2]}")
+    free = json.loads(asked.stdout.splitlines()[-1])
+    ids = os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(torch.cuda.device_count())))
+    return [Gpu(id.strip(), memory) for id, memory in zip(ids.split(","), free, strict=False)]
+
+
+def _gpus_named(configs: list[Config]) -> int:
+    devices = {config.device for config in configs} - {"auto", "cpu"}
+    return max((int(device.partition(":")[2] or 0) + 1 for device in devices), default=0)
