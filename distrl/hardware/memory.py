@@ -115,7 +115,7 @@ def lacking(config: Config, free: int, free_on_gpu: int) -> str | None:
             f"targets and an update alone take {needs.working_memory / 1e9:,.1f} GB, so lower "
             "learning.batch_size or learning.block_updates, or choose a smaller agent or network"
         )
-    return f"the run needs about {needed / 1e9:,.1f} GB of {kind}, and {room / 1e9:,.1f} GB is free: {cure}"
+    return f"the run needs about {needed / 1e9:,.2f} GB of {kind}, and {room / 1e9:,.2f} GB is free: {cure}"
 
 
 def _sizes(config: Config) -> _Sizes:

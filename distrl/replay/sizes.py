@@ -40,7 +40,7 @@ def expected_shares(game: str) -> Shares:
         return Shares(1, 1)
     measured = _random_play().get(game) or Shares(*map(max, *_random_play().values()))
     # An agent that has learnt sees more of a game than random play does.
-    return Shares(*(1.25 * share + 0.02 for share in measured))
+    return Shares(1.25 * measured.new_tiles + 0.02, 1.25 * measured.disk)
 
 
 def replay_bytes(transitions: int, frame_space: Box, game: str) -> ReplayBytes:

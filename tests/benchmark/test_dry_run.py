@@ -67,7 +67,7 @@ def test_too_few_workers_set_the_hours_and_are_named(dry_run):
     assert "SciPy" not in dry_run("launcher=slurm", "imputation=closed_form").err
 
 
-@pytest.mark.parametrize(("free", "warns"), [(2e9, True), (20e9, False)])
+@pytest.mark.parametrize(("free", "warns"), [(1e9, True), (4e9, False)])
 def test_a_disk_that_will_not_hold_the_peak(dry_run, monkeypatch, free, warns):
     usage = shutil.disk_usage("/")._replace(free=free)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
@@ -83,7 +83,7 @@ KNOWN_SPEED = "frames_per_second=1000"
     ("change", "at_once", "limit"),
     [
         ("machine.cores=5", 5, "cores"),
-        ("machine.gpu_gb=7", 4, "GPU memory"),
+        ("machine.gpu_gb=6", 4, "GPU memory"),
         ("machine.memory_gb=10", 3, "memory"),
         ("launcher.slots=7", 7, "launcher.slots"),
     ],
