@@ -45,15 +45,17 @@ def first_line(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}".partition("\n")[0].rstrip(":. ")
 
 
-def machine_fault(error: BaseException) -> str | None:
-    """A message if memory ran out or the GPU failed, for which no file or agent should get the blame.
+def is_out_of_memory(error: BaseException) -> bool:
+    """It goes by the text too, because PyTorch and Zstandard have no class for a CPU's memory."""
+    words = "allocate memory|out of memory|ALLOC_FAILED|not enough memory"
+    return isinstance(error, MemoryError) or bool(re.search(words, str(error)))
 
-    It goes by the text, because PyTorch raises most of these as a plain `RuntimeError`.
-    """
-    text = str(error) if isinstance(error, RuntimeError) else ""
-    if isinstance(error, MemoryError) or re.search("allocate memory|out of memory|ALLOC_FAILED", text):
+
+def machine_fault(error: BaseException) -> str | None:
+    """A message if memory ran out or the GPU failed, for which no file or agent should get the blame."""
+    if is_out_of_memory(error):
         return "out of memory: free some, or choose smaller settings"
-    if re.search("(CUDA|HIP)( driver)? error|cuDNN|CUDNN_STATUS|CUBLAS_STATUS", text):
+    if re.search("(CUDA|HIP)( driver)? error|cuDNN|CUDNN_STATUS|CUBLAS_STATUS", str(error)):
         return f"the GPU failed ({first_line(error)}), and `distrl doctor` may find out why"
     return None
 

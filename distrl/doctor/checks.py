@@ -17,10 +17,11 @@ from torch.utils._pytree import tree_map
 from distrl.configs.compose import compose_config
 from distrl.configs.schema import Config
 from distrl.envs import Emulators
-from distrl.errors import DistrlError, ReplayOutgrewMemory
+from distrl.errors import DistrlError
 from distrl.hardware.settings import applied
 from distrl.hardware.sharing import resolve_auto
 from distrl.replay import Replay
+from distrl.replay.tiles import free_memory
 from distrl.tensor_files import deserialise
 from distrl.training import trial
 from distrl.training.run import train
@@ -98,14 +99,14 @@ def check_graphs(device: str, agent: str, emulators: Emulators) -> str:
 
 def check_ring(device: str, emulators: Emulators) -> str:
     for deterministic in ("false", "true"):  # A GPU then writes with other kernels.
-        config = config_for(
-            device, "agent=dqn", f"replay.capacity={RING_CAPACITY}", f"deterministic={deterministic}"
-        )
+        config = config_for(device, f"replay.capacity={RING_CAPACITY}", f"deterministic={deterministic}")
+        needed = (
+            2.5 * RING_CAPACITY * emulators.frame_space.low.nbytes
+        )  # A store grows into half of what is free.
+        if free_memory(torch.device(config.device)) < needed:
+            raise Skipped(f"it needs {needed / 1e9:.1f} GB of free memory")
         with applied(config):
-            try:
-                _check_last_rows(replace(config, num_envs=100), emulators.frame_space)
-            except ReplayOutgrewMemory:
-                raise Skipped("there is too little free memory for it") from None
+            _check_last_rows(replace(config, num_envs=100), emulators.frame_space)
     return f"the last rows of {RING_CAPACITY:,} transitions read back as they were written"
 
 

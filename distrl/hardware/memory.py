@@ -24,6 +24,7 @@ from distrl.machine import available_memory
 from distrl.maths import Particles
 from distrl.maths.particles import back_up, equally_weighted
 from distrl.replay import replay_bytes
+from distrl.replay.tiles import free_memory
 
 _PROCESS_BYTES = 600_000_000
 _WORKER_BYTES = 100_000_000
@@ -82,10 +83,7 @@ def footprint(config: Config) -> Footprint:
 def check_fits_here(config: Config) -> None:
     """For a run in this process, which has taken its own share already."""
     gc.collect()  # An earlier run in this process may still hold its replay.
-    free_on_gpu = 0
-    if config.device != "cpu":
-        torch.cuda.empty_cache()
-        free_on_gpu = torch.cuda.mem_get_info(config.device)[0]
+    free_on_gpu = 0 if config.device == "cpu" else free_memory(torch.device(config.device))
     if lack := lacking(config, available_memory() + _PROCESS_BYTES, free_on_gpu):
         raise DistrlError(lack)
 
@@ -104,17 +102,17 @@ def lacking(config: Config, free: int, free_on_gpu: int) -> str | None:
         return smaller.memory > free or smaller.gpu_memory > free_on_gpu
 
     capacity = bisect_left(range(config.replay.capacity), True, key=is_too_large) - 1
-    if config.device != "cpu" and kind == "memory":
-        cure = "lower imputation.workers, or free some"
-    elif capacity > config.learning.batch_size:
+    if capacity > config.learning.batch_size:
         cure = f"lower replay.capacity to {capacity:,} or less"
-    elif room < (_PROCESS_BYTES if kind == "memory" else _CUDA_DEVICE_BYTES):
-        cure = "that is too little for any run"
-    else:
+    elif config.device != "cpu" and kind == "memory":
+        cure = "lower imputation.workers, or free some" if config.imputation.workers else "free some"
+    elif needs.working_memory > needed / 3:
         cure = (
             f"targets and an update alone take {needs.working_memory / 1e9:,.1f} GB, so lower "
             "learning.batch_size or learning.block_updates, or choose a smaller agent or network"
         )
+    else:
+        cure = "no replay.capacity is small enough for that"
     return f"the run needs about {needed / 1e9:,.2f} GB of {kind}, and {room / 1e9:,.2f} GB is free: {cure}"
 
 

@@ -95,7 +95,7 @@ class Machine:
                     break
                 wide = within_cores(config, cores)
                 widened = [*slots[:index], _slot(wide, slots[index].gpu), *slots[index + 1 :]]
-                if busy_cores(wide) > slots[index].cores and not self._shortage([*taken, *widened]):
+                if busy_cores(wide) > slots[index].cores and not self.shortage([*taken, *widened]):
                     given[index], slots = wide, widened
         return list(zip(given, slots, strict=True))
 
@@ -126,7 +126,7 @@ class Machine:
             if self.slots:
                 lack = "launcher.slots" if len(others) >= self.slots else None
             else:
-                lack = self._shortage([*others, slot])
+                lack = self.shortage([*others, slot])
             if others and lack:  # An idle machine takes any run.
                 return admitted, slots, lack
             admitted.append(config)
@@ -147,7 +147,8 @@ class Machine:
 
         return min(gpus, key=crowding).id if (gpus := self.gpus_for(config)) else None
 
-    def _shortage(self, slots: Sequence[Slot]) -> str | None:
+    def shortage(self, slots: Sequence[Slot]) -> str | None:
+        """What the machine has too little of for these jobs together."""
         if self.slots is None:
             if any(_taken_of(gpu, slots) > gpu.memory for gpu in self.gpus):
                 return "GPU memory"

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
@@ -34,10 +35,18 @@ class _NoTensorsFromNumbers(TorchFunctionMode):
     """Making a tensor from Python numbers copies them from the host, which meta tensors do not reveal."""
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        constructors = (torch.tensor, torch.as_tensor, Tensor.new_tensor)
-        if function in constructors and not isinstance(args[-1], Tensor):
+        kwargs = kwargs or {}
+        constructors = (torch.tensor, torch.as_tensor, torch.asarray, Tensor.new_tensor)
+        if function in constructors and not isinstance(kwargs.get("data", args and args[-1]), Tensor):
             raise RuntimeError(f"{function.__name__}() copies from the host")
-        return function(*args, **(kwargs or {}))
+        if function in (Tensor.__getitem__, Tensor.__setitem__):
+            indices = args[1] if isinstance(args[1], tuple) else args[1:2]
+            if any(isinstance(index, list | np.ndarray) for index in indices):
+                raise RuntimeError("indexing with a list copies it from the host")
+            by_positions = any(isinstance(one, Tensor) and one.dtype != torch.bool for one in indices)
+            if by_positions and function == Tensor.__setitem__ and not isinstance(args[2], Tensor):
+                raise RuntimeError("x[indices] = number copies the number from the host: use index_fill_")
+        return function(*args, **kwargs)
 
 
 class Trace(TorchDispatchMode):

@@ -37,6 +37,14 @@ class Frames(ABC):
     def make_room(self, rounds: int = 1) -> None:  # noqa: B027
         """Raises `ReplayOutgrewMemory` now, if writing that many rounds would."""
 
+    @property
+    def room(self) -> int:
+        """How far a store that can grow has grown."""
+        return 0
+
+    def start_with(self, room: int) -> None:  # noqa: B027
+        """Before frames are loaded, takes the `room` that they had. Growing to it would need more memory."""
+
     def played(self, first_round: int, end_round: int) -> np.ndarray:
         """[R, E, *frame], as they were written."""
         slots = torch.arange(first_round * self.envs, end_round * self.envs, device=self.device)

@@ -7,7 +7,7 @@ import torch
 from gymnasium.spaces import Box
 from torch import Tensor
 
-from distrl.errors import ReplayOutgrewMemory
+from distrl.errors import ReplayOutgrewMemory, is_out_of_memory
 from distrl.machine import available_memory
 from distrl.replay.frames import Frames
 from distrl.replay.tile_table import BYTES_A_PLACE, TILE_BYTES, TileTable, table_bytes
@@ -17,6 +17,13 @@ _FULLEST = 0.95  # A fuller store would make the search for a free place long.
 _GROWTH = 1.25
 _SPARED_BYTES = 250_000_000  # Growth leaves this much memory, so that a checkpoint can still be saved.
 _MOST_PLACES = 2**31 - 1
+
+
+def free_memory(device: torch.device) -> int:
+    if device.type != "cuda":
+        return available_memory()
+    torch.cuda.empty_cache()
+    return torch.cuda.mem_get_info(device)[0]
 
 
 def tiles_in(space: Box) -> int:
@@ -55,6 +62,10 @@ class TiledFrames(Frames):
         self._places = torch.zeros(self.blank_slot + 1, tiles_in(space), dtype=torch.int32, device=device)
 
     @property
+    def room(self) -> int:
+        return len(self._store_of_tiles)
+
+    @property
     def stored_tiles(self) -> int:
         return self._table.live
 
@@ -70,17 +81,19 @@ class TiledFrames(Frames):
         return words.view(torch.uint8).unflatten(1, self.space.shape)
 
     def make_room(self, rounds: int = 1) -> None:
-        places = len(self._store_of_tiles)
         needed = (self._table.live + rounds * self._tiles_a_round + 1) / _FULLEST
-        if places >= min(needed, self._most_places):
+        if self.room >= min(needed, self._most_places):
             return
-        # A ring that is still filling will go on at this rate. One early move is cheaper than many late ones.
+        # A ring that is still filling may go on at this rate, and one early move is cheaper than many late
+        # ones. That is a guess, so it takes no more than half of the free memory.
         when_full = self._table.live / _FULLEST * self.rounds / max(self._rounds_written, 1)
-        least = min(math.ceil(max(needed, _GROWTH * places)), self._most_places)
-        fitting = min((self._free_bytes() - _SPARED_BYTES) // (TILE_BYTES + BYTES_A_PLACE), _MOST_PLACES)
-        if fitting < least:
-            raise self._outgrown(least)
-        self._grow(max(least, min(math.ceil(when_full), self._most_places, fitting)))
+        self._grow(math.ceil(max(needed, _GROWTH * self.room, min(when_full, self._fitting_places() / 2))))
+
+    def start_with(self, room: int) -> None:
+        if room > self.room:
+            self._table.forget()
+            self._store_of_tiles = self._store_of_tiles[:1].clone()  # So that the two are never held at once.
+            self._grow(room)
 
     def _store(self, first_round: int, frames: np.ndarray) -> None:
         if first_round != self._next_round:
@@ -101,28 +114,30 @@ class TiledFrames(Frames):
         self._rounds_written += len(frames)
 
     def _grow(self, places: int) -> None:
+        places = min(places, self._most_places)
+        if places > self._fitting_places():
+            raise self._outgrown(places)
         try:
             larger = self._store_of_tiles.new_empty(places, self._store_of_tiles.shape[1])
-        except torch.OutOfMemoryError:  # Another process has just taken the memory.
-            raise self._outgrown(places) from None
-        larger[: len(self._store_of_tiles)] = self._store_of_tiles
-        self._table.grow(places)
+            self._table.grow(places)
+        except (RuntimeError, MemoryError) as error:  # Another process took it, or `ulimit` forbids it.
+            if is_out_of_memory(error):
+                raise self._outgrown(places) from None
+            raise
+        larger[: self.room] = self._store_of_tiles
         self._store_of_tiles = larger
         self.moves += 1
         torch.cuda.empty_cache()  # Other runs on the card may need what the old store took.
 
-    def _free_bytes(self) -> int:
-        if self.device.type != "cuda":
-            return available_memory()
-        torch.cuda.empty_cache()
-        return torch.cuda.mem_get_info(self.device)[0]
+    def _fitting_places(self) -> int:
+        return min((free_memory(self.device) - _SPARED_BYTES) // (TILE_BYTES + BYTES_A_PLACE), _MOST_PLACES)
 
     def _outgrown(self, places: int) -> ReplayOutgrewMemory:
         needed = places * (TILE_BYTES + BYTES_A_PLACE) + _SPARED_BYTES
         memory = "GPU memory" if self.device.type == "cuda" else "memory"
         return ReplayOutgrewMemory(
-            f"the replay buffer has outgrown its memory. To grow it needs {needed / 1e9:,.2f} GB of free "
-            f"{memory}, and there is {self._free_bytes() / 1e9:,.2f} GB. With more, the same command resumes"
+            f"the replay buffer has outgrown its memory, and cannot get another {needed / 1e9:,.2f} GB of "
+            f"{memory}. Once that is free, the same command resumes the run"
         )
 
 

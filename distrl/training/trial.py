@@ -14,7 +14,7 @@ from torch import Tensor
 from distrl.configs.schema import Config
 from distrl.envs import Emulators
 from distrl.envs.emulators import Outcome
-from distrl.errors import DistrlError, first_line
+from distrl.errors import DistrlError, first_line, is_out_of_memory
 from distrl.hardware.graphs import WARM_UP_CALLS
 from distrl.hardware.settings import kernel_choice
 from distrl.runs.settings import flatten
@@ -141,6 +141,8 @@ def _compare_graphs(config: Config, emulators: Emulators) -> str | None:
                     return f"a CUDA graph's replay differs from eager: {found}"
     except _FailedWithGraphs as cause:
         fault = f"capturing a CUDA graph failed: {cause}"
+        if is_out_of_memory(cause):
+            fault = "there is too little memory to compare CUDA graphs with eager updates"
         _require_eager(eager, fault)
         return fault
     return None

@@ -119,7 +119,27 @@ def test_the_games_that_do_not_fit_a_card_are_flagged(dry_run, where):
 def test_a_task_that_no_node_holds_is_flagged(dry_run):
     task = ["agents=dqn", KNOWN_SPEED, "launcher=slurm", "launcher.cpus=8"]
     assert "more cores than the node has" in dry_run(*task, "machine.cores=4").err
-    assert not dry_run(*task, *SERVER).err
+    assert "1 too large" in dry_run(*task, "machine.memory_gb=1").out
+    assert not dry_run(*task, *SERVER, "launcher.memory_gb=1000").err
+
+
+def test_slots_that_overfill_a_card_are_flagged(dry_run):
+    notices = dry_run(
+        "agents=dqn", "seeds=8", KNOWN_SPEED, *SERVER, "machine.gpu_gb=4", "launcher.slots=8"
+    ).err
+    assert "too little GPU memory for 8 jobs" in notices
+
+
+def test_the_worst_game_does_not_set_how_many_run_at_once(dry_run):
+    command = [
+        "agents=dqn",
+        "games=[pong,breakout,enduro]",
+        "seeds=9",
+        KNOWN_SPEED,
+        *SERVER,
+        "machine.gpu_gb=12",
+    ]
+    assert re.search(r" 10 +GPU memory\n", dry_run(*command).out)
 
 
 @pytest.mark.parametrize(
@@ -175,6 +195,7 @@ def test_a_file_that_is_no_doctors_report_is_refused(report, tmp_path, capsys):
         (["machine.cores=0", "--dry-run"], "from 1 to"),
         (["machine.gpus=0", "device=cuda", "--dry-run"], "raise machine.gpus"),
         (["machine.gpus=2", "device=cuda:2", "--dry-run"], "raise machine.gpus"),
+        (["device=cuda:1", "machine.cores=4", "--dry-run"], "it has 1: raise"),
         (["machine.doctor=nowhere.json", "--dry-run"], "is not a file"),
     ],
 )

@@ -28,6 +28,11 @@ class NeverCaptures(RecordedGraph):
         raise RuntimeError("CUDA error: operation not permitted when stream is capturing\nand much more")
 
 
+class RunsOutOfMemory(RecordedGraph):
+    def capture(self):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+
 class SkipsAnOperation(RecordedGraph):
     def capture(self):
         super().capture()
@@ -123,6 +128,7 @@ def test_the_comparison_and_the_graphs_change_nothing_that_is_learnt(plain_run, 
     ("graph", "words"),
     [
         (NeverCaptures, "capturing a CUDA graph failed: RuntimeError: CUDA error: operation not permitted"),
+        (RunsOutOfMemory, "too little memory"),
         (SkipsAnOperation, "differs from eager"),
         (RepeatsItsRandomNumbers, "differs from eager"),
     ],

@@ -10,10 +10,12 @@ from distrl.cli import main
 from distrl.configs.compose import compose_config
 from distrl.configs.schema import Config, ReplayConfig
 from distrl.envs import GameStreams, make_emulators
+from distrl.errors import ReplayOutgrewMemory
 from distrl.games import ATARI_57
 from distrl.replay import Replay, buffer, replay_bytes, sizes, tile_table, tiles
 from distrl.replay.tiles import TiledFrames
-from distrl.runs import RunFolder
+from distrl.runs import RunFolder, Save
+from distrl.training.storage.checkpoint import Checkpoint
 from tests.support import ATARI, assert_same_run
 
 CPU = torch.device("cpu")
@@ -115,6 +117,38 @@ def test_a_run_that_grows_wraps_and_resumes_learns_the_same_bits_as_with_plain_f
     tiled = distrl.train([*command, f"run_dir={tmp_path}/tiled"])
     monkeypatch.setattr(buffer, "is_image", lambda space: False)
     assert_same_run(tiled, distrl.train([*command, f"run_dir={tmp_path}/plain"]))
+
+
+def noise(rounds):
+    return np.random.default_rng(0).integers(256, size=(rounds, 1, 84, 84), dtype=np.uint8)
+
+
+def test_a_resume_takes_the_stores_size_at_once_and_needs_no_room_to_grow(tmp_path, monkeypatch):
+    grown, loaded = (TiledFrames(SCREEN, 1000, 1, CPU, new_share=0.01) for _ in range(2))
+    grown.write(0, noise(1000))
+    Checkpoint(RunFolder(tmp_path)).save({}, grown, Save(1000))
+    budget = tiles._SPARED_BYTES + 80 * (grown.room + 1)
+    monkeypatch.setattr(tiles, "available_memory", lambda: budget - 80 * loaded.room)
+    Checkpoint(RunFolder(tmp_path)).load_frames(loaded)
+    assert np.array_equal(loaded.played(0, 1000), noise(1000))
+
+
+def test_a_guess_at_the_full_size_leaves_half_of_the_free_memory(monkeypatch):
+    monkeypatch.setattr(tiles, "available_memory", lambda: tiles._SPARED_BYTES + 80 * 100_000)
+    frames = TiledFrames(SCREEN, 100_000, 1, CPU, new_share=0)
+    for round_, frame in enumerate(noise(10)):
+        frames.write(round_, frame[None])
+    assert frames.room == 50_000
+
+
+@pytest.mark.parametrize("refuses", [(torch.Tensor, "new_empty"), (tile_table.TileTable, "grow")])
+def test_an_allocation_that_is_refused_counts_as_outgrowing_and_loses_no_frame(refuses, monkeypatch):
+    frames = TiledFrames(SCREEN, 100, 1, CPU, new_share=0.1)
+    frames.write(0, noise(9))
+    monkeypatch.setattr(*refuses, lambda *arguments: torch.empty(2**58))
+    with pytest.raises(ReplayOutgrewMemory):
+        frames.make_room()
+    assert np.array_equal(frames.played(0, 9), noise(9))
 
 
 def test_a_run_that_outgrows_its_memory_saves_says_so_and_resumes_with_more(tmp_path, monkeypatch, capsys):

@@ -14,6 +14,7 @@ import numpy as np
 import psutil
 import pytest
 import torch
+import zstandard
 from gymnasium.spaces import Box
 
 import distrl
@@ -22,6 +23,7 @@ from distrl.envs import GameStreams
 from distrl.errors import DistrlError, RunFailed
 from distrl.maths import categorical
 from distrl.playing.evaluation import Evaluator, Scores
+from distrl.replay import Frames
 from distrl.replay.tiles import TiledFrames
 from distrl.runs import RunFolder, Save
 from distrl.training import resume
@@ -267,7 +269,7 @@ def test_a_damaged_checkpoint_is_named_and_left_alone(pattern, finished, unbroke
     ],
 )
 @pytest.mark.parametrize(
-    "where", [(Trainer, "load_state_dict"), (Checkpoint, "load_frames"), (Trainer, "step")]
+    "where", [(Trainer, "load_state_dict"), (zstandard, "decompress"), (Frames, "write"), (Trainer, "step")]
 )
 def test_the_machines_fault_is_not_blamed_on_the_checkpoint(
     error, words, where, finished, monkeypatch, capsys
@@ -280,6 +282,15 @@ def test_the_machines_fault_is_not_blamed_on_the_checkpoint(
     (line,) = capsys.readouterr().err.splitlines()
     assert words in line and "damaged" not in line
     assert main(command(finished, "frames=630")) == 0
+
+
+def test_nor_is_the_compressors_lack_of_memory(finished, monkeypatch, capsys):
+    def fail():
+        raise zstandard.ZstdError("decompression error: Allocation error : not enough memory")
+
+    on_call(monkeypatch, zstandard, "decompress", 2, fail)
+    assert main(command(finished, "frames=630")) == 1
+    assert "out of memory" in capsys.readouterr().err
 
 
 def test_a_newer_format_is_refused(finished, capsys):

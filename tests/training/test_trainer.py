@@ -231,13 +231,17 @@ HOST_DATA = {
     "indices": lambda x: x[torch.arange(2)],
     "a matrix": lambda x: x @ ON_HOST,
     "a copy to the device": lambda x: ON_HOST.to(x.device),
+    "a list of indices": lambda x: x[:, [0, 2]],
+    "a number written at indices": lambda x: x.__setitem__(x[0].long(), 1.0),
+    "a list of numbers": lambda x: torch.asarray([1.0], device=x.device),
+    "named data": lambda x: torch.tensor(data=[1.0], device=x.device),
     "random numbers": lambda x: x + torch.rand(()),
 }
 
 
 @pytest.mark.parametrize("kind", HOST_DATA)
 def test_a_tensor_on_the_host_fails_that_check(kind):
-    with pytest.raises(RuntimeError, match="on the CPU"), no_host_data():
+    with pytest.raises(RuntimeError, match=r"on the CPU|from the host"), no_host_data():
         HOST_DATA[kind](torch.ones(4, 4, device="meta"))
 
 

@@ -82,7 +82,7 @@ def _read_machine(texts: Mapping[str, str]) -> Described:
         return Described(gpus, gpu_memory, cores, memory)
     report = read_report(from_home(unquoted(texts["machine.doctor"])))
     return Described(
-        max(len(report.gpu_memory), bool(gpu_memory)) if gpus is None else gpus,
+        max(len(report.gpu_memory), 1 if gpu_memory else 0) if gpus is None else gpus,
         gpu_memory or min(report.gpu_memory, default=None),
         cores or report.timings.cores,
         memory or report.memory,

@@ -35,7 +35,9 @@ def other_machine(described: Described, configs: list[Config]) -> Machine:
     """It is like this machine in whatever is not described, but has a GPU if the jobs need one."""
     here, named = this_machine(torch.cuda.is_available()), _gpus_named(configs)
     count = (
-        max(len(here.gpus), bool(named or described.gpu_memory)) if described.gpus is None else described.gpus
+        max(len(here.gpus), 1 if named or described.gpu_memory else 0)
+        if described.gpus is None
+        else described.gpus
     )
     if count < named:
         raise DistrlError(

@@ -3,6 +3,7 @@
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from distrl.benchmark.display import say, shown_hours, size, table
@@ -77,7 +78,10 @@ def describe_needs(plan: Plan, folder: Path) -> None:
     if gpu_memory := max(one.gpu_memory for one in needs):
         memory += f", and {size(gpu_memory)} on its GPU"
     if machine := plan.machine:
-        cores = sum(slot.cores for _, slot in machine.share(job.config for job in plan.jobs))
+        slots = [slot for _, slot in machine.share(job.config for job in plan.jobs)]
+        cores = sum(slot.cores for slot in slots)
+        if len(slots) > 1 and (lack := replace(machine, slots=None).shortage(slots)) not in (None, "cores"):
+            notice(f"there is too little {lack} for {len(slots):,} jobs at once: lower launcher.slots")
         excess = ", so the jobs will slow each other" if cores > machine.cores else ""
         say(f"cores     {cores} of {machine.cores}{excess}\n{memory}; {size(machine.memory)} free")
         if cards := Counter(map(_card, (gpu.memory for gpu in machine.gpus))):
@@ -107,7 +111,9 @@ def describe_node(plan: Plan, node: Described) -> None:
             say(f"a card    of {size(node.gpu_memory)} holds {node.gpu_memory // largest:,} such jobs")
         else:
             say("a card    is of unknown size: give machine.gpu_gb to see whether the jobs fit")
-    task_memory = int(plan.resources.get("mem", "0G").removesuffix("G")) * 2**30
+    task_memory = (
+        int(plan.resources.get("mem", "0G").removesuffix("G")) * 10**9
+    )  # As machine.memory_gb counts.
     for kind, asked, there, shown in (
         ("GPUs", plan.gpus_a_task, node.gpus, str),
         ("cores", plan.resources["cpus_per_task"], node.cores, str),

@@ -108,7 +108,7 @@ def plan_on_one_machine(
 
 
 def _shares(jobs: list[Job], machine: Machine, most_at_once: int) -> list[Share]:
-    """All the games of a kind get the same threads, so the one that needs most memory decides."""
+    """All the games of a kind get the same threads, so the one of median memory stands for them."""
     kinds: dict[tuple[object, ...], list[Job]] = defaultdict(list)
     for job in jobs:
         kinds[job.variant, _family(job), job.config.threads, job.config.device, job.config.precision].append(
@@ -116,14 +116,13 @@ def _shares(jobs: list[Job], machine: Machine, most_at_once: int) -> list[Share]
         )
     shares: dict[str, Share] = {}
     for alike in kinds.values():
-        largest = max(
-            (job.config for job in alike), key=lambda config: footprint(within_cores(config, 1))[:2]
-        )
-        together = machine.share(repeat(largest, most_at_once))
+        by_memory = sorted(alike, key=lambda job: footprint(within_cores(job.config, 1))[:2])
+        typical = by_memory[len(alike) // 2].config
+        together = machine.share(repeat(typical, most_at_once))
         narrowest, slot = together[-1]
         counts = len(together), sum(other.gpu == slot.gpu for _, other in together)
-        room = machine.memory, max((gpu.memory for gpu in machine.gpus_for(largest)), default=0)
-        limit = machine.limit(repeat(largest, most_at_once))
+        room = machine.memory, max((gpu.memory for gpu in machine.gpus_for(typical)), default=0)
+        limit = machine.limit(repeat(typical, most_at_once))
         shares |= {
             job.name: Share(replace(narrowest, game=job.config.game), *counts, limit, *room) for job in alike
         }
@@ -150,7 +149,7 @@ def plan_on_slurm(jobs: list[Job], index: SweepIndex, options: SlurmOptions, nod
     }
     on_one_gpu = math.ceil(in_task / (options.gpu_count or 1))
     limit = "launcher.parallelism" if at_once < len(jobs) else None
-    task_memory = memory_gb * in_task * 2**30 or node.memory or machines.UNKNOWN_BYTES
+    task_memory = min(size or machines.UNKNOWN_BYTES for size in (memory_gb * in_task * 2**30, node.memory))
     room = task_memory // in_task, (node.gpu_memory or machines.UNKNOWN_BYTES) // on_one_gpu
     shares = [
         Share(job.config, at_once, 1 if job.config.device == "cpu" else on_one_gpu, limit, *room)

@@ -40,7 +40,7 @@ class Speedometer:
 
     def __init__(self, is_here: bool, gpu_type: str = "", given: Timings | None = None) -> None:
         self._is_here = is_here
-        self._gpu_type = gpu_type.lower()
+        self._gpu_type = "" if given else gpu_type.lower()
         self._timings = {given.device: given} if given else read_timings()
         self._speeds: dict[tuple[object, ...], Speed] = {}
         self._solver_rows: dict[str, float] = {}

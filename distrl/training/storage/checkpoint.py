@@ -39,7 +39,7 @@ class Checkpoint:
                 oldest = max(save.rounds - frames.rounds, 0)
                 kept = [segment for segment in self.last.segments if segment[1] > oldest]
                 new = self._write_segments(frames, max(self.last.rounds, oldest), save.rounds)
-                save = replace(save, segments=kept + new)
+                save = replace(save, segments=kept + new, room=frames.room)
             write_atomically(self._state_file(save.rounds), self._compressor.compress(serialise(state)))
             self._run.write_save(save)
             self.last = save
@@ -55,6 +55,8 @@ class Checkpoint:
             return deserialise(zstandard.decompress(file.read_bytes()))
 
     def load_frames(self, frames: Frames) -> None:
+        with readable(self._run.save_file):
+            frames.start_with(int(self.last.room))
         for first, last in self.last.segments:
             file = self._segment_file(first, last)
             with readable(file):
