@@ -25,6 +25,7 @@ def train(
     *,
     on_evaluation: run.OnEvaluation | None = None,
     on_metrics: run.OnMetrics | None = None,
+    trust_code: bool = False,
 ) -> Path:
     """Does what `distrl train OVERRIDES` does, and returns the run folder.
 
@@ -32,7 +33,7 @@ def train(
     exception passes on to the caller. `on_metrics` gets the frames and values of each TensorBoard point,
     and cannot stop the run.
     """
-    ending = run.train(compose_config(_as_list(overrides)), on_evaluation, on_metrics)
+    ending = run.train(compose_config(_as_list(overrides)), on_evaluation, on_metrics, trust_code)
     if ending.signal is not None:
         # The run is saved; now the signal means what it did to the caller.
         signal.raise_signal(ending.signal)

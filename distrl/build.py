@@ -8,17 +8,18 @@ from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_type_hints
 
+import msgspec
 import numpy as np
 import torch
 from gymnasium.spaces import Box
 from torch import nn
 
-from distrl import agents, extensions, networks
 from distrl.agents import Agent
 from distrl.configs.checks import check_start
 from distrl.configs.schema import Config
+from distrl.configs.stored import foreign_classes
 from distrl.envs import Emulators
 from distrl.errors import BadArgument, DistrlError
 from distrl.extensions import Context, Extension
@@ -32,18 +33,6 @@ from distrl.seeding import derive_seed
 T = TypeVar("T")
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
-
-_OWN_CLASSES = {
-    f"{package.__name__}.{name}" for package in (agents, extensions, networks) for name in package.__all__
-}
-
-
-def foreign_classes(config: Config) -> dict[str, str]:
-    """The classes that the config names and distrl does not ship, by the key of their section."""
-    sections = {"agent": config.agent, "network.torso": config.network.torso}
-    sections |= {f"extensions.{name}": section for name, section in config.extensions.items()}
-    targets = {key: str(section.get("_target_")) for key, section in sections.items()}
-    return {key: target for key, target in targets.items() if target not in _OWN_CLASSES}
 
 
 def acts_on_own_state(config: Config) -> bool:
@@ -161,10 +150,22 @@ def _instantiate(config: Config, key: str, base: type[T], node: Mapping[str, Any
         inspect.signature(found).bind(*leading, **arguments)
     except TypeError as error:
         raise DistrlError(f"{key}: {target} does not take these arguments: {error}") from None
+    if key not in foreign_classes(config):
+        arguments = _typed(arguments, get_type_hints(found.__init__), key)
     try:
         return found(*leading, **arguments)
     except ValueError as error:
         raise DistrlError(f"{key}.{error}" if isinstance(error, BadArgument) else f"{key}: {error}") from None
+
+
+def _typed(arguments: dict[str, Any], types: dict[str, Any], key: str) -> dict[str, Any]:
+    typed = {}
+    for name, value in arguments.items():
+        try:
+            typed[name] = msgspec.convert(value, types.get(name, Any), strict=False)
+        except msgspec.ValidationError as error:
+            raise DistrlError(f"{key}.{name} cannot be {value!r}: {error}") from None
+    return typed
 
 
 def import_class(target: str, config: Config, key: str) -> object:

@@ -2,7 +2,7 @@
 
 import re
 
-from distrl.errors import DistrlError, notice, unknown_name
+from distrl.errors import DistrlError, unknown_name
 
 ATARI_57 = (
     "alien", "amidar", "assault", "asterix", "asteroids", "atlantis", "bank_heist", "battle_zone",
@@ -119,10 +119,9 @@ def usual_preset(game: str) -> str | None:
     return "minatar" if game.startswith("MinAtar/") else "control"
 
 
-def note_missing_sticky_actions(typed: str) -> None:
-    """`typed` names one or several games that will be played without sticky actions."""
-    if name := next(filter(find_game, re.findall(r"(?i)[\w/:.]+-v[05]\b", typed)), None):
-        notice(
-            f"in Gymnasium {name} has sticky actions. Here it only names the game, which is played without "
-            "them: preset=sticky turns them on"
-        )
+def sticky_actions_of(name: str) -> float | None:
+    """The chance that an Atari id such as ALE/Pong-v5 has in Gymnasium. A plain name implies none."""
+    version = re.search(r"(?i)-v([045])$", name.strip())
+    if version is None or find_game(name) is None:
+        return None
+    return 0.0 if version[1] == "4" else 0.25

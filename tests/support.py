@@ -1,5 +1,7 @@
 """Small configs, and ways to run and compare runs, that many tests share."""
 
+import functools
+import json
 import subprocess
 import sys
 import time
@@ -7,6 +9,7 @@ from contextlib import closing, contextmanager
 
 import numpy as np
 import torch
+import yaml
 from gymnasium.spaces import Box
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
@@ -111,6 +114,28 @@ def held_frames(trainer):
 
 def restore_frames(trainer, held):
     trainer.replay.frames.write(*held)
+
+
+MISSING = object()
+
+
+def edited(tree, changes):
+    for key, value in changes.items():
+        *sections, name = key.split(".")
+        section = functools.reduce(lambda node, part: node.setdefault(part, {}), sections, tree)
+        section.pop(name) if value is MISSING else section.update({name: value})
+    return tree
+
+
+def edit_stored_config(run_dir, changes):
+    """In every copy that the folder has, as someone who meant it would."""
+    file = run_dir / "config.yaml"
+    file.write_text(yaml.safe_dump(edited(yaml.safe_load(file.read_text()), changes)))
+    for file in (run_dir / "run.json", run_dir / "checkpoint/manifest.json"):
+        stored = json.loads(file.read_text())
+        if stored.get("config"):
+            edited(stored["config"], changes)
+            file.write_text(json.dumps(stored))
 
 
 def start_command(*arguments, **options):

@@ -1,30 +1,44 @@
+from dataclasses import replace
+
 import gymnasium
 import pytest
 from ale_py import roms
 
 from distrl.benchmark.planning.request import read_request
-from distrl.benchmark.planning.variants import compose_variants
+from distrl.benchmark.planning.variants import compose_variants, name_variants
+from distrl.benchmark.sweep_folder import SweepFolder, SweepIndex
+from distrl.configs.changes import compare
 from distrl.configs.compose import compose_config
 from distrl.errors import DistrlError
 from distrl.games import ATARI_GAMES
 
 
 @pytest.mark.parametrize(
-    ("overrides", "notices"),
+    ("overrides", "sticky"),
     [
-        ("game=ALE/Breakout-v5", 1),
-        ("game=Breakout-v0", 1),
-        ("game=BreakoutNoFrameskip-v0", 1),
-        ("game=BreakoutNoFrameskip-v4", 0),
+        ("game=ALE/Breakout-v5", 0.25),
+        ("game=Breakout-v0", 0.25),
+        ("game=BreakoutNoFrameskip-v0", 0.25),
+        ("game=BreakoutNoFrameskip-v4 agent=btr", 0),
+        ("game=breakout agent=btr", 0.25),
         ("game=breakout", 0),
         ("game=MountainCar-v0", 0),
-        ("game=ALE/Breakout-v5 preset=sticky", 0),
-        ("game=ALE/Breakout-v5 env.sticky_actions=0.1", 0),
+        ("game=ALE/Breakout-v5 preset=paper", 0),
+        ("game=BreakoutNoFrameskip-v4 preset=sticky", 0.25),
+        ("game=ALE/Breakout-v5 env.sticky_actions=0.1", 0.1),
     ],
 )
-def test_an_id_that_means_sticky_actions_elsewhere_gets_a_notice(overrides, notices, capsys):
-    compose_config(overrides.split())
-    assert capsys.readouterr().err.count("preset=sticky") == notices
+def test_an_ids_sticky_actions_are_the_default_and_what_is_typed_wins(overrides, sticky):
+    assert compose_config(overrides.split()).env.sticky_actions == sticky
+
+
+def test_a_run_begun_before_that_keeps_its_own_and_a_newer_one_is_another_run():
+    stored, wanted = compose_config(["game=breakout"]), compose_config(["game=ALE/Breakout-v5"])
+    for pair in ((stored, wanted), (wanted, stored)):
+        assert [conflict.key for conflict in compare(*pair).conflicts] == ["env.sticky_actions"]
+    for given in (stored.given, None):  # Formats 2 and 1.
+        resumed, conflicts, _ = compare(replace(stored, first_format=2, given=given), wanted)
+        assert not conflicts and resumed.env.sticky_actions == 0 and resumed.predates_format_3
 
 
 def test_the_games_are_the_emulators_single_player_ones():
@@ -54,8 +68,21 @@ def test_a_spelling_gives_its_game_and_usual_preset(spelling, game, preset):
     assert (config.game, config.preset) == (game, preset)
 
 
-@pytest.mark.parametrize(("preset", "notices"), [("paper", 1), ("sticky", 0)])
-def test_a_sweep_gets_that_notice_once(preset, notices, capsys):
-    overrides = ["games=[ALE/Pong-v5,Breakout-v0]", "agents=dqn,c51", f"preset={preset}"]
-    compose_variants(read_request(overrides, {"seeds": "1", "sweep_dir": "unused"}))
-    assert capsys.readouterr().err.count("preset=sticky") == notices
+@pytest.mark.parametrize(
+    ("more", "expected"),
+    [
+        (
+            [],
+            {
+                "dqn,env.sticky_actions=0.25": ["pong", "alien"],
+                "dqn,env.sticky_actions=0.0": ["qbert", "krull"],
+            },
+        ),
+        (["preset=sticky"], {"dqn": ["qbert", "krull", "pong", "alien"]}),
+    ],
+)
+def test_in_a_sweep_each_game_follows_its_id(more, expected, tmp_path):
+    overrides = ["games=[ALE/Pong-v5,Alien-v0,qbert,Krull-v4]", "agents=dqn", *more]
+    variants = compose_variants(read_request(overrides, {"seeds": "1", "sweep_dir": str(tmp_path)}))
+    named = name_variants(variants, [], SweepIndex(), SweepFolder(tmp_path))
+    assert {name: variant.games for name, variant in named} == expected

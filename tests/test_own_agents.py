@@ -13,7 +13,7 @@ from distrl.cli import main
 from distrl.configs.compose import compose_config
 from distrl.errors import DistrlError
 from distrl.runs import RunFolder
-from tests.support import CARTPOLE, assert_same_run, step_until, trainer_for
+from tests.support import CARTPOLE, assert_same_run, edit_stored_config, step_until, trainer_for
 
 CHECKOUT = Path(__file__).parents[1]
 SMALL = [override for override in CARTPOLE if not override.startswith("network.")]
@@ -55,8 +55,7 @@ def test_an_own_agent_and_network_sweep_resume_score_and_play(own, tmp_path, cap
 def test_opening_someone_elses_run_imports_nothing_that_it_names(tmp_path):
     run = distrl.train([*CARTPOLE, "agent=dqn", "frames=30", f"run_dir={tmp_path}/run"])
     (tmp_path / "theirs.py").write_text(f"open({str(tmp_path / 'imported')!r}, 'w').close()")
-    config = (run / "config.yaml").read_text().replace("distrl.agents.DQN", "theirs.Agent")
-    (run / "config.yaml").write_text(config.replace("import_dirs: []", f"import_dirs: [{tmp_path}]"))
+    edit_stored_config(run, {"agent._target_": "theirs.Agent", "import_dirs": [str(tmp_path)]})
 
     assert main(["scores", str(run)]) == main(["status", str(run)]) == 0
     assert main(["report", str(run), "--out", f"{tmp_path}/report"]) == 0

@@ -43,7 +43,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: 
 
 
 def as_yaml(config: Config) -> str:
-    settings = {key: value for key, value in asdict(config).items() if key != "given"}
+    settings = {key: value for key, value in asdict(config).items() if key not in ("given", "first_format")}
     return yaml.safe_dump(settings, sort_keys=False)
 
 

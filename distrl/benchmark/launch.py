@@ -21,7 +21,7 @@ from distrl.benchmark.status.table import describe_failure, describe_totals
 from distrl.benchmark.sweep_folder import SweepFolder, SweepIndex, has_finished
 from distrl.configs.changes import describe_new_defaults
 from distrl.errors import DistrlError, notice
-from distrl.scores import write_tables
+from distrl.scores import TABLE_FILES, tables_folder, write_tables
 from distrl.scores.wording import count
 
 # Whatever needs torch is imported where it is used, so that with nothing to do nobody waits for it.
@@ -73,6 +73,7 @@ class _Launcher:
         options, signal = self._options, None
         if isinstance(options, SlurmOptions):
             slurm.check_can_submit(self._sweep)
+        self._check_tables()
         if not self._sweep.holds_sweep() and (plan := self._find_work().plan):
             plan.check_fits()  # Bad input leaves no folder behind.
         self._sweep.create()
@@ -93,6 +94,15 @@ class _Launcher:
 
                 signal = LocalRunner(self._sweep, work.plan, options.retries).run()
         return self._conclude(self._statuses(work.jobs), signal)
+
+    def _check_tables(self) -> None:
+        """Before any job starts, since the tables are written after the last."""
+        tables, csv_file = tables_folder(self._sweep.path), self._sweep.path / TABLE_FILES[0]
+        # Up to 0.2.0, a sweep did not list the tables that it wrote.
+        is_older = self._sweep.read_index().settings and not tables.has_list() and csv_file.is_file()
+        if is_older and csv_file.read_bytes().startswith(b"kind,agent,game,seed,score,"):
+            tables.claim([name for name in TABLE_FILES if (self._sweep.path / name).is_file()])
+        tables.check_free(TABLE_FILES)
 
     def _enqueue(self, plan: "Plan", index: SweepIndex, reservations: ExitStack) -> None:
         from distrl.benchmark.planning.needs import describe_needs

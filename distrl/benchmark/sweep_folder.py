@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from distrl.errors import DistrlError
 from distrl.runs import RunFolder
 from distrl.runs.files import write_atomically
@@ -62,10 +64,14 @@ class SweepFolder:
             stored = json.loads(file.read_bytes())
             if stored["format_version"] > FORMAT_VERSION:
                 raise DistrlError(f"{file} has sweep format {stored['format_version']}: upgrade distrl")
-            return SweepIndex(
-                **{key: type(empty)(stored[key]) for key, empty in asdict(SweepIndex()).items()}
-            )
-        except (ValueError, TypeError, KeyError) as error:
+            index = msgspec.convert({key: stored[key] for key in asdict(SweepIndex())}, SweepIndex)
+            if any(
+                Path(name).is_absolute() or ".." in Path(name).parts
+                for name in (*index.settings, *index.frames)
+            ):
+                raise ValueError("it names a folder outside the sweep")
+            return index
+        except (ValueError, TypeError, KeyError, RecursionError) as error:
             raise DistrlError(
                 f"{file} is damaged ({error}): move it away, and the sweep's command writes it anew"
             ) from None

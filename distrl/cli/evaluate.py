@@ -72,7 +72,7 @@ def _print_text(policy: "Policy", scores: "Scores", calibration: Calibration | N
         f"from {min(returns):,g} to {max(returns):,g})"
     )
     if scores.rolled_over:
-        print("A game's score counter rolled over, so this is too low.")
+        print("A game's score counter rolled over, and the million that it dropped is counted.")
     if calibration:
         _print_calibration(calibration)
 

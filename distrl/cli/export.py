@@ -7,6 +7,7 @@ from distrl.cli.evaluate import add_network_options
 from distrl.errors import DistrlError, require_extra
 from distrl.runs import RunFolder
 from distrl.runs.files import write_atomically
+from distrl.runs.outputs import check_replaceable
 
 
 def main(arguments: list[str]) -> int:
@@ -16,6 +17,7 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_args(arguments)
     if options.out.suffix.lower() != ".onnx" or options.out.is_dir():
         raise DistrlError(f"--out must be a file that ends in .onnx, not {options.out}")
+    check_replaceable(options.out)
     folder = RunFolder(options.run_dir)
     folder.read_record()  # A wrong folder is refused without waiting for torch.
     require_extra("export", "distrl export", "onnx", "onnxscript", "onnxruntime")

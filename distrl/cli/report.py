@@ -7,6 +7,7 @@ from pathlib import Path
 from distrl.cli import command_parser
 from distrl.cli.scores import SOURCE_HELP, add_scoring_options, print_warnings, request_from
 from distrl.errors import DistrlError
+from distrl.runs.files import from_home
 
 _DETAILS = """Without --against, each agent is set beside its shipped scores under the same protocol.
 
@@ -37,5 +38,6 @@ def main(arguments: Sequence[str]) -> int:
 
     from distrl.scores.report import write_report  # Matplotlib is slow to import: --help does without.
 
-    print(write_report(board, options.out, options.smooth))
+    inputs = [from_home(source) for source in (*options.sources, options.against) if source]
+    print(write_report(board, options.out, options.smooth, inputs))
     return 0

@@ -4,13 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from distrl.benchmark.display import as_yaml, say
-from distrl.benchmark.launchers.attempt import read_job
+from distrl.benchmark.launchers.attempt import JOB_FILE, read_job
 from distrl.benchmark.planning import dry_run_options
 from distrl.cli import command_parser
-from distrl.configs.compose import compose_config, stored_config
+from distrl.configs.compose import compose_config
 from distrl.configs.overrides import split
 from distrl.configs.reference import help_text
 from distrl.configs.schema import Config
+from distrl.configs.stored import refuse_unnamed_code, stored_config
 from distrl.errors import DistrlError
 
 
@@ -19,12 +20,17 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="for example agent=c51 game=pong")
     dry_run_options.add_flags(parser)
     parser.add_argument("-c", "--cfg", choices=["job"], help="only print the resolved config")
+    parser.add_argument(
+        "--trust-code", action="store_true", help="import classes that only the run's or job's folder names"
+    )
     source = parser.add_mutually_exclusive_group()
     source.add_argument("-m", "--multirun", action="store_true", help="sweep over values: agent=dqn,c51")
     source.add_argument("--job", type=Path, metavar="DIR", help="run a sweep's job, as its launcher does")
     options = parser.parse_intermixed_args(arguments)
     overrides = options.overrides + dry_run_options.flags_as_overrides(options)
     if options.multirun:
+        if options.trust_code:
+            raise DistrlError("a sweep imports only what its command names, so leave out --trust-code")
         from distrl.cli.benchmark import sweep
 
         return sweep(overrides, only_configs=bool(options.cfg))
@@ -35,26 +41,36 @@ def main(arguments: list[str]) -> int:
     if options.job and texts:
         raise DistrlError(f"--job takes every setting from its folder, so leave out {', '.join(texts)}")
     if options.job:
-        config = replace(stored_config(read_job(options.job)), run_dir=str(options.job))
+        config = _job_config(options.job, options.trust_code)
     else:
         config = compose_config([f"{key}={text}" for key, text in texts.items()])
 
+    # A job's trust is in the config that its launcher wrote, and not in the run that the folder held before.
+    trusts_run = options.trust_code and not options.job
     # Torch is imported only below, after the checks above, which need not wait for it.
     if options.cfg:
         print(as_yaml(config), end="")
     elif dry_run:
         from distrl.benchmark.planning.dry_run import describe_lone_run
 
-        describe_lone_run(config, dry_run)
+        describe_lone_run(config, dry_run, trusts_run)
     else:
-        return _train(config)
+        return _train(config, trusts_run)
     return 0
 
 
-def _train(config: Config) -> int:
+def _job_config(folder: Path, trust_code: bool) -> Config:
+    config = replace(stored_config(read_job(folder), str(folder / JOB_FILE)), run_dir=str(folder))
+    if trust_code:
+        return config
+    refuse_unnamed_code(config, folder / JOB_FILE)
+    return replace(config, import_dirs=[])
+
+
+def _train(config: Config, trust_code: bool) -> int:
     from distrl.training.run import train
 
-    ending = train(config)
+    ending = train(config, trust_code=trust_code)
     where = f"{ending.frames:,} frames in {ending.folder.path}"
     if ending.signal is not None:
         say(f"Saved at {where}. The same command resumes the run.")

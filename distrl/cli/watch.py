@@ -5,6 +5,7 @@ from pathlib import Path
 from distrl.cli import command_parser
 from distrl.cli.evaluate import add_playing_options, load
 from distrl.errors import DistrlError
+from distrl.runs.outputs import check_replaceable
 
 _MOST_SECONDS = {".mp4": 1800, ".gif": 120}  # A whole game; a GIF is held in memory.
 
@@ -28,6 +29,7 @@ def main(arguments: list[str]) -> int:
         raise DistrlError(f"--seconds must be above 0 and at most {most_seconds} for {options.out.suffix}")
     if not 0 <= options.start <= _MOST_SECONDS[".mp4"]:
         raise DistrlError(f"--start must be from 0 to {_MOST_SECONDS['.mp4']}")
+    check_replaceable(options.out)
     policy = load(options, episodes=1)
 
     from distrl.playing import film

@@ -41,12 +41,21 @@ def compare(stored: Config, wanted: Config, known_given: Iterable[str] = ()) -> 
     was_flat, now_flat = flatten(asdict(stored)), flatten(asdict(wanted))
     # Of the defaults under `env` and in the budget, only `control`'s frames have changed since format 1.
     presumed = [*known_given, *_BUDGET, *(key for key in was_flat if key.startswith("env."))]
+    presumed = [key for key in presumed if key not in now.implied]
     if (stored.preset, stored.frames) == ("control", 100_000):
         presumed.remove("frames")
     then = stored.given or Given(presumed)
 
+    # Before format 3 an id implied nothing, and such a run keeps what it had.
+    chosen = [
+        *_IDENTITY,
+        *then.keys,
+        *now.keys,
+        *([] if stored.predates_format_3 else then.implied + now.implied),
+    ]
+
     def is_given(key: str) -> bool:
-        is_within = any(f"{key}.".startswith(f"{given}.") for given in (*_IDENTITY, *then.keys, *now.keys))
+        is_within = any(f"{key}.".startswith(f"{given}.") for given in chosen)
         return is_within or (
             key.startswith("network.") and then.groups.get("network") != now.groups.get("network")
         )
@@ -67,6 +76,7 @@ def describe_new_defaults(differences: list[Difference]) -> str:
 
 def _with_stored(wanted: Config, stored: Config, differences: list[Difference]) -> Config:
     config = copy.deepcopy(wanted)
+    config.first_format = stored.first_format
     for key, *_ in differences:
         *sections, name = key.split(".")
         ours, theirs = config, stored

@@ -23,7 +23,7 @@ def keys(section: Any, prefix: str = "") -> Iterator[tuple[str, Field, Any]]:
     """Each schema key's dotted name, field and value."""
     for field in fields(section):
         value = getattr(section, field.name)
-        if field.name == "given":
+        if field.name in ("given", "first_format"):
             continue
         if is_dataclass(value):
             yield from keys(value, f"{prefix}{field.name}.")

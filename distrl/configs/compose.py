@@ -2,10 +2,10 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
@@ -19,9 +19,10 @@ from distrl.games import (
     find_game,
     is_gymnasium_id,
     module_of,
-    note_missing_sticky_actions,
+    sticky_actions_of,
     usual_preset,
 )
+from distrl.runs import FORMAT_VERSION
 from distrl.runs.files import from_home
 from distrl.runs.settings import ROUNDING_KEYS, learning_settings
 
@@ -52,26 +53,19 @@ def compose_config(overrides: Sequence[str]) -> Config:
         _override(tree, key, text)
     config = to_config(tree)
     config.given = Given(sorted({*users_keys, *(key.lstrip("+") for key in texts)}), groups)
+    config.first_format = FORMAT_VERSION
     _fit_defaults(config, config.given.keys)
     if "," in config.game and all(map(find_game, config.game.split(","))):
         raise _several_values("game", config.game)
-    if not config.env.sticky_actions:
-        note_missing_sticky_actions(config.game)
+    sticky = sticky_actions_of(config.game)
+    if sticky is not None and "preset" not in groups and "env.sticky_actions" not in config.given.keys:
+        config.env.sticky_actions, config.given.implied = sticky, ["env.sticky_actions"]
     if not is_gymnasium_id(config.game):
         config.game = canonical_game(config.game)
     elif module_of(config.game):
         config.import_dirs = sorted({*config.import_dirs, str(Path.cwd())})
     config.init_from = config.init_from and str(Path(config.init_from))
     config.run_dir = config.run_dir or _default_run_dir(config)
-    check_config(config)
-    return config
-
-
-def stored_config(stored: Mapping[str, Any]) -> Config:
-    """A run folder's config. Keys added to distrl since it was written take their defaults."""
-    with explained("the run's config.yaml"):
-        tree = OmegaConf.merge(OmegaConf.structured(Config), dict(stored, run_dir=None))
-    config = to_config(cast(DictConfig, tree))
     check_config(config)
     return config
 
@@ -123,7 +117,8 @@ def _several_values(key: str, text: str) -> DistrlError:
 
 
 def _override(tree: DictConfig, key: str, text: str) -> None:
-    known = {name: value for name, value in flat(tree).items() if name not in ("given", "default_preset")}
+    not_keys = ("given", "first_format", "default_preset")
+    known = {name: value for name, value in flat(tree).items() if name not in not_keys}
     known |= {f"extensions.{name}": None for name in tree.extensions}  # null takes one out.
     adding, key = key.startswith("+"), key.lstrip("+")
     if key not in known and not (adding and key.startswith(_UNTYPED)):

@@ -145,6 +145,7 @@ class Given:
 
     keys: list[str] = field(default_factory=list)
     groups: dict[str, str] = field(default_factory=dict)
+    implied: list[str] = field(default_factory=list)  # Keys that the game's id has set.
 
 
 @dataclass
@@ -178,10 +179,16 @@ class Config:
     log: LogConfig = field(default_factory=LogConfig)
     wandb: WandbConfig = field(default_factory=WandbConfig)
     given: Given | None = None  # No key: composing fills it in. Runs of format 1 lack it.
+    first_format: int = 2  # No key: the run format that it began under. Before 3, it was not stored.
 
     @property
     def uses_scipy(self) -> bool:
         return bool(self.agent.get("uses_imputation")) and self.imputation.strategy == "scipy"
+
+    @property
+    def predates_format_3(self) -> bool:
+        """Such a run takes every Box of 2 or 3 axes for an image, and has counted rollovers as losses."""
+        return self.first_format < 3
 
     @property
     def frames_per_round(self) -> int:

@@ -18,6 +18,8 @@ class AtariEmulators:
     So its limit is a frame later than ours. We report the cut; the next step plays that frame and resets.
     """
 
+    is_atari = True
+
     def __init__(self, game: str, count: int, config: EnvConfig, threads: int, colour: bool = False) -> None:
         ALEInterface.setLoggerMode(LoggerMode.Error)
         height, width = loaded_console(game).getScreenDims() if colour else (config.frame_size,) * 2
@@ -87,6 +89,8 @@ class AtariEmulators:
 
 class FilmedEmulator:
     """The vector environment shows only what it has shrunk, so a twin plays the same game in colour."""
+
+    is_atari = True
 
     def __init__(self, game: str, config: EnvConfig) -> None:
         self._grey = AtariEmulators(game, 1, config, threads=1)

@@ -5,6 +5,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from gymnasium.spaces import Box
 
+_COUNTER_LIMIT = 1_000_000
+
 
 class Outcome(NamedTuple):
     """Every field is [E, ...]."""
@@ -30,3 +32,12 @@ class Emulators(Protocol):
         """Restarts the masked emulators, each from its entry of `seeds` [E]. Returns frames and lives."""
 
     def step(self, actions: np.ndarray) -> Outcome: ...
+
+
+def true_rewards(emulators: object, rewards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rewards that were earned, and where the score counter rolled over.
+
+    In Atari games such as Asterix it wraps at a million, which arrives as a huge penalty.
+    """
+    rolled_over = (rewards < -0.9 * _COUNTER_LIMIT) & getattr(emulators, "is_atari", False)
+    return rewards + _COUNTER_LIMIT * rolled_over, rolled_over

@@ -1,6 +1,8 @@
-"""A Gymnasium environment with discrete actions, and vectors or images for observations."""
+"""A Gymnasium environment with discrete actions, whose every answer is checked."""
 
+import math
 import sys
+import traceback
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
@@ -9,12 +11,16 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Box, Discrete, Space
+from gymnasium.spaces import Discrete
 from gymnasium.wrappers import TimeLimit
 
 from distrl.configs.schema import Config
-from distrl.errors import DistrlError, install_command, unknown_name
+from distrl.envs.observations import Observations
+from distrl.errors import DistrlError, RunFailed, install_command, unknown_name
 from distrl.games import ATARI_57, module_of
+
+_RESET = "reset(self, *, seed=None, options=None) must return (observation, info)"
+_STEP = "step(self, action) must return (observation, reward, terminated, truncated, info)"
 
 
 class GymEmulator:
@@ -29,7 +35,8 @@ class GymEmulator:
         if not isinstance(actions, Discrete):
             raise DistrlError(f"game={self._game} has actions {actions}, and these agents need discrete ones")
         self.action_names = [f"action {actions.start + index}" for index in range(actions.n)]
-        self.frame_space, self._to_frame = _frames_of(self._game, self._env.observation_space)
+        self._observations = Observations(self._env.observation_space, config)
+        self.frame_space = self._observations.frame_space
         self._first_action = int(actions.start)
         self._action = 0
         self._is_over = False
@@ -40,7 +47,7 @@ class GymEmulator:
             self._env.close()
             self._env = self._make()
         self._is_over = False
-        return self._to_frame(self._env.reset(seed=seeds[0] if seeds else None)[0]), 0
+        return self._first_frame(seed=seeds[0] if seeds else None), 0
 
     def send(self, actions: list[int]) -> None:
         self._action = self._first_action + actions[0]
@@ -48,10 +55,13 @@ class GymEmulator:
     def receive(self) -> tuple[Any, ...]:
         if self._is_over:
             self._is_over = False
-            return self._to_frame(self._env.reset()[0]), 0, False, False, 0
-        observation, reward, terminated, truncated, _ = self._env.step(self._action)
+            return self._first_frame(), 0, False, False, 0
+        observation, reward, terminated, truncated, _ = self._called(_STEP, self._env.step, self._action)
         self._is_over = terminated or truncated
-        return self._to_frame(observation), reward, terminated, truncated, 0
+        number = np.asarray(reward).item() if np.size(reward) == 1 else None
+        if not isinstance(number, int | float) or not math.isfinite(number):
+            raise RunFailed(f"game={self._game} gave the reward {reward!r}, which is not a finite number")
+        return self._to_frame(observation), number, terminated, truncated, 0
 
     def screen(self) -> np.ndarray:
         if not self._options:
@@ -61,6 +71,32 @@ class GymEmulator:
         except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
             raise DistrlError(f"{self._game} cannot render: {error}") from None
         return image if image.dtype == np.uint8 else (image * 255).round().astype(np.uint8)
+
+    def _first_frame(self, **options: int | None) -> np.ndarray:
+        answer = self._called(_RESET, self._env.reset, **options)
+        if not isinstance(answer, tuple) or len(answer) != 2:
+            raise RunFailed(f"game={self._game} does not follow Gymnasium's interface: {_RESET}")
+        return self._to_frame(answer[0])
+
+    def _to_frame(self, observation: Any) -> np.ndarray:
+        try:
+            return self._observations.to_frame(observation)
+        except (ValueError, TypeError) as error:
+            raise RunFailed(f"game={self._game} gave an observation that cannot be read: {error}") from None
+
+    def _called(self, rule: str, method: Callable[..., Any], *arguments: int, **options: int | None) -> Any:
+        """Gymnasium's wrappers trip over a broken `rule`. The user's own errors keep their traceback."""
+        try:
+            return method(*arguments, **options)
+        except (TypeError, ValueError) as error:
+            *_, (raiser, _) = traceback.walk_tb(error.__traceback__)
+            if not raiser.f_globals.get("__name__", "").startswith(
+                ("gymnasium.core", "gymnasium.wrappers.common")
+            ):
+                raise
+            raise RunFailed(
+                f"game={self._game} does not follow Gymnasium's interface ({error}): {rule}"
+            ) from None
 
     def _make(self) -> gymnasium.Env:
         try:
@@ -99,35 +135,3 @@ def _registered(config: Config) -> str:
         known for known in gymnasium.registry if not known.startswith("ALE/") and "NoFrameskip" not in known
     ]
     raise unknown_name("game", name, [*others, *ATARI_57])
-
-
-def _frames_of(game: str, space: Space) -> tuple[Box, Callable[[Any], np.ndarray]]:
-    """Vectors become floats [D], and images bytes [H, W] or [C, H, W] that span the space's bounds."""
-    if not isinstance(space, Box) or not 1 <= len(space.shape) <= 3:
-        raise DistrlError(
-            f"game={game} has observations {space}, and distrl needs a vector or an image (a Box). "
-            "Gymnasium's FlattenObservation makes a vector of most others"
-        )
-    if len(space.shape) == 1:
-        return Box(space.low.astype(np.float32), space.high.astype(np.float32)), np.asarray
-    if not space.is_bounded():
-        raise DistrlError(
-            f"game={game} has observations of shape {space.shape} without bounds, and an image needs them "
-            "to be stored as bytes. Gymnasium's FlattenObservation makes them a vector"
-        )
-    low = space.low.astype(np.float32)
-    scale = 255 / np.maximum(space.high - low, 1e-30)
-    axes = (2, 0, 1) if _has_channels_last(space.shape) else None
-
-    def to_frame(observation: Any) -> np.ndarray:
-        image = ((observation - low) * scale).round().clip(0, 255).astype(np.uint8)
-        return image.transpose(axes) if axes else image
-
-    return Box(0, 255, to_frame(low).shape, np.uint8), to_frame
-
-
-def _has_channels_last(shape: tuple[int, ...]) -> bool:
-    if len(shape) == 2:
-        return False
-    first, middle, last = shape
-    return first == middle or (middle != last and last <= first)

@@ -33,6 +33,7 @@ class SeparateEmulators:
         self.action_names = members[0].action_names
         self.num_actions = len(self.action_names)
         self.frame_space = members[0].frame_space
+        self.is_atari = getattr(members[0], "is_atari", False)
         self._threads = threads
         self._playing = list(range(self.count))
 

@@ -8,6 +8,7 @@ from gymnasium.spaces import Box, Discrete
 
 from distrl.configs.schema import Config
 from distrl.envs import make_filmed_emulator, make_member
+from distrl.envs.emulators import true_rewards
 from distrl.errors import DistrlError
 
 _ITS_ONE_EMULATOR = np.ones(1, bool)
@@ -25,7 +26,10 @@ class StackedEnv(gymnasium.Env):
         self._emulator = self._filmed or make_member(config)
         frame = self._emulator.frame_space
         low, high = (np.stack([bound] * config.env.frame_stack) for bound in (frame.low, frame.high))
-        self.observation_space = Box(low, high, dtype=low.dtype.type)
+        self._shape = low.shape if config.env.frame_stack > 1 else frame.shape  # A stack of one has no axis.
+        self.observation_space = Box(
+            low.reshape(self._shape), high.reshape(self._shape), dtype=low.dtype.type
+        )
         self.action_space = Discrete(len(self._emulator.action_names))
         self._stack = np.zeros_like(low)
         self._is_seeded = self._is_playing = False
@@ -46,6 +50,7 @@ class StackedEnv(gymnasium.Env):
         self._emulator.send([int(action)])
         frame, *signals = self._emulator.receive()
         reward, terminated, truncated, lives = (np.asarray(signal).item() for signal in signals)
+        reward, _ = true_rewards(self._emulator, np.array(reward))
         self._is_playing = not (terminated or truncated)
         return self._pushed(frame), float(reward), terminated, truncated, {"lives": lives}
 
@@ -55,4 +60,4 @@ class StackedEnv(gymnasium.Env):
     def _pushed(self, frame: np.ndarray) -> np.ndarray:
         self._stack = np.roll(self._stack, -1, 0)
         self._stack[-1:] = frame
-        return self._stack.copy()
+        return self._stack.reshape(self._shape).copy()

@@ -7,11 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from distrl.configs.schema import EnvConfig
-from distrl.envs.emulators import Emulators
+from distrl.envs.emulators import Emulators, true_rewards
 from distrl.seeding import derive_seed
-
-# In Asterix, Defender and Video Pinball the score wraps at a million, which arrives as a huge penalty.
-_ROLLOVER_REWARD = -900_000
 
 
 class Timestep(NamedTuple):
@@ -23,10 +20,7 @@ class Timestep(NamedTuple):
     first: np.ndarray  # A game's first frame.
     last: np.ndarray  # A game's last frame, whose action is ignored.
     score: np.ndarray  # Raw, over all of the game's lives so far.
-
-    @property
-    def rolled_over(self) -> np.ndarray:
-        return self.reward < _ROLLOVER_REWARD
+    rolled_over: np.ndarray  # The game's own counter has just wrapped round, which `reward` makes good.
 
 
 class GameStreams:
@@ -97,14 +91,14 @@ class GameStreams:
     def _play(self, actions: np.ndarray) -> bool:
         """Whether a new game began."""
         frame, reward, terminated, truncated, lives = self.emulators.step(actions)
-        first, reward = self.timestep.last, reward.astype(float)
+        first, (reward, rolled_over) = self.timestep.last, true_rewards(self.emulators, reward.astype(float))
         score = self.timestep.score + reward
         life_lost = lives < self._lives
         if any_first := bool(np.count_nonzero(first)):  # Rare, so most steps are spared this work.
             reward[first] = score[first] = life_lost[first] = 0
         ends = terminated | life_lost if self._config.life_loss_ends_return else terminated
         self._lives = lives
-        self.timestep = Timestep(frame, reward, ~ends, first, terminated | truncated, score)
+        self.timestep = Timestep(frame, reward, ~ends, first, terminated | truncated, score, rolled_over)
         return any_first
 
     def _reseed_those_due(self) -> None:
@@ -118,9 +112,9 @@ class GameStreams:
             self._restart(due)
 
     def _checksum(self) -> int:
-        return zlib.crc32(b"".join(field.tobytes() for field in self.timestep))
+        return zlib.crc32(b"".join(field.tobytes() for field in self.timestep[:-1]))  # As format 1 did.
 
 
 def _first_timestep(frame: np.ndarray) -> Timestep:
     yes, zeros = np.ones(len(frame), bool), np.zeros(len(frame))
-    return Timestep(frame, reward=zeros, continues=yes, first=yes, last=~yes, score=zeros)
+    return Timestep(frame, reward=zeros, continues=yes, first=yes, last=~yes, score=zeros, rolled_over=~yes)

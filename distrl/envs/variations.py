@@ -20,6 +20,8 @@ def loaded_console(game: str) -> ALEInterface:
 class VariationEmulator:
     """One plain emulator, under the protocol of `AtariEmulators`."""
 
+    is_atari = True
+
     def __init__(self, game: str, config: EnvConfig) -> None:
         self._game, self._config = game, config
         self._console = console = loaded_console(game)

@@ -61,7 +61,7 @@ def flatten(images: Tensor) -> Tensor:
 
 def require_images(space: Box) -> None:
     if len(space.shape) != 3 or space.dtype != np.uint8:
-        raise BadArgument("_target_ is a network for Atari frames; for vectors use network=mlp or fourier")
+        raise BadArgument("_target_ is a network for images; for vectors use network=mlp or fourier")
 
 
 def require_sizes(**lists: list[int]) -> None:

@@ -16,12 +16,9 @@ from torch.export import Dim
 
 from distrl.errors import DistrlError, first_line
 from distrl.playing.policy import Policy, PolicyModule
+from distrl.runs.outputs import SIGNATURE
 
 OUTPUTS = ["action_values", "distribution_values", "distribution_weights"]
-
-
-def _copysign(size: Tensor, sign: Tensor) -> Tensor:
-    return torch.where(sign < 0, -size.abs(), size.abs())
 
 
 def _cummin(x: Tensor, dim: int) -> tuple[Tensor, Tensor]:
@@ -30,13 +27,13 @@ def _cummin(x: Tensor, dim: int) -> tuple[Tensor, Tensor]:
     return least.movedim(-1, dim), where.movedim(-1, dim)
 
 
-# ONNX lacks these. Noisy layers use the first, and the closed form the second.
-_IN_OTHER_TERMS = {torch.ops.aten.copysign.Tensor: _copysign, torch.ops.aten.cummin.default: _cummin}
+# ONNX lacks this, which the closed form uses.
+_IN_OTHER_TERMS = {torch.ops.aten.cummin.default: _cummin}
 
 
 class Exported(NamedTuple):
     content: bytes
-    is_random: bool  # It draws noise or quantile levels at every call.
+    is_random: bool  # It draws quantile levels at every call.
     no_distribution_because: str | None
 
 
@@ -74,6 +71,7 @@ def _checked(policy: Policy, module: PolicyModule, no_distribution_because: str 
     program.model.metadata_props.update(
         agent=policy.config.agent["name"], game=policy.config.game, actions=json.dumps(policy.action_names)
     )
+    program.model.doc_string = SIGNATURE
     content = program.model_proto.SerializeToString()
     is_random = any(node.op_type.startswith("Random") for node in program.model.graph)
     options = onnxruntime.SessionOptions()

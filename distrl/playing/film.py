@@ -18,6 +18,7 @@ from distrl.maths.risk import as_distribution
 from distrl.playing.picture import Moment, Picture, Screen
 from distrl.playing.playback import evaluator_for
 from distrl.playing.policy import Policy
+from distrl.runs.outputs import SIGNATURE
 from distrl.terminal import tracked
 
 FRAMES_PER_SECOND = 60  # The Atari's own rate.
@@ -64,7 +65,9 @@ def write(policy: Policy, moments: list[Moment], out: Path) -> None:
 def _write_gif(first: np.ndarray, rest: Iterator[np.ndarray], rate: float, file: Path) -> None:
     duration = max(1000 / rate, 20)  # Browsers slow down a GIF whose frames last under 20 ms.
     images = map(Image.fromarray, rest)
-    Image.fromarray(first).save(file, save_all=True, append_images=images, duration=duration, loop=0)
+    Image.fromarray(first).save(
+        file, save_all=True, append_images=images, duration=duration, loop=0, comment=SIGNATURE
+    )
 
 
 def _write_mp4(first: np.ndarray, rest: Iterator[np.ndarray], rate: float, file: Path) -> None:
@@ -72,7 +75,7 @@ def _write_mp4(first: np.ndarray, rest: Iterator[np.ndarray], rate: float, file:
     height, width, _ = first.shape
     command = [get_ffmpeg_exe(), "-loglevel", "error", "-xerror", "-f", "rawvideo", "-pix_fmt", "rgb24"]
     command += ["-s", f"{width}x{height}", "-r", str(rate), "-i", "-"]
-    command += ["-pix_fmt", "yuv420p", "-crf", "18", f"file:{file}"]
+    command += ["-pix_fmt", "yuv420p", "-crf", "18", "-metadata", f"comment={SIGNATURE}", f"file:{file}"]
     pipe = subprocess.PIPE
     # SIGXFSZ stays ignored, so that ffmpeg reports a limit on file sizes as it does a full disk.
     with subprocess.Popen(command, stdin=pipe, stderr=pipe, restore_signals=False) as ffmpeg:

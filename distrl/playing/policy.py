@@ -11,16 +11,16 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from distrl.agents.base import of_action
-from distrl.build import acts_on_own_state, build_context, foreign_classes
-from distrl.configs.compose import stored_config
+from distrl.build import acts_on_own_state, build_context
 from distrl.configs.schema import Config
+from distrl.configs.stored import refuse_unnamed_code, run_config
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
 from distrl.extensions import Anneal, Context
-from distrl.games import module_of
 from distrl.hardware.settings import full_fp32
 from distrl.hardware.sharing import resolve_auto
 from distrl.maths import Particles, risk
+from distrl.networks.linear import without_noise
 from distrl.runs import RunFolder
 from distrl.runs.folder import extras_file
 from distrl.runs.kept import find_network
@@ -34,13 +34,13 @@ class Policy:
         self, folder: RunFolder, device: str, trust_code: bool, checkpoint: str | int = "last"
     ) -> None:
         folder.check_readable()
-        stored = stored_config(folder.read_config())
+        stored = run_config(folder)
         automatic = replace(stored, threads="auto", env=replace(stored.env, threads="auto"))
         self.config = resolve_auto(replace(automatic, device=device, precision="fp32"))
         # PyTorch's threads spin while they wait for each other, so several crawl beside a training run.
         self.config.threads = 1
         if not trust_code:
-            _require_own_classes(self.config, folder)
+            refuse_unnamed_code(self.config, folder.path)
             self.config.import_dirs = []
         file, self.frames = find_network(folder, checkpoint)
         emulators = make_emulators(self.config, 1)
@@ -95,7 +95,7 @@ class Policy:
         return self._agent.mean(statistics), self._agent.impute(statistics)
 
     def as_module(self, distribution: bool = True) -> "PolicyModule":
-        """For `torch.export`. It shares the policy's weights."""
+        """For `torch.export`. It shares the policy's weights, and uses noisy layers without their noise."""
         shape = self._shape[1:] if self._shape[0] == 1 else self._shape
         return PolicyModule(self._context, shape, self._dtype, distribution and self._agent.solver is None)
 
@@ -128,7 +128,8 @@ class PolicyModule(nn.Module):
 
     def forward(self, observations: Tensor) -> tuple[Tensor, ...]:
         stacks = observations[:, None] if self._context.config.env.frame_stack == 1 else observations
-        statistics = self._context.statistics(stacks, training=False)
+        with without_noise(self.network):
+            statistics = self._context.statistics(stacks, training=False)
         values = self._context.action_values(statistics, training=False)
         if not self.has_distribution:
             return (values,)
@@ -165,13 +166,3 @@ def risk_measure(text: str) -> Callable[[Particles], Tensor] | None:
     raise DistrlError(
         f"risk must be mean, cvar:LEVEL or expectile:LEVEL with a level in (0, 1), not {text!r}"
     )
-
-
-def _require_own_classes(config: Config, folder: RunFolder) -> None:
-    foreign = foreign_classes(config) | ({"game": config.game} if module_of(config.game) else {})
-    if foreign:
-        raise DistrlError(
-            f"{folder.path} uses {' and '.join(foreign.values())}, which is not part of distrl. "
-            "Importing it runs its code: if you trust it, pass --trust-code "
-            "(trust_code=True in Python)"
-        )

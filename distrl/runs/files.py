@@ -13,7 +13,10 @@ def write_atomically(path: Path, content: bytes | str) -> None:
     """Afterwards `path` holds either what it held before or all of `content`."""
     partial = path.with_name(f".{path.name}.partial")
     try:
-        with partial.open("wb") as file:
+        partial.unlink(
+            missing_ok=True
+        )  # In someone else's folder it may be a link, which writing would follow.
+        with partial.open("xb") as file:
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())

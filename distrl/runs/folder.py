@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+import msgspec
 import yaml
 from bs4 import UnicodeDammit
 
@@ -24,6 +25,7 @@ T = TypeVar("T")
 
 RECORD_FILE = "run.json"
 CALIBRATION_FILE = "calibration.json"
+WANDB_FILE = "wandb.json"
 LOCK_FILE = ".lock"
 
 
@@ -56,6 +58,11 @@ class RunFolder:
         return self.path / "checkpoint"
 
     @property
+    def origin_file(self) -> Path:
+        """A warm start's first network, until the first checkpoint."""
+        return self.path / ".origin.pt"
+
+    @property
     def save_file(self) -> Path:
         return self.checkpoint_dir / "manifest.json"
 
@@ -84,6 +91,9 @@ class RunFolder:
             self.kept_dir,
             self.checkpoint_dir,
             self.tensorboard_dir,
+            extras_file(self.model_file),
+            self.path / CALIBRATION_FILE,
+            self.path / WANDB_FILE,
         ]
         # The lock file marks a run that was killed before it wrote its record.
         if not (self.path / LOCK_FILE).exists():
@@ -103,7 +113,7 @@ class RunFolder:
     def read_save(self) -> Save | None:
         if not self.save_file.exists():
             return None
-        return self._read(self.save_file, lambda text: Save(**_known_fields(json.loads(text), Save)))
+        return self._read(self.save_file, lambda text: msgspec.convert(json.loads(text), Save))
 
     def write_save(self, save: Save) -> None:
         write_atomically(self.save_file, json.dumps(asdict(save)))
@@ -116,7 +126,8 @@ class RunFolder:
             return self._read(self.save_file, lambda text: self._record(json.loads(text)["record"]))
         results = self.read_results() if self.results_file.exists() else []
         frames, score = (results[-1].frames, results[-1].eval_return) if results else (0, None)
-        total = self.read_config().get("frames", 0) if self.config_file.exists() else 0
+        total = self.read_config().get("frames") if self.config_file.exists() else 0
+        total = total if isinstance(total, int) else 0
         status: Status = "finished" if frames and frames == total else "stopped"
         return Record(status=status, frames=frames, total_frames=total or frames, eval_return=score)
 
@@ -124,9 +135,15 @@ class RunFolder:
         write_atomically(self.record_file, json.dumps(asdict(record), indent=2) + "\n")
 
     def read_config(self) -> dict[str, Any]:
-        if not self.config_file.exists() and (save := self.read_save()) and save.config:
+        """The settings that made the results. config.yaml invites editing, so other copies come first."""
+        if self.record_file.exists() and (config := self.read_record().config):
+            return config
+        if (save := self.read_save()) and save.config:
             return save.config
-        return self._read(self.config_file, lambda text: dict(yaml.load(text, yaml.CSafeLoader)))
+        return self.read_config_file()
+
+    def read_config_file(self) -> dict[str, Any]:
+        return self._read(self.config_file, parse_config)
 
     def write_config(self, config: Mapping[str, Any]) -> None:
         write_atomically(self.config_file, yaml.safe_dump(dict(config), sort_keys=False))
@@ -149,6 +166,12 @@ class RunFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Makes this process the folder's only writer. The system frees the lock if the process dies."""
+        for folder in (self.kept_dir, self.checkpoint_dir, self.tensorboard_dir, self.path / "wandb"):
+            if folder.is_symlink():
+                raise DistrlError(
+                    f"{folder} is a link, and the run would replace files where it leads: put the folder "
+                    "itself there. The run's whole folder may be a link"
+                )
         with ExitStack() as stack:
             try:
                 # Long enough to outlast another process's `is_locked`.
@@ -174,7 +197,7 @@ class RunFolder:
                 f"{self.path} has run format {fields['format_version']}, and this distrl reads up to "
                 f"{FORMAT_VERSION}: upgrade distrl"
             )
-        return Record(**_known_fields(fields, Record))
+        return msgspec.convert(fields, Record)
 
     def _read(self, file: Path, parse: Callable[[str], T]) -> T:
         try:
@@ -184,7 +207,7 @@ class RunFolder:
             raise DistrlError(f"{self.path} {lacks} {file.name}") from None
         except KeyError as error:
             raise DistrlError(f"{file} is damaged: it has no {error}") from None
-        except (ValueError, TypeError, csv.Error, yaml.YAMLError) as error:
+        except (ValueError, TypeError, RecursionError, csv.Error, yaml.YAMLError) as error:
             raise DistrlError(f"{file} is damaged: {' '.join(str(error).split())}") from None
 
 
@@ -209,8 +232,11 @@ def _decoded(content: bytes) -> str:
     return UnicodeDammit(content, user_encodings=["utf-8"]).unicode_markup or ""
 
 
-def _known_fields(fields: Mapping[str, Any], kind: Any) -> dict[str, Any]:
-    return {key: value for key, value in dict(fields).items() if key in kind.__dataclass_fields__}
+def parse_config(text: str) -> dict[str, Any]:
+    # With aliases, a few lines can stand for more values than memory holds.
+    if "*" in text and any(isinstance(one, yaml.AliasEvent) for one in yaml.parse(text, yaml.CSafeLoader)):
+        raise ValueError("it has a YAML alias, which distrl never writes")
+    return dict(yaml.load(text, yaml.CSafeLoader))
 
 
 def extras_file(model_file: Path) -> Path:

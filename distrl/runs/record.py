@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Status = Literal["running", "stopped", "failed", "finished"]
 
@@ -27,3 +27,4 @@ class Record:
     origin: dict[str, Any] | None = None  # With `init_from`: which network, and what was taken of it.
     eager_because: str | None = None  # Why a GPU run trains without CUDA graphs.
     hardware: dict[str, str] = field(default_factory=dict)
+    config: dict[str, Any] | None = None  # The settings that made the results. Format 3 added it.

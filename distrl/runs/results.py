@@ -16,7 +16,9 @@ class Result(NamedTuple):
     eval_episodes: int
     train_return: float | None  # Mean raw score of the training games that ended since the row before.
     train_episodes: int = 0
-    score_rollover: bool = False  # A game's score counter wrapped round, so these returns are too low.
+    score_rollover: bool = (
+        False  # A game's score counter wrapped round. Before format 3, that made these too low.
+    )
 
 
 def format_results(results: Iterable[Result]) -> str:

@@ -12,6 +12,7 @@ FREE_KEYS = (
     "frames",
     "import_dirs",
     "given",
+    "first_format",
     "cuda_graphs",
     "imputation.workers",
     "env.threads",

@@ -8,21 +8,28 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-__all__ = ["write_tables"]
+from distrl.runs.outputs import OutputFolder
+
+__all__ = ["TABLE_FILES", "tables_folder", "write_tables"]
+
+TABLE_FILES = ("scores.csv", "scores.md")
 
 
 def write_tables(source: Path, out_dir: Path) -> str:
     """Writes scores.csv and scores.md for the runs under `source`, and returns the table for a terminal."""
     # Imported here, so that a launcher with nothing to score does not wait for NumPy.
-    from distrl.runs.files import write_atomically
     from distrl.scores.formats import FORMATS
     from distrl.scores.request import BoardRequest
 
     board = BoardRequest([Path(source)]).board()
-    out_dir.mkdir(parents=True, exist_ok=True)
-    for suffix in ("csv", "md"):
-        write_atomically(out_dir / f"scores.{suffix}", FORMATS[suffix](board))
+    tables_folder(out_dir).write(
+        {name: FORMATS[name.partition(".")[2]](board).encode() for name in TABLE_FILES}
+    )
     return FORMATS["text"](board)
+
+
+def tables_folder(path: Path) -> OutputFolder:
+    return OutputFolder(path, "scores")
 
 
 class _CallablePackage(ModuleType):

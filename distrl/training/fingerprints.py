@@ -8,8 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 
-from distrl.build import foreign_classes, import_class
+from distrl.build import import_class
 from distrl.configs.schema import Config
+from distrl.configs.stored import foreign_classes
 from distrl.envs.gym import import_games_module
 
 _PACKAGE = Path(__file__).parents[1]

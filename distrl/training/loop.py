@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 
+from distrl.configs.stored import stored_config
 from distrl.errors import ReplayOutgrewMemory, RunFailed, machine_fault, notice
 from distrl.playing.evaluation import Evaluator
 from distrl.runs import Record, Result, RunFolder, Save, kept
@@ -97,11 +98,9 @@ class Loop:
         """Whether the last result closed a shorter run, at frames where this one has no evaluation."""
         if not self._journal.results:
             return False
-        was, frames = (
-            self._checkpoint.last.config or self._folder.read_config(),
-            self._journal.results[-1].frames,
-        )
-        return was["frames"] == frames < self._config.frames and frames % was["eval"]["every_frames"] != 0
+        was = stored_config(self._checkpoint.last.config or self._folder.read_config())
+        frames = self._journal.results[-1].frames
+        return was.frames == frames < self._config.frames and frames % was.eval.every_frames != 0
 
     def _train(self) -> bool:
         """True once the last evaluation is done, and False if a signal comes first."""
@@ -206,6 +205,7 @@ class Loop:
         )
         state = {"trainer": trainer.state_dict(), "journal": self._journal.state_dict()}
         self._checkpoint.save(state, trainer.replay.frames, save)
+        self._folder.origin_file.unlink(missing_ok=True)
         write_model(self._folder.model_file, state["trainer"], self._config)
         kept.drop_beaten(self._folder, self._journal.results, self._config.eval.every_frames)
         self._folder.write_record(self._record)

@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from distrl.configs.changes import compare, describe_new_defaults
-from distrl.configs.compose import stored_config
 from distrl.configs.schema import Config
+from distrl.configs.stored import refuse_unnamed_code, run_config, stored_config
 from distrl.errors import DistrlError
 from distrl.hardware.provenance import describe_hardware, package_versions
 from distrl.hardware.sharing import resolve_auto
@@ -29,24 +29,23 @@ def has_anything_to_resume(folder: RunFolder) -> bool:
     return record.eval_return is not None or (folder.record_file.exists() and record.status != "failed")
 
 
-def trained_config(folder: RunFolder) -> Config:
-    """The checkpoint's own settings count for more than config.yaml, which anyone may edit."""
-    save = folder.read_save()
-    return stored_config(save.config if save and save.config else folder.read_config())
-
-
-def adopt_stored_settings(config: Config, folder: RunFolder) -> Adopted:
-    """Refuses whatever the user has changed of what the run learns."""
-    trained = trained_config(folder)
+def adopt_stored_settings(config: Config, folder: RunFolder, trust_code: bool = False) -> Adopted:
+    """Refuses whatever the user has changed of what the run learns, and code that only the folder names."""
+    trained = run_config(folder)
     adopted, conflicts, new_defaults = compare(trained, config, folder.read_record().changed_settings)
     if conflicts:
         raise _changed(folder, *conflicts[0])
+    if not trust_code:
+        refuse_unnamed_code(adopted, folder.path, named=config)
     notices = [f"in {folder.path}, {describe_new_defaults(new_defaults)}"] if new_defaults else []
-    _, edited, also_edited = compare(stored_config(folder.read_config()), trained)
-    notices += [
-        f"{folder.config_file} was edited to {key}={edit}, and the run keeps its own {value}"
-        for key, edit, value in edited + also_edited
-    ]
+    if folder.config_file.exists():
+        _, edited, also_edited = compare(
+            stored_config(folder.read_config_file(), str(folder.config_file)), trained
+        )
+        notices += [
+            f"{folder.config_file} was edited to {key}={edit}, and the run keeps its own {value}"
+            for key, edit, value in edited + also_edited
+        ]
     return Adopted(adopted, notices)
 
 
@@ -73,13 +72,13 @@ def check_can_go_on(config: Config, folder: RunFolder) -> None:
 
 def changes_evaluation(config: Config, folder: RunFolder) -> bool:
     """Whether the rows to come would be scored otherwise than those that the run has."""
-    was, now = trained_config(folder).eval, config.eval
+    was, now = run_config(folder).eval, config.eval
     return replace(was, num_envs=now.num_envs) != now and bool(_last_evaluation(folder))
 
 
 def resumed_config(config: Config, folder: RunFolder, record: Record) -> tuple[Config, list[str]]:
     """The resolved config, and whatever makes the rest of the run differ from an unbroken one."""
-    stored = trained_config(folder)
+    stored = run_config(folder)
     if record.hardware == describe_hardware():
         for key in ROUNDING_KEYS:
             was, now = getattr(stored, key), getattr(config, key)
@@ -115,7 +114,7 @@ def _died_before_saving(folder: RunFolder) -> bool:
     """Such a run starts again, and repeats its rows. One that stopped or finished has had a checkpoint."""
     if not folder.record_file.exists() or folder.model_file.exists():
         return False
-    record, config = folder.read_record(), trained_config(folder)
+    record, config = folder.read_record(), run_config(folder)
     first_save = config.checkpoint.every_frames + config.frames_per_round
     return (
         record.status in ("running", "failed") and max(record.frames, _last_evaluation(folder)) < first_save

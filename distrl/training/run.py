@@ -1,12 +1,13 @@
 """Starting the run that a config describes, or resuming it."""
 
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import NamedTuple
 
-from distrl.build import build_context, foreign_classes
+from distrl.build import build_context
 from distrl.configs.compose import changed_settings
 from distrl.configs.schema import Config
+from distrl.configs.stored import foreign_classes
 from distrl.envs import make_emulators
 from distrl.errors import notice, require_extra
 from distrl.hardware.graphs import has_graphs
@@ -24,7 +25,7 @@ from distrl.training.storage.restore import restore_lost_files
 from distrl.training.trackers import OnMetrics, forget_record
 from distrl.training.trainer import Trainer
 from distrl.training.trial import graph_fault
-from distrl.training.warm_start import warm_start
+from distrl.training.warm_start import kept_warm_start, warm_start
 
 
 class Ending(NamedTuple):
@@ -48,12 +49,17 @@ def check_buildable(config: Config) -> None:
 
 
 def train(
-    config: Config, on_evaluation: OnEvaluation | None = None, on_metrics: OnMetrics | None = None
+    config: Config,
+    on_evaluation: OnEvaluation | None = None,
+    on_metrics: OnMetrics | None = None,
+    trust_code: bool = False,
 ) -> Ending:
-    """Starts the run in `config.run_dir`, or resumes it."""
+    """Starts the run in `config.run_dir`, or resumes it. With `trust_code` it may import what it names."""
     folder = RunFolder(from_home(str(config.run_dir)))
     if resume.has_anything_to_resume(folder):
-        _accepted(config, folder)  # A refusal comes before the lock file is made, and leaves no trace.
+        _accepted(
+            config, folder, trust_code
+        )  # A refusal comes before the lock file is made, and leaves no trace.
     else:
         check_buildable(config)
         check_fits_here(resolve_auto(config))
@@ -61,9 +67,10 @@ def train(
     with folder.locked():
         if not resume.has_anything_to_resume(folder):
             forget_record(folder)
+            folder.origin_file.unlink(missing_ok=True)
             record = Record(changed_settings=changed_settings(config))
             return _run(resolve_auto(config), folder, record, [], on_evaluation, on_metrics)
-        config, notices = _accepted(config, folder)
+        config, notices = _accepted(config, folder, trust_code)
         for text in notices:
             notice(text)
         record = folder.read_record()
@@ -83,8 +90,8 @@ def train(
         )
 
 
-def _accepted(config: Config, folder: RunFolder) -> resume.Adopted:
-    adopted = resume.adopt_stored_settings(config, folder)
+def _accepted(config: Config, folder: RunFolder, trust_code: bool) -> resume.Adopted:
+    adopted = resume.adopt_stored_settings(config, folder, trust_code)
     if not _is_finished(adopted.config, folder):
         resume.check_can_go_on(adopted.config, folder)
     return adopted
@@ -118,10 +125,14 @@ def _run(
         hardware=describe_hardware(),
         commit=our_commit(),
         code=fingerprints(config),
+        config=asdict(replace(config, run_dir=None)),
     )
     with applied(config), closing(Trainer(config, emulators)) as trainer:
         if config.init_from and not folder.read_save():
-            origin = warm_start(config, trainer.weights)
+            origin = kept_warm_start(config, trainer.weights, folder)
+            if record.origin and record.origin.get("sha256") != origin.sha256:
+                record.bit_exact = False
+                notice(f"{config.init_from} has changed since this run first started from it")
             record.origin = origin._asdict()
             notice(str(origin))
         loop = Loop(trainer, folder, record, on_evaluation, on_metrics)

@@ -7,15 +7,17 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import msgspec
+
 from distrl.configs.schema import Config
 from distrl.errors import first_line, notice
 from distrl.runs import RunFolder
 from distrl.runs.files import write_atomically
+from distrl.runs.folder import WANDB_FILE
 from distrl.training.journal import EVAL_TAG, Point
 
 OnMetrics = Callable[[int, dict[str, float]], object]
 
-_SENT_FILE = "wandb.json"
 _PATIENCE_SECONDS = 60
 
 
@@ -79,10 +81,10 @@ class _WeightsAndBiases:
     def __init__(self, config: Config, folder: RunFolder) -> None:
         import wandb
 
-        self._file = folder.path / _SENT_FILE
+        self._file = folder.path / WANDB_FILE
         self._sent = _Sent(f"{config.wandb.entity or ''}/{config.wandb.project}", uuid.uuid4().hex[:12])
         if self._file.exists():
-            stored = _Sent(**json.loads(self._file.read_bytes()))
+            stored = msgspec.json.decode(self._file.read_bytes(), type=_Sent)
             self._sent = stored if stored.project == self._sent.project else self._sent
         self._write()
         self.run: Any = wandb.init(
@@ -123,4 +125,4 @@ class _WeightsAndBiases:
 
 def forget_record(folder: RunFolder) -> None:
     """For a new run in the folder of one that failed before it saved anything."""
-    (folder.path / _SENT_FILE).unlink(missing_ok=True)
+    (folder.path / WANDB_FILE).unlink(missing_ok=True)

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from distrl.configs.compose import stored_config
 from distrl.configs.schema import Config
+from distrl.configs.stored import run_config
 from distrl.errors import DistrlError
 from distrl.networks.weights import Weights
 from distrl.runs import RunFolder
-from distrl.runs.files import from_home
+from distrl.runs.files import from_home, write_atomically
 from distrl.runs.kept import find_network
-from distrl.tensor_files import deserialise, readable
+from distrl.tensor_files import deserialise, readable, serialise
 
 
 class Origin(NamedTuple):
@@ -28,12 +28,23 @@ class Origin(NamedTuple):
         return f"starting from the torso of {source}, with a new head: {self.head_left_because}"
 
 
+def kept_warm_start(config: Config, weights: Weights, folder: RunFolder) -> Origin:
+    """The run keeps what it took, so a kill before its first checkpoint leaves it free of its origin."""
+    if not folder.origin_file.exists():
+        taken = {"origin": warm_start(config, weights)._asdict(), "network": weights.model()}
+        write_atomically(folder.origin_file, serialise(taken))
+    with readable(folder.origin_file):
+        kept = deserialise(folder.origin_file.read_bytes())
+        weights.load_state_dict(dict.fromkeys(("online", "target"), kept["network"]))
+        return Origin(**kept["origin"])
+
+
 def warm_start(config: Config, weights: Weights) -> Origin:
     """Gives the online and the target network whatever fits of the one that `init_from` names."""
     folder = RunFolder(from_home(str(config.init_from)))
     try:
         folder.check_readable()
-        theirs = stored_config(folder.read_config())
+        theirs = run_config(folder)
         network = find_network(folder, config.init_checkpoint, "init_checkpoint")
     except DistrlError as error:
         raise DistrlError(f"init_from: {error}") from None

@@ -13,7 +13,7 @@ from distrl.benchmark.launchers import slurm
 from distrl.benchmark.launchers.attempt import read_failure
 from distrl.benchmark.launchers.slurm_task import run_task
 from distrl.benchmark.status.states import read_statuses
-from distrl.configs.compose import stored_config
+from distrl.configs.stored import stored_config
 from distrl.errors import RunFailed
 from tests.benchmark.support import states, wait_until
 

@@ -9,9 +9,10 @@ from hydra.core.global_hydra import GlobalHydra
 from distrl import configs
 from distrl.configs import layers
 from distrl.configs.changes import compare
-from distrl.configs.compose import compose_config, stored_config
+from distrl.configs.compose import compose_config
 from distrl.configs.reference import markdown_table
 from distrl.configs.schema import OptimizerConfig
+from distrl.configs.stored import stored_config
 from distrl.runs.settings import flatten
 
 
@@ -97,7 +98,7 @@ def test_a_preset_that_sets_the_optimiser_sets_all_of_it():
     ],
 )
 def test_a_games_spelling_changes_nothing(spelling, game):
-    assert settings(f"game={spelling}") == settings(f"game={game}")
+    assert settings(f"game={spelling}", "preset=paper") == settings(f"game={game}", "preset=paper")
 
 
 @pytest.mark.parametrize("frames", ["2000000", "2_000_000", "2e6"])

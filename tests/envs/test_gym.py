@@ -4,13 +4,14 @@ import gymnasium
 import numpy as np
 import pytest
 import yaml
-from gymnasium.spaces import Box, Dict, Discrete
+from gymnasium.spaces import Box, Dict, Discrete, Sequence, Tuple
 
 import distrl
 from distrl.cli import main
 from distrl.errors import DistrlError
+from distrl.runs import RunFolder
 from tests.envs.support import streams_for
-from tests.support import assert_same_run, start_command
+from tests.support import MISSING, assert_same_run, edit_stored_config, start_command
 
 SHORT = ["frames=96", "learning.start_frames=64", "learning.batch_size=4", "num_envs=2", "replay.capacity=99"]
 SHORT += ["eval.episodes=1", "env.max_game_frames=20", "device=cpu", "network.hidden=[8]"]
@@ -59,6 +60,9 @@ def game_showing(monkeypatch):
             def reset(self, *, seed=None, options=None):
                 return observation, {}
 
+            def step(self, action):
+                return observation, 1.0, False, False, {}
+
         spec = gymnasium.envs.registration.EnvSpec("Still-v0", Still)
         monkeypatch.setitem(gymnasium.registry, spec.id, spec)
         return "game=Still-v0"
@@ -87,24 +91,106 @@ def test_an_images_channels_come_first(shape, axes, game_showing):
     ("space", "image", "frame"),
     [
         (Box(0, 1, (1, 2), bool), [[False, True]], [[0, 255]]),
-        (Box(-1, 1, (1, 4), np.float32), [[-1, -0.6, 1, 7]], [[0, 51, 255, 255]]),
+        (Box(0, 5, (1, 3), np.int64), [[0, 1, 5]], [[0, 51, 255]]),
+        (Box(-1, 1, (8, 8), np.float32), [[-1, -0.6, 1, 1] * 2] * 8, [[0, 51, 255, 255] * 2] * 8),
     ],
 )
 def test_an_images_bounds_become_those_of_a_byte(space, image, frame, game_showing):
     assert streams_for(game_showing(space, np.array(image, space.dtype))).timestep.frame[0].tolist() == frame
 
 
+LIMIT = np.finfo(np.float32).max
+CUE = [[0, 1], [0.5, 0], [3000, -1]]
+
+
 @pytest.mark.parametrize(
-    ("space", "reason"),
+    ("space", "observation", "frame"),
     [
-        (Box(-np.inf, np.inf, (5, 5)), "without bounds"),
-        (Box(0, 1, (2, 2, 2, 2)), "a vector or an image"),
-        (Dict(position=Discrete(3)), "a vector or an image"),
+        *((Box(-bound, bound, (3, 2)), CUE, [0, 1, 0.5, 0, 3000, -1]) for bound in (1, 1000, LIMIT, np.inf)),
+        (Box(-1000, 1000, (9, 9)), np.eye(9), np.eye(9).ravel().tolist()),
+        (Box(0, 9999, (1, 2), np.int64), [[1, 2]], [1, 2]),
+        (Box(0, 1, (1, 1, 1, 2)), [[[[0.25, 1]]]], [0.25, 1]),
+        (Box(0, 1, ()), 0.25, [0.25]),
+        (Discrete(3, start=5), 6, [0, 1, 0]),
+        (Dict(a=Discrete(2), b=Box(0, 1, (1,))), {"a": 1, "b": np.array([7.5])}, [0, 1, 7.5]),
+        (Tuple([Discrete(2), Discrete(2)]), (0, 1), [1, 0, 0, 1]),
     ],
 )
-def test_other_observations_get_the_reason(space, reason, game_showing):
-    with pytest.raises(DistrlError, match=reason):
-        streams_for(game_showing(space))
+def test_whatever_is_no_picture_keeps_its_values(space, observation, frame, game_showing):
+    assert streams_for(game_showing(space, observation)).timestep.frame[0].tolist() == frame
+
+
+def test_a_run_from_before_format_3_keeps_its_rounded_observations(game_showing, tmp_path, monkeypatch):
+    command = ["agent=dqn", game_showing(Box(-1000, 1000, (3, 2)), CUE), *SHORT, f"run_dir={tmp_path}"]
+    with monkeypatch.context() as earlier:
+        earlier.setattr("distrl.configs.compose.FORMAT_VERSION", 2)
+        distrl.train([*command, "frames=80"])
+    edit_stored_config(tmp_path, {"first_format": MISSING})
+    assert distrl.make_env(distrl.load_policy(distrl.train(command))).reset()[0].dtype == np.uint8
+    assert RunFolder(tmp_path).read_record().bit_exact
+
+
+def test_frozen_lake_trains(tmp_path):
+    run = distrl.train(["agent=dqn", "game=FrozenLake-v1", *SHORT, f"run_dir={tmp_path}"])
+    assert distrl.load_policy(run).action_values(np.eye(16)).shape == (16, 4)
+
+
+@pytest.mark.parametrize(
+    ("space", "observation", "reason"),
+    [
+        (Sequence(Discrete(2)), (), "neither an image nor"),
+        (Discrete(10**7), 0, "neither an image nor"),
+        (Discrete(3), -1, "not in Discrete"),
+        (Dict(a=Discrete(2)), {"b": 0}, "not in Dict"),
+        (Box(0, 1, (3,)), 0.5, "has shape"),
+        (Box(0, 1, (2,)), [0, np.nan], "not finite"),
+        (Box(0, 1, (2,)), ["a", "b"], "cannot be read"),
+        (Box(0, 1, (8, 8)), np.full((8, 8), 255.0), "outside the bounds"),
+        (Box(0, 1, (8, 8)), np.full((8, 8), np.nan), "not finite"),
+    ],
+)
+def test_other_observations_get_the_reason(space, observation, reason, game_showing):
+    with pytest.raises(DistrlError, match=f"Still-v0.*{reason}"):
+        streams_for(game_showing(space, observation))
+
+
+SEEN = np.array([0.1, 0.5, 0.9], np.float32)
+
+
+@pytest.mark.parametrize(
+    ("method", "function", "words"),
+    [
+        ("reset", lambda self, seed=None, options=None: SEEN, "must return (observation, info)"),
+        ("reset", lambda self: (SEEN, {}), "seed=None"),
+        ("step", lambda self, action: (SEEN, 0, False, {}), "terminated, truncated"),
+        ("step", lambda self, action: None, "terminated, truncated"),
+        ("step", lambda self, action: (SEEN, np.nan, False, False, {}), "reward nan"),
+        ("step", lambda self, action: (SEEN, None, False, False, {}), "reward None"),
+        ("step", lambda self, action: (SEEN * np.inf, 0, False, False, {}), "not finite"),
+    ],
+)
+def test_a_broken_environment_stops_the_run_and_is_named(
+    method, function, words, game_showing, tmp_path, capsys
+):
+    game = game_showing(Box(0, 1, (3,)), SEEN)
+    setattr(gymnasium.registry["Still-v0"].entry_point, method, function)
+    assert main(["train", "agent=dqn", game, *SHORT, f"run_dir={tmp_path}"]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "Still-v0" in line and words in line
+
+
+def test_an_error_in_the_users_own_code_keeps_its_traceback(game_showing):
+    game = game_showing(Box(0, 1, (3,)), SEEN)
+    gymnasium.registry["Still-v0"].entry_point.step = lambda self, action: int("x")
+    with pytest.raises(ValueError, match="invalid literal"):
+        streams_for(game).step(np.zeros(1, int))
+
+
+def test_a_huge_penalty_is_no_rollover_outside_atari(game_showing):
+    game = game_showing(Box(0, 1, (3,)), SEEN)
+    gymnasium.registry["Still-v0"].entry_point.step = lambda self, action: (SEEN, -999_999, False, False, {})
+    timestep = streams_for(game).step(np.zeros(1, int))
+    assert timestep.reward[0] == -999_999 and not timestep.rolled_over[0]
 
 
 def test_a_missing_module_or_id_is_named():

@@ -4,10 +4,11 @@ import torch
 
 import distrl
 from distrl.configs.compose import compose_config
+from distrl.envs.atari import AtariEmulators
 from distrl.envs.gym import GymEmulator
-from distrl.envs.separate import SeparateEmulators
 from distrl.playing.evaluation import Evaluator
-from tests.support import CARTPOLE, same_tensors, weights_of
+from distrl.replay import Replay
+from tests.support import ATARI, CARTPOLE, same_tensors, weights_of
 
 
 def always_first_action(observation):
@@ -69,13 +70,19 @@ def test_saving_logging_and_evaluating_do_not_change_what_is_learnt(tmp_path):
     assert [row.frames for row in distrl.read_results(never)] == [600]
 
 
-def test_a_score_that_rolls_over_is_flagged(tmp_path, monkeypatch):
-    step = SeparateEmulators.step
-
-    def step_and_wrap(self, actions):
-        outcome = step(self, actions)
-        return outcome._replace(reward=np.where(outcome.terminated, -999_950, outcome.reward))
-
-    monkeypatch.setattr(SeparateEmulators, "step", step_and_wrap)
-    run = distrl.train([*CARTPOLE, "agent=dqn", "frames=60", f"run_dir={tmp_path}"])
-    assert distrl.read_results(run)[0].score_rollover
+def test_a_score_that_rolls_over_is_counted_in_full_and_recorded(tmp_path, monkeypatch, capsys):
+    """Every step of this Asterix earns 50, and its counter wraps each time."""
+    receive, add, learnt = AtariEmulators.receive, Replay.add, set()
+    monkeypatch.setattr(
+        AtariEmulators, "receive", lambda self: receive(self)._replace(reward=np.full(self.count, -999_950))
+    )
+    monkeypatch.setattr(
+        Replay, "add", lambda self, reward, *rest: (learnt.update(reward.tolist()), add(self, reward, *rest))
+    )
+    settings = [*ATARI, "game=asterix", "agent=dqn", "frames=64", "env.max_game_frames=40"]
+    (result,) = distrl.read_results(distrl.train([*settings, f"run_dir={tmp_path}"]))
+    assert (result.eval_return, result.score_rollover, learnt) == (500, True, {0, 50})
+    assert "too low" not in " ".join(distrl.scores(tmp_path)["warnings"])
+    env = distrl.make_env(settings)
+    env.reset()
+    assert env.step(0)[1] == 50

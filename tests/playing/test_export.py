@@ -84,6 +84,8 @@ def test_onnx_runtime_agrees_with_load_policy_at_any_batch_size(case, tmp_path, 
     run_dir, model = exported(CASES[case], tmp_path)
     policy, names = distrl.load_policy(run_dir), random_numbers_as_inputs(model)
     assert ("draws random numbers" in capsys.readouterr().out) == bool(names)
+    assert bool(names) == (policy.config.agent["_target_"] == "distrl.agents.IQN")
+    policy.config.eval.noise = False  # The file has a noisy layer's mean weights.
     for batch in (1, 2, 7):
         observations = policy.as_module().example(batch)
         values, draws = with_draws(policy.action_values, observations)
@@ -99,6 +101,8 @@ def test_scipys_distribution_is_left_out_and_the_file_describes_itself(tmp_path,
     policy, observations = distrl.load_policy(run_dir), torch.randn(5, 4)
     expected = {"action_values": policy.action_values(observations)}
     assert_close(run_onnx(model, observations=observations), expected)
+    seen = torch.from_numpy(distrl.make_env(policy).reset(seed=0)[0][None])
+    assert_close(run_onnx(model, observations=seen), {"action_values": policy.action_values(seen)})
     described = {entry.key: entry.value for entry in model.metadata_props}
     assert (described["game"], json.loads(described["actions"])) == ("CartPole-v1", policy.action_names)
     assert b".py" not in model.SerializeToString()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from distrl.configs.compose import stored_config
+from distrl.configs.stored import stored_config
 from distrl.runs import RunFolder
 from distrl.runs.settings import flatten
 

@@ -1,6 +1,7 @@
 import itertools
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -121,6 +122,23 @@ def test_a_warm_start_takes_the_whole_network_and_outlives_its_origin(origin, tm
     capsys.readouterr()
     assert main(["scores", str(origin), str(run), "--format", "json"]) == 0
     assert len(json.loads(capsys.readouterr().out)["agents"]) == 2
+
+
+@pytest.mark.parametrize("fate", ["moved", "trained on"])
+def test_so_does_one_that_is_killed_before_its_first_checkpoint(fate, origin, tmp_path, monkeypatch):
+    copy = shutil.copytree(origin, tmp_path / "copy")
+    warm = [*RUN, f"init_from={copy}", "seed=5", "frames=150"]
+    unbroken = distrl.train([*warm, f"run_dir={tmp_path}/unbroken"])
+    with monkeypatch.context() as killed, pytest.raises(SystemExit):
+        killed.setattr("distrl.training.trainer.Trainer.step", lambda trainer: sys.exit())
+        distrl.train([*warm, f"run_dir={tmp_path}/run"])
+    if fate == "moved":
+        shutil.rmtree(copy)
+    else:
+        shutil.copy(unbroken / "model.pt", copy)
+    run = RunFolder(distrl.train([*warm, f"run_dir={tmp_path}/run"]))
+    assert_same_run(run.path, unbroken)
+    assert run.read_record().bit_exact and not run.origin_file.exists()
 
 
 @pytest.mark.parametrize(

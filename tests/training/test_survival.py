@@ -25,7 +25,7 @@ from distrl.maths import categorical
 from distrl.playing.evaluation import Evaluator, Scores
 from distrl.replay import Frames
 from distrl.replay.tiles import TiledFrames
-from distrl.runs import RunFolder, Save
+from distrl.runs import FORMAT_VERSION, RunFolder, Save
 from distrl.training import resume
 from distrl.training.storage import checkpoint
 from distrl.training.storage.checkpoint import Checkpoint
@@ -73,7 +73,7 @@ def command(run_dir, *overrides):
 def test_a_run_folder_holds_what_is_promised(unbroken):
     folder = RunFolder(unbroken)
     record = folder.read_record()
-    assert (record.status, record.frames, record.format_version) == ("finished", 600, 2)
+    assert (record.status, record.frames, record.format_version) == ("finished", 600, FORMAT_VERSION)
     assert record.versions["torch"] == torch.__version__
     assert [row.frames for row in folder.read_results()] == [200, 400, 600]
     assert "auto" not in (unbroken / "config.yaml").read_text()

@@ -15,6 +15,7 @@ import yaml
 
 from distrl.errors import DistrlError
 from distrl.runs.files import write_atomically
+from distrl.runs.folder import parse_config
 
 TRAIN_COMMAND = (sys.executable, "-P", "-u", "-m", "distrl", "train")
 JOB_FILE = "job.yaml"
@@ -31,7 +32,9 @@ def start(config: Mapping[str, Any], gpu: str | None, inherit: Sequence[int] = (
     environment = os.environ | {"OMP_NUM_THREADS": str(config["threads"])}
     if gpu and config["device"] == "cuda":  # With cuda:N the user has chosen.
         environment["CUDA_VISIBLE_DEVICES"] = gpu
-    arguments = ["--job", str(run_dir)]
+    arguments = ["--trust-code", "--job", str(run_dir)]  # The launcher has just written that config itself.
+    if (run_dir / LOG_FILE).is_symlink():  # Someone else's folder may lead it to any file.
+        (run_dir / LOG_FILE).unlink()
     with (run_dir / LOG_FILE).open("a", errors="backslashreplace") as log:
         now = datetime.now().astimezone().isoformat(timespec="seconds")
         print(f"# {now}\n$ {shlex.join(['distrl', 'train', *arguments])}", file=log, flush=True)
@@ -48,8 +51,8 @@ def start(config: Mapping[str, Any], gpu: str | None, inherit: Sequence[int] = (
 def read_job(run_dir: Path) -> dict[str, Any]:
     """The config that `start` wrote."""
     try:
-        return dict(yaml.safe_load((run_dir / JOB_FILE).read_bytes()))
-    except (OSError, ValueError, TypeError, yaml.YAMLError):
+        return parse_config((run_dir / JOB_FILE).read_text(encoding="utf-8"))
+    except (OSError, ValueError, TypeError, RecursionError, yaml.YAMLError):
         raise DistrlError(f"{run_dir} has no readable {JOB_FILE}: its sweep's command writes one") from None
 
 

@@ -19,8 +19,8 @@ from distrl.scores.wording import count
 _FRAMES_A_GAME = 10_000  # Where evaluation counts games, whose length is not known beforehand.
 
 
-def describe_lone_run(config: Config, options: DryRun) -> None:
-    job = adopted(Job(str(config.run_dir), config.agent["name"], config))
+def describe_lone_run(config: Config, options: DryRun, trust_code: bool) -> None:
+    job = adopted(Job(str(config.run_dir), config.agent["name"], config), trust_code)
     is_finished = has_finished(job.run, job.config.frames)
     say(f"run       {job.name}{': finished' * is_finished}")
     plan = None if is_finished else plan_on_one_machine([job], SweepIndex(), None, [], options.machine)

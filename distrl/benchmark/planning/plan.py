@@ -13,8 +13,8 @@ from distrl.benchmark.planning.dry_run_options import Described
 from distrl.benchmark.planning.jobs import Job
 from distrl.benchmark.planning.options import SlurmOptions
 from distrl.benchmark.sweep_folder import SweepIndex
-from distrl.build import foreign_classes
 from distrl.configs.schema import Config
+from distrl.configs.stored import foreign_classes, run_config
 from distrl.errors import DistrlError
 from distrl.games import is_gymnasium_id
 from distrl.hardware.memory import footprint, lacking
@@ -159,11 +159,11 @@ def plan_on_slurm(jobs: list[Job], index: SweepIndex, options: SlurmOptions, nod
     return Plan(jobs, shares, at_once, limit, in_task=in_task, resources=asked)
 
 
-def adopted(job: Job) -> Job:
+def adopted(job: Job, trust_code: bool = False) -> Job:
     """With its run's value wherever a default has changed. Refuses a run that is not the job's own."""
     if not _is_resumable(job):
         return job
-    return job._replace(config=resume.adopt_stored_settings(job.config, job.run).config)
+    return job._replace(config=resume.adopt_stored_settings(job.config, job.run, trust_code).config)
 
 
 def _for_slurm(job: Job, index: SweepIndex, options: SlurmOptions) -> Job:
@@ -208,7 +208,7 @@ def _settle(jobs: list[Job], index: SweepIndex) -> None:
 
 def _recorded(job: Job, index: SweepIndex) -> dict[str, Any]:
     """What the run began with, or else what the sweep chose for its variant."""
-    recorded = job.run.read_config() if _is_resumable(job) else index.hardware.get(job.variant, {})
+    recorded = vars(run_config(job.run)) if _is_resumable(job) else index.hardware.get(job.variant, {})
     return {key: recorded[key] for key in _RECORDED_KEYS if key in recorded}
 
 
@@ -228,6 +228,6 @@ def _is_resumable(job: Job) -> bool:
     """A damaged run fails by itself when it starts, and must not hold back the others."""
     with suppress(DistrlError):
         return resume.has_anything_to_resume(job.run) and all(
-            (job.run.read_record(), job.run.read_config(), job.run.read_save() or True)
+            (job.run.read_record(), run_config(job.run), job.run.read_save() or True)
         )
     return False

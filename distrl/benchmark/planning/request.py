@@ -20,7 +20,6 @@ class Request(NamedTuple):
     sweep_dir: Path
     options: Options
     dry_run: DryRun | None
-    games_as_typed: str = ""
 
     @property
     def swept_keys(self) -> list[str]:
@@ -39,13 +38,11 @@ def read_request(overrides: Sequence[str], defaults: Mapping[str, str]) -> Reque
 
     axes: dict[str, list[str]] = {}
     settings: dict[str, str] = {}
-    games_as_typed = ""
     for entries, folder in layers:
         _refuse_misplaced_keys(entries)
         for key, entry in entries.items():
             if key.partition(".")[0] not in ("launcher", "sweep_dir") and not is_dry_run_key(key):
                 axes[training_key(key)] = _axis(key, entry, folder)
-                games_as_typed = str(entry) if training_key(key) == "game" else games_as_typed
             elif isinstance(entry, str):
                 settings[key] = entry
             else:
@@ -57,7 +54,7 @@ def read_request(overrides: Sequence[str], defaults: Mapping[str, str]) -> Reque
         raise DistrlError(f"that is {count:,} jobs ({sizes}), and a sweep may have {MOST_VALUES:,}")
     sweep_dir = from_home(unquoted(settings.pop("sweep_dir"))).absolute()
     dry_run = read_dry_run({key: settings.pop(key) for key in list(settings) if is_dry_run_key(key)})
-    return Request(axes, sweep_dir, read_options(settings), dry_run, games_as_typed)
+    return Request(axes, sweep_dir, read_options(settings), dry_run)
 
 
 def _refuse_misplaced_keys(entries: Mapping[str, object]) -> None:

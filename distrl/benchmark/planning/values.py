@@ -6,7 +6,15 @@ from collections.abc import Iterable
 from distrl.configs.compose import GROUPS, group_options
 from distrl.configs.overrides import parse_sweep, unquoted
 from distrl.errors import DistrlError, unknown_name
-from distrl.games import ATARI_57, ATARI_GAMES, GAME_SETS, canonical_game, find_game, is_gymnasium_id
+from distrl.games import (
+    ATARI_57,
+    ATARI_GAMES,
+    GAME_SETS,
+    canonical_game,
+    find_game,
+    is_gymnasium_id,
+    sticky_actions_of,
+)
 
 _SYNONYMS = {"agents": "agent", "games": "game", "seeds": "seed"}
 _NAME = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,]+))""")
@@ -59,7 +67,8 @@ def _games(name: str) -> Iterable[str]:
         return [name]
     if find_game(name) is None:
         raise unknown_name("game or set", name, [*ATARI_GAMES, *GAME_SETS])
-    return [canonical_game(name)]
+    game = canonical_game(name)
+    return [game if sticky_actions_of(name) is None else name]
 
 
 def _seed(key: str, text: str) -> str:

@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from distrl.benchmark.planning.request import Request
-from distrl.benchmark.sweep_folder import SweepFolder, SweepIndex
+from distrl.benchmark.sweep_folder import INDEX_FILE, SweepFolder, SweepIndex
 from distrl.configs.changes import Comparison, Difference, compare
 from distrl.configs.checks import check_config
-from distrl.configs.compose import compose_config, stored_config
+from distrl.configs.compose import compose_config
 from distrl.configs.schema import Config
+from distrl.configs.stored import refuse_unnamed_code, run_config, stored_config
 from distrl.errors import DistrlError
-from distrl.games import module_of, note_missing_sticky_actions, usual_preset
+from distrl.games import find_game, module_of, sticky_actions_of, usual_preset
 from distrl.runs import find_runs
 from distrl.runs.settings import ROUNDING_KEYS, flatten, learning_settings
 
@@ -38,10 +39,16 @@ def compose_variants(request: Request) -> list[Variant]:
     axes = {"checkpoint.keep_replay": ["false"]} | request.axes
     games, seeds = axes.pop("game"), [int(seed) for seed in axes.pop("seed")]
     control = next(filter(module_of, games), "CartPole-v1")  # A user's game adds to `import_dirs`.
-    examples = {None: "pong", "control": control, "minatar": "MinAtar/Breakout-v1"}  # By usual preset.
+    examples = {  # A game that stands for all those of its usual preset and its id's sticky actions.
+        (None, None): "pong",
+        (None, 0.0): "Pong-v4",
+        (None, 0.25): "ALE/Pong-v5",
+        ("control", None): control,
+        ("minatar", None): "MinAtar/Breakout-v1",
+    }
     families = {
-        example: [game for game in games if usual_preset(game) == preset]
-        for preset, example in examples.items()
+        example: list(dict.fromkeys(find_game(game) or game for game in games if _family(game) == family))
+        for family, example in examples.items()
     }
     variants = []
     for values, (example, members) in product(product(*axes.values()), families.items()):
@@ -50,8 +57,6 @@ def compose_variants(request: Request) -> list[Variant]:
             config = compose_config([*overrides, f"game={example}", f"run_dir={request.sweep_dir}"])
             check_config(replace(config, seed=max(seeds)))
             variants.append(Variant(config, members, seeds))
-    if not any(variant.config.env.sticky_actions for variant in variants):
-        note_missing_sticky_actions(request.games_as_typed)
     return variants
 
 
@@ -61,7 +66,10 @@ def name_variants(
     """Those that the sweep has keep their names. A command must share one with it, or it is another sweep."""
     keys = index.swept_keys = sorted({*index.swept_keys, *swept})
     # Through `stored_config`, a key that is newer than the sweep takes its default.
-    stored = {name: settings_of(stored_config(settings)) for name, settings in index.settings.items()}
+    subject = f"a config in {sweep.path / INDEX_FILE}"
+    stored = {
+        name: settings_of(stored_config(settings, subject)) for name, settings in index.settings.items()
+    }
     deciding = {name: _deciding(settings, keys) for name, settings in stored.items()}
     names = {json.dumps(values): name for name, values in deciding.items()}
 
@@ -80,7 +88,10 @@ def name_variants(
         identity = json.dumps(_deciding(settings_of(variant.config), keys))
         wanted[identity] = _merged(wanted[identity], variant) if identity in wanted else variant
     several_presets = len({variant.config.preset for variant in variants}) > 1
-    shown = sorted({*swept, *["preset"] * several_presets} - {"agent"})
+    ids_differ = len({one.config.env.sticky_actions for one in variants}) > 1 and any(
+        one.config.given and one.config.given.implied for one in variants
+    )
+    shown = sorted({*swept, *["preset"] * several_presets, *["env.sticky_actions"] * ids_differ} - {"agent"})
     labels = {identity: _label(variant.config, shown) for identity, variant in wanted.items()}
     uses = Counter(label.lower() for label in labels.values())  # Some file systems ignore case.
     is_another_sweep = bool(stored) and not names.keys() & wanted.keys()
@@ -114,7 +125,7 @@ def keeping_stored_defaults(config: Config, sweep: SweepFolder, index: SweepInde
     if not settings or not settings.get("given"):  # Format 1 lacks it, but its runs list unusual settings.
         for run in find_runs(sweep.path / name):
             with suppress(DistrlError):
-                settings = settings or asdict(stored_config(run.read_config()))
+                settings = settings or asdict(run_config(run))
                 given += run.read_record().changed_settings
     if settings and not {*_CHOICES} & {*_differing(flatten(settings), flatten(asdict(config)))}:
         stored = replace(stored_config(settings), game=config.game, seed=config.seed)
@@ -122,6 +133,7 @@ def keeping_stored_defaults(config: Config, sweep: SweepFolder, index: SweepInde
         # A class's stored arguments are taken together, which must not undo one that the command sets.
         kept = flatten(asdict(comparison.config))
         if all(kept.get(key) == wanted for key, _, wanted in comparison.conflicts):
+            refuse_unnamed_code(comparison.config, sweep.path / name, named=config)
             return comparison
     return Comparison(config, [], [])
 
@@ -135,6 +147,10 @@ def folder_name(value: Any) -> str:
     """Needs no quotes in a shell, and cannot leave or hide in a folder."""
     text = value if isinstance(value, str) else json.dumps(value)
     return re.sub(r"[^A-Za-z0-9.+-]+", "_", text).strip("._") or "none"
+
+
+def _family(game: str) -> tuple[str | None, float | None]:
+    return usual_preset(game), sticky_actions_of(game)
 
 
 def _deciding(settings: Mapping[str, Any], swept: list[str]) -> dict[str, Any]:
@@ -158,7 +174,7 @@ def _merged(one: Variant, other: Variant) -> Variant:
     """Two that learn the same may differ only in their games and in an imputation that neither uses."""
     first, second = (flatten(settings_of(variant.config)) for variant in (one, other))
     for key in _differing(first, second):
-        if key.partition(".")[0] not in ("game", "imputation", "given"):
+        if key.partition(".")[0] not in ("game", "imputation", "given", "first_format"):
             raise DistrlError(
                 f"two configs of {first['agent.name']} would share a folder, though one has "
                 f"{key}={first[key]} and the other {second[key]}: give their files and modules other names"

@@ -11,7 +11,7 @@ from distrl.benchmark.launchers.slurm_queue import SlurmUnreachable, Task, slurm
 from distrl.benchmark.sweep_folder import INDEX_FILE, SweepFolder, has_finished
 from distrl.errors import DistrlError, notice
 from distrl.runs import Record, RunFolder
-from distrl.runs.folder import RECORD_FILE, folders_below
+from distrl.runs.folder import folders_below
 from distrl.scores.references.ranges import ReferenceRange, reference_range
 
 State = Literal["queued", "running", "stopped", "failed", "finished"]
@@ -89,7 +89,7 @@ def job_status(root: Path, name: str, frames: int = 0, activity: Activity = _NO_
     failure, record = read_failure(run.path), None
     is_active = name in activity.running and not failure  # A Slurm task outlives one of its jobs that fails.
     try:
-        record = _read_record(run)
+        record = run.read_record() if run.holds_run() else None
     except DistrlError as error:
         failure = failure or (None if name in activity.attended else str(error))
 
@@ -151,13 +151,3 @@ def _find_sweeps_and_runs(root: Path) -> Iterator[SweepFolder | RunFolder]:
             yield SweepFolder(folder)
         if RunFolder(folder).holds_run():
             yield RunFolder(folder)
-
-
-def _read_record(run: RunFolder) -> Record | None:
-    if not run.holds_run():
-        return None
-    record = run.read_record()
-    numbers = (record.frames, record.total_frames, record.frames_per_second or 0, record.eval_return or 0)
-    if not all(isinstance(number, int | float) for number in numbers):
-        raise DistrlError(f"{run.path / RECORD_FILE} is damaged: it has text where a number belongs")
-    return record

@@ -2,15 +2,18 @@
 
 import os
 from dataclasses import asdict
+from io import BytesIO
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import torch
 import yaml
+from matplotlib.figure import Figure
 
 from distrl.errors import DistrlError
 from distrl.lab.harness.tables import Tables
+from distrl.runs.outputs import OutputFolder
 
 
 def run(module: ModuleType, heading: str, settings: Any, out: Path) -> str:
@@ -20,15 +23,27 @@ def run(module: ModuleType, heading: str, settings: Any, out: Path) -> str:
     out.mkdir(parents=True, exist_ok=True)
     if not os.access(out, os.W_OK):
         raise DistrlError(f"cannot write in {out}")
+    folder = OutputFolder(out, "lab")
+    # Its files' names are known only at the end, which may be hours away.
+    folder.check_free(
+        [
+            "settings.yaml",
+            "summary.txt",
+            *(file.name for kind in ("*.csv", "*.png") for file in out.glob(kind)),
+        ]
+    )
     torch.set_num_threads(1)  # These tensors are too small to share out, and threads would change the bits.
     tables: Tables = module.measure(settings)
-    (out / "settings.yaml").write_text(
-        yaml.safe_dump(asdict(settings), sort_keys=False, default_flow_style=None)
-    )
-    for name, table in tables.items():
-        table.write(out / f"{name}.csv")
-    for name, figure in module.draw(tables).items():
-        figure.savefig(out / f"{name}.png", dpi=100)
+    texts = {f"{name}.csv": table.as_csv() for name, table in tables.items()}
+    texts["settings.yaml"] = yaml.safe_dump(asdict(settings), sort_keys=False, default_flow_style=None)
+    folder.write({name: text.encode() for name, text in texts.items()})  # Drawing must not put them at risk.
+    figures = {f"{name}.png": _as_png(figure) for name, figure in module.draw(tables).items()}
     summary = "\n\n".join([heading, *map(str, module.judge(tables))]) + "\n"
-    (out / "summary.txt").write_text(summary, encoding="utf-8")
+    folder.write(figures | {"summary.txt": summary.encode()})
     return summary
+
+
+def _as_png(figure: Figure) -> bytes:
+    png = BytesIO()
+    figure.savefig(png, format="png", dpi=100)
+    return png.getvalue()

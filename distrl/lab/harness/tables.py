@@ -1,8 +1,8 @@
 """An experiment's data: named tables of rows, written as CSV."""
 
 import csv
+import io
 from collections import defaultdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,11 +28,12 @@ class Table(list[Row]):
     def mean(self, name: str) -> float:
         return float(self.column(name).mean())
 
-    def write(self, path: Path) -> None:
-        with path.open("w", newline="") as file:
-            writer = csv.DictWriter(file, list(self[0]), lineterminator="\n")
-            writer.writeheader()
-            writer.writerows(self)
+    def as_csv(self) -> str:
+        text = io.StringIO()
+        writer = csv.DictWriter(text, list(self[0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(self)
+        return text.getvalue()
 
 
 Tables = dict[str, Table]

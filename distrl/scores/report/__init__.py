@@ -1,6 +1,8 @@
 """One HTML page, and beside it each of its figures as PDF, PNG and CSV."""
 
 import base64
+from collections.abc import Collection
+from io import BytesIO
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -8,6 +10,7 @@ from typing import Any
 import jinja2
 import matplotlib
 
+from distrl.runs.outputs import OutputFolder
 from distrl.scores.analysis.board import Board
 from distrl.scores.formats.csv_rows import as_csv
 from distrl.scores.report.calibration import calibration
@@ -23,9 +26,10 @@ from distrl.scores.tables.summaries import pair_tables, placement_tables, rankin
 PAGE_FILE = "report.html"
 
 
-def write_report(board: Board, out_dir: Path, smoothing: int = 1) -> Path:
+def write_report(board: Board, out_dir: Path, smoothing: int = 1, inputs: Collection[Path] = ()) -> Path:
     """Returns the page's path. `smoothing` is how many evaluations a point of a curve averages."""
-    out_dir.mkdir(parents=True, exist_ok=True)
+    out, files = OutputFolder(out_dir, "report"), dict[str, bytes]()
+    out.check_free([PAGE_FILE])  # Drawing takes a while.
     styles = assign_styles(board)
     with matplotlib.rc_context(RC_PARAMS):
         plots = chain(
@@ -33,7 +37,7 @@ def write_report(board: Board, out_dir: Path, smoothing: int = 1) -> Path:
             learning_curves(board, styles, smoothing),
             *(draw(board, styles) for draw in (aggregates, profiles, improvements, calibration)),
         )
-        figures = [_save(plot, out_dir) for plot in plots]
+        figures = [_draw(plot, files) for plot in plots]
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
@@ -49,17 +53,18 @@ def write_report(board: Board, out_dir: Path, smoothing: int = 1) -> Path:
         inches=WIDTH_INCHES,
         points=SMALLEST_POINTS,
     )
-    (out_dir / PAGE_FILE).write_text(page, encoding="utf-8")
+    out.write(files | {PAGE_FILE: page.encode()}, tidy=True, inputs=inputs)
     return out_dir / PAGE_FILE
 
 
-def _save(plot: Plot, out_dir: Path) -> dict[str, Any]:
-    """Returns what the page shows of it, with the PNG in base 64."""
-    png = out_dir / f"{plot.name}.png"
-    plot.figure.savefig(png)
+def _draw(plot: Plot, files: dict[str, bytes]) -> dict[str, Any]:
+    """Adds its files, and returns what the page shows of it, with the PNG in base 64."""
+    png, pdf = BytesIO(), BytesIO()
+    plot.figure.savefig(png, format="png")
     plot.figure.set_layout_engine("none")  # Laying out 57 panels is slow, and once is enough.
-    plot.figure.savefig(png.with_suffix(".pdf"), metadata={"CreationDate": None})
+    plot.figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     fields = dict.fromkeys(field for row in plot.data for field in row)
-    png.with_suffix(".csv").write_text(as_csv(fields, plot.data), encoding="utf-8")
-    encoded = base64.b64encode(png.read_bytes()).decode()
+    contents = {"png": png.getvalue(), "pdf": pdf.getvalue(), "csv": as_csv(fields, plot.data).encode()}
+    files |= {f"{plot.name}.{suffix}": content for suffix, content in contents.items()}
+    encoded = base64.b64encode(png.getvalue()).decode()
     return {"name": plot.name, "title": plot.title, "caption": plot.caption, "png": encoded}

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
+from distrl.configs.schema import Config
 from distrl.errors import DistrlError
 from distrl.games import find_game, is_gymnasium_id
 from distrl.runs import Record, RunFolder, find_runs
@@ -81,10 +83,10 @@ def _distinct_runs(roots: list[Path]) -> Iterator[tuple[Path, RunFolder]]:
 def _read_run(folder: RunFolder, record: Record, rule: ScoringRule) -> tuple[dict[str, Any], Run | None]:
     config, results = folder.read_config(), folder.read_results()
     try:
-        game, seed = str(config["game"]), str(config["seed"])
+        typed, game, seed = msgspec.convert(config, Config), config["game"], str(config["seed"])
         settings = scoring_settings(config) | {"frames": rule.budget(int(config["frames"]))}
     except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise DistrlError(f"{folder.path / 'config.yaml'} is damaged: {error!r}") from None
+        raise DistrlError(f"the config of {folder.path} is damaged: {error!r}") from None
 
     results.sort(key=lambda result: result.frames)
     frames = np.array([result.frames for result in results])
@@ -99,7 +101,8 @@ def _read_run(folder: RunFolder, record: Record, rule: ScoringRule) -> tuple[dic
         score=rule.score(curve),
         frames=reached,
         unfinished=record.status != "finished" and not past_budget,
-        score_rollover=any(result.score_rollover and result.frames <= reached for result in results),
+        score_rollover=typed.predates_format_3
+        and any(result.score_rollover and result.frames <= reached for result in results),
         curve=curve,
         folder=folder,
     )

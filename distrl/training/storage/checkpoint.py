@@ -55,8 +55,7 @@ class Checkpoint:
             return deserialise(zstandard.decompress(file.read_bytes()))
 
     def load_frames(self, frames: Frames) -> None:
-        with readable(self._run.save_file):
-            frames.start_with(int(self.last.room))
+        frames.start_with(self.last.room)
         for first, last in self.last.segments:
             file = self._segment_file(first, last)
             with readable(file):
@@ -66,9 +65,9 @@ class Checkpoint:
                 played = content.reshape(last - first, frames.envs, *frames.space.shape)
             frames.write(first, played)
 
-    def _write_segments(self, frames: Frames, first_round: int, end_round: int) -> list[list[int]]:
+    def _write_segments(self, frames: Frames, first_round: int, end_round: int) -> list[tuple[int, int]]:
         longest = max(_SEGMENT_BYTES // (frames.envs * frames.space.low.nbytes), 1)
-        segments = [list(span) for span in frames.spans(first_round, end_round, longest)]
+        segments = list(frames.spans(first_round, end_round, longest))
         for segment in segments:
             write_atomically(
                 self._segment_file(*segment), self._compressor.compress(frames.played(*segment).data)

@@ -1,10 +1,10 @@
 """Writing a finished run's lost files again from its checkpoint."""
 
+from distrl.configs.stored import run_config
 from distrl.playing.policy import lacks_extras
 from distrl.runs import RunFolder
 from distrl.tensor_files import readable
 from distrl.training.journal import Journal
-from distrl.training.resume import trained_config
 from distrl.training.storage.checkpoint import Checkpoint
 from distrl.training.storage.models import write_model
 
@@ -12,7 +12,7 @@ from distrl.training.storage.models import write_model
 def restore_lost_files(folder: RunFolder) -> list[str]:
     """Their names. The caller holds the folder's lock."""
     lost = folder.lost_files()
-    if folder.read_save() and lacks_extras(folder, trained_config(folder), folder.model_file):
+    if folder.read_save() and lacks_extras(folder, run_config(folder), folder.model_file):
         lost = sorted({*lost, folder.model_file.name})  # The two are written together.
     if not lost:
         return []
@@ -23,7 +23,7 @@ def restore_lost_files(folder: RunFolder) -> list[str]:
         folder.record_file: lambda: folder.write_record(folder.read_record()),
         folder.config_file: lambda: folder.write_config(folder.read_config()),
         folder.results_file: lambda: folder.write_results(journal.results),
-        folder.model_file: lambda: write_model(folder.model_file, state["trainer"], trained_config(folder)),
+        folder.model_file: lambda: write_model(folder.model_file, state["trainer"], run_config(folder)),
         folder.tensorboard_dir: journal.rewrite_events,
     }
     for file, write in writers.items():
