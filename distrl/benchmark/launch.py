@@ -80,6 +80,8 @@ class _Launcher:
         with ExitStack() as reservations:
             with self._sweep.locked():
                 work = self._find_work()
+                tables = tables_folder(self._sweep.path)
+                tables.claim(tables.own_files())  # From now on, a table that is not listed is the user's.
                 self._introduce(work)
                 if work.plan:
                     self._enqueue(work.plan, work.index, reservations)
@@ -99,7 +101,8 @@ class _Launcher:
         """Before any job starts, since the tables are written after the last."""
         tables, csv_file = tables_folder(self._sweep.path), self._sweep.path / TABLE_FILES[0]
         # Up to 0.2.0, a sweep did not list the tables that it wrote.
-        is_older = self._sweep.read_index().settings and not tables.has_list() and csv_file.is_file()
+        was_swept = self._sweep.read_index().settings or self._sweep.reservations_dir.is_dir()
+        is_older = was_swept and not tables.has_list() and csv_file.is_file()
         if is_older and csv_file.read_bytes().startswith(b"kind,agent,game,seed,score,"):
             tables.claim([name for name in TABLE_FILES if (self._sweep.path / name).is_file()])
         tables.check_free(TABLE_FILES)

@@ -46,10 +46,25 @@ class SweepFolder:
     def create(self) -> None:
         if RunFolder(self.path).holds_run():
             raise DistrlError(f"sweep_dir={self.path} is a single run's folder: choose another")
+        for folder in (self.reservations_dir, self.slurm_dir):
+            if folder.is_symlink():
+                raise DistrlError(
+                    f"{folder} is a link, and the sweep would delete files where it leads: remove it"
+                )
         try:
             self.reservations_dir.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise DistrlError(f"sweep_dir={self.path} cannot be created: {error.strerror}") from None
+
+    def check_may_write_in(self, job: str) -> None:
+        """A job's folder may be a link to its run on another disk, but not to other files."""
+        run = RunFolder(self.path / job)
+        if not run.path.is_dir() or run.holds_run() or not any(run.path.iterdir()):
+            return
+        if not run.path.resolve().is_relative_to(self.path.resolve()):
+            raise DistrlError(
+                f"{run.path} is a link to a folder that holds other files and no run: remove it"
+            )
 
     def locked(self) -> AbstractContextManager[None]:
         """Held from looking at what runs until reserving more, so that no two launchers take one job."""

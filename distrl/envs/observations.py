@@ -10,7 +10,7 @@ from distrl.configs.schema import Config
 from distrl.errors import DistrlError
 
 _PICTURE_BOUNDS = ((0, 1), (-1, 1), (0, 255))
-_SMALLEST_PICTURE = 8  # In pixels a side. Floats in a smaller grid are more likely measurements.
+_SMALLEST_PICTURE = 32  # In pixels a side. Floats in a smaller grid are more likely measurements.
 _LONGEST_VECTOR = 1_000_000
 
 
@@ -21,7 +21,7 @@ class Observations:
 
     def __init__(self, space: Space, config: Config) -> None:
         self._space = space
-        self._clips = config.predates_format_3
+        self._forgives = config.predates_format_3
         self._image = space if isinstance(space, Box) and _is_image(space, config) else None
         if (image := self._image) is not None:
             self._low = image.low.astype(np.float32)
@@ -41,17 +41,17 @@ class Observations:
 
     def to_frame(self, observation: Any) -> np.ndarray:
         """Raises a `ValueError` that says what is wrong with it."""
-        _check_form(self._space, observation)
         if self._image is None:
-            # Gymnasium would first cast a Box's values to its type, which may be coarser than they are.
-            flat = observation if isinstance(self._space, Box) else flatten(self._space, observation)
-            vector = np.asarray(flat, np.float32).ravel()
+            vector = _flattened(self._space, observation).astype(np.float32)
             if not np.isfinite(vector).all():
                 raise ValueError("it is not finite")
             return vector
-        levels = ((np.reshape(observation, self._low.shape) - self._low) * self._scale).round()
-        if self._clips:
+        pixels = _flattened(self._image, observation).reshape(self._low.shape)
+        levels = ((pixels - self._low) * self._scale).round()
+        if self._forgives:
             levels = levels.clip(0, 255)
+        elif pixels.dtype.kind == "f" and self._image.dtype.kind != "f" and (pixels != pixels.round()).any():
+            raise ValueError(f"it is not finite, or has fractions, and {self._space} holds whole numbers")
         if not 0 <= levels.min() <= levels.max() <= 255:
             raise ValueError(f"it is not finite, or lies outside the bounds of {self._space}")
         return levels.astype(np.uint8).transpose(self._axes) if self._axes else levels.astype(np.uint8)
@@ -71,22 +71,20 @@ def _is_image(space: Box, config: Config) -> bool:
     )
 
 
-def _check_form(space: Space, observation: Any) -> None:
-    """Gymnasium's `contains` is too strict for a Box: it refuses float64, and a vector past its bounds."""
+def _flattened(space: Space, observation: Any) -> np.ndarray:
+    """Gymnasium's own `flatten` casts a Box's values to its type, which can round them or hide a NaN."""
     if isinstance(space, Box):
-        shape = np.shape(observation)
-        if shape != space.shape and np.squeeze(observation).shape != space.low.squeeze().shape:
-            raise ValueError(f"it has shape {shape}, and its observation_space has {space.shape}")
-    elif isinstance(space, Dict) and isinstance(observation, Mapping) and observation.keys() >= space.keys():
-        for key, part in space.items():
-            _check_form(part, observation[key])
-    elif (
-        isinstance(space, Tuple) and isinstance(observation, tuple | list) and len(observation) == len(space)
-    ):
-        for part, value in zip(space, observation, strict=True):
-            _check_form(part, value)
-    elif not space.contains(observation):
+        values = np.asarray(observation)
+        if values.shape != space.shape and values.squeeze().shape != space.low.squeeze().shape:
+            raise ValueError(f"it has shape {values.shape}, and its observation_space has {space.shape}")
+        return values.ravel()
+    if isinstance(space, Dict) and isinstance(observation, Mapping) and observation.keys() >= space.keys():
+        return np.concatenate([_flattened(part, observation[key]) for key, part in space.items()])
+    if isinstance(space, Tuple) and isinstance(observation, tuple | list) and len(observation) == len(space):
+        return np.concatenate(list(map(_flattened, space, observation)))
+    if not space.contains(observation):
         raise ValueError(f"it is not in {space}")
+    return np.asarray(flatten(space, observation))
 
 
 def _has_channels_last(shape: tuple[int, ...]) -> bool:

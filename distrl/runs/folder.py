@@ -95,8 +95,7 @@ class RunFolder:
             self.path / CALIBRATION_FILE,
             self.path / WANDB_FILE,
         ]
-        # The lock file marks a run that was killed before it wrote its record.
-        if not (self.path / LOCK_FILE).exists():
+        if not self._was_killed_before_its_record():
             in_the_way.insert(0, self.config_file)
         if not self.holds_run() and (file := next(filter(Path.exists, in_the_way), None)):
             raise DistrlError(f"run_dir={self.path} holds {file.name} but is not a run: choose another")
@@ -136,10 +135,10 @@ class RunFolder:
 
     def read_config(self) -> dict[str, Any]:
         """The settings that made the results. config.yaml invites editing, so other copies come first."""
-        if self.record_file.exists() and (config := self.read_record().config):
-            return config
         if (save := self.read_save()) and save.config:
             return save.config
+        if self.record_file.exists() and (config := self.read_record().config):
+            return config
         return self.read_config_file()
 
     def read_config_file(self) -> dict[str, Any]:
@@ -190,6 +189,13 @@ class RunFolder:
             return True
         except DistrlError:  # Nothing trains where nothing can lock.
             return False
+
+    def _was_killed_before_its_record(self) -> bool:
+        with suppress(DistrlError):
+            return (self.path / LOCK_FILE).exists() and {"agent", "num_envs", "replay"} <= {
+                *self.read_config_file()
+            }
+        return False
 
     def _record(self, fields: dict[str, Any]) -> Record:
         if fields["format_version"] > FORMAT_VERSION:

@@ -38,15 +38,20 @@ def adopt_stored_settings(config: Config, folder: RunFolder, trust_code: bool = 
     if not trust_code:
         refuse_unnamed_code(adopted, folder.path, named=config)
     notices = [f"in {folder.path}, {describe_new_defaults(new_defaults)}"] if new_defaults else []
-    if folder.config_file.exists():
-        _, edited, also_edited = compare(
-            stored_config(folder.read_config_file(), str(folder.config_file)), trained
-        )
-        notices += [
-            f"{folder.config_file} was edited to {key}={edit}, and the run keeps its own {value}"
-            for key, edit, value in edited + also_edited
-        ]
-    return Adopted(adopted, notices)
+    return Adopted(adopted, notices + _edits(folder, trained))
+
+
+def _edits(folder: RunFolder, trained: Config) -> list[str]:
+    file = folder.config_file
+    try:
+        shown = stored_config(folder.read_config_file(), str(file)) if file.exists() else trained
+    except DistrlError as error:
+        return [f"{error}. The run keeps its own settings"]
+    _, edited, also_edited = compare(shown, trained)
+    return [
+        f"{file} was edited to {key}={edit}, and the run keeps its own {value}"
+        for key, edit, value in edited + also_edited
+    ]
 
 
 def check_can_go_on(config: Config, folder: RunFolder) -> None:

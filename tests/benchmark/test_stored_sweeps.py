@@ -10,7 +10,7 @@ import pytest
 from distrl.benchmark import slurm_task
 from distrl.benchmark.status.states import read_statuses
 from distrl.cli import main
-from distrl.runs import RunFolder
+from distrl.runs import FORMAT_VERSION, RunFolder
 from tests.benchmark.support import TINY, assert_same_run, logged, states
 
 # distrl 0.1.0 made it with `distrl benchmark` and these. It had other defaults for ε, and fewer keys.
@@ -92,3 +92,41 @@ def test_whatever_a_finished_job_has_lost_the_rest_is_kept_and_shown(benchmark, 
             assert_same_run(run, whole)
             assert json.loads((run / "run.json").read_text())["status"] == "finished"
             assert (sweep_dir / "scores.csv").read_text() == table
+
+
+@pytest.mark.parametrize("linked", [".claims", "slurm", "dqn/CartPole-v1/seed0"])
+def test_a_sweep_writes_through_no_link_to_other_files(linked, benchmark, sweep_dir, tmp_path):
+    (theirs := tmp_path / "theirs").mkdir()
+    for name in ("job.yaml", "failure.txt", "x.job"):
+        (theirs / name).write_text("mine")
+    (sweep_dir / linked).parent.mkdir(parents=True, exist_ok=True)
+    (sweep_dir / linked).symlink_to(theirs)
+    assert benchmark() == 2
+    assert [file.read_text() for file in theirs.iterdir()] == ["mine"] * 3
+
+
+@pytest.mark.parametrize("hardware", [{"device": 5}, {"threads": "x"}, {"precision": "x"}])
+def test_damaged_hardware_in_the_index_is_named(hardware, benchmark, stand_in, sweep_dir, capsys):
+    assert benchmark() == 0
+    index = json.loads((sweep_dir / "sweep.json").read_text())
+    (sweep_dir / "sweep.json").write_text(json.dumps(index | {"hardware": {"dqn": hardware}}))
+    assert benchmark("seeds=2") == 2
+    assert "sweep.json is damaged" in capsys.readouterr().err
+
+
+def test_so_is_a_damaged_list_of_slurm_jobs(benchmark, stand_in, sweep_dir, capsys):
+    assert benchmark() == 0
+    (sweep_dir / "slurm").mkdir()
+    (sweep_dir / "slurm/distrl-a.json").write_text("[")
+    (sweep_dir / "slurm/distrl-a.0.started").write_text("1")
+    assert main(["status", str(sweep_dir)]) == 2
+    assert "distrl-a.json is damaged" in capsys.readouterr().err
+
+
+def test_a_job_added_to_an_older_sweep_is_of_todays_format(benchmark, stand_in, sweep_dir):
+    assert benchmark() == 0
+    index = json.loads((sweep_dir / "sweep.json").read_text())
+    del index["settings"]["dqn"]["first_format"]
+    (sweep_dir / "sweep.json").write_text(json.dumps(index))
+    assert benchmark("seeds=2") == 0
+    assert stand_in.starts[-1]["first_format"] == FORMAT_VERSION

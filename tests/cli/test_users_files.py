@@ -79,11 +79,19 @@ def test_an_edited_file_is_the_users_and_an_input_is_never_lost():
     assert [file.name for file in Path("out").glob("*.csv")] == ["a.csv"]
 
 
+def test_a_lock_file_does_not_make_a_users_config_a_runs():
+    Path("out/.lock").touch()
+    Path("out/config.yaml").write_text("mine: 1")
+    assert main(["train", *RUN, "run_dir=out"]) == 2
+    assert Path("out/config.yaml").read_text() == "mine: 1"
+
+
 def test_a_sweep_of_an_earlier_release_still_replaces_its_own_tables():
     command = ["train", "-m", *RUN, "sweep_dir=out"]
     assert main(command) == 0
     table = Path("out/scores.md").read_text()
     Path("out/.distrl-scores").unlink()
+    Path("out/sweep.json").unlink()
     Path("out/scores.md").write_text("an earlier table")
     assert main(command) == 0
     assert Path("out/scores.md").read_text() == table

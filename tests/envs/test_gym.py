@@ -92,7 +92,7 @@ def test_an_images_channels_come_first(shape, axes, game_showing):
     [
         (Box(0, 1, (1, 2), bool), [[False, True]], [[0, 255]]),
         (Box(0, 5, (1, 3), np.int64), [[0, 1, 5]], [[0, 51, 255]]),
-        (Box(-1, 1, (8, 8), np.float32), [[-1, -0.6, 1, 1] * 2] * 8, [[0, 51, 255, 255] * 2] * 8),
+        (Box(-1, 1, (32, 32), np.float32), [[-1, -0.6, 1, 1] * 8] * 32, [[0, 51, 255, 255] * 8] * 32),
     ],
 )
 def test_an_images_bounds_become_those_of_a_byte(space, image, frame, game_showing):
@@ -107,7 +107,9 @@ CUE = [[0, 1], [0.5, 0], [3000, -1]]
     ("space", "observation", "frame"),
     [
         *((Box(-bound, bound, (3, 2)), CUE, [0, 1, 0.5, 0, 3000, -1]) for bound in (1, 1000, LIMIT, np.inf)),
-        (Box(-1000, 1000, (9, 9)), np.eye(9), np.eye(9).ravel().tolist()),
+        (Box(-1000, 1000, (40, 40)), np.eye(40), np.eye(40).ravel().tolist()),
+        (Box(-1, 1, (30, 8)), np.full((30, 8), 2**-10), [2**-10] * 240),
+        (Dict(a=Box(0, 5, (2,), np.int64)), {"a": [0.25, 0.75]}, [0.25, 0.75]),
         (Box(0, 9999, (1, 2), np.int64), [[1, 2]], [1, 2]),
         (Box(0, 1, (1, 1, 1, 2)), [[[[0.25, 1]]]], [0.25, 1]),
         (Box(0, 1, ()), 0.25, [0.25]),
@@ -145,8 +147,10 @@ def test_frozen_lake_trains(tmp_path):
         (Box(0, 1, (3,)), 0.5, "has shape"),
         (Box(0, 1, (2,)), [0, np.nan], "not finite"),
         (Box(0, 1, (2,)), ["a", "b"], "cannot be read"),
-        (Box(0, 1, (8, 8)), np.full((8, 8), 255.0), "outside the bounds"),
-        (Box(0, 1, (8, 8)), np.full((8, 8), np.nan), "not finite"),
+        (Box(0, 1, (32, 32)), np.full((32, 32), 255.0), "outside the bounds"),
+        (Box(0, 1, (32, 32)), np.full((32, 32), np.nan), "not finite"),
+        (Dict(a=Box(0, 5, (1,), np.int64)), {"a": [np.nan]}, "not finite"),
+        (Box(0, 5, (1, 2), np.int64), [[0.5, 1]], "fractions"),
     ],
 )
 def test_other_observations_get_the_reason(space, observation, reason, game_showing):

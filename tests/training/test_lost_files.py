@@ -44,7 +44,10 @@ def contents(folder):
 def test_whatever_is_lost_the_rest_is_shown_and_kept(lost, whole, run, capsys):
     remove(run, lost)
     before, saved = contents(run), "checkpoint" not in lost
-    has_rows, has_config = saved or "results.csv" not in lost, saved or "config.yaml" not in lost
+    has_rows, has_config = (
+        saved or "results.csv" not in lost,
+        saved or not {"config.yaml", "run.json"} <= set(lost),
+    )
 
     main(["status", str(run), "--json"])
     if has_rows:

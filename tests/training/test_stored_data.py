@@ -184,3 +184,10 @@ def test_no_damaged_field_gives_a_traceback(seed, whole, tmp_path):
                 assert main(command) in (0, 1, 2)
             except Exception as error:
                 raise AssertionError(f"{command[0]} with {change} in {file.name}") from error
+
+
+def test_a_config_yaml_that_was_spoilt_holds_back_no_resume(run, capsys):
+    with (run / "config.yaml").open("a") as file:
+        file.write("note: mine\n")
+    assert main(["train", *RUN, "frames=93", f"run_dir={run}"]) == 0
+    assert "keeps its own settings" in capsys.readouterr().err

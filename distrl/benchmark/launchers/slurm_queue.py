@@ -19,6 +19,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
 from distrl.benchmark.sweep_folder import SweepFolder
 from distrl.errors import DistrlError
 from distrl.runs.files import write_atomically
@@ -85,13 +87,19 @@ def _marks(sweep: SweepFolder) -> Iterator[tuple[str, Path]]:
     jobs_of = cache(lambda array: _read_array(sweep.slurm_dir / f"{array}.json"))
     for mark in list(sweep.slurm_dir.glob("distrl-*.*.started")):
         array, _, index = mark.stem.partition(".")
-        with suppress(FileNotFoundError):  # Someone has tidied the array's list away.
+        with suppress(
+            FileNotFoundError, ValueError, IndexError
+        ):  # The array's list is gone, or is not its own.
             yield from ((job, mark) for job in jobs_of(array)[int(index)])
 
 
 def _read_array(file: Path) -> list[list[str]]:
     """distrl 0.1.0 wrote one name a task."""
-    return [[jobs] if isinstance(jobs, str) else jobs for jobs in json.loads(file.read_bytes())]
+    try:
+        tasks = msgspec.json.decode(file.read_bytes(), type=list[str | list[str]])
+    except msgspec.DecodeError as error:
+        raise DistrlError(f"{file} is damaged ({error}): delete it once Slurm has none of its jobs") from None
+    return [[jobs] if isinstance(jobs, str) else jobs for jobs in tasks]
 
 
 def squeue(*arguments: str) -> list[str]:

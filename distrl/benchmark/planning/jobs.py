@@ -8,7 +8,7 @@ from distrl.benchmark.planning.variants import Variant, folder_name, settings_of
 from distrl.benchmark.sweep_folder import SweepFolder, SweepIndex
 from distrl.configs.schema import Config
 from distrl.errors import DistrlError
-from distrl.runs import RunFolder
+from distrl.runs import FORMAT_VERSION, RunFolder
 from distrl.runs.files import from_home
 from distrl.runs.settings import flatten
 
@@ -30,11 +30,14 @@ def add_jobs(variants: dict[str, Variant], index: SweepIndex, sweep: SweepFolder
     jobs = []
     for variant, (config, games, seeds, _) in variants.items():
         index.settings[variant] = settings_of(config)
+        # A job that has begun takes its own from its run. A new one must not repeat an older format's faults.
+        config = replace(config, first_format=FORMAT_VERSION)
         if config.wandb.project and not config.wandb.group:
             config = replace(config, wandb=replace(config.wandb, group=sweep.path.name))
         for seed, game in product(seeds, games):
             name = f"{variant}/{folder_name(game)}/seed{seed}"
             index.frames[name] = config.frames
+            sweep.check_may_write_in(name)
             jobs.append(
                 Job(name, variant, replace(config, game=game, seed=seed, run_dir=str(sweep.path / name)))
             )

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -12,9 +12,9 @@ from distrl.benchmark.planning import machines
 from distrl.benchmark.planning.dry_run_options import Described
 from distrl.benchmark.planning.jobs import Job
 from distrl.benchmark.planning.options import SlurmOptions
-from distrl.benchmark.sweep_folder import SweepIndex
+from distrl.benchmark.sweep_folder import INDEX_FILE, SweepIndex
 from distrl.configs.schema import Config
-from distrl.configs.stored import foreign_classes, run_config
+from distrl.configs.stored import foreign_classes, run_config, stored_config
 from distrl.errors import DistrlError
 from distrl.games import is_gymnasium_id
 from distrl.hardware.memory import footprint, lacking
@@ -209,7 +209,10 @@ def _settle(jobs: list[Job], index: SweepIndex) -> None:
 def _recorded(job: Job, index: SweepIndex) -> dict[str, Any]:
     """What the run began with, or else what the sweep chose for its variant."""
     recorded = vars(run_config(job.run)) if _is_resumable(job) else index.hardware.get(job.variant, {})
-    return {key: recorded[key] for key in _RECORDED_KEYS if key in recorded}
+    chosen = {key: recorded[key] for key in _RECORDED_KEYS if key in recorded}
+    if chosen:
+        stored_config(asdict(job.config) | chosen, f"the hardware of {job.variant} in {INDEX_FILE}")
+    return chosen
 
 
 def _with_recorded(job: Job, index: SweepIndex) -> Job:
