@@ -45,7 +45,8 @@ def main(arguments: list[str]) -> int:
     failed = [check.name for check in checks if check.status == "failed"]
     print(f"Failed: {', '.join(failed)}." if failed else "No check failed.", file=out)
     if options.json:
-        sizes = {"cores": usable_cores(), "free_memory": available_memory(), "gpu_memory": gpu_memory()}
+        cards = [] if "device" in failed else gpu_memory()
+        sizes = {"cores": usable_cores(), "free_memory": available_memory(), "gpu_memory": cards}
         hardware = describe_hardware() | sizes
         report = {"passed": not failed, "checks": list(map(asdict, checks)), "timings": examination.timings}
         print(json.dumps(report | {"hardware": hardware, "versions": package_versions()}, indent=2))
