@@ -62,7 +62,7 @@ def atari_run(tmp_path_factory):
         ("device=cuda:99", "device=cuda:99 is not there"),
         ("precision=fp16", "precision"),
         ("game=Pendulum-v1", "discrete"),
-        ("game=FrozenLake-v1", "vector"),
+        ("game=FrozenLake-v1 network=grid", "for vectors"),
         ("game=CartPole-v1 preset=paper", "preset=control"),
         ("game=CartPole-v1 network=nature", "network=mlp"),
         ("network=fourier", "network.torso.order"),

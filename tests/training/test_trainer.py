@@ -202,6 +202,7 @@ def test_captured_functions_repeat_the_same_operations_on_the_same_memory(varian
 
     overrides, step = small(variant)
     with trainer_for(*overrides) as trainer:
+        trainer.replay.frames.start_with(room=10**9)  # A store that grew would be captured again.
         step_until(trainer, 90 * step)
         early = snapshot()
         step_until(trainer, 240 * step)
