@@ -43,7 +43,7 @@ def names(*overrides, index=None):
             "game",
             ["qbert", "montezuma_revenge", "ms_pacman"],
         ),
-        ("games=[pong,ALE/Pong-v5,CartPole-v1]", "game", ["pong", "CartPole-v1"]),
+        ("games=[pong,Pong,ALE/Pong-v5,CartPole-v1]", "game", ["pong", "ALE/Pong-v5", "CartPole-v1"]),
         ("game=choice(pong,'Space Invaders')", "game", ["pong", "space_invaders"]),
         ("seeds=3", "seed", ["0", "1", "2"]),
         ("seeds=[3]", "seed", ["3"]),

@@ -1,5 +1,6 @@
 import json
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from distrl.agents import DQN
 from distrl.cli import main
 from distrl.configs.layers import group_options
 from distrl.networks import MLP
+from distrl.runs.outputs import SIGNATURE
 from tests.support import CARTPOLE
 
 onnx, onnxruntime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
@@ -127,7 +129,7 @@ def test_torch_export_and_tracing_work_on_an_atari_policy(tmp_path):
     observations = module.example(5)
     expected = (policy.action_values(observations), *policy.distributions(observations))
     assert_close(program.module()(observations), expected)
-    with pytest.warns():  # Tracing is deprecated.
+    with warnings.catch_warnings(action="ignore"):  # Some releases of PyTorch call tracing deprecated.
         assert_close(torch.jit.trace(module, module.example(2))(observations), expected)
 
 
@@ -141,12 +143,12 @@ def test_an_impute_that_cannot_be_exported_costs_only_the_distribution(tmp_path,
 
 def test_bad_input_gets_a_line_and_keeps_the_old_file(tmp_path, monkeypatch, capsys):
     run_dir, out = distrl.train([*VECTORS, "agent=dqn", f"run_dir={tmp_path}/run"]), tmp_path / "old.onnx"
-    out.write_text("old")
+    out.write_text(SIGNATURE)
 
     def refusal(*arguments):
         assert main(["export", *map(str, arguments)]) == 2
         (line,) = capsys.readouterr().err.splitlines()
-        assert out.read_text() == "old"
+        assert out.read_text() == SIGNATURE
         return line
 
     assert "ends in .onnx" in refusal(run_dir, "--out", tmp_path / "policy.pt")

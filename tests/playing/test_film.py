@@ -14,6 +14,7 @@ from distrl.envs import make_filmed_emulator
 from distrl.playing import film
 from distrl.playing.picture import Picture
 from distrl.playing.playback import evaluate
+from distrl.runs.outputs import SIGNATURE
 from tests.support import ATARI, CARTPOLE, start_command
 
 
@@ -76,7 +77,7 @@ def test_a_game_that_cannot_render_is_shown_as_the_agent_sees_it(tmp_path, monke
 
 @pytest.mark.parametrize("name", ["film.mp4", "film.gif"])
 def test_a_film_that_does_not_fit_on_the_disk_gets_one_line_and_the_old_one_stays(name, atari_run, tmp_path):
-    (tmp_path / name).write_text("earlier")
+    (tmp_path / name).write_text(SIGNATURE)
     arguments = ["watch", atari_run, "--out", tmp_path / name, "--seconds", "1"]
     watching = start_command(
         *arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000,) * 2)
@@ -86,4 +87,4 @@ def test_a_film_that_does_not_fit_on_the_disk_gets_one_line_and_the_old_one_stay
         == f"distrl: cannot write {tmp_path / name}: File too large"
     )
     assert watching.returncode == 1
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+    assert [file.read_text() for file in tmp_path.iterdir()] == [SIGNATURE]
