@@ -119,5 +119,5 @@ def test_bad_paths_get_a_short_message(tmp_path, capsys):
     assert "--out DIR" in capsys.readouterr().err
     assert lab("backup --out", file) == 2
     assert "is not a folder" in capsys.readouterr().err
-    assert lab("networks", f"step_sizes={file}", "--out", tmp_path) == 2
+    assert lab("networks", f"step_sizes={file}", "--out", tmp_path / "out") == 2
     assert "is not a search.csv" in capsys.readouterr().err

@@ -142,7 +142,7 @@ def test_a_config_of_nested_aliases_is_refused_at_once(run, capsys):
 
 def commands(run):
     resume = ["train", *RUN, "frames=93", f"run_dir={run}"]
-    return [["status", str(run)], ["scores", str(run)], ["evaluate", str(run)], resume]
+    return [["status", str(run)], ["scores", str(run)], ["evaluate", str(run), "--episodes", "1"], resume]
 
 
 @pytest.mark.parametrize(
