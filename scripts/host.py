@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 from unittest.mock import patch
 
+import numpy as np
 from ale_py.vector_env import AtariVectorEnv
 from measuring import print_table
 
@@ -22,6 +23,7 @@ from distrl.learning.optimizers import Optimizer
 from distrl.playing.actor import Actor
 from distrl.playing.evaluation import Evaluator, Scores
 from distrl.replay import Frames
+from distrl.replay.tile_table import TILE_BYTES, TileTable
 from distrl.training.journal import Journal
 from distrl.training.loop import Loop
 from distrl.training.progress import Progress
@@ -66,6 +68,7 @@ class Stopwatch:
 
 
 def measure(overrides: Sequence[str], rounds: int, emulators: int) -> None:
+    TileTable(1, 1, 2).place(np.zeros((1, 1, TILE_BYTES), np.uint8))  # Compiling is no part of a round.
     watch, frames = Stopwatch(), 4 * emulators * rounds
     for part, owner, name in PARTS:
         patch.object(owner, name, watch.timing(part, getattr(owner, name))).start()

@@ -58,8 +58,8 @@ class Nature(nn.Module):
         weight = layers[0].weight / (self.pixel_scale if are_bytes else self.pixel_scale / 255)
         if self.centre_filters:
             weight = weight - weight.mean((2, 3), keepdim=True)
-        is_traced = torch.compiler.is_exporting() or torch.jit.is_tracing()  # Neither follows bytes as int32.
-        if self.faster is not None and are_bytes and not is_traced:
+        # An exported program cannot read bytes as int32.
+        if self.faster is not None and are_bytes and not torch.compiler.is_exporting():
             return self.faster(pixels, weight, layers)
 
         x = pixels.contiguous(memory_format=torch.channels_last).to(weight.dtype)

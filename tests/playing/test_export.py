@@ -1,6 +1,5 @@
 import json
 import sys
-import warnings
 
 import numpy as np
 import pytest
@@ -120,7 +119,7 @@ def test_checkpoint_chooses_the_network(tmp_path):
     assert not torch.allclose(found, distrl.load_policy(run_dir).action_values(observations), atol=1e-3)
 
 
-def test_torch_export_and_tracing_work_on_an_atari_policy(tmp_path):
+def test_torch_export_works_on_an_atari_policy(tmp_path):
     policy = distrl.load_policy(distrl.train([*BRIEF, "agent=c51", f"run_dir={tmp_path}"]))
     module = policy.as_module()
     program = torch.export.export(
@@ -129,8 +128,6 @@ def test_torch_export_and_tracing_work_on_an_atari_policy(tmp_path):
     observations = module.example(5)
     expected = (policy.action_values(observations), *policy.distributions(observations))
     assert_close(program.module()(observations), expected)
-    with warnings.catch_warnings(action="ignore"):  # Some releases of PyTorch call tracing deprecated.
-        assert_close(torch.jit.trace(module, module.example(2))(observations), expected)
 
 
 def test_an_impute_that_cannot_be_exported_costs_only_the_distribution(tmp_path, monkeypatch, capsys):
