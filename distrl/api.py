@@ -8,6 +8,7 @@ from pathlib import Path
 import gymnasium
 
 from distrl.configs.compose import compose_config
+from distrl.configs.resuming import config_to_train
 from distrl.envs.stacked import StackedEnv
 from distrl.errors import DistrlError, RunFailed
 from distrl.learning import contract
@@ -33,7 +34,7 @@ def train(
     exception passes on to the caller. `on_metrics` gets the frames and values of each TensorBoard point,
     and cannot stop the run.
     """
-    ending = run.train(compose_config(_as_list(overrides)), on_evaluation, on_metrics, trust_code)
+    ending = run.train(config_to_train(_as_list(overrides), trust_code), on_evaluation, on_metrics)
     if ending.signal is not None:
         # The run is saved; now the signal means what it did to the caller.
         signal.raise_signal(ending.signal)
@@ -56,6 +57,7 @@ def load_policy(
 
 def evaluate(
     run_dir: str | PathLike[str],
+    overrides: Overrides = (),
     *,
     checkpoint: str | int = "last",
     episodes: int | None = None,
@@ -67,7 +69,7 @@ def evaluate(
 ) -> list[float]:
     """Does what `distrl evaluate` does, and returns each game's score."""
     policy = load_policy(run_dir, checkpoint=checkpoint, device=device, trust_code=trust_code)
-    playback.set_evaluation(policy, episodes, None, epsilon)
+    playback.set_evaluation(policy, _as_list(overrides), episodes, None, epsilon)
     return playback.evaluate(policy, risk, seed).returns
 
 

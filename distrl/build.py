@@ -1,12 +1,10 @@
 """Building the agent, the network and the extensions that a config names."""
 
 import inspect
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import partial
-from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, TypeVar, get_type_hints
 
@@ -17,7 +15,7 @@ from gymnasium.spaces import Box
 from torch import nn
 
 from distrl.agents import Agent
-from distrl.configs.checks import check_start
+from distrl.configs.checks import check_start, check_target_sync
 from distrl.configs.schema import Config
 from distrl.configs.stored import foreign_classes
 from distrl.envs import Emulators
@@ -27,6 +25,7 @@ from distrl.networks.heads import DuelingHead, Stream, start_as_xavier
 from distrl.networks.linear import Linear
 from distrl.networks.network import Network, encode
 from distrl.networks.weights import Weights
+from distrl.runs.code import import_own
 from distrl.runs.settings import flatten
 from distrl.seeding import derive_seed
 
@@ -72,6 +71,8 @@ def build_context(config: Config, emulators: Emulators) -> Context:
             raise DistrlError(f"extensions.{name} has an optimizer section, but no parameters to train")
         context.extensions[name] = extension.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     check_start(config, context.later_steps)
+    if not context.target_moves:
+        check_target_sync(config)
     return context
 
 
@@ -169,14 +170,8 @@ def _typed(arguments: dict[str, Any], types: dict[str, Any], key: str) -> dict[s
 
 
 def import_class(target: str, config: Config, key: str) -> object:
-    folders = config.import_dirs
-    sys.path.extend(folder for folder in folders if folder not in sys.path)
-    name = target.partition(".")[0]
     try:
-        imported = Path(getattr(resolve_name(name), "__file__", None) or "").resolve()
-        meant = [file.resolve() for folder in folders if (file := Path(folder, f"{name}.py")).is_file()]
-        if meant and imported not in meant:
-            raise ImportError(f"Python finds {imported} under that name, so rename {meant[0]}")
+        import_own(target.partition(".")[0], config.import_dirs)
         return resolve_name(target)
     except (ImportError, AttributeError, ValueError) as error:
         raise DistrlError(f"{key}._target_: cannot import {target}: {error}") from None

@@ -7,8 +7,8 @@ from ale_py import roms
 from distrl.benchmark.planning.request import read_request
 from distrl.benchmark.planning.variants import compose_variants, name_variants
 from distrl.benchmark.sweep_folder import SweepFolder, SweepIndex
-from distrl.configs.changes import compare
 from distrl.configs.compose import compose_config
+from distrl.configs.resuming import differences, job_over
 from distrl.errors import DistrlError
 from distrl.games import ATARI_GAMES
 
@@ -34,11 +34,11 @@ def test_an_ids_sticky_actions_are_the_default_and_what_is_typed_wins(overrides,
 
 def test_a_run_begun_before_that_keeps_its_own_and_a_newer_one_is_another_run():
     stored, wanted = compose_config(["game=breakout"]), compose_config(["game=ALE/Breakout-v5"])
-    for pair in ((stored, wanted), (wanted, stored)):
-        assert [conflict.key for conflict in compare(*pair).conflicts] == ["env.sticky_actions"]
+    for one, other in ((stored, wanted), (wanted, stored)):
+        assert [key for key, *_ in differences(one, job_over(one, other))] == ["env.sticky_actions"]
     for given in (stored.given, None):  # Formats 2 and 1.
-        resumed, conflicts, _ = compare(replace(stored, first_format=2, given=given), wanted)
-        assert not conflicts and resumed.env.sticky_actions == 0 and resumed.predates_format_3
+        resumed = job_over(replace(stored, first_format=2, given=given), wanted)
+        assert resumed.env.sticky_actions == 0 and resumed.predates_format_3
 
 
 def test_the_games_are_the_emulators_single_player_ones():

@@ -19,7 +19,7 @@ from distrl.benchmark.planning.variants import Variant, compose_variants, name_v
 from distrl.benchmark.status.states import JobStatus, job_status, sweep_activity
 from distrl.benchmark.status.table import describe_failure, describe_totals
 from distrl.benchmark.sweep_folder import SweepFolder, SweepIndex, has_finished
-from distrl.configs.changes import describe_new_defaults
+from distrl.configs.resuming import describe_kept
 from distrl.errors import DistrlError, notice
 from distrl.scores import TABLE_FILES, tables_folder, write_tables
 from distrl.scores.wording import count
@@ -172,11 +172,11 @@ class _Launcher:
         counts = [count(len(work.jobs), "job"), *(f"{n:,} {what}" for what, n in already.items() if n)]
         say(f"sweep     {printable(str(self._sweep.path))}: {', '.join(counts)}")
         agents = defaultdict(set)
-        for config, *_, new_defaults in work.variants.values():
-            if new_defaults:
-                agents[describe_new_defaults(list(new_defaults))].add(config.agent["name"])
+        for variant in work.variants.values():
+            if variant.kept:
+                agents[describe_kept(variant.kept)].add(variant.config.agent["name"])
         for text, names in agents.items():
-            notice(printable(f"for {', '.join(sorted(names))} in this sweep, {text}"))
+            notice(printable(f"for {', '.join(sorted(names))}, the sweep {text}"))
 
     def _conclude(self, statuses: list[JobStatus], signal: int | None) -> int:
         going_on = sum(status.goes_on for status in statuses)

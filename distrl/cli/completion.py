@@ -4,6 +4,7 @@ import argparse
 import io
 import os
 from contextlib import redirect_stdout, suppress
+from dataclasses import asdict
 from importlib import import_module
 from typing import Any
 
@@ -70,13 +71,15 @@ def _overrides(command: str, words: list[str], prefix: str) -> list[str]:
 
 def _training_choices(command: str, words: list[str]) -> Choices:
     from distrl.benchmark.planning import dry_run_options
-    from distrl.configs.layers import GROUPS, flat, group_options, layered
+    from distrl.configs.compose import compose
+    from distrl.configs.layers import GROUPS, group_options
     from distrl.configs.schema import Config
+    from distrl.runs.settings import flatten
 
     choices = _choices_of(Config())
-    typed = dict(word.split("=", 1) for word in words if word.partition("=")[0] in GROUPS and "=" in word)
+    typed = [word for word in words if word.partition("=")[0] in GROUPS]
     with suppress(DistrlError):  # The chosen agent's, network's and extensions' own arguments.
-        tree = flat(layered(typed).tree)
+        tree = flatten(asdict(compose(typed).config))
         choices = {key: [] for key in tree if key.startswith(("agent.", "network.", "extensions."))} | choices
     choices |= {group: group_options(group) for group in GROUPS}
     choices["game"] = [*ATARI_GAMES, *USUAL_GYMNASIUM_IDS]

@@ -28,7 +28,7 @@ def main(arguments: list[str]) -> int:
         action="store_true",
         help="also compare the predicted distributions with the returns that follow, for `report`",
     )
-    options = parser.parse_args(arguments)
+    options = parser.parse_intermixed_args(arguments)
     if options.calibration and options.risk != "mean":
         raise DistrlError("--calibration takes no --risk: the predictions are of acting by the mean")
     policy = load(options, options.episodes, options.frames)
@@ -49,7 +49,7 @@ def main(arguments: list[str]) -> int:
                 f"This network, of {policy.frames:,} frames, had the run's highest evaluation. A maximum is "
                 "partly luck; these games are fresh, so their mean is free of that bias."
             )
-    if calibration:
+    if calibration and not options.overrides:  # The folder's is of the run's own games.
         folder.write_calibration(calibration)  # Last, so that a read-only folder loses nothing.
     return 0
 
@@ -99,6 +99,12 @@ def add_network_options(parser: argparse.ArgumentParser) -> None:
 
 def add_playing_options(parser: argparse.ArgumentParser) -> None:
     add_network_options(parser)
+    parser.add_argument(
+        "overrides",
+        nargs="*",
+        metavar="KEY=VALUE",
+        help="other env and eval settings: env.sticky_actions=0.25",
+    )
     parser.add_argument("--seed", type=int, default=0, help="decides the games played (default: 0)")
     parser.add_argument("--epsilon", type=float, help="chance of a random action (default: the run's)")
     parser.add_argument(
@@ -117,5 +123,5 @@ def load(options: argparse.Namespace, episodes: int | None, frames: int | None =
 
     risk_measure(options.risk)
     policy = Policy(folder, options.device, options.trust_code, options.checkpoint)
-    set_evaluation(policy, episodes, frames, options.epsilon)
+    set_evaluation(policy, options.overrides, episodes, frames, options.epsilon)
     return policy

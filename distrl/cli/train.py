@@ -10,9 +10,11 @@ from distrl.cli import command_parser
 from distrl.configs.compose import compose_config
 from distrl.configs.overrides import split
 from distrl.configs.reference import help_text
+from distrl.configs.resuming import config_to_train, with_stored_settings
 from distrl.configs.schema import Config
 from distrl.configs.stored import refuse_unnamed_code, stored_config
 from distrl.errors import DistrlError
+from distrl.runs import RunFolder
 
 
 def main(arguments: list[str]) -> int:
@@ -40,37 +42,40 @@ def main(arguments: list[str]) -> int:
     dry_run = dry_run_options.read_dry_run(planning)
     if options.job and texts:
         raise DistrlError(f"--job takes every setting from its folder, so leave out {', '.join(texts)}")
+    overrides = [f"{key}={text}" for key, text in texts.items()]
     if options.job:
         config = _job_config(options.job, options.trust_code)
+    elif options.cfg and "run_dir" not in texts:
+        config = compose_config(overrides)
     else:
-        config = compose_config([f"{key}={text}" for key, text in texts.items()])
+        config = config_to_train(overrides, options.trust_code)
 
-    # A job's trust is in the config that its launcher wrote, and not in the run that the folder held before.
-    trusts_run = options.trust_code and not options.job
     # Torch is imported only below, after the checks above, which need not wait for it.
     if options.cfg:
         print(as_yaml(config), end="")
     elif dry_run:
         from distrl.benchmark.planning.dry_run import describe_lone_run
 
-        describe_lone_run(config, dry_run, trusts_run)
+        describe_lone_run(config, dry_run)
     else:
-        return _train(config, trusts_run)
+        return _train(config)
     return 0
 
 
 def _job_config(folder: Path, trust_code: bool) -> Config:
     config = replace(stored_config(read_job(folder), str(folder / JOB_FILE)), run_dir=str(folder))
-    if trust_code:
-        return config
-    refuse_unnamed_code(config, folder / JOB_FILE)
-    return replace(config, import_dirs=[])
+    if not trust_code:
+        refuse_unnamed_code(config, folder / JOB_FILE)
+        config.import_dirs = []
+    # The trust is in the config that the launcher wrote, and not in the run that the folder held before.
+    run = RunFolder(folder)
+    return with_stored_settings(config, run, is_job=True) if run.has_anything_to_resume() else config
 
 
-def _train(config: Config, trust_code: bool) -> int:
+def _train(config: Config) -> int:
     from distrl.training.run import train
 
-    ending = train(config, trust_code=trust_code)
+    ending = train(config)
     where = f"{ending.frames:,} frames in {ending.folder.path}"
     if ending.signal is not None:
         say(f"Saved at {where}. The same command resumes the run.")

@@ -21,7 +21,7 @@ def main(arguments: list[str]) -> int:
         action="store_true",
         help="show the small grey frame that the agent sees, not the game's screen",
     )
-    options = parser.parse_args(arguments)
+    options = parser.parse_intermixed_args(arguments)
     most_seconds = _MOST_SECONDS.get(options.out.suffix.lower())
     if most_seconds is None or options.out.is_dir():
         raise DistrlError(f"--out must be a file that ends in .mp4 or .gif, not {options.out}")

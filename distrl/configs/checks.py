@@ -31,7 +31,7 @@ def keys(section: Any, prefix: str = "") -> Iterator[tuple[str, Field, Any]]:
             yield prefix + field.name, field, value
 
 
-def check_config(config: Config) -> None:
+def check_config(config: Config, trains: bool = True) -> None:
     for name, field, value in keys(config):
         for item in value if isinstance(value, list) else [value]:
             check_limits(name, item, field.metadata["limits"])
@@ -44,18 +44,25 @@ def check_config(config: Config) -> None:
         raise DistrlError(f"env.mode and env.difficulty are for Atari games, and {config.game} is none")
     if config.env.max_game_frames < config.env.frame_skip:
         raise DistrlError(f"env.max_game_frames must be at least env.frame_skip ({config.env.frame_skip})")
+    if not trains:
+        return
 
+    if not config.extensions:  # Otherwise, building them tells whether one replaces the target sync.
+        check_target_sync(config)
+    check_start(config)
+    own_optimizers(config)
+    # With one row, the replay would be empty whenever every emulator's game had just ended.
+    if config.replay.capacity < 2 * config.num_envs:
+        raise DistrlError(f"replay.capacity must be at least twice num_envs ({config.num_envs})")
+
+
+def check_target_sync(config: Config) -> None:
     learning = config.learning
     if learning.target_every_frames % learning.update_every_frames:
         raise DistrlError(
             "learning.target_every_frames must be a multiple of learning.update_every_frames "
             f"({learning.update_every_frames}), not {learning.target_every_frames}"
         )
-    check_start(config)
-    own_optimizers(config)
-    # With one row, the replay would be empty whenever every emulator's game had just ended.
-    if config.replay.capacity < 2 * config.num_envs:
-        raise DistrlError(f"replay.capacity must be at least twice num_envs ({config.num_envs})")
 
 
 def check_start(config: Config, later_steps: int = 0) -> None:

@@ -1,16 +1,26 @@
-"""From command-line overrides, or a stored config, to a checked `Config`."""
+"""From a command's overrides to its `Config`.
+
+Later wins: the defaults, the agent, the recipe, the preset, the user's own files, the command line.
+What the user sets takes effect, or the run is refused.
+"""
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
+from functools import reduce
+from operator import getitem
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, cast
 
+import msgspec
 from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
 from distrl.configs.checks import check_config
-from distrl.configs.layers import GROUPS, explained, flat, group_options, layered, to_config
+from distrl.configs.idle import idle_keys
+from distrl.configs.layers import GROUPS, Layer, group_options, layered
 from distrl.configs.overrides import parse_value, split, unquoted
 from distrl.configs.schema import Config, Given
 from distrl.errors import DistrlError, unknown_name
@@ -24,50 +34,106 @@ from distrl.games import (
 )
 from distrl.runs import FORMAT_VERSION
 from distrl.runs.files import from_home
-from distrl.runs.settings import ROUNDING_KEYS, learning_settings
+from distrl.runs.settings import ROUNDING_KEYS, flatten, learning_settings
 
 _TEXT_KEYS = ("game", "run_dir", "init_from", "init_checkpoint")
 _UNTYPED = ("agent.", "network.torso.", "extensions.")  # The schema cannot type a class's own arguments.
+_NO_RECIPE = ("recipe", "null")
+_GROUP_ADVICE = {  # For a file that chooses as the command line would.
+    "preset": "only an agent's file can choose a preset, with `default_preset`",
+    "agent": "to build on an agent, start an agent's file with `defaults: [NAME]`",
+    "network": "to choose a network, write `defaults: [/network/NAME]`",
+}
 _SWEEP = "sweep with `distrl train -m`"
 
 
+class Composed(NamedTuple):
+    """What a command asks for. It is not checked yet, because a stored run may supply the rest."""
+
+    config: Config
+    unchanged: dict[str, Any]  # By dotted key, the values without the user's changes.
+    clash: str | None
+
+    def idle_changes(self) -> dict[str, str]:
+        """The keys that the user has changed to no effect, each with the setting that turns it off."""
+        values = flatten(asdict(self.config))
+        return {
+            key: setting
+            for key, setting in idle_keys(self.config).items()
+            if key in values and values[key] != self.unchanged.get(key, values[key])
+        }
+
+    def without_idle_changes(self) -> "Composed":
+        tree = asdict(self.config)
+        for key in self.idle_changes():
+            *sections, name = key.split(".")
+            reduce(getitem, sections, tree)[name] = self.unchanged[key]
+        return self._replace(config=msgspec.convert(tree, Config))
+
+    def checked(self) -> Config:
+        """The config, if a new run may have it."""
+        if self.clash:
+            raise DistrlError(self.clash)
+        check_config(self.config)
+        for key, setting in self.idle_changes().items():
+            raise has_no_effect(key, setting)
+        exploration, given = self.config.exploration, self.config.given or Given()
+        if exploration.final_epsilon > exploration.initial_epsilon and (
+            "exploration.final_epsilon" not in given.keys
+        ):
+            raise DistrlError(
+                f"ε would rise from exploration.initial_epsilon={exploration.initial_epsilon}: "
+                f"set exploration.final_epsilon too, which is {exploration.final_epsilon}"
+            )
+        return self.config
+
+
 def compose_config(overrides: Sequence[str]) -> Config:
-    """Applies the groups' files, then `key=value` overrides. `+key=value` adds an argument."""
+    return compose(overrides).checked()
+
+
+def compose(overrides: Sequence[str], stored: Config | None = None) -> Composed:
+    """`+key=value` adds an argument. A command for a `stored` run may also name the keys of its classes."""
     texts = {
         key: unquoted(text) if key in GROUPS + _TEXT_KEYS else text for key, text in map(split, overrides)
     }
-    for key in ("recipe", "init_from"):
-        if texts.get(key) == "null":
-            del texts[key]
-    choices = {group: texts.pop(group) for group in GROUPS if group in texts}
-    for group, choice in choices.items():
+    typed_choices = {group: texts.pop(group) for group in GROUPS if group in texts}
+    for group, choice in typed_choices.items():
         if "," in choice and not from_home(choice).is_file():
             raise _several_values(group, choice)
-    groups = {group: Path(choice).name for group, choice in choices.items()}
-    if preset := usual_preset(texts.get("game", "")):
+    if "imputation" in typed_choices:
+        texts.setdefault("imputation.strategy", typed_choices["imputation"])
+    choices = {group: choice for group, choice in typed_choices.items() if (group, choice) != _NO_RECIPE}
+    if preset := usual_preset(texts.get("game", "")) if stored is None else stored.preset:
         choices.setdefault("preset", preset)
-    tree, users_keys = layered(choices)
-    if "eval.frames" in texts:  # The two are alternatives, so a preset's number of games must give way.
-        texts.setdefault("eval.episodes", "null")
+    layers = layered(choices)
+
+    tree = OmegaConf.structured(Config)
+    own = [layer for layer in layers.ordered if layer.place == "own"]
+    for layer in layers.ordered[: len(layers.ordered) - len(own)]:
+        _apply(tree, layer)
+    shipped = _flat(tree)
+    for layer in own:
+        _apply(tree, layer)
+    unchanged = _flat(tree) | shipped
     for key, text in texts.items():
-        _override(tree, key, text)
-    config = to_config(tree)
-    config.given = Given(sorted({*users_keys, *(key.lstrip("+") for key in texts)}), groups)
-    config.first_format = FORMAT_VERSION
-    _fit_defaults(config, config.given.keys)
-    if "," in config.game and all(map(find_game, config.game.split(","))):
-        raise _several_values("game", config.game)
-    sticky = sticky_actions_of(config.game)
-    if sticky is not None and "preset" not in groups and "env.sticky_actions" not in config.given.keys:
-        config.env.sticky_actions, config.given.implied = sticky, ["env.sticky_actions"]
-    if not is_gymnasium_id(config.game):
-        config.game = canonical_game(config.game)
-    elif module_of(config.game):
-        config.import_dirs = sorted({*config.import_dirs, str(Path.cwd())})
-    config.init_from = config.init_from and str(Path(config.init_from))
-    config.run_dir = config.run_dir or _default_run_dir(config)
-    check_config(config)
-    return config
+        _override(tree, key, text, flatten(asdict(stored)) if stored else {})
+    tree.recipe, tree.preset = layers.recipe and str(layers.recipe), layers.preset
+    with explained("the config"):
+        config = cast(Config, OmegaConf.to_object(tree))
+
+    typed = {key.lstrip("+") for key in texts}
+    in_files = {key for layer in own for key in layer.settings} - {"recipe", "default_preset"}
+    later = {key for layer in layers.ordered if layer.place in ("recipe", "preset") for key in layer.settings}
+    groups = {group: Path(choice).name for group, choice in typed_choices.items()}
+    config.given = Given(sorted(typed | in_files), groups, over_shipped=sorted(in_files & later - typed))
+    config.import_dirs = sorted({*config.import_dirs, *(str(layer.file.parent) for layer in own)})
+    # These two keys are alternatives, and the one that is set later holds.
+    if any("eval.frames" in keys and "eval.episodes" not in typed | keys for keys in (typed, in_files)):
+        config.eval.episodes = None
+        config.given.keys = sorted({*config.given.keys, "eval.episodes"})
+    _complete(config, config.given)
+    return Composed(config, unchanged, layers.clash)
 
 
 def changed_settings(config: Config) -> dict[str, Any]:
@@ -76,14 +142,12 @@ def changed_settings(config: Config) -> dict[str, Any]:
         return {}
     choices = {
         "agent": config.agent["name"],
+        "recipe": config.recipe if config.recipe in group_options("recipe") else "null",
         "preset": config.preset,
         "imputation": config.imputation.strategy,
+        "frames": config.frames,
     }
-    if config.recipe in group_options("recipe"):
-        choices["recipe"] = str(config.recipe)
-    shipped = learning_settings(
-        asdict(compose_config([f"{group}={choice}" for group, choice in choices.items()]))
-    )
+    shipped = learning_settings(asdict(compose([f"{key}={text}" for key, text in choices.items()]).config))
     settings = learning_settings(asdict(config))
     return {
         key: settings.get(key)
@@ -93,40 +157,79 @@ def changed_settings(config: Config) -> dict[str, Any]:
     }
 
 
-def _fit_defaults(config: Config, given: list[str]) -> None:
-    """Defaults give way where they would contradict what the user, or the agent, has chosen."""
-    exploration, learning = config.exploration, config.learning
-    if "exploration.final_epsilon" not in given:  # Or ε would rise.
-        exploration.final_epsilon = min(exploration.final_epsilon, exploration.initial_epsilon)
-    # A paper's protocol is never bent. Impossible values are left for `check_config` to name.
-    periods = learning.update_every_frames, learning.target_every_frames
-    if config.preset != "control" or min(*periods, config.frames_per_round) < 1:
-        return
-    if "learning.target_every_frames" not in given:
-        learning.target_every_frames = math.ceil(periods[1] / periods[0]) * periods[0]
-    elif "learning.update_every_frames" not in given:
-        learning.update_every_frames = math.gcd(*periods)
-    if "replay.n_step" not in given:
-        config.replay.n_step = max(
-            min(config.replay.n_step, learning.start_frames // config.frames_per_round - 1), 1
-        )
+def has_no_effect(key: str, setting: str) -> DistrlError:
+    return DistrlError(f"{key} has no effect with {setting}: leave it out, or change that too")
+
+
+@contextmanager
+def explained(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except OmegaConfBaseException as error:
+        key = error.full_key
+        where = f"{subject}, {key}" if key and not subject.startswith(str(key)) else subject
+        raise DistrlError(f"{where}: {str(error).strip().splitlines()[0]}") from None
+
+
+def _complete(config: Config, given: Given) -> None:
+    """Fills in what follows from the game and the other keys."""
+    config.first_format = FORMAT_VERSION
+    config.extensions = {name: section for name, section in config.extensions.items() if section is not None}
+    if "," in config.game and all(map(find_game, config.game.split(","))):
+        raise _several_values("game", config.game)
+    sticky = sticky_actions_of(config.game)
+    if sticky is not None and "preset" not in given.groups and "env.sticky_actions" not in given.keys:
+        config.env.sticky_actions, given.implied = sticky, ["env.sticky_actions"]
+    if not is_gymnasium_id(config.game):
+        config.game = canonical_game(config.game)
+    elif module_of(config.game):
+        config.import_dirs = sorted({*config.import_dirs, str(Path.cwd())})
+    config.init_from = None if config.init_from in (None, "null") else str(Path(config.init_from))
+    config.run_dir = config.run_dir or _default_run_dir(config)
 
 
 def _several_values(key: str, text: str) -> DistrlError:
     return DistrlError(f"{key}={text} is several values: {_SWEEP}")
 
 
-def _override(tree: DictConfig, key: str, text: str) -> None:
-    not_keys = ("given", "first_format", "default_preset")
-    known = {name: value for name, value in flat(tree).items() if name not in not_keys}
-    known |= {f"extensions.{name}": None for name in tree.extensions}  # null takes one out.
+def _flat(tree: DictConfig) -> dict[str, Any]:
+    values = flatten(cast(dict[str, Any], OmegaConf.to_container(tree)))
+    return {key: value for key, value in values.items() if key not in ("given", "first_format", *GROUPS)}
+
+
+def _apply(tree: DictConfig, layer: Layer) -> None:
+    # Each torso has arguments of its own, so none of another's may be left over.
+    if "network.torso._target_" in layer.settings and (
+        layer.place != "own" or layer.settings["network.torso._target_"] != tree.network.torso._target_
+    ):
+        tree.network.torso = {}
+    known = _flat(tree) if layer.place == "own" else {}
+    for key, value in layer.settings.items():
+        if key in ("recipe", "default_preset"):  # `layered` has read these.
+            continue
+        if known and key not in known and not key.startswith(_UNTYPED):
+            raise DistrlError(f"{layer.file}: {_GROUP_ADVICE.get(key) or _unknown_key(key, known)}")
+        if isinstance(value, float) and value.is_integer() and type(known.get(key)) is int:
+            value = int(value)  # YAML reads 2e6 as a float.
+        with explained(str(layer.file)):
+            OmegaConf.update(tree, key, value, merge=isinstance(value, dict), force_add=True)
+
+
+def _override(tree: DictConfig, key: str, text: str, stored: Mapping[str, Any]) -> None:
+    known = _flat(tree) | {name: value for name, value in stored.items() if name.startswith(_UNTYPED)}
+    extensions = {name.split(".")[1] for name in known if name.startswith("extensions.")}
+    known |= {f"extensions.{name}": None for name in extensions}  # null takes one out.
     adding, key = key.startswith("+"), key.lstrip("+")
     if key not in known and not (adding and key.startswith(_UNTYPED)):
-        same_ending = [name for name in known if name.endswith(f".{key}") or name.startswith(f"{key}.")]
-        raise unknown_name("key", key, same_ending or [*known, *GROUPS])
+        raise _unknown_key(key, known)
     with explained(f"{key}={text}"):
         value = text if key in _TEXT_KEYS else parse_value(key, text, f"{_SWEEP}, or write a list [a,b]")
-        OmegaConf.update(tree, key, _like(known.get(key), value, key), merge=False, force_add=adding)
+        OmegaConf.update(tree, key, _like(known.get(key), value, key), merge=False, force_add=True)
+
+
+def _unknown_key(key: str, known: Mapping[str, Any]) -> DistrlError:
+    same_ending = [name for name in known if name.endswith(f".{key}") or name.startswith(f"{key}.")]
+    return unknown_name("key", key, same_ending or [*known, *GROUPS])
 
 
 def _like(default: Any, value: Any, key: str) -> Any:

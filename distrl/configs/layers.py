@@ -1,163 +1,159 @@
-"""Laying the YAML files of the agent, the recipe and the preset over the schema's defaults."""
+"""The YAML files that make up a config, in the one order in which they apply."""
 
-import copy
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field, fields
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import yaml
-from hydra import compose, initialize_config_module
-from hydra.core.config_store import ConfigStore
-from hydra.core.global_hydra import GlobalHydra
-from hydra.errors import HydraException
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from distrl.configs.schema import Config
 from distrl.errors import DistrlError, unknown_name
 from distrl.runs.files import from_home
-from distrl.runs.settings import flatten
 
 GROUPS = ("agent", "recipe", "preset", "imputation", "network")
-_FILE_GROUPS = ("agent", "recipe", "network")  # These also take the path of a user's YAML file.
-_PROTOCOLS = ("paper", "sticky", "atari100k")  # A recipe wins over these. The other presets win over it.
+
+_SHIPPED = Path(__file__).resolve().parent
+_OWN_GROUPS = ("network", "agent", "recipe")  # These also take a user's file, and apply in this order.
 _MOST_FILE_BYTES = 1_000_000
 
 
-@dataclass
-class _Files(Config):
-    """What a YAML file may hold beside config keys."""
-
-    default_preset: str = "paper"
-    under: dict[str, Any] = field(default_factory=dict)  # By preset, settings that apply after it.
+class Layer(NamedTuple):
+    file: Path
+    place: str  # The group in whose turn it applies, or "own" for a user's file.
+    settings: dict[str, Any]  # By dotted key.
 
 
-ConfigStore.instance().store("distrl_schema", _Files)
-
-
-class Layered(NamedTuple):
-    tree: DictConfig
-    users_keys: list[str]  # Those that the user's own files set, and no later layer has changed.
+class Layers(NamedTuple):
+    ordered: list[Layer]  # Later ones win.
+    recipe: str | None  # None stands for the preset's own.
+    preset: str
+    clash: str | None  # Why no new run may have this agent with this recipe.
 
 
 def group_options(group: str) -> list[str]:
     """A file whose name starts with _ is only a part of others."""
-    return sorted(file.stem for file in (Path(__file__).parent / group).glob("[!_]*.yaml"))
+    if group == "imputation":
+        return ["closed_form", "scipy"]
+    return sorted(file.stem for file in (_SHIPPED / group).glob("[!_]*.yaml"))
 
 
-def layered(choices: Mapping[str, str]) -> Layered:
+def layered(choices: Mapping[str, str]) -> Layers:
     """`choices` are options or paths by group. For the groups left out, the agent's file chooses."""
-    options, files = {"agent": "er_dqn"} | dict(choices), []
-    users_settings: dict[str, Any] = {}
-    for group, choice in choices.items():
-        if group in _FILE_GROUPS and choice.endswith((".yaml", ".yml")):
-            files.append(from_home(choice).resolve())
-            options[group], settings = _register(group, files[-1])
-            users_settings |= settings
-        elif choice not in group_options(group):
-            error = unknown_name(group, choice, group_options(group))
-            raise (
-                DistrlError(f"{error} For your own, give its YAML file.") if group in _FILE_GROUPS else error
-            )
-    compose_files = _compose if files else _compose_shipped
+    choices = {"agent": "er_dqn"} | dict(choices)
+    outline = _chosen("agent", choices["agent"], set())
+    preset = choices.setdefault("preset", _last(outline, "default_preset") or "paper")
+    names = {preset, *(layer.file.stem for layer in outline if layer.place == "agent")}
+    chosen = {group: _chosen(group, choices[group], names) if group in choices else [] for group in GROUPS}
 
-    agent = compose_files((("agent", options["agent"]),))
-    preset = options.setdefault("preset", agent.default_preset)
-    if preset not in group_options("preset"):
-        raise unknown_name("default_preset", preset, group_options("preset"))
-    if agent.recipe and options.pop("recipe", agent.recipe) != agent.recipe:
-        raise DistrlError(
+    def placed(place: str, *groups: str) -> list[Layer]:
+        return [layer for group in groups for layer in chosen[group] if layer.place == place]
+
+    agents, named = placed("recipe", "agent"), placed("recipe", "recipe")
+    presets = _chosen("recipe", preset, names) if preset in group_options("recipe") else []
+    ordered = [
+        *_chosen("network", "nature", names),
+        *placed("agent", "agent"),
+        *(named or agents or presets),
+        *chosen["preset"],
+        *placed("network", "agent", "recipe", "network"),
+        *placed("own", *_OWN_GROUPS),
+    ]
+    clash = None
+    if agents and named and agents != named:
+        clash = (
             f"agent={choices['agent']} has a recipe already: with recipe={choices['recipe']}, "
             "choose an agent that names only statistics, such as c51, iqn or er_dqn"
         )
-    order = ["agent", "recipe"]
-    order.insert(2 if preset not in _PROTOCOLS else 0 if agent.recipe else 1, "preset")
-    groups = [group for group in (*order, "imputation", "network") if group in options]
-    tree = copy.deepcopy(compose_files(tuple((group, options[group]) for group in groups)))
-
-    merged = flat(tree)
-    users_keys = [key for key, value in users_settings.items() if merged.get(key) == value]
-    _adapt(tree, preset, users_keys)
-    tree.import_dirs = sorted({str(file.parent) for file in files})
-    return Layered(tree, users_keys)
+    is_named = choices.get("recipe", preset) != preset
+    return Layers(ordered, _last(chosen["recipe" if is_named else "agent"], "recipe"), preset, clash)
 
 
-def to_config(tree: DictConfig) -> Config:
-    with explained("the config"):
-        files = OmegaConf.to_object(tree)
-    config = Config(**{key.name: getattr(files, key.name) for key in fields(Config)})
-    config.extensions = {name: section for name, section in config.extensions.items() if section is not None}
-    return config
-
-
-def flat(tree: DictConfig) -> dict[str, Any]:
-    return flatten(cast(dict[str, Any], OmegaConf.to_container(tree)))
-
-
-@contextmanager
-def explained(subject: str) -> Iterator[None]:
-    try:
-        yield
-    except (OmegaConfBaseException, HydraException) as error:
-        cause = error.__context__ if isinstance(error.__context__, OmegaConfBaseException) else error
-        key = getattr(cause, "full_key", None)
-        where = f"{subject}, {key}" if key and not subject.startswith(str(key)) else subject
-        text = str(error if isinstance(error, OmegaConfBaseException) else cause)
-        raise DistrlError(f"{where}: {text.strip().splitlines()[0]}") from None
-    except yaml.YAMLError as error:
-        raise DistrlError(f"{subject}: {' '.join(str(error).split())}") from None
-
-
-def _adapt(tree: DictConfig, preset: str, users_keys: list[str]) -> None:
-    """Applies `under`, but for keys that the user has set, or that the chosen network or agent lacks."""
-    present, prefix = flat(tree), f"under.{preset}."
-    settings = {key.removeprefix(prefix): value for key, value in present.items() if key.startswith(prefix)}
-    for key, value in settings.items():
-        if key in present and key not in users_keys:
-            with explained(prefix + key):
-                OmegaConf.update(tree, key, value, merge=False)
-    tree.under = {}
-
-
-def _register(group: str, file: Path) -> tuple[str, dict[str, Any]]:
-    """Makes a user's file an option of the group, and returns its name there and what it sets."""
+def read_yaml(file: Path) -> dict[Any, Any]:
     if not file.is_file() or file.stat().st_size > _MOST_FILE_BYTES:
-        raise DistrlError(f"{group}={file} is not a file of under 1 MB")
-    with explained(str(file)), file.open("rb") as stream:
-        node = OmegaConf.load(stream)
-    if not isinstance(node, DictConfig) or not (group == "recipe" or isinstance(node.get(group), DictConfig)):
-        raise DistrlError(
-            f"{file} needs {'config keys' if group == 'recipe' else f'a section named {group}'}"
-        )
-    if group == "agent":
-        node.agent.setdefault("name", file.stem)
-        if node.get("recipe"):
-            raise DistrlError(f"{file}: to build on a recipe, write defaults: [/recipe/{node.recipe}]")
-    elif group == "recipe":
-        node.setdefault("recipe", file.stem)
-    if "defaults" in node and "_self_" not in node.defaults:
-        node.defaults.append("_self_")
-    name = f"distrl_{group}_file"
-    ConfigStore.instance().store(name, node, group=group, package="_global_")
-    return name, {key: value for key, value in flat(node).items() if key != "defaults"}
-
-
-def _compose(options: tuple[tuple[str, str], ...]) -> DictConfig:
-    """Later options win. `imputation` and `network` have their place in config.yaml, before all others."""
-    overrides = [
-        f"{'' if group in ('imputation', 'network') else '+'}{group}={name}" for group, name in options
-    ]
-    # A script that calls us may be a Hydra application itself.
-    callers_hydra = GlobalHydra.instance().hydra
-    GlobalHydra.instance().clear()
+        raise DistrlError(f"{file} is not a file of under 1 MB")
     try:
-        with explained("the config"), initialize_config_module("distrl.configs", version_base="1.3"):
-            return compose("config", overrides)
-    finally:
-        GlobalHydra.instance().hydra = callers_hydra
+        with file.open("rb") as stream:  # As bytes, so that YAML sees a byte-order mark.
+            entries = OmegaConf.to_container(OmegaConf.load(stream))
+    except (yaml.YAMLError, OmegaConfBaseException, OSError, RecursionError) as error:
+        raise DistrlError(f"{file}: {' '.join(str(error).split())[:300]}") from None
+    if not isinstance(entries, dict) or not entries:
+        raise DistrlError(f"{file} must hold config keys and their values, such as `optimizer.lr: 1.0e-4`")
+    return entries
 
 
-_compose_shipped = cache(_compose)
+_read_shipped = cache(read_yaml)
+
+
+def _chosen(group: str, choice: str, names: set[str]) -> list[Layer]:
+    """The file that `group=choice` names, after those that it builds on."""
+    is_own = group in _OWN_GROUPS and choice.endswith((".yaml", ".yml"))
+    if not is_own and choice not in group_options(group):
+        error = unknown_name(group, choice, group_options(group))
+        raise DistrlError(f"{error} For your own, give its YAML file.") if group in _OWN_GROUPS else error
+    if group == "imputation":
+        return []
+    file = from_home(choice).resolve() if is_own else _SHIPPED / group / f"{choice}.yaml"
+    layers = list(_expanded(file, group, "own" if is_own else group, names))
+    if group in ("agent", "recipe"):  # It is named by its file, and not by one that it builds on.
+        body = next(layer for layer in layers if layer.file == file)
+        body.settings.setdefault("agent.name" if group == "agent" else "recipe", file.stem)
+    return layers
+
+
+def _expanded(
+    file: Path, group: str, place: str, names: set[str], within: tuple[Path, ...] = ()
+) -> Iterator[Layer]:
+    """A file's layers: those of its `defaults`, its own keys, and each section `under` one of `names`."""
+    if file in within:
+        raise DistrlError(f"{file} builds on itself, through its `defaults`")
+    entries = dict(read_yaml(file) if place == "own" else _read_shipped(file))
+    under = entries.pop("under", None) or {}
+    if not isinstance(under, dict) or not all(isinstance(one or {}, dict) for one in under.values()):
+        raise DistrlError(f"{file}: `under` must hold presets or agents, each with config keys")
+    for name in under.keys() - (known := {*group_options("preset"), *group_options("agent")}):
+        raise DistrlError(f"{file}, under: {unknown_name('preset or agent', str(name), known)}")
+
+    for section in (entries, *(dict(one or {}) for name, one in under.items() if name in names)):
+        bases = section.pop("defaults", None) or []
+        for entry in bases if isinstance(bases, list) else [bases]:
+            if entry != "_self_":
+                yield from _expanded(*_base(entry, file, group, place), names, (*within, file))
+        yield Layer(file, place, dict(_dotted(section)))
+
+
+def _base(entry: Any, file: Path, group: str, place: str) -> tuple[Path, str, str]:
+    """The file that an entry of `defaults` names, with its group and its place."""
+    if isinstance(entry, dict) and len(entry) == 1:  # Hydra's other spelling is `override /network: small`.
+        entry = "/".join(map(str, *entry.items())).removeprefix("override ")
+    name = str(entry).removesuffix(".yaml")
+    folder, _, stem = name.lstrip("/").rpartition("/")
+    shipped_group = folder or group
+    shipped = _SHIPPED / shipped_group / f"{stem}.yaml"
+    is_shipped = shipped_group in (group, "recipe", "network") and shipped.is_file()
+    beside = [(file.parent / f"{name}{suffix}").resolve() for suffix in (".yaml", "", ".yml")]
+    own = next((path for path in beside if path.is_file() and path != file), None) if place == "own" else None
+    if own and is_shipped:
+        raise DistrlError(f"{file}: in `defaults`, write ./{name} for {own}, or /{group}/{name} for distrl's")
+    if own:
+        return own, group, "own"
+    if not is_shipped:
+        raise DistrlError(f"{file}: `defaults` has {name}, which is neither shipped nor a file beside it")
+    # The network of a shipped recipe applies as a part of that recipe.
+    return shipped, shipped_group, place if place != "own" and shipped_group == "network" else shipped_group
+
+
+def _dotted(section: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The argument of a class stays whole, even if it is a mapping."""
+    for name, value in section.items():
+        key = f"{prefix}{name}"
+        is_argument = key.startswith(("agent.", "network.torso.")) or key.count(".") > 1
+        if isinstance(value, dict) and not is_argument:
+            yield from _dotted(value, f"{key}.")
+        else:
+            yield key, value
+
+
+def _last(layers: list[Layer], key: str) -> Any:
+    return next((layer.settings[key] for layer in reversed(layers) if key in layer.settings), None)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from distrl.configs.checks import keys
-from distrl.configs.compose import GROUPS, group_options
+from distrl.configs.layers import GROUPS, group_options
 from distrl.configs.schema import Config
 
 

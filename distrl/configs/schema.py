@@ -146,6 +146,7 @@ class Given:
     keys: list[str] = field(default_factory=list)
     groups: dict[str, str] = field(default_factory=dict)
     implied: list[str] = field(default_factory=list)  # Keys that the game's id has set.
+    over_shipped: list[str] = field(default_factory=list)  # Keys of their files that a recipe or preset sets.
 
 
 @dataclass
@@ -157,7 +158,7 @@ class Config:
     preset: str = key("paper", "the protocol")
     seed: int = key(0, "decides all of the run's randomness", least=0, most=2**63 - 1)
     frames: int = key(200_000_000, "emulator frames to train for", least=1)
-    num_envs: int = key(8, "emulators; changes no ratio or schedule", least=1, most=1024)
+    num_envs: int = key(8, "environments; changes no ratio or schedule", least=1, most=1024)
     run_dir: str | None = key(None, "the run folder; by default runs/GAME/AGENT-PRESET-seedSEED")
     init_from: str | None = key(None, "a run folder whose network this run starts from")
     init_checkpoint: str = key("last", "which of that run's networks: `best`, `last` or a frame count")

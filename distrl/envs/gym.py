@@ -1,7 +1,6 @@
 """A Gymnasium environment with discrete actions, whose every answer is checked."""
 
 import math
-import sys
 import traceback
 from collections.abc import Callable
 from importlib import import_module
@@ -18,6 +17,7 @@ from distrl.configs.schema import Config
 from distrl.envs.observations import Observations
 from distrl.errors import DistrlError, RunFailed, install_command, unknown_name
 from distrl.games import ATARI_57, module_of
+from distrl.runs.code import import_own
 
 _RESET = "reset(self, *, seed=None, options=None) must return (observation, info)"
 _STEP = "step(self, action) must return (observation, reward, terminated, truncated, info)"
@@ -111,9 +111,8 @@ def import_games_module(config: Config) -> ModuleType | None:
     """The module of a `game=module:Id`."""
     if (module := module_of(config.game)) is None:
         return None
-    sys.path.extend(folder for folder in (*config.import_dirs, str(Path.cwd())) if folder not in sys.path)
     try:
-        return import_module(module)
+        return import_own(module, [*config.import_dirs, str(Path.cwd())])
     except (ImportError, ValueError) as error:
         raise DistrlError(
             f"game={config.game}: cannot import {module}: {error}. Install it, or run from its folder"

@@ -129,12 +129,15 @@ class Context(TensorState):
         return max((extension.later_steps for extension in self.extensions.values()), default=0)
 
     @property
+    def target_moves(self) -> bool:
+        return any(extension.moves_target for extension in self.extensions.values())
+
+    @property
     def longest_block(self) -> int:
         """The most updates whose targets can be computed together: those between two copies to the target."""
         config, learning = self.config, self.config.learning
-        target_moves = any(extension.moves_target for extension in self.extensions.values())
         # These depend on the update just before, or want fresh noise for each, so nothing is done early.
-        if learning.double_q or config.replay.prioritized or config.network.noisy or target_moves:
+        if learning.double_q or config.replay.prioritized or config.network.noisy or self.target_moves:
             return 1
         return learning.updates_by(learning.start_frames + learning.target_every_frames)
 

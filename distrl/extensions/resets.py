@@ -2,7 +2,7 @@
 
 from torch import nn
 
-from distrl.errors import require
+from distrl.errors import BadArgument, require, unknown_name
 from distrl.extensions.base import Context, Extension
 from distrl.seeding import derive_seed
 
@@ -10,7 +10,7 @@ from distrl.seeding import derive_seed
 class Resets(Extension):
     """The modules named in `shrunk` keep the share `keep` of their weights. The rest are drawn afresh.
 
-    With `until_frames`, a reset is left out unless a whole period of learning follows it by then.
+    The reset whose period `until_frames` would cut short is left out. If the run goes on, so do the resets.
     """
 
     def __init__(
@@ -19,15 +19,16 @@ class Resets(Extension):
         super().__init__(context)
         require(every_updates >= 1, f"every_updates must be at least 1, not {every_updates}")
         require(0 <= keep <= 1, f"keep must be from 0 to 1, not {keep}")
+        if not context.config.predates_format_3:  # An older run with a mistyped name must still open.
+            _require_modules(shrunk, context)
         self.every_updates, self.keep, self.until_frames = every_updates, keep, until_frames
         self.shrunk = tuple(f"{name}." for name in shrunk)
         context.last_reset = self.last_reset
 
     def last_reset(self, updates: int) -> int:
-        if self.until_frames is not None:
-            total = self.context.config.learning.updates_by(self.until_frames)
-            updates = max(min(updates, total - self.every_updates), 0)
-        return updates - updates % self.every_updates
+        last = updates - updates % self.every_updates
+        end = self.context.config.learning.updates_by(self.until_frames or 0)
+        return max(last - self.every_updates, 0) if last < end < last + self.every_updates else last
 
     def before_update(self, updates: int) -> None:
         if not 0 < updates == self.last_reset(updates):
@@ -50,3 +51,13 @@ class Resets(Extension):
                 weight.lerp_(drawn.to(weight.device), 1 - self.keep)
             else:
                 weight.copy_(drawn)
+
+
+def _require_modules(names: list[str], context: Context) -> None:
+    modules = (context.weights.master, nn.ModuleDict(context.extensions))
+    known = {name for module in modules for name, _ in module.named_modules() if name}
+    # Later extensions are not built yet, and BBF's recipe names SPR's model even if that is taken out.
+    unseen = {*context.config.extensions, "spr"} - known
+    for name in names:
+        if name not in known and name.partition(".")[0] not in unseen:
+            raise BadArgument(f"shrunk: {unknown_name('module', name, known)}")

@@ -27,7 +27,7 @@ class Targets:
         self._replay = replay
         config, device, solver = context.config, context.device, context.agent.solver
         learning, extensions = config.learning, context.extensions.values()
-        self._target_moves = any(extension.moves_target for extension in extensions)
+        self._target_moves = context.target_moves
         self._updates_per_copy = learning.updates_by(learning.start_frames + learning.target_every_frames)
         self._block_updates = math.gcd(learning.block_updates, context.longest_block)
         self._looks_ahead = solver is not None and context.longest_block > 1

@@ -1,26 +1,53 @@
 """Playing games with a saved policy."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
 from functools import partial
 
 from distrl.configs.checks import check_config
+from distrl.configs.compose import Composed, compose, has_no_effect
+from distrl.configs.overrides import split
+from distrl.configs.resuming import with_values
 from distrl.envs import SeparateEmulators
+from distrl.errors import DistrlError, unknown_name
 from distrl.hardware.settings import applied
+from distrl.hardware.sharing import resolve_auto
 from distrl.playing import calibration
 from distrl.playing.evaluation import Evaluator, Scores
 from distrl.playing.policy import Policy
 from distrl.runs import Calibration
+from distrl.runs.settings import flatten
 from distrl.terminal import status_line
 
+_PLAYING_KEYS = (
+    *("env.frame_skip", "env.max_pool", "env.sticky_actions", "env.max_noops", "env.mode", "env.difficulty"),
+    *("env.max_game_frames", "env.threads"),
+    *("eval.frames", "eval.episodes", "eval.epsilon", "eval.noise", "eval.num_envs"),
+)
 
-def set_evaluation(policy: Policy, episodes: int | None, frames: int | None, epsilon: float | None) -> None:
-    """Those that are None stay as in the run's own evaluations."""
-    settings = policy.config.eval
-    if episodes is not None or frames is not None:
-        settings = replace(settings, episodes=episodes, frames=settings.frames if frames is None else frames)
-    policy.config.eval = settings if epsilon is None else replace(settings, epsilon=epsilon)
-    check_config(policy.config)
+
+def set_evaluation(
+    policy: Policy, overrides: Sequence[str], episodes: int | None, frames: int | None, epsilon: float | None
+) -> None:
+    """What neither the overrides nor the other arguments set stays as in the run's own evaluations."""
+    texts = dict(map(split, overrides))
+    for key, value in {"eval.episodes": episodes, "eval.frames": frames, "eval.epsilon": epsilon}.items():
+        if value is not None and texts.setdefault(key, str(value)) != str(value):
+            raise DistrlError(f"{key} is given twice, as {texts[key]} and as {value}")
+    stored = flatten(asdict(policy.config))
+    for key in sorted(texts.keys() - {*_PLAYING_KEYS}):
+        if key not in stored:
+            raise unknown_name("key", key, _PLAYING_KEYS)
+        raise DistrlError(
+            f"{key} belongs to the training. A run can play with other values of {', '.join(_PLAYING_KEYS)}"
+        )
+    wanted = compose([f"{key}={text}" for key, text in texts.items()]).config
+    assert wanted.given
+    config = with_values(policy.config, wanted, wanted.given.keys)
+    check_config(config, trains=False)
+    for key, setting in Composed(config, stored, None).idle_changes().items():
+        raise has_no_effect(key, setting)
+    policy.config.env, policy.config.eval = resolve_auto(config).env, config.eval
 
 
 def evaluator_for(

@@ -22,6 +22,7 @@ from distrl.hardware.sharing import resolve_auto
 from distrl.maths import Particles, risk
 from distrl.networks.linear import without_noise
 from distrl.runs import RunFolder
+from distrl.runs.code import code_folders
 from distrl.runs.folder import extras_file
 from distrl.runs.kept import find_network
 from distrl.tensor_files import deserialise, readable
@@ -39,7 +40,9 @@ class Policy:
         self.config = resolve_auto(replace(automatic, device=device, precision="fp32"))
         # PyTorch's threads spin while they wait for each other, so several crawl beside a training run.
         self.config.threads = 1
-        if not trust_code:
+        if trust_code:
+            self.config.import_dirs = code_folders(folder, stored.import_dirs)
+        else:
             refuse_unnamed_code(self.config, folder.path)
             self.config.import_dirs = []
         file, self.frames = find_network(folder, checkpoint)

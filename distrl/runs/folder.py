@@ -58,6 +58,10 @@ class RunFolder:
         return self.path / "checkpoint"
 
     @property
+    def code_file(self) -> Path:
+        return self.path / "imported_code.zip"
+
+    @property
     def origin_file(self) -> Path:
         """A warm start's first network, until the first checkpoint."""
         return self.path / ".origin.pt"
@@ -78,6 +82,24 @@ class RunFolder:
             return is_results_heading(_decoded(file.read(1_000)))
         return False
 
+    def has_anything_to_resume(self) -> bool:
+        """A run that failed before it saved or scored anything gives way to a corrected command."""
+        if not self.holds_run():
+            return False
+        if self.read_save() or self.model_file.exists() or self.last_evaluation():
+            return True
+        record = self.read_record()
+        return record.eval_return is not None or (self.record_file.exists() and record.status != "failed")
+
+    def last_evaluation(self) -> int:
+        """Its frames, or 0. A damaged file counts as none only where a checkpoint can write it anew."""
+        try:
+            return max((result.frames for result in self.read_results()), default=0)
+        except DistrlError:
+            if self.results_file.exists() and not self.read_save():
+                raise
+            return 0
+
     def lost_files(self) -> list[str]:
         """The names of those that are missing, and that its checkpoint can write again."""
         files = (self.record_file, self.config_file, self.results_file, self.model_file, self.tensorboard_dir)
@@ -91,6 +113,7 @@ class RunFolder:
             self.kept_dir,
             self.checkpoint_dir,
             self.tensorboard_dir,
+            self.code_file,
             extras_file(self.model_file),
             self.path / CALIBRATION_FILE,
             self.path / WANDB_FILE,

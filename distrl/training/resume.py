@@ -1,56 +1,27 @@
 """Deciding whether a command may carry on the run that a folder holds. Nothing here writes."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
-from distrl.configs.changes import compare, describe_new_defaults
+from distrl.configs.resuming import BUDGET, Difference, conflict_error, differences
 from distrl.configs.schema import Config
-from distrl.configs.stored import refuse_unnamed_code, run_config, stored_config
+from distrl.configs.stored import run_config, stored_config
 from distrl.errors import DistrlError
 from distrl.hardware.provenance import describe_hardware, package_versions
 from distrl.hardware.sharing import resolve_auto
 from distrl.runs import Record, RunFolder
 from distrl.runs.settings import ROUNDING_KEYS
-from distrl.training.fingerprints import fingerprints, our_commit
+from distrl.training.sources import our_commit, own_sources
 
 
-class Adopted(NamedTuple):
-    config: Config  # The command's, with the run's own value wherever a default has changed.
-    notices: list[str]
-
-
-def has_anything_to_resume(folder: RunFolder) -> bool:
-    """A run that failed before it saved or scored anything gives way to a corrected command."""
-    if not folder.holds_run():
-        return False
-    if folder.read_save() or folder.model_file.exists() or _last_evaluation(folder):
-        return True
-    record = folder.read_record()
-    return record.eval_return is not None or (folder.record_file.exists() and record.status != "failed")
-
-
-def adopt_stored_settings(config: Config, folder: RunFolder, trust_code: bool = False) -> Adopted:
-    """Refuses whatever the user has changed of what the run learns, and code that only the folder names."""
-    trained = run_config(folder)
-    adopted, conflicts, new_defaults = compare(trained, config, folder.read_record().changed_settings)
-    if conflicts:
-        raise _changed(folder, *conflicts[0])
-    if not trust_code:
-        refuse_unnamed_code(adopted, folder.path, named=config)
-    notices = [f"in {folder.path}, {describe_new_defaults(new_defaults)}"] if new_defaults else []
-    return Adopted(adopted, notices + _edits(folder, trained))
-
-
-def _edits(folder: RunFolder, trained: Config) -> list[str]:
-    file = folder.config_file
+def edits_of_config_file(folder: RunFolder) -> list[str]:
+    file, trained = folder.config_file, run_config(folder)
     try:
         shown = stored_config(folder.read_config_file(), str(file)) if file.exists() else trained
     except DistrlError as error:
         return [f"{error}. The run keeps its own settings"]
-    _, edited, also_edited = compare(shown, trained)
     return [
         f"{file} was edited to {key}={edit}, and the run keeps its own {value}"
-        for key, edit, value in edited + also_edited
+        for key, value, edit in differences(trained, shown, BUDGET)
     ]
 
 
@@ -63,7 +34,7 @@ def check_can_go_on(config: Config, folder: RunFolder) -> None:
                 f"{folder.path} cannot go on: its checkpoint is gone, and starting again would erase its "
                 "results. Start afresh in another folder"
             )
-        done = _last_evaluation(folder)
+        done = folder.last_evaluation()
     else:
         done = save.rounds * config.frames_per_round
     if done >= config.frames + config.frames_per_round:
@@ -78,7 +49,7 @@ def check_can_go_on(config: Config, folder: RunFolder) -> None:
 def changes_evaluation(config: Config, folder: RunFolder) -> bool:
     """Whether the rows to come would be scored otherwise than those that the run has."""
     was, now = run_config(folder).eval, config.eval
-    return replace(was, num_envs=now.num_envs) != now and bool(_last_evaluation(folder))
+    return replace(was, num_envs=now.num_envs) != now and bool(folder.last_evaluation())
 
 
 def resumed_config(config: Config, folder: RunFolder, record: Record) -> tuple[Config, list[str]]:
@@ -91,24 +62,24 @@ def resumed_config(config: Config, folder: RunFolder, record: Record) -> tuple[C
             if now == "auto":
                 config = replace(config, **{key: was})
             elif now != was and not another_gpu:
-                raise _changed(folder, key, was, now)
+                raise conflict_error(folder, Difference(key, was, now))
         repeats = stored.device == "cpu" or stored.deterministic
-        differences = [] if repeats else ["a GPU repeats itself only with deterministic=true"]
+        changes = [] if repeats else ["a GPU repeats itself only with deterministic=true"]
     else:
-        differences = ["the hardware is not the same" if record.hardware else "its hardware is not on record"]
+        changes = ["the hardware is not the same" if record.hardware else "its hardware is not on record"]
     versions = package_versions()
-    differences += [
+    changes += [
         f"{name} is {versions[name]}, not {was}"
         for name, was in record.versions.items()
         # Format 1 may have recorded PyTorch's version without its build.
         if name in ("distrl", "torch", "numpy", "scipy")
         and was not in (versions[name], versions[name].partition("+")[0])
     ]
-    return resolve_auto(config), differences
+    return resolve_auto(config), changes
 
 
 def edited_code(config: Config, record: Record) -> list[str]:
-    now, commit = fingerprints(config), our_commit()
+    now, commit = {name: source.sha256 for name, source in own_sources(config).items()}, our_commit()
     edits = [f"your module {name} was edited" for name, was in record.code.items() if now.get(name) != was]
     if commit and record.commit and commit != record.commit:
         edits.append(f"distrl is at commit {commit[:7]}, not {record.commit[:7]}")
@@ -122,22 +93,5 @@ def _died_before_saving(folder: RunFolder) -> bool:
     record, config = folder.read_record(), run_config(folder)
     first_save = config.checkpoint.every_frames + config.frames_per_round
     return (
-        record.status in ("running", "failed") and max(record.frames, _last_evaluation(folder)) < first_save
-    )
-
-
-def _last_evaluation(folder: RunFolder) -> int:
-    """Its frames, or 0. A damaged file counts as none only where a checkpoint can write it anew."""
-    try:
-        return max((result.frames for result in folder.read_results()), default=0)
-    except DistrlError:
-        if folder.results_file.exists() and not folder.read_save():
-            raise
-        return 0
-
-
-def _changed(folder: RunFolder, key: str, was: object, now: object) -> DistrlError:
-    return DistrlError(
-        f"{folder.path} holds a run with {key}={was}, and this command has {key}={now}. "
-        "Use the run's value to resume it, or another run_dir to start afresh"
+        record.status in ("running", "failed") and max(record.frames, folder.last_evaluation()) < first_save
     )

@@ -5,7 +5,8 @@ from dataclasses import asdict, replace
 from typing import NamedTuple
 
 from distrl.build import build_context
-from distrl.configs.compose import changed_settings
+from distrl.configs.compose import changed_settings, has_no_effect
+from distrl.configs.resuming import with_stored_settings
 from distrl.configs.schema import Config
 from distrl.configs.stored import foreign_classes
 from distrl.envs import make_emulators
@@ -17,10 +18,11 @@ from distrl.hardware.settings import applied
 from distrl.hardware.sharing import resolve_auto
 from distrl.learning import contract
 from distrl.runs import FORMAT_VERSION, Record, RunFolder
+from distrl.runs.code import keep_code
 from distrl.runs.files import from_home
 from distrl.training import resume
-from distrl.training.fingerprints import fingerprints, our_commit
 from distrl.training.loop import Loop, OnEvaluation
+from distrl.training.sources import our_commit, own_sources
 from distrl.training.storage.restore import restore_lost_files
 from distrl.training.trackers import OnMetrics, forget_record
 from distrl.training.trainer import Trainer
@@ -44,6 +46,10 @@ def check_buildable(config: Config) -> None:
     if foreign_classes(config):
         contract.check(config, capturable=config.device != "cpu")
     context = build_context(replace(config, device="cpu"), emulators)
+    if context.target_moves and config.given and "learning.target_every_frames" in config.given.keys:
+        for name in foreign_classes(config):
+            if getattr(context.extensions.get(name.removeprefix("extensions.")), "moves_target", False):
+                raise has_no_effect("learning.target_every_frames", f"{name}, which moves the target network")
     if config.init_from:
         warm_start(config, context.weights)
 
@@ -52,26 +58,23 @@ def train(
     config: Config,
     on_evaluation: OnEvaluation | None = None,
     on_metrics: OnMetrics | None = None,
-    trust_code: bool = False,
 ) -> Ending:
-    """Starts the run in `config.run_dir`, or resumes it. With `trust_code` it may import what it names."""
+    """Starts the run in `config.run_dir`, or resumes it."""
     folder = RunFolder(from_home(str(config.run_dir)))
-    if resume.has_anything_to_resume(folder):
-        _accepted(
-            config, folder, trust_code
-        )  # A refusal comes before the lock file is made, and leaves no trace.
+    if folder.has_anything_to_resume():
+        _accepted(config, folder)  # A refusal comes before the lock file is made, and leaves no trace.
     else:
         check_buildable(config)
         check_fits_here(resolve_auto(config))
         folder.create()
     with folder.locked():
-        if not resume.has_anything_to_resume(folder):
+        if not folder.has_anything_to_resume():
             forget_record(folder)
             folder.origin_file.unlink(missing_ok=True)
             record = Record(changed_settings=changed_settings(config))
             return _run(resolve_auto(config), folder, record, [], on_evaluation, on_metrics)
-        config, notices = _accepted(config, folder, trust_code)
-        for text in notices:
+        config = _accepted(config, folder)
+        for text in resume.edits_of_config_file(folder):
             notice(text)
         record = folder.read_record()
         if _is_finished(config, folder):
@@ -90,11 +93,11 @@ def train(
         )
 
 
-def _accepted(config: Config, folder: RunFolder, trust_code: bool) -> resume.Adopted:
-    adopted = resume.adopt_stored_settings(config, folder, trust_code)
-    if not _is_finished(adopted.config, folder):
-        resume.check_can_go_on(adopted.config, folder)
-    return adopted
+def _accepted(config: Config, folder: RunFolder) -> Config:
+    config = with_stored_settings(config, folder)
+    if not _is_finished(config, folder):
+        resume.check_can_go_on(config, folder)
+    return config
 
 
 def _is_finished(config: Config, folder: RunFolder) -> bool:
@@ -117,6 +120,7 @@ def _run(
     if fault:
         notice(f"{fault}. The run trains eagerly, which is slower and learns the same")
         config = replace(config, cuda_graphs=False)
+    sources = own_sources(config)
     record = replace(
         record,
         eager_because=fault,
@@ -124,7 +128,7 @@ def _run(
         versions=package_versions(),
         hardware=describe_hardware(),
         commit=our_commit(),
-        code=fingerprints(config),
+        code={name: source.sha256 for name, source in sources.items()},
         config=asdict(replace(config, run_dir=None)),
     )
     with applied(config), closing(Trainer(config, emulators)) as trainer:
@@ -137,5 +141,6 @@ def _run(
             notice(str(origin))
         loop = Loop(trainer, folder, record, on_evaluation, on_metrics)
         loop.restore(differences)
+        keep_code(folder, {path: content for path, content, is_kept in sources.values() if is_kept})
         signal = loop.complete()
         return Ending(folder, loop.frames, signal)

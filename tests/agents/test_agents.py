@@ -8,7 +8,8 @@ import distrl
 from distrl.agents import DQN, IQN, QRDQN, S51, MunchausenDQN
 from distrl.agents.base import of_action
 from distrl.build import build_agent
-from distrl.configs.compose import compose_config, group_options
+from distrl.configs.compose import compose_config
+from distrl.configs.layers import group_options
 from distrl.maths import Particles, particles
 from distrl.replay import Transitions
 

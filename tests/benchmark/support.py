@@ -20,6 +20,7 @@ TINY = [
     "network.torso.widths=[8]",
     "learning.batch_size=4",
     "learning.start_frames=80",
+    "replay.n_step=9",
     "eval.every_frames=400",
     "eval.episodes=2",
     "log.every_frames=40",

@@ -308,3 +308,28 @@ def test_bad_input_gets_one_line_and_leaves_nothing(sweep_dir, capsys, overrides
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert not sweep_dir.exists()
+
+
+def test_two_recipe_files_train_as_each_says(benchmark, stand_in, tmp_path, sweep_dir):
+    for steps in (1, 3):
+        (tmp_path / f"n{steps}.yaml").write_text(f"replay.n_step: {steps}")
+    recipes = f"recipe={tmp_path}/n1.yaml,{tmp_path}/n3.yaml"
+    assert main(["train", "-m", "game=CartPole-v1", "device=cpu", recipes, f"sweep_dir={sweep_dir}"]) == 0
+    assert sorted(start["replay"]["n_step"] for start in stand_in.starts) == [1, 3]
+
+
+def test_jobs_that_differ_only_in_an_idle_key_are_one_job(benchmark, stand_in, sweep_dir):
+    for _ in range(2):
+        assert benchmark("network.noisy=true,false", "network.noisy_sigma=0.3,0.5") == 0
+        assert sorted(folder.name for folder in sweep_dir.glob("dqn*")) == [
+            "dqn,network.noisy=false",
+            "dqn,network.noisy=true,network.noisy_sigma=0.3",
+            "dqn,network.noisy=true,network.noisy_sigma=0.5",
+        ]
+        assert len(stand_in.starts) == 3
+
+
+@pytest.mark.parametrize("values", ["0.5", "0.1,0.5"])
+def test_a_key_that_no_job_uses_is_refused(benchmark, sweep_dir, values, capsys):
+    assert benchmark("agents=[dqn,c51]", f"network.noisy_sigma={values}") == 2
+    assert "network.noisy=false" in capsys.readouterr().err and not sweep_dir.exists()

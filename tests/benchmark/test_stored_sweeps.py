@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from distrl.benchmark import slurm_task
 from distrl.benchmark.status.states import read_statuses
 from distrl.cli import main
 from distrl.runs import FORMAT_VERSION, RunFolder
@@ -38,7 +37,7 @@ def test_a_sweep_of_format_1_opens_and_resumes_with_its_own_defaults(old, sweep_
     run = RunFolder(sweep_dir / "dqn/pong/seed0")
     assert states(sweep_dir) == ["finished"]
     assert old() == 0
-    assert "keeps its own: exploration.final_epsilon=0.1 (now 0.01)" in capsys.readouterr().err
+    assert "exploration.final_epsilon=0.1 (now 0.01)" in capsys.readouterr().err
     assert old("frames=800") == 0
     assert logged(run.path, "resuming at 400 frames") == 1
     assert [result.frames for result in run.read_results()] == [400, 800]
@@ -58,12 +57,6 @@ def test_what_is_added_to_it_takes_its_defaults(old, stand_in, sweep_dir, has_in
 def test_what_the_user_changes_in_it_is_refused(old, change, capsys):
     assert old(change) == 2
     assert f"where this command has {change}" in capsys.readouterr().err
-
-
-def test_a_task_that_format_1_left_in_slurms_queue_runs(old, stand_in, sweep_dir):
-    run_dir = sweep_dir / "dqn/pong/seed1"
-    slurm_task.run_task(run_dir, [*ITS_OVERRIDES, "seed=1", f"run_dir={run_dir}"], 1, 0, sweep_dir / "mark")
-    assert [(start["seed"], epsilons(start)) for start in stand_in.starts] == [(1, (0.1, 0.05))]
 
 
 def contents(folder):

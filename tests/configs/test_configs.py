@@ -1,17 +1,12 @@
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
-import yaml
 from hydra import initialize_config_module
 from hydra.core.global_hydra import GlobalHydra
 
-from distrl import configs
-from distrl.configs import layers
-from distrl.configs.changes import compare
 from distrl.configs.compose import compose_config
 from distrl.configs.reference import markdown_table
-from distrl.configs.schema import OptimizerConfig
 from distrl.configs.stored import stored_config
 from distrl.runs.settings import flatten
 
@@ -70,19 +65,10 @@ def test_each_agent_has_its_papers_optimiser_and_exploration(agent, expected):
     assert config.agent["name"] == agent
 
 
-def test_the_preset_beats_the_agent_and_the_command_line_beats_both():
+def test_a_presets_recipe_beats_the_agent_and_the_command_line_beats_both():
     assert settings("agent=dqn", "preset=atari100k")["optimizer.name"] == "adam"
     assert settings("optimizer.lr=1", "preset=atari100k", "agent=dqn")["optimizer.lr"] == 1
     assert settings("preset=quick", "network=impala")["network.torso._target_"].endswith("Impala")
-
-
-def test_a_preset_that_sets_the_optimiser_sets_all_of_it():
-    presets = [
-        yaml.safe_load(file.read_text()) for file in Path(configs.__file__).parent.glob("preset/*.yaml")
-    ]
-    optimizers = [set(preset["optimizer"]) for preset in presets if "optimizer" in preset]
-    # Weight decay is part of a recipe, whichever optimiser applies it.
-    assert optimizers == [{field.name for field in fields(OptimizerConfig)} - {"weight_decay"}] * 4
 
 
 @pytest.mark.parametrize(
@@ -120,7 +106,6 @@ def test_a_stored_config_reads_back_and_new_keys_take_their_defaults():
 
 
 def test_composing_inside_another_hydra_application_leaves_it_alone():
-    layers._compose_shipped.cache_clear()
     with initialize_config_module("distrl.configs", version_base="1.3"):
         theirs = GlobalHydra.instance().hydra
         assert compose_config(["agent=c51"]).agent["name"] == "c51"
@@ -133,25 +118,3 @@ def test_the_docs_list_every_key():
 
 def test_an_evaluation_budget_in_frames_replaces_a_presets_number_of_games():
     assert settings("preset=quick", "eval.frames=5000")["eval.episodes"] is None
-
-
-@pytest.mark.parametrize(
-    ("given", "expected"),
-    [
-        ("learning.target_every_frames=500", {"learning.update_every_frames": 4}),
-        ("learning.update_every_frames=100", {"learning.target_every_frames": 700}),
-        ("learning.start_frames=100", {"replay.n_step": 11}),
-        ("num_envs=400", {"replay.n_step": 1}),
-        ("exploration.initial_epsilon=0.1", {"exploration.final_epsilon": 0.1}),
-    ],
-)
-def test_controls_defaults_give_way_to_what_is_given(given, expected):
-    assert expected.items() <= settings("game=CartPole-v1", given).items()
-
-
-def test_a_cartpole_run_of_format_1_keeps_its_defaults_and_its_length():
-    command = ["game=CartPole-v1", f"agent={Path(__file__).parents[2]}/examples/mmd_dqn.yaml"]
-    stored = compose_config([*command, "frames=100000", "optimizer.lr=1e-3", "replay.n_step=1"])
-    stored.given = None
-    resumed, conflicts, _ = compare(stored, compose_config(command))
-    assert (conflicts, resumed.frames, resumed.optimizer.lr, resumed.replay.n_step) == ([], 100_000, 1e-3, 1)

@@ -4,12 +4,13 @@ import pytest
 import torch
 
 import distrl
-from distrl.configs.compose import compose_config, group_options
+from distrl.configs.compose import compose_config
+from distrl.configs.layers import group_options
 from distrl.errors import DistrlError
 from distrl.runs.settings import flatten, learning_settings
 from tests.support import Corridor, step_until, trainer_for
 
-RECIPES = group_options("recipe")
+RECIPES = sorted({*group_options("recipe")} - {*group_options("preset")})
 
 
 def settings(*overrides):
@@ -35,7 +36,7 @@ def test_a_recipe_survives_a_protocol_whichever_agent_it_is_for(recipe, preset):
     assert learnt("er_dqn", preset) == learnt("c51", "paper")
     found = [
         settings(f"agent={agent}", f"recipe={recipe}", f"preset={preset}")
-        for agent in ("iqn", "double_dqn", "rainbow")
+        for agent in ("iqn", "dqn", "er_dqn")
     ]
     differing = {key for other in found for key in other if other[key] != found[0].get(key)}
     assert {key.partition(".")[0] for key in differing} == {"agent"}
@@ -60,6 +61,10 @@ def test_a_named_agent_brings_its_preset_and_the_command_line_wins(agent, preset
     ("overrides", "reason"),
     [
         (["agent=der", "recipe=bbf"], "has a recipe already"),
+        (["agent=rainbow", "recipe=drq"], "has a recipe already"),
+        (["agent=double_dqn", "recipe=btr"], "no argmax to decouple"),
+        (["agent=bbf", "extensions.resets.shrunk=[torzo]"], "Did you mean torso"),
+        (["agent=bbf", "extensions.resets.shrunk=[spr.transitoin]"], "Did you mean spr.transition"),
         (["agent=c51", "recipe=btr"], "an average of c51's has another mean"),
         (["agent=munchausen_dqn", "recipe=der"], "no argmax to decouple"),
         (["agent=munchausen_dqn", "recipe=btr"], "a backup of its own"),

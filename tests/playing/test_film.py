@@ -9,7 +9,8 @@ from ale_py import AtariEnv
 
 import distrl
 from distrl.cli import main
-from distrl.configs.compose import compose_config, group_options
+from distrl.configs.compose import compose_config
+from distrl.configs.layers import group_options
 from distrl.envs import make_filmed_emulator
 from distrl.playing import film
 from distrl.playing.picture import Picture

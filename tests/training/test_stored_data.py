@@ -13,7 +13,7 @@ from distrl.runs import RunFolder
 from distrl.runs.settings import flatten
 from tests.support import CARTPOLE, MISSING, edit_stored_config, edited
 
-RUN = [*CARTPOLE, "agent=c51", "frames=90", "eval.episodes=1", "eval.frames=50"]
+RUN = [*CARTPOLE, "agent=c51", "frames=90", "eval.episodes=1"]
 HOOK = """
 from pathlib import Path
 from distrl.extensions import Extension

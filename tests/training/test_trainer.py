@@ -6,7 +6,8 @@ import torch
 from gymnasium.spaces import Box
 from torch.testing import assert_close
 
-from distrl.configs.compose import compose_config, group_options
+from distrl.configs.compose import compose_config
+from distrl.configs.layers import group_options
 from distrl.envs.emulators import Outcome
 from distrl.learning.capture_rules import Trace, no_host_data
 from distrl.maths.particles import back_up

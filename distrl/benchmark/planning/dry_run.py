@@ -8,7 +8,7 @@ from distrl.benchmark.display import printable, say, shown_hours
 from distrl.benchmark.planning.dry_run_options import DryRun
 from distrl.benchmark.planning.jobs import Job
 from distrl.benchmark.planning.needs import describe_needs, describe_node, list_jobs
-from distrl.benchmark.planning.plan import Plan, Share, adopted, plan_on_one_machine
+from distrl.benchmark.planning.plan import Plan, Share, plan_on_one_machine
 from distrl.benchmark.planning.speeds import Speed, Speedometer
 from distrl.benchmark.sweep_folder import SweepIndex, has_finished
 from distrl.configs.schema import Config
@@ -19,8 +19,8 @@ from distrl.scores.wording import count
 _FRAMES_A_GAME = 10_000  # Where evaluation counts games, whose length is not known beforehand.
 
 
-def describe_lone_run(config: Config, options: DryRun, trust_code: bool) -> None:
-    job = adopted(Job(str(config.run_dir), config.agent["name"], config), trust_code)
+def describe_lone_run(config: Config, options: DryRun) -> None:
+    job = Job(str(config.run_dir), config.agent["name"], config)
     is_finished = has_finished(job.run, job.config.frames)
     say(f"run       {job.name}{': finished' * is_finished}")
     plan = None if is_finished else plan_on_one_machine([job], SweepIndex(), None, [], options.machine)

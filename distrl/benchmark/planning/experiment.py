@@ -5,17 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
-
 from distrl import configs
+from distrl.configs.layers import read_yaml
 from distrl.errors import DistrlError, unknown_name
 from distrl.runs.files import from_home
 from distrl.runs.settings import flatten
 
 _SHIPPED = Path(configs.__file__).parent / "experiment"
-_MOST_FILE_BYTES = 1_000_000
 
 
 def shipped_experiments() -> list[str]:
@@ -28,14 +24,12 @@ def find_experiment(name: str) -> Path:
     file = from_home(name)
     if not file.exists() and not file.suffix and "/" not in name:
         raise unknown_name("experiment", name, shipped_experiments())
-    if not file.is_file() or file.stat().st_size > _MOST_FILE_BYTES:
-        raise DistrlError(f"experiment={name} is not a file of under 1 MB")
     return file
 
 
 def read_experiment(file: Path) -> dict[str, str | list[str]]:
     """Each key's text as it would be typed, or its list of such texts."""
-    entries = _load(file)
+    entries = read_yaml(file)
     swept = entries.pop("sweep", None) or {}
     if not isinstance(swept, Mapping):
         raise DistrlError(f"{file}: sweep must hold keys, each with a list of values")
@@ -50,17 +44,6 @@ def read_experiment(file: Path) -> dict[str, str | list[str]]:
             swept[key] = fixed.pop(key)
     lists = {key: [_as_typed(value) for value in values] for key, values in swept.items()}
     return {key: _as_typed(value) for key, value in fixed.items()} | lists
-
-
-def _load(file: Path) -> dict[Any, Any]:
-    try:
-        with file.open("rb") as stream:  # As bytes, so that YAML sees a byte-order mark.
-            entries = OmegaConf.to_container(OmegaConf.load(stream))
-    except (yaml.YAMLError, OmegaConfBaseException, OSError, RecursionError) as error:
-        raise DistrlError(f"{file}: {' '.join(str(error).split())[:300]}") from None
-    if not isinstance(entries, dict) or not entries:
-        raise DistrlError(f"{file} must hold keys and values, such as `games: atari57`")
-    return entries
 
 
 def _as_typed(value: Any) -> str:

@@ -28,7 +28,7 @@ class Job(NamedTuple):
 def add_jobs(variants: dict[str, Variant], index: SweepIndex, sweep: SweepFolder) -> list[Job]:
     """Enters the variants and their jobs in `index`."""
     jobs = []
-    for variant, (config, games, seeds, _) in variants.items():
+    for variant, ((config, *_), games, seeds, _) in variants.items():
         index.settings[variant] = settings_of(config)
         # A job that has begun takes its own from its run. A new one must not repeat an older format's faults.
         config = replace(config, first_format=FORMAT_VERSION)

@@ -13,6 +13,7 @@ from distrl.benchmark.planning.dry_run_options import Described
 from distrl.benchmark.planning.jobs import Job
 from distrl.benchmark.planning.options import SlurmOptions
 from distrl.benchmark.sweep_folder import INDEX_FILE, SweepIndex
+from distrl.configs.resuming import with_stored_settings
 from distrl.configs.schema import Config
 from distrl.configs.stored import foreign_classes, run_config, stored_config
 from distrl.errors import DistrlError
@@ -159,11 +160,11 @@ def plan_on_slurm(jobs: list[Job], index: SweepIndex, options: SlurmOptions, nod
     return Plan(jobs, shares, at_once, limit, in_task=in_task, resources=asked)
 
 
-def adopted(job: Job, trust_code: bool = False) -> Job:
+def adopted(job: Job) -> Job:
     """With its run's value wherever a default has changed. Refuses a run that is not the job's own."""
     if not _is_resumable(job):
         return job
-    return job._replace(config=resume.adopt_stored_settings(job.config, job.run, trust_code).config)
+    return job._replace(config=with_stored_settings(job.config, job.run, is_job=True))
 
 
 def _for_slurm(job: Job, index: SweepIndex, options: SlurmOptions) -> Job:
@@ -230,7 +231,7 @@ def _with_defaults(job: Job, values: dict[str, Any]) -> Job:
 def _is_resumable(job: Job) -> bool:
     """A damaged run fails by itself when it starts, and must not hold back the others."""
     with suppress(DistrlError):
-        return resume.has_anything_to_resume(job.run) and all(
+        return job.run.has_anything_to_resume() and all(
             (job.run.read_record(), run_config(job.run), job.run.read_save() or True)
         )
     return False

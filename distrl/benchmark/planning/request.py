@@ -9,7 +9,7 @@ from distrl.benchmark.planning.dry_run_options import DryRun, is_dry_run_key, re
 from distrl.benchmark.planning.experiment import find_experiment, read_experiment
 from distrl.benchmark.planning.options import Options, read_options
 from distrl.benchmark.planning.values import checked_values, read_values, training_key
-from distrl.configs.compose import GROUPS
+from distrl.configs.layers import GROUPS
 from distrl.configs.overrides import MOST_VALUES, split, unquoted
 from distrl.errors import DistrlError
 from distrl.runs.files import from_home

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from distrl.configs.compose import GROUPS, group_options
+from distrl.configs.layers import GROUPS, group_options
 from distrl.configs.overrides import parse_sweep, unquoted
 from distrl.errors import DistrlError, unknown_name
 from distrl.games import (

@@ -1,5 +1,4 @@
-# @package _global_
-defaults: [c51, /recipe/bbf, _self_]
+defaults: [c51, /recipe/bbf]
 agent:
   name: bbf
 default_preset: atari100k

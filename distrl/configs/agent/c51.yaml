@@ -1,4 +1,3 @@
-# @package _global_
 # Bellemare et al. 2017
 agent:
   name: c51
@@ -8,6 +7,3 @@ agent:
   max_return: 10.0
 optimizer:
   lr: 2.5e-4
-under:
-  control: # Unclipped rewards of up to ±1, discounted by 0.99.
-    agent: {min_return: -100.0, max_return: 100.0}

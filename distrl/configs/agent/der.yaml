@@ -1,5 +1,4 @@
-# @package _global_
-defaults: [c51, /recipe/der, _self_]
+defaults: [c51, /recipe/der]
 agent:
   name: der
 default_preset: atari100k

@@ -1,6 +1,5 @@
-# @package _global_
 # van Hasselt et al. 2016, the tuned version
-defaults: [dqn, _self_]
+defaults: [dqn]
 agent:
   name: double_dqn
 network:

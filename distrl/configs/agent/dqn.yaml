@@ -1,4 +1,3 @@
-# @package _global_
 # Mnih et al. 2015
 agent:
   name: dqn
@@ -13,8 +12,3 @@ exploration:
   final_epsilon: 0.1
 eval:
   epsilon: 0.05
-under:
-  sticky: &dopamines
-    exploration: {final_epsilon: 0.01}
-    eval: {epsilon: 0.001}
-  atari100k: *dopamines

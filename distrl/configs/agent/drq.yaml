@@ -1,5 +1,4 @@
-# @package _global_
-defaults: [dqn, /recipe/drq, _self_]
+defaults: [dqn, /recipe/drq]
 agent:
   name: drq
 default_preset: atari100k

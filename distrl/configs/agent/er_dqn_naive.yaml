@@ -1,4 +1,3 @@
-# @package _global_
 # Rowland et al. 2019
 agent:
   name: er_dqn_naive

@@ -1,4 +1,3 @@
-# @package _global_
 # Yang et al. 2019
 agent:
   name: fqf
@@ -12,6 +11,3 @@ extensions:
   fractions:
     _target_: distrl.extensions.FractionLoss
     optimizer: {name: rmsprop, lr: 2.5e-9, eps: 1.0e-5, decay: 0.95, max_grad_norm: null, weight_decay: 0.0}
-under:
-  control:
-    agent: {num_fractions: 8}

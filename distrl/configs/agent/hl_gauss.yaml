@@ -1,4 +1,3 @@
-# @package _global_
 # Farebrother et al. 2024
 agent:
   name: hl_gauss
@@ -11,6 +10,3 @@ default_preset: sticky
 optimizer:
   lr: 2.5e-4
   max_grad_norm: null
-under:
-  control: # Unclipped rewards of up to ±1, discounted by 0.99.
-    agent: {min_return: -100.0, max_return: 100.0}

@@ -1,4 +1,3 @@
-# @package _global_
 # Dabney et al. 2018
 agent:
   name: iqn
@@ -9,6 +8,3 @@ agent:
   kappa: 1.0
 optimizer:
   max_grad_norm: null
-under:
-  control:
-    agent: {num_levels: 8}

@@ -1,4 +1,3 @@
-# @package _global_
 # Vieillard et al. 2020. Its published scores are under preset=sticky.
 agent:
   name: munchausen_dqn

@@ -1,4 +1,3 @@
-# @package _global_
 # Dabney et al. 2017, with the quantile Huber loss
 agent:
   name: qr_dqn_1

@@ -1,6 +1,5 @@
-# @package _global_
-# Hessel et al. 2018. It holds the recipe's settings as its own, so that every preset applies after them.
-defaults: [c51, /recipe/rainbow, _self_]
+# Hessel et al. 2018
+defaults: [c51, /recipe/rainbow]
 agent:
   name: rainbow
-recipe: null
+recipe: null # Run folders and tables call an agent that builds on this one by its own name alone.

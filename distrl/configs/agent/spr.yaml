@@ -1,5 +1,4 @@
-# @package _global_
-defaults: [c51, /recipe/spr, _self_]
+defaults: [c51, /recipe/spr]
 agent:
   name: spr
 default_preset: atari100k

@@ -1,4 +1,5 @@
-torso:
-  _target_: distrl.networks.Impala
-  channels: [16, 32, 32]
-hidden: [256]
+network:
+  torso:
+    _target_: distrl.networks.Impala
+    channels: [16, 32, 32]
+  hidden: [256]

@@ -1,5 +1,6 @@
 # Two ReLU layers: one in the torso and one in the head.
-torso:
-  _target_: distrl.networks.MLP
-  widths: [128]
-hidden: [128]
+network:
+  torso:
+    _target_: distrl.networks.MLP
+    widths: [128]
+  hidden: [128]

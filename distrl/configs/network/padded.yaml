@@ -1,4 +1,5 @@
 # The Nature network as Dopamine has it: 7,744 features, not 3,136.
-defaults: [nature, _self_]
-torso:
-  paddings: [2, 2, 1]
+defaults: [nature]
+network:
+  torso:
+    paddings: [2, 2, 1]

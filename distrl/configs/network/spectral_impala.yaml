@@ -1,7 +1,8 @@
 # Beyond the Rainbow's
-torso:
-  _target_: distrl.networks.Impala
-  channels: [32, 64, 64]
-  spectral_norm: true
-  pooled_size: 6
-hidden: [512]
+network:
+  torso:
+    _target_: distrl.networks.Impala
+    channels: [32, 64, 64]
+    spectral_norm: true
+    pooled_size: 6
+  hidden: [512]

@@ -1,5 +1,6 @@
 # BBF's
-torso:
-  _target_: distrl.networks.Impala
-  channels: [64, 128, 128]
-hidden: [2048]
+network:
+  torso:
+    _target_: distrl.networks.Impala
+    channels: [64, 128, 128]
+  hidden: [2048]

@@ -1,6 +1,4 @@
-# @package _global_
 # Updates, evaluates and saves in about ten seconds, to show that everything runs.
-preset: smoke
 frames: 2_400
 num_envs: 2
 threads: 1

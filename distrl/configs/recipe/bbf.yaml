@@ -1,9 +1,5 @@
-# @package _global_
 # Bigger, Better, Faster (Schwarzer et al. 2023). The paper's headline has learning.updates_in_a_row=8.
-defaults:
-  - _100k
-  - _self_
-  - override /network: wide_impala
+defaults: [_100k, /network/wide_impala]
 recipe: bbf
 network:
   shared_hidden: true
@@ -44,7 +40,9 @@ extensions:
     shape: geometric
 under:
   atari100k:
-    extensions: {resets: {until_frames: 400_000}}
+    extensions.resets.until_frames: ${frames}
+  control: {defaults: [control]}
+  minatar: {defaults: [minatar]}
   smoke:
     network: {torso: {channels: [4, 8, 8]}, hidden: [64]}
     learning: {update_every_frames: 32, batch_size: 8}

@@ -1,9 +1,5 @@
-# @package _global_
 # Beyond the Rainbow (Clark et al. 2025)
-defaults:
-  - _plain
-  - _self_
-  - override /network: spectral_impala
+defaults: [_plain, /network/spectral_impala]
 recipe: btr
 num_envs: 64
 network:
@@ -20,7 +16,6 @@ replay:
 learning:
   discount: 0.997
   batch_size: 256
-  double_q: false
   start_frames: 800_000
   update_every_frames: 256
   target_every_frames: 128_000
@@ -44,12 +39,15 @@ extensions:
     online_bonus: true
   priorities: {_target_: distrl.extensions.ErrorPriorities}
 under:
-  atari100k:
-    learning: {start_frames: 6_400} # Its own start is later than the run's end.
+  atari100k: # It samples as many transitions a step as DER, and ε falls over the same share of the run.
+    learning: {start_frames: 6_400, update_every_frames: 32, target_every_frames: 16_000}
+    exploration: {decay_frames: 16_000, stop_frames: 200_000}
   control: # With its own discount and batches of 64, it often falls back late in a run.
+    defaults: [control]
+    num_envs: 64
     learning: {batch_size: 128, discount: 0.99}
-  quick:
-    learning: {update_every_frames: 200}
+  minatar: {defaults: [minatar], num_envs: 64}
+  quick: {defaults: [quick], learning.update_every_frames: 200}
   smoke:
     network: {torso: {channels: [4, 8, 8]}, hidden: [64]}
     learning: {update_every_frames: 32, batch_size: 8}

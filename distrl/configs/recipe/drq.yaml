@@ -1,9 +1,5 @@
-# @package _global_
 # DrQ(ε) (Kostrikov et al. 2021; Agarwal et al. 2021), as Dopamine runs it
-defaults:
-  - _100k
-  - _self_
-  - override /network: padded
+defaults: [_100k, /network/padded]
 recipe: drq
 network:
   shared_hidden: true
@@ -16,3 +12,6 @@ exploration:
   decay_frames: 20_000
 extensions:
   augmentation: {_target_: distrl.extensions.Augmentation, shift: 4, intensity: 0.05}
+under:
+  control: {defaults: [control]}
+  minatar: {defaults: [minatar]}

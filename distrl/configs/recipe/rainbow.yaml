@@ -1,6 +1,5 @@
-# @package _global_
 # Hessel et al. 2018
-defaults: [_plain, _self_]
+defaults: [_plain]
 recipe: rainbow
 network:
   dueling: true
@@ -21,5 +20,8 @@ exploration:
 eval:
   epsilon: 0.0
 under:
-  atari100k:
-    learning: {start_frames: 6_400} # Its own start is a fifth of the run.
+  atari100k: # Its own start would be a fifth of the run.
+    learning: {start_frames: 6_400, update_every_frames: 4}
+  control: {defaults: [control], exploration.final_epsilon: 0.0}
+  minatar: {defaults: [minatar], exploration.final_epsilon: 0.0}
+  quick: {defaults: [quick], exploration.final_epsilon: 0.0}

@@ -1,6 +1,5 @@
-# @package _global_
 # Self-predictive representations (Schwarzer et al. 2021)
-defaults: [_100k, _self_]
+defaults: [_100k]
 recipe: spr
 network:
   hidden: [256]
@@ -22,5 +21,7 @@ extensions:
   spr: {_target_: distrl.extensions.SelfPrediction, steps: 5, weight: 5.0, batch_norm: true}
   target: {_target_: distrl.extensions.MovingTarget, rate: 1.0}
 under:
+  control: {defaults: [control]}
+  minatar: {defaults: [minatar]}
   smoke:
     learning: {update_every_frames: 32, batch_size: 8}

@@ -1,0 +1,146 @@
+"""The one way of resuming: start from what is stored, and refuse only what was typed and conflicts."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import asdict, replace
+from typing import Any, NamedTuple
+
+import msgspec
+
+from distrl.configs.checks import check_config
+from distrl.configs.compose import compose
+from distrl.configs.overrides import split, unquoted
+from distrl.configs.schema import Config, Given
+from distrl.configs.stored import refuse_unnamed_code, run_config
+from distrl.errors import DistrlError, notice
+from distrl.runs import RunFolder
+from distrl.runs.code import code_folders
+from distrl.runs.files import from_home
+from distrl.runs.settings import FREE_KEYS, ROUNDING_KEYS, flatten, learning_settings
+
+# These belong to the machine and the person, and not to the run, so a stored value is never used.
+_OF_THE_COMMAND = (
+    *("run_dir", "import_dirs", "wandb", "log.progress", "cuda_graphs"),
+    *("device", "precision", "threads", "env.threads", "imputation.workers"),
+)
+_KEYS_OF_GROUPS = {"agent": ("agent.name", "agent._target_"), "recipe": ("recipe",), "preset": ("preset",)}
+_IDENTITY = ("agent.name", "recipe", "game", "preset", "seed", "init_from", "imputation.strategy")
+BUDGET = ("frames", "eval.every_frames", "eval.frames", "eval.episodes", "eval.num_envs")
+
+
+class Difference(NamedTuple):
+    key: str
+    stored: Any
+    wanted: Any
+
+
+def config_to_train(overrides: Sequence[str], trust_code: bool = False) -> Config:
+    """That of the run which the command's folder holds, with what the command may change, or a new one."""
+    texts = dict(map(split, overrides))
+    typed_dir = unquoted(texts.get("run_dir", "${}"))
+    folder = RunFolder(from_home(str(compose(overrides).config.run_dir) if "${" in typed_dir else typed_dir))
+    free = (*FREE_KEYS, *ROUNDING_KEYS)
+    names_no_run = "run_dir" in texts and all(key in free or key.partition(".")[0] in free for key in texts)
+    if not (folder.has_anything_to_resume() or (names_no_run and folder.holds_run())):
+        return compose(overrides).checked()
+    stored = run_config(folder)
+    wanted = compose(overrides, stored).config
+    config = with_stored_settings(wanted, folder, trust_code)
+    is_alike = (wanted.agent["name"], wanted.recipe, wanted.game) == (
+        stored.agent["name"],
+        stored.recipe,
+        stored.game,
+    )
+    if is_alike and not names_no_run and (kept := differences(config, wanted, BUDGET)):
+        notice(f"the run in {folder.path} {describe_kept(kept)}")
+    if stored.wandb.project and not config.wandb.project:
+        notice("the run has sent its metrics to Weights & Biases: give wandb.project to go on with that")
+    return config
+
+
+def with_stored_settings(
+    wanted: Config, folder: RunFolder, trust_code: bool = False, is_job: bool = False
+) -> Config:
+    """Refuses what `wanted` sets otherwise than the run learns, and code that only the folder names."""
+    stored = run_config(folder)
+    config = job_over(stored, wanted) if is_job else _command_over(stored, wanted)
+    for conflict in differences(stored, config):
+        raise conflict_error(folder, conflict)
+    check_config(config)
+    if trust_code:
+        config.import_dirs = list(
+            dict.fromkeys(config.import_dirs + code_folders(folder, stored.import_dirs))
+        )
+    else:
+        refuse_unnamed_code(config, folder.path, named=wanted)
+    return config
+
+
+def job_over(stored: Config, wanted: Config, swept: Iterable[str] = ()) -> Config:
+    """A sweep's command describes each job in full, so `stored` gives only what neither command has set."""
+    then, now = stored.given or Given(), _effective(wanted.given or Given(), stored)
+    keys = {*_IDENTITY, *_OF_THE_COMMAND, *swept, *then.keys, *then.implied, *now.keys, *now.implied}
+    if then.groups.get("network") != now.groups.get("network") and stored.given:
+        keys |= {"network.torso", "network.hidden"}
+    return replace(with_values(stored, wanted, keys), given=now)
+
+
+def with_values(config: Config, source: Config, keys: Iterable[str]) -> Config:
+    """`config`, with the value of each of these keys or sections from `source`."""
+    merged = _merged(asdict(config), asdict(source), {*keys})
+    merged["extensions"] = {name: section for name, section in merged["extensions"].items() if section}
+    return msgspec.convert(merged, Config)
+
+
+def differences(stored: Config, wanted: Config, more_keys: Iterable[str] = ()) -> list[Difference]:
+    """In what is learnt, with the most telling first."""
+    was, now = flatten(asdict(stored)), flatten(asdict(wanted))
+    learnt = learning_settings(asdict(stored)) | learning_settings(asdict(wanted))
+    keys = dict.fromkeys([*(key for key in _IDENTITY if key in learnt), *learnt, *more_keys])
+    found = [Difference(key, was.get(key), now.get(key)) for key in keys if key not in ROUNDING_KEYS]
+    return [one for one in found if one.stored != one.wanted]
+
+
+def describe_kept(kept: Iterable[Difference]) -> str:
+    listed = ", ".join(f"{key}={stored} (now {wanted})" for key, stored, wanted in kept)
+    return f"keeps its own settings where a new one would have others: {listed}"
+
+
+def conflict_error(folder: RunFolder, conflict: Difference) -> DistrlError:
+    key, was, now = conflict
+    return DistrlError(
+        f"{folder.path} holds a run with {key}={was}, and this command has {key}={now}. "
+        "Leave that out to resume it, or choose another run_dir to start afresh"
+    )
+
+
+def _command_over(stored: Config, wanted: Config) -> Config:
+    then, now = stored.given or Given(), _effective(wanted.given or Given(), stored)
+    keys = {*now.keys, *now.implied, *(key for group in now.groups for key in _KEYS_OF_GROUPS.get(group, ()))}
+    if now.groups.get("network", then.groups.get("network")) != then.groups.get("network"):
+        keys |= {"network.torso", "network.hidden"} - {*then.keys}
+    config = with_values(stored, wanted, [*keys, *_OF_THE_COMMAND])
+    for key in {"threads", "precision"} - keys:  # A preset's choice must not overrule the run's.
+        if getattr(config, key) != getattr(stored, key):
+            setattr(config, key, "auto")
+    config.given = replace(then, keys=sorted({*then.keys, *now.keys}), groups=then.groups | now.groups)
+    return config
+
+
+def _effective(given: Given, stored: Config) -> Given:
+    """Before format 3, a game's id set nothing, and shipped files could overrule a user's own."""
+    if not stored.predates_format_3:
+        return given
+    overruled = {*given.over_shipped} - {*(stored.given or Given()).keys}
+    return Given([key for key in given.keys if key not in overruled], given.groups)
+
+
+def _merged(base: dict[Any, Any], source: dict[Any, Any], keys: Collection[str], prefix: str = "") -> Any:
+    merged = {}
+    for name in base | source:
+        key, ours, theirs = f"{prefix}{name}", base.get(name, {}), source.get(name, {})
+        has_taken_keys = key not in keys and any(one.startswith(f"{key}.") for one in keys)
+        if has_taken_keys and isinstance(ours, dict) and isinstance(theirs, dict):
+            merged[name] = _merged(ours, theirs, keys, f"{key}.")
+        elif name in (giver := source if key in keys or has_taken_keys else base):
+            merged[name] = giver[name]
+    return merged

@@ -1,0 +1,87 @@
+"""The code that a run uses, so that the run can keep it, and an edit does not pass unnoticed."""
+
+import ast
+import hashlib
+import subprocess
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec, resolve_name
+from pathlib import Path
+from pkgutil import get_importer
+from typing import NamedTuple
+
+import gymnasium
+
+from distrl.build import import_class
+from distrl.configs.schema import Config
+from distrl.configs.stored import foreign_classes
+from distrl.envs.gym import import_games_module
+from distrl.runs.code import source_of
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+class Source(NamedTuple):
+    path: str  # Below the folder that it is imported from.
+    content: bytes
+    is_kept: bool  # An installed package is not, since a colleague installs it too.
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
+
+
+def our_commit() -> str | None:
+    """A wheel has it from when it was built, and a checkout from git."""
+    with suppress(OSError):
+        if not (_PACKAGE.parent / ".git").exists():
+            return (_PACKAGE / "COMMIT").read_text()
+        described = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+        return subprocess.run(described, cwd=_PACKAGE, capture_output=True, text=True).stdout.strip() or None
+    return None
+
+
+def own_sources(config: Config) -> dict[str, Source]:
+    """By name, the modules of the user's classes and game, and those of theirs that these import."""
+    waiting = [
+        import_class(target, config, key).__module__ for key, target in foreign_classes(config).items()
+    ]
+    waiting += [target.rpartition(".")[0] for target in foreign_classes(config).values()]
+    if module := import_games_module(config):
+        entry_point = getattr(gymnasium.registry.get(config.game.partition(":")[2]), "entry_point", "")
+        waiting += [module.__name__, str(getattr(entry_point, "__module__", entry_point)).partition(":")[0]]
+    named = {name.partition(".")[0] for name in waiting}
+    found: dict[str, Source] = {}
+    while waiting:
+        name = waiting.pop()
+        if name not in found and (spec := _own_spec(name, named, config.import_dirs)):
+            content, is_package = source_of(spec) or b"", spec.submodule_search_locations is not None
+            path = name.replace(".", "/") + ("/__init__.py" if is_package else ".py")
+            found[name] = Source(path, content, "-packages/" not in str(spec.origin))
+            waiting += [name.rpartition(".")[0], *_imported_names(content, spec.parent or "")]
+    return found
+
+
+def _own_spec(name: str, named: set[str], folders: list[str]) -> ModuleSpec | None:
+    """A module is the user's if the config names its package, or if that lies in one of their folders."""
+    package = name.partition(".")[0]
+    finders = filter(None, map(get_importer, folders))
+    if package in ("", "distrl", "__main__"):
+        return None
+    if package not in named and not any(finder.find_spec(package) for finder in finders):
+        return None
+    with suppress(ImportError, AttributeError, ValueError):  # `from module import name` may name no module.
+        spec = find_spec(name)
+        return spec if spec and str(spec.origin).endswith(".py") else None
+    return None
+
+
+def _imported_names(source: bytes, package: str) -> Iterator[str]:
+    with suppress(SyntaxError, ImportError):  # The file may have been edited since it was imported.
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                module = resolve_name("." * node.level + (node.module or ""), package)
+                yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
