@@ -78,7 +78,7 @@ def test_a_spelling_gives_its_game_and_usual_preset(spelling, game, preset):
                 "dqn,env.sticky_actions=0.0": ["qbert", "krull"],
             },
         ),
-        (["preset=sticky"], {"dqn": ["qbert", "krull", "pong", "alien"]}),
+        (["preset=sticky"], {"dqn": ["pong", "alien", "qbert", "krull"]}),
     ],
 )
 def test_in_a_sweep_each_game_follows_its_id(more, expected, tmp_path):

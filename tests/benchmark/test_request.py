@@ -191,7 +191,7 @@ def test_each_jobs_config_is_the_one_that_its_command_composes():
         alone += [f"seed={job.config.seed}", f"run_dir={job.run.path}", "checkpoint.keep_replay=false"]
         config = compose_config(alone)
         assert replace(config, given=None) == replace(job.config, given=None)
-        assert {*config.given.keys} - {"seed"} == {*job.config.given.keys}
+        assert {*config.given.keys} - {"run_dir"} == {*job.config.given.keys}
 
 
 def test_replay_is_dropped_unless_the_user_keeps_it():
@@ -250,8 +250,8 @@ launcher.partition: long
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"", "must hold keys and values"),
-        (b"- pong", "must hold keys and values"),
+        (b"", "must hold config keys"),
+        (b"- pong", "must hold config keys"),
         (b"games: [pong", "expected ',' or ']'"),
         (b"seeds: 1\nseeds: 2", "duplicate key"),
         (b"games: caf\xe9\n", "unacceptable character"),
