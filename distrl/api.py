@@ -11,12 +11,12 @@ from distrl.configs.compose import compose_config
 from distrl.configs.resuming import config_to_train
 from distrl.envs.stacked import StackedEnv
 from distrl.errors import DistrlError, RunFailed
-from distrl.learning import contract
 from distrl.playing import playback
 from distrl.playing.policy import Policy
 from distrl.runs import Result, RunFolder
 from distrl.runs.settings import flatten
 from distrl.training import run
+from distrl.training.trials import contract
 
 Overrides = Sequence[str] | Mapping[str, object]
 

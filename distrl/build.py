@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from pkgutil import resolve_name
 from typing import Any, TypeVar, get_type_hints
@@ -15,7 +15,6 @@ from gymnasium.spaces import Box
 from torch import nn
 
 from distrl.agents import Agent
-from distrl.configs.checks import check_start, check_target_sync
 from distrl.configs.schema import Config
 from distrl.configs.stored import foreign_classes
 from distrl.envs import Emulators
@@ -24,7 +23,6 @@ from distrl.extensions import Context, Extension
 from distrl.networks.heads import DuelingHead, Stream, start_as_xavier
 from distrl.networks.linear import Linear
 from distrl.networks.network import Network, encode
-from distrl.networks.weights import Weights
 from distrl.runs.code import import_own
 from distrl.runs.settings import flatten
 from distrl.seeding import derive_seed
@@ -44,6 +42,8 @@ def build_agent(config: Config) -> Agent:
     if config.agent.get("uses_imputation"):
         arguments |= {"strategy": config.imputation.strategy, "jacobian": config.imputation.jacobian}
     agent = _instantiate(config, "agent", Agent, arguments)  # type: ignore[type-abstract]
+    if not isinstance(getattr(agent, "num_statistics", None), int):
+        raise DistrlError("the agent must set num_statistics, the network's outputs an action, to an int")
     settings = flatten(asdict(config))
     for key, reason in agent.refuses.items():
         if settings[key]:
@@ -51,38 +51,23 @@ def build_agent(config: Config) -> Agent:
     return agent
 
 
-def build_context(config: Config, emulators: Emulators) -> Context:
-    """`config` has no `auto` left in its device and precision."""
-    device, space = torch.device(config.device), _stacked(config, emulators)
-    agent = build_agent(config).to(device)
-    network = build_network(config, agent, emulators)
-    features = _feature_count(network.torso, space)
-
-    def draw(seed: int) -> Context:
-        return build_context(replace(config, seed=seed, device="cpu", precision="fp32"), emulators)
-
-    weights = Weights(network, DTYPES[config.precision], device)
-    context = Context(config, agent, weights, space, emulators.num_actions, features, draw)
-    for name, section in config.extensions.items():
-        arguments = {key: value for key, value in section.items() if key != "optimizer"}
-        with _seeded(config, f"extension {name}"):
-            extension = _instantiate(config, f"extensions.{name}", Extension, arguments, context)
-        if "optimizer" in section and not any(one.requires_grad for one in extension.trained_parameters()):
-            raise DistrlError(f"extensions.{name} has an optimizer section, but no parameters to train")
-        context.extensions[name] = extension.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    check_start(config, context.later_steps)
-    if not context.target_moves:
-        check_target_sync(config)
-    return context
+def build_extension(context: Context, name: str) -> Extension:
+    config, section = context.config, context.config.extensions[name]
+    arguments = {key: value for key, value in section.items() if key != "optimizer"}
+    with _seeded(config, f"extension {name}"):
+        extension = _instantiate(config, f"extensions.{name}", Extension, arguments, context)
+    if "optimizer" in section and not any(one.requires_grad for one in extension.trained_parameters()):
+        raise DistrlError(f"extensions.{name} has an optimizer section, but no parameters to train")
+    return extension.eval().to(context.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 def build_network(config: Config, agent: Agent, emulators: Emulators) -> Network:
-    space, settings = _stacked(config, emulators), config.network
+    space, settings = stacked_space(config, emulators), config.network
     with _seeded(config, "network"):
         torso = _instantiate(config, "network.torso", nn.Module, settings.torso, space)
         if "network.torso" in foreign_classes(config):
             _require_steady_buffers(torso, space)
-        width = _feature_count(torso, space)
+        width = feature_count(torso, space)
         head = partial(DuelingHead if settings.dueling else Stream, width, emulators.num_actions)
         network = Network(torso, agent.build_head(width, partial(head, config=settings)), settings.rescale)
         if settings.xavier:
@@ -98,7 +83,8 @@ def _start_as_xavier(network: Network, spare_outputs: bool) -> None:
             outputs = [module.output] if isinstance(module, Stream) and not spare_outputs else []
             for layer in (*module.hidden, *outputs):
                 assert isinstance(layer, Linear)
-                start_as_xavier(layer)
+                if not layer.noisy:  # As in Dopamine, a noisy layer keeps its own first weights.
+                    start_as_xavier(layer)
 
 
 @contextmanager
@@ -109,7 +95,7 @@ def _seeded(config: Config, label: str) -> Iterator[None]:
         yield
 
 
-def _stacked(config: Config, emulators: Emulators) -> Box:
+def stacked_space(config: Config, emulators: Emulators) -> Box:
     """What a torso is given. The channels of stacked frames [C, H, W] lie side by side."""
     frame = emulators.frame_space
     join = np.concatenate if len(frame.shape) == 3 else np.stack
@@ -122,7 +108,7 @@ def _encode_blanks(torso: nn.Module, space: Box) -> torch.Tensor:
     return encode(torso, torch.from_numpy(np.zeros((2, *space.shape), space.dtype)), torch.float32)
 
 
-def _feature_count(torso: nn.Module, space: Box) -> int:
+def feature_count(torso: nn.Module, space: Box) -> int:
     output = _encode_blanks(torso.eval(), space)
     if output.dim() != 2:
         raise DistrlError(f"network.torso must return features [B, F], not shape {list(output.shape)}")
@@ -171,7 +157,8 @@ def _typed(arguments: dict[str, Any], types: dict[str, Any], key: str) -> dict[s
 
 def import_class(target: str, config: Config, key: str) -> object:
     try:
-        import_own(target.partition(".")[0], config.import_dirs)
+        if not target.startswith("distrl."):
+            import_own(target.partition(".")[0], config.import_dirs)
         return resolve_name(target)
     except (ImportError, AttributeError, ValueError) as error:
         raise DistrlError(f"{key}._target_: cannot import {target}: {error}") from None

@@ -1,5 +1,6 @@
 """Errors that the command line shows as one short message, without a traceback, and notices."""
 
+import os
 import re
 import shlex
 import sys
@@ -32,6 +33,15 @@ class BadArgument(ValueError):
 def require(condition: bool, message: str) -> None:
     if not condition:
         raise BadArgument(message)
+
+
+def say(text: str, is_error: bool = False) -> None:
+    stream = sys.stderr if is_error else sys.stdout
+    try:
+        print(text, file=stream, flush=True)
+    except OSError:
+        # A closed terminal is no reason to leave the jobs, nor to fail when Python flushes at its exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def notice(text: str) -> None:

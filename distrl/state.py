@@ -1,11 +1,13 @@
 """The protocol by which components are saved and restored."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Generic, Protocol, TypeVar
 
 import torch
 from torch import Tensor
+
+T = TypeVar("T")
 
 
 class Stateful(Protocol):
@@ -26,18 +28,35 @@ class TensorState:
         copy_into(self.state_dict(), state)
 
 
-class Held(dict[str, Tensor]):
-    """Tensors that pass from one graph to another. The first write, which is never captured, makes them."""
+class Held(Generic[T]):
+    """A named tuple of tensors that passes from one graph to another, and so keeps its addresses."""
+
+    value: T
 
     def __init__(self, device: torch.device) -> None:
-        super().__init__()
         self._device = device
+        self.is_written = False
 
-    def write(self, tensors: Mapping[str, Tensor]) -> None:
-        for name in tensors:
-            if name not in self:
-                self[name] = torch.empty_like(tensors[name], device=self._device)
-        copy_each([self[name] for name in tensors], list(tensors.values()))
+    def write(self, value: T) -> None:
+        if not self.is_written:  # The first write is never captured.
+            self.value = mapped(lambda tensor: torch.empty_like(tensor, device=self._device), value)
+            self._tensors, self.is_written = _tensors_in(self.value), True
+        copy_each(self._tensors, _tensors_in(value))
+
+
+def mapped(function: Callable[[Tensor], Tensor], tree: Any) -> Any:
+    """Applies `function` to the tensors of nested named tuples and dicts, except those that are empty."""
+    if isinstance(tree, Tensor):
+        return function(tree) if tree.numel() else tree
+    if isinstance(tree, tuple):
+        return type(tree)(*[mapped(function, part) for part in tree])
+    return {name: mapped(function, part) for name, part in tree.items()}
+
+
+def _tensors_in(tree: Any) -> list[Tensor]:
+    if isinstance(tree, Tensor):
+        return [tree] if tree.numel() else []
+    return [one for part in (tree if isinstance(tree, tuple) else tree.values()) for one in _tensors_in(part)]
 
 
 @torch.no_grad()

@@ -47,17 +47,19 @@ def count(overrides: Sequence[str]) -> dict[tuple[str, str], float]:
         ("storing", trainer.replay, "add"),
         ("storing", trainer.replay.frames, "write"),
         ("sampling", trainer.replay, "sample"),
-        ("targets", trainer.learner.targets, "prepare"),
+        ("targets", trainer.learner.blocks, "prepare"),
         ("forward and loss", trainer.learner, "_graphed_fit"),
         ("backward and step", trainer.learner.groups, "descend"),
     ]
     for name, owner, method in functions:
         setattr(owner, method, operations.within(name, getattr(owner, method)))
-    before = trainer.learner.updates
+    before = trainer.learner.gradient_steps
     with operations:
         ours.advance()
     trainer.close()
-    return {key: total / (trainer.learner.updates - before) for key, total in operations.counts.items()}
+    return {
+        key: total / (trainer.learner.gradient_steps - before) for key, total in operations.counts.items()
+    }
 
 
 def compare(overrides: Sequence[str] = (), by_name: bool = False) -> None:

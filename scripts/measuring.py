@@ -31,7 +31,7 @@ class Ours:
         self.config = resolve_auto(compose_config([*STEADY_STATE, *overrides]))
         self.trainer = Trainer(self.config, make_emulators(self.config, self.config.num_envs))
         with applied(self.config):
-            while self.trainer.learner.updates < warm_up_updates:
+            while self.trainer.learner.gradient_steps < warm_up_updates:
                 self.trainer.step()
 
     def advance(self) -> int:

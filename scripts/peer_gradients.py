@@ -26,7 +26,7 @@ from distrl.agents.base import of_action
 from distrl.build import build_agent
 from distrl.configs.compose import compose_config
 from distrl.maths.particles import back_up
-from distrl.replay import Transitions
+from distrl.replay import Batch
 
 BATCH, ACTIONS, GAMMA, TOLERANCE = 32, 6, 0.99, 1e-5
 RANDOM = np.random.default_rng(0)
@@ -133,7 +133,7 @@ def difference(name: str, theirs: Callable[..., Any]) -> tuple[float, float]:
     def network(table: torch.Tensor, states: torch.Tensor, acting: bool = False) -> torch.Tensor:
         return torch.cat([table, torch.tensor(levels)[:, None].expand(-1, ACTIONS, -1)], -1)[states]
 
-    batch = Transitions(*map(torch.tensor, (STATES, ACTION, REWARD, DISCOUNT, STATES + BATCH, STATES)))
+    batch = Batch(*map(torch.tensor, (STATES, ACTION, REWARD, DISCOUNT, STATES + BATCH, STATES)))
     with torch.no_grad():
         chooser = partial(network, online) if config.learning.double_q else None
         reward, statistics = agent.bootstrap(batch, partial(network, target), chooser)

@@ -73,7 +73,7 @@ def phases(ours: Ours, seconds: float) -> list[tuple[str, str]]:
     methods = {
         "acting and storing": (trainer.actor, "begin"),
         "emulators": (trainer.games, "step"),
-        "sampling and targets": (trainer.learner.targets, "prepare"),
+        "sampling and targets": (trainer.learner.blocks, "prepare"),
         "forward, backward and step": (trainer.learner._graphed_fit, "_function"),
     }
 
@@ -88,9 +88,9 @@ def phases(ours: Ours, seconds: float) -> list[tuple[str, str]]:
 
     for phase, (owner, name) in methods.items():
         setattr(owner, name, timed(phase, getattr(owner, name)))
-    before = trainer.learner.updates
+    before = trainer.learner.gradient_steps
     rate(timed("all", ours.advance), seconds)
-    updates = trainer.learner.updates - before
+    updates = trainer.learner.gradient_steps - before
     return [(phase, f"{1000 * spent[phase] / updates:.1f}") for phase in (*methods, "all")]
 
 
@@ -100,12 +100,12 @@ def floor(ours: Ours) -> list[tuple[str, str]]:
     emulators, rng = ours.trainer.games.emulators, np.random.default_rng(0)
     emulating = seconds_each(lambda: emulators.step(rng.integers(emulators.num_actions, size=8)))
     emulating *= config.learning.update_every_frames / config.frames_per_round
-    before = learner.updates
+    before = learner.gradient_steps
     with FlopCounterMode(display=False) as counter:
         ours.advance()
     matrix = torch.randn(1024, 1024).to(DTYPES[ours.config.precision])
     speed = 2 * 1024**3 / seconds_each(lambda: matrix @ matrix)
-    arithmetic = counter.get_total_flops() / (learner.updates - before) / speed
+    arithmetic = counter.get_total_flops() / (learner.gradient_steps - before) / speed
     return [
         ("floor: emulators alone", f"{1000 * emulating:.1f}"),
         (f"floor: arithmetic at {speed / 1e9:.0f} GFLOP/s", f"{1000 * arithmetic:.1f}"),

@@ -1,4 +1,6 @@
 import ast
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,9 +16,9 @@ LAYERS = [
     {"__init__"},
     {"api"},
     {"training"},
-    {"playing", "learning"},
-    {"hardware"},
-    {"build"},
+    {"playing"},
+    {"learning"},
+    {"build", "hardware"},
     {"extensions"},
     {"agents"},
     {"networks", "replay", "envs", "scores"},
@@ -59,6 +61,12 @@ def test_scores_stand_on_run_folders_alone():
 
 def users_of(*libraries):
     return {package for package in DEPTH if any(path[0] in libraries for path in imports_of(package))}
+
+
+def test_a_lone_run_imports_nothing_of_the_launcher():
+    code = "import sys, distrl.cli.train, distrl.training.run; print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert "distrl.training.loop" in modules and "distrl.benchmark" not in modules
 
 
 def test_who_knows_torch_and_hydra():

@@ -80,7 +80,7 @@ def test_a_file_saved_on_windows_may_build_on_a_shipped_agent(encoding, tmp_path
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("_target_: mine.Agent", "needs a section named agent"),
+        ("_target_: mine.Agent", "unknown key"),
         ("agent: [", "agent.yaml"),
         ("agent: {_target_: nowhere.Agent}", "cannot import nowhere.Agent"),
         ("agent: {_target_: pathlib.Path}", "subclass of Agent"),
@@ -134,6 +134,8 @@ def test_a_torso_with_running_statistics_is_refused(own):
 def test_a_second_file_of_the_same_name_is_not_mistaken_for_the_first(own, tmp_path):
     distrl.check_agent([f"agent={own}/mmd_dqn.yaml", *SMALL])
     second = shutil.copytree(CHECKOUT / "examples", tmp_path / "second")
+    distrl.check_agent([f"agent={second}/mmd_dqn.yaml", *SMALL])  # It is the same code.
+    (second / "mmd_dqn.py").write_text((own / "mmd_dqn.py").read_text().replace("2 *", "3 *"))
     with pytest.raises(DistrlError, match="rename"):
         distrl.check_agent([f"agent={second}/mmd_dqn.yaml", *SMALL])
 
@@ -167,10 +169,9 @@ def test_dropout_reaches_the_loss_and_nothing_else(own, tmp_path):
     with trainer_for(*overrides) as trainer:
         step_until(trainer, 90)
         x, weights = trainer.actor.observation, trainer.weights
-        repeats = [
-            torch.equal(one(x), one(x)) for one in (trainer.action_values, weights.target, weights.fitted)
-        ]
-        assert repeats == [True, True, False]
+        assert all(torch.equal(one(x), one(x)) for one in (trainer.action_values, weights.target))
+        with weights.in_training_mode():
+            assert not torch.equal(weights.online(x), weights.online(x))
     policy = distrl.load_policy(
         distrl.train([*overrides, "frames=90", f"run_dir={tmp_path}"]), trust_code=True
     )

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from distrl.errors import require
 from distrl.imputation.solver import Solver
 from distrl.maths import Particles
-from distrl.replay import Transitions
+from distrl.replay import Batch
 
 Predictor = Callable[..., Tensor]  # A network: observations [B, ...] -> statistics [B, A, K].
 
@@ -45,7 +45,7 @@ class Agent(nn.Module, ABC):
     def loss(self, statistics: Tensor, target: Particles) -> Tensor:
         """One number an example: [..., K] -> [...]."""
 
-    def bootstrap(self, batch: Transitions, target: Predictor, online: Predictor | None) -> Bootstrap:
+    def bootstrap(self, batch: Batch, target: Predictor, online: Predictor | None) -> Bootstrap:
         """The target network's statistics for the greedy next action. Double Q passes `online` to choose."""
         statistics = target(batch.next_observation)
         choosing = statistics if online is None else online(batch.next_observation, acting=True)

@@ -9,7 +9,7 @@ from distrl.agents.base import Agent, Bootstrap, Predictor, require_count
 from distrl.errors import require
 from distrl.maths import Particles, particles, quantile
 from distrl.networks.heads import FractionHead
-from distrl.replay import Transitions
+from distrl.replay import Batch
 
 
 class FQF(Agent):
@@ -34,7 +34,7 @@ class FQF(Agent):
         quantiles, widths = statistics.chunk(2, -1)
         return quantile.loss(quantiles, (widths.cumsum(-1) - widths / 2).detach(), target, self.kappa)
 
-    def bootstrap(self, batch: Transitions, target: Predictor, online: Predictor | None) -> Bootstrap:
+    def bootstrap(self, batch: Batch, target: Predictor, online: Predictor | None) -> Bootstrap:
         # The authors' code weights the target's quantiles equally, however wide their intervals are.
         reward, statistics = super().bootstrap(batch, target, online)
         return Bootstrap(reward, torch.cat(particles.equally_weighted(statistics.chunk(2, -1)[0]), -1))

@@ -8,7 +8,7 @@ from distrl.agents.base import Agent, Bootstrap, Predictor, require_count
 from distrl.errors import require
 from distrl.maths import Particles, particles, quantile
 from distrl.networks.heads import ImplicitHead
-from distrl.replay import Transitions
+from distrl.replay import Batch
 
 
 class IQN(Agent):
@@ -36,7 +36,7 @@ class IQN(Agent):
         quantiles, taus = statistics.chunk(2, -1)
         return quantile.loss(quantiles, taus.detach(), target, self.kappa)
 
-    def bootstrap(self, batch: Transitions, target: Predictor, online: Predictor | None) -> Bootstrap:
+    def bootstrap(self, batch: Batch, target: Predictor, online: Predictor | None) -> Bootstrap:
         # The action is chosen from levels of its own: reusing the backed-up ones would favour lucky draws.
         return super().bootstrap(batch, target, online or target)
 

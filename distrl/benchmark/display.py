@@ -1,26 +1,11 @@
 """Text for the terminal."""
 
 import io
-import os
-import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
 
-import yaml
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
-
-from distrl.configs.schema import Config
-
-
-def say(text: str, is_error: bool = False) -> None:
-    stream = sys.stderr if is_error else sys.stdout
-    try:
-        print(text, file=stream, flush=True)
-    except OSError:
-        # A closed terminal is no reason to leave the jobs, nor to fail when Python flushes at its exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def printable(text: str) -> str:
@@ -40,11 +25,6 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: 
     text = io.StringIO()
     Console(file=text, width=10_000, color_system=None).print(grid)
     return text.getvalue().rstrip("\n")
-
-
-def as_yaml(config: Config) -> str:
-    settings = {key: value for key, value in asdict(config).items() if key not in ("given", "first_format")}
-    return yaml.safe_dump(settings, sort_keys=False)
 
 
 def duration(seconds: float) -> str:

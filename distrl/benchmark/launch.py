@@ -6,12 +6,11 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from distrl.benchmark.display import as_yaml, printable, say
+from distrl.benchmark.display import printable
 from distrl.benchmark.launchers import slurm
 from distrl.benchmark.launchers.attempt import forget_failure
 from distrl.benchmark.launchers.reservations import live_reservations, reserve
 from distrl.benchmark.launchers.slurm_queue import forget_starts, slurm_tasks
-from distrl.benchmark.planning.dry_run_options import Described, DryRun
 from distrl.benchmark.planning.jobs import Job, add_jobs, check_unchanged
 from distrl.benchmark.planning.options import LocalOptions, SlurmOptions
 from distrl.benchmark.planning.request import Request
@@ -19,8 +18,11 @@ from distrl.benchmark.planning.variants import Variant, compose_variants, name_v
 from distrl.benchmark.status.states import JobStatus, job_status, sweep_activity
 from distrl.benchmark.status.table import describe_failure, describe_totals
 from distrl.benchmark.sweep_folder import SweepFolder, SweepIndex, has_finished
+from distrl.configs.reference import as_yaml
 from distrl.configs.resuming import describe_kept
-from distrl.errors import DistrlError, notice
+from distrl.doctor.dry_run_options import Described, DryRun
+from distrl.errors import DistrlError, notice, say
+from distrl.runs.older_formats import is_unlisted_table
 from distrl.scores import TABLE_FILES, tables_folder, write_tables
 from distrl.scores.wording import count
 
@@ -100,10 +102,8 @@ class _Launcher:
     def _check_tables(self) -> None:
         """Before any job starts, since the tables are written after the last."""
         tables, csv_file = tables_folder(self._sweep.path), self._sweep.path / TABLE_FILES[0]
-        # Up to 0.2.0, a sweep did not list the tables that it wrote.
         was_swept = self._sweep.read_index().settings or self._sweep.reservations_dir.is_dir()
-        is_older = was_swept and not tables.has_list() and csv_file.is_file()
-        if is_older and csv_file.read_bytes().startswith(b"kind,agent,game,seed,score,"):
+        if was_swept and not tables.has_list() and is_unlisted_table(csv_file):
             tables.claim([name for name in TABLE_FILES if (self._sweep.path / name).is_file()])
         tables.check_free(TABLE_FILES)
 

@@ -1,12 +1,12 @@
 """`distrl benchmark`, and `distrl train -m`"""
 
 from distrl.benchmark.launch import launch, print_configs
-from distrl.benchmark.planning import dry_run_options
 from distrl.benchmark.planning.experiment import shipped_experiments
 from distrl.benchmark.planning.options import LAUNCHERS, option_fields
 from distrl.benchmark.planning.request import read_request
 from distrl.cli import command_parser
 from distrl.configs.schema import Config
+from distrl.doctor import dry_run_options
 
 _KEYS = {
     "agents=[er_dqn]": "names, or paths of your own YAML files",

@@ -3,17 +3,15 @@
 from dataclasses import replace
 from pathlib import Path
 
-from distrl.benchmark.display import as_yaml, say
-from distrl.benchmark.launchers.attempt import JOB_FILE, read_job
-from distrl.benchmark.planning import dry_run_options
 from distrl.cli import command_parser
 from distrl.configs.compose import compose_config
 from distrl.configs.overrides import split
-from distrl.configs.reference import help_text
+from distrl.configs.reference import as_yaml, help_text
 from distrl.configs.resuming import config_to_train, with_stored_settings
 from distrl.configs.schema import Config
 from distrl.configs.stored import refuse_unnamed_code, stored_config
-from distrl.errors import DistrlError
+from distrl.doctor import dry_run_options
+from distrl.errors import DistrlError, say
 from distrl.runs import RunFolder
 
 
@@ -48,7 +46,7 @@ def main(arguments: list[str]) -> int:
     elif options.cfg and "run_dir" not in texts:
         config = compose_config(overrides)
     else:
-        config = config_to_train(overrides, options.trust_code)
+        config = config_to_train(overrides, options.trust_code or bool(options.cfg))  # That imports nothing.
 
     # Torch is imported only below, after the checks above, which need not wait for it.
     if options.cfg:
@@ -63,6 +61,8 @@ def main(arguments: list[str]) -> int:
 
 
 def _job_config(folder: Path, trust_code: bool) -> Config:
+    from distrl.benchmark.launchers.attempt import JOB_FILE, read_job
+
     config = replace(stored_config(read_job(folder), str(folder / JOB_FILE)), run_dir=str(folder))
     if not trust_code:
         refuse_unnamed_code(config, folder / JOB_FILE)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from distrl.cli import command_parser
 from distrl.cli.evaluate import add_playing_options, load
+from distrl.configs.overrides import split
 from distrl.errors import DistrlError
 from distrl.runs.outputs import check_replaceable
 
@@ -29,6 +30,9 @@ def main(arguments: list[str]) -> int:
         raise DistrlError(f"--seconds must be above 0 and at most {most_seconds} for {options.out.suffix}")
     if not 0 <= options.start <= _MOST_SECONDS[".mp4"]:
         raise DistrlError(f"--start must be from 0 to {_MOST_SECONDS['.mp4']}")
+    for key, _ in map(split, options.overrides):
+        if key in ("eval.episodes", "eval.frames", "eval.num_envs"):
+            raise DistrlError(f"{key} has no effect, because a video shows one episode")
     check_replaceable(options.out)
     policy = load(options, episodes=1)
 

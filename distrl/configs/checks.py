@@ -47,26 +47,22 @@ def check_config(config: Config, trains: bool = True) -> None:
     if not trains:
         return
 
-    if not config.extensions:  # Otherwise, building them tells whether one replaces the target sync.
-        check_target_sync(config)
-    check_start(config)
+    # Only building the extensions tells whether one of them moves the target network.
+    check_schedules(config, target_moves=bool(config.extensions))
     own_optimizers(config)
     # With one row, the replay would be empty whenever every emulator's game had just ended.
     if config.replay.capacity < 2 * config.num_envs:
         raise DistrlError(f"replay.capacity must be at least twice num_envs ({config.num_envs})")
 
 
-def check_target_sync(config: Config) -> None:
+def check_schedules(config: Config, later_steps: int = 0, target_moves: bool = False) -> None:
+    """Target syncs must fall on updates, and learning must start with a transition and its `later_steps`."""
     learning = config.learning
-    if learning.target_every_frames % learning.update_every_frames:
+    if learning.target_every_frames % learning.update_every_frames and not target_moves:
         raise DistrlError(
             "learning.target_every_frames must be a multiple of learning.update_every_frames "
             f"({learning.update_every_frames}), not {learning.target_every_frames}"
         )
-
-
-def check_start(config: Config, later_steps: int = 0) -> None:
-    """That the replay holds a transition and its `later_steps` when learning starts."""
     steps, least = (
         config.replay.n_step,
         (max(config.replay.n_step, later_steps) + 1) * config.frames_per_round,

@@ -60,14 +60,15 @@ class Composed(NamedTuple):
         return {
             key: setting
             for key, setting in idle_keys(self.config).items()
-            if key in values and values[key] != self.unchanged.get(key, values[key])
+            if key in values and values[key] != self.unchanged.get(key)
         }
 
     def without_idle_changes(self) -> "Composed":
         tree = asdict(self.config)
         for key in self.idle_changes():
             *sections, name = key.split(".")
-            reduce(getitem, sections, tree)[name] = self.unchanged[key]
+            section = reduce(getitem, sections, tree)
+            section.update({name: self.unchanged[key]}) if key in self.unchanged else section.pop(name)
         return self._replace(config=msgspec.convert(tree, Config))
 
     def checked(self) -> Config:
@@ -102,6 +103,8 @@ def compose(overrides: Sequence[str], stored: Config | None = None) -> Composed:
         if "," in choice and not from_home(choice).is_file():
             raise _several_values(group, choice)
     if "imputation" in typed_choices:
+        if texts.get("imputation.strategy", typed_choices["imputation"]) != typed_choices["imputation"]:
+            raise DistrlError("give imputation or imputation.strategy, not both")
         texts.setdefault("imputation.strategy", typed_choices["imputation"])
     choices = {group: choice for group, choice in typed_choices.items() if (group, choice) != _NO_RECIPE}
     if preset := usual_preset(texts.get("game", "")) if stored is None else stored.preset:
@@ -124,14 +127,14 @@ def compose(overrides: Sequence[str], stored: Config | None = None) -> Composed:
 
     typed = {key.lstrip("+") for key in texts}
     in_files = {key for layer in own for key in layer.settings} - {"recipe", "default_preset"}
-    later = {key for layer in layers.ordered if layer.place in ("recipe", "preset") for key in layer.settings}
-    groups = {group: Path(choice).name for group, choice in typed_choices.items()}
-    config.given = Given(sorted(typed | in_files), groups, over_shipped=sorted(in_files & later - typed))
-    config.import_dirs = sorted({*config.import_dirs, *(str(layer.file.parent) for layer in own)})
     # These two keys are alternatives, and the one that is set later holds.
-    if any("eval.frames" in keys and "eval.episodes" not in typed | keys for keys in (typed, in_files)):
-        config.eval.episodes = None
-        config.given.keys = sorted({*config.given.keys, "eval.episodes"})
+    for keys in (typed, in_files):
+        if "eval.frames" in keys and "eval.episodes" not in typed | keys:
+            config.eval.episodes = None
+            keys.add("eval.episodes")
+    groups = {group: Path(choice).name for group, choice in typed_choices.items()}
+    config.given = Given(sorted(typed | in_files), groups, [], sorted(in_files - typed), layers.bases)
+    config.import_dirs = sorted({*config.import_dirs, *(str(layer.file.parent) for layer in own)})
     _complete(config, config.given)
     return Composed(config, unchanged, layers.clash)
 
@@ -174,6 +177,14 @@ def explained(subject: str) -> Iterator[None]:
 def _complete(config: Config, given: Given) -> None:
     """Fills in what follows from the game and the other keys."""
     config.first_format = FORMAT_VERSION
+    for key in ("name", "_target_"):
+        if not isinstance(config.agent.get(key), str):
+            raise DistrlError(
+                f"agent.{key} must be text: give it, or build on an agent with `defaults: [NAME]`"
+            )
+    for key in {*given.keys} - {*given.in_files}:
+        if key.count(".") > 1 and key.startswith("extensions.") and not config.extensions[key.split(".")[1]]:
+            raise has_no_effect(key, f"extensions.{key.split('.')[1]}=null")
     config.extensions = {name: section for name, section in config.extensions.items() if section is not None}
     if "," in config.game and all(map(find_game, config.game.split(","))):
         raise _several_values("game", config.game)
@@ -209,7 +220,8 @@ def _apply(tree: DictConfig, layer: Layer) -> None:
             continue
         if known and key not in known and not key.startswith(_UNTYPED):
             raise DistrlError(f"{layer.file}: {_GROUP_ADVICE.get(key) or _unknown_key(key, known)}")
-        if isinstance(value, float) and value.is_integer() and type(known.get(key)) is int:
+        is_count = type(known.get(key)) is int or not key.startswith(_UNTYPED)
+        if isinstance(value, float) and value.is_integer() and is_count:
             value = int(value)  # YAML reads 2e6 as a float.
         with explained(str(layer.file)):
             OmegaConf.update(tree, key, value, merge=isinstance(value, dict), force_add=True)

@@ -29,7 +29,8 @@ class Layers(NamedTuple):
     ordered: list[Layer]  # Later ones win.
     recipe: str | None  # None stands for the preset's own.
     preset: str
-    clash: str | None  # Why no new run may have this agent with this recipe.
+    bases: dict[str, list[str]]  # By group, the shipped files on which the user's file builds.
+    clash: str | None  # Why no new run may have these choices together.
 
 
 def group_options(group: str) -> list[str]:
@@ -43,7 +44,7 @@ def layered(choices: Mapping[str, str]) -> Layers:
     """`choices` are options or paths by group. For the groups left out, the agent's file chooses."""
     choices = {"agent": "er_dqn"} | dict(choices)
     outline = _chosen("agent", choices["agent"], set())
-    preset = choices.setdefault("preset", _last(outline, "default_preset") or "paper")
+    preset = choices.setdefault("preset", str(_last(outline, "default_preset") or "paper"))
     names = {preset, *(layer.file.stem for layer in outline if layer.place == "agent")}
     chosen = {group: _chosen(group, choices[group], names) if group in choices else [] for group in GROUPS}
 
@@ -66,8 +67,16 @@ def layered(choices: Mapping[str, str]) -> Layers:
             f"agent={choices['agent']} has a recipe already: with recipe={choices['recipe']}, "
             "choose an agent that names only statistics, such as c51, iqn or er_dqn"
         )
+    for layer in placed("own", "agent", "recipe") if "network" in choices else ():
+        if "network.torso._target_" in layer.settings:
+            clash = f"network={choices['network']} has no effect, because {layer.file} names a torso too"
+    bases = {
+        group: sorted({layer.file.stem for layer in chosen[group] if layer.place != "own"})
+        for group in _OWN_GROUPS
+        if placed("own", group)
+    }
     is_named = choices.get("recipe", preset) != preset
-    return Layers(ordered, _last(chosen["recipe" if is_named else "agent"], "recipe"), preset, clash)
+    return Layers(ordered, _last(chosen["recipe" if is_named else "agent"], "recipe"), preset, bases, clash)
 
 
 def read_yaml(file: Path) -> dict[Any, Any]:
@@ -114,6 +123,10 @@ def _expanded(
         raise DistrlError(f"{file}: `under` must hold presets or agents, each with config keys")
     for name in under.keys() - (known := {*group_options("preset"), *group_options("agent")}):
         raise DistrlError(f"{file}, under: {unknown_name('preset or agent', str(name), known)}")
+
+    if place == "own" and entries.get(misplaced := "recipe" if group == "agent" else "default_preset"):
+        advice = "write `defaults: [/recipe/NAME]`" if group == "agent" else "it belongs in an agent's file"
+        raise DistrlError(f"{file}: `{misplaced}` would have no effect here: {advice}")
 
     for section in (entries, *(dict(one or {}) for name, one in under.items() if name in names)):
         bases = section.pop("defaults", None) or []

@@ -52,6 +52,21 @@ def parse_value(key: str, text: str, advice: str = "write a list [a,b]") -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
+def read_switch(name: str, text: str) -> bool:
+    if text.lower() not in ("true", "false"):
+        raise DistrlError(f"{name} must be true or false, not {text!r}")
+    return text.lower() == "true"
+
+
+def read_number(name: str, text: str, least: float, most: float, whole: bool = False) -> float:
+    number = parse_value(name, text, "write it without a comma")
+    if type(number) not in ((int,) if whole else (int, float)) or not least <= number <= most:
+        raise DistrlError(
+            f"{name} must be a {'whole ' * whole}number from {least:,} to {most:,}, not {text!r}"
+        )
+    return number
+
+
 def parse_sweep(key: str, text: str, names: Callable[[], list[str]]) -> list[str]:
     """Each value as it would be typed alone. A glob picks from `names`."""
     parsed = parse(key, text)

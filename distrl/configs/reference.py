@@ -1,7 +1,10 @@
-"""The schema's keys as text, for `distrl train --help` and the configuration page."""
+"""Config keys as text: for `distrl train --help`, the configuration page and `--cfg job`."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any
+
+import yaml
 
 from distrl.configs.checks import keys
 from distrl.configs.layers import GROUPS, group_options
@@ -32,3 +35,8 @@ def _as_typed(value: Any) -> str:
     if type(value) is int:
         return f"{value:_}"
     return "null" if value is None else str(value).lower()
+
+
+def as_yaml(config: Config) -> str:
+    settings = {key: value for key, value in asdict(config).items() if key not in ("given", "first_format")}
+    return yaml.safe_dump(settings, sort_keys=False)

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import msgspec
 
 from distrl.configs.checks import check_config
-from distrl.configs.compose import compose
+from distrl.configs.compose import Composed, compose, has_no_effect
 from distrl.configs.overrides import split, unquoted
 from distrl.configs.schema import Config, Given
-from distrl.configs.stored import refuse_unnamed_code, run_config
+from distrl.configs.stored import imports, refuse_unnamed_code, run_config
 from distrl.errors import DistrlError, notice
 from distrl.runs import RunFolder
-from distrl.runs.code import code_folders
+from distrl.runs.code import use_kept_code
 from distrl.runs.files import from_home
 from distrl.runs.settings import FREE_KEYS, ROUNDING_KEYS, flatten, learning_settings
 
@@ -23,6 +23,7 @@ _OF_THE_COMMAND = (
     *("device", "precision", "threads", "env.threads", "imputation.workers"),
 )
 _KEYS_OF_GROUPS = {"agent": ("agent.name", "agent._target_"), "recipe": ("recipe",), "preset": ("preset",)}
+_NETWORK = ("network.torso", "network.hidden")
 _IDENTITY = ("agent.name", "recipe", "game", "preset", "seed", "init_from", "imputation.strategy")
 BUDGET = ("frames", "eval.every_frames", "eval.frames", "eval.episodes", "eval.num_envs")
 
@@ -45,12 +46,10 @@ def config_to_train(overrides: Sequence[str], trust_code: bool = False) -> Confi
     stored = run_config(folder)
     wanted = compose(overrides, stored).config
     config = with_stored_settings(wanted, folder, trust_code)
-    is_alike = (wanted.agent["name"], wanted.recipe, wanted.game) == (
-        stored.agent["name"],
-        stored.recipe,
-        stored.game,
-    )
-    if is_alike and not names_no_run and (kept := differences(config, wanted, BUDGET)):
+    for key, setting in Composed(config, flatten(asdict(stored)), None).idle_changes().items():
+        raise has_no_effect(key, setting)
+    is_described = (wanted.agent["name"], wanted.game) == (stored.agent["name"], stored.game)
+    if is_described and not names_no_run and (kept := differences(config, wanted, BUDGET)):
         notice(f"the run in {folder.path} {describe_kept(kept)}")
     if stored.wandb.project and not config.wandb.project:
         notice("the run has sent its metrics to Weights & Biases: give wandb.project to go on with that")
@@ -66,10 +65,8 @@ def with_stored_settings(
     for conflict in differences(stored, config):
         raise conflict_error(folder, conflict)
     check_config(config)
-    if trust_code:
-        config.import_dirs = list(
-            dict.fromkeys(config.import_dirs + code_folders(folder, stored.import_dirs))
-        )
+    if trust_code and imports(config) - imports(wanted):
+        config.import_dirs = [*use_kept_code(folder, stored.import_dirs), *config.import_dirs]
     else:
         refuse_unnamed_code(config, folder.path, named=wanted)
     return config
@@ -78,9 +75,9 @@ def with_stored_settings(
 def job_over(stored: Config, wanted: Config, swept: Iterable[str] = ()) -> Config:
     """A sweep's command describes each job in full, so `stored` gives only what neither command has set."""
     then, now = stored.given or Given(), _effective(wanted.given or Given(), stored)
-    keys = {*_IDENTITY, *_OF_THE_COMMAND, *swept, *then.keys, *then.implied, *now.keys, *now.implied}
-    if then.groups.get("network") != now.groups.get("network") and stored.given:
-        keys |= {"network.torso", "network.hidden"}
+    keys = {*_IDENTITY, *_OF_THE_COMMAND, *swept, *then.keys, *then.implied, *_keys_set(now, stored, wanted)}
+    if "network" in then.groups and "network" not in now.groups:
+        keys |= {*_NETWORK}
     return replace(with_values(stored, wanted, keys), given=now)
 
 
@@ -115,23 +112,34 @@ def conflict_error(folder: RunFolder, conflict: Difference) -> DistrlError:
 
 def _command_over(stored: Config, wanted: Config) -> Config:
     then, now = stored.given or Given(), _effective(wanted.given or Given(), stored)
-    keys = {*now.keys, *now.implied, *(key for group in now.groups for key in _KEYS_OF_GROUPS.get(group, ()))}
-    if now.groups.get("network", then.groups.get("network")) != then.groups.get("network"):
-        keys |= {"network.torso", "network.hidden"} - {*then.keys}
-    config = with_values(stored, wanted, [*keys, *_OF_THE_COMMAND])
-    for key in {"threads", "precision"} - keys:  # A preset's choice must not overrule the run's.
+    keys = _keys_set(now, stored, wanted)
+    unchosen = {*_OF_THE_COMMAND} - keys - ({"precision", "cuda_graphs"} & {*then.keys})
+    config = with_values(stored, wanted, keys | unchosen)
+    for key in {"threads", "precision"} & unchosen:  # A preset's choice must not overrule the run's.
         if getattr(config, key) != getattr(stored, key):
             setattr(config, key, "auto")
     config.given = replace(then, keys=sorted({*then.keys, *now.keys}), groups=then.groups | now.groups)
     return config
 
 
+def _keys_set(now: Given, stored: Config, wanted: Config) -> set[str]:
+    """By the command itself, by the groups that it chooses, and by what its files now build on."""
+    then = stored.given or Given(groups=now.groups)
+    keys = {*now.keys, *now.implied, *(key for group in now.groups for key in _KEYS_OF_GROUPS.get(group, ()))}
+    if now.groups.get("network", then.groups.get("network")) != then.groups.get("network"):
+        keys |= {*_NETWORK}
+    if any(then.bases.get(group, bases) != bases for group, bases in now.bases.items()):
+        keys |= {key for key, *_ in differences(stored, wanted)}
+    return keys
+
+
 def _effective(given: Given, stored: Config) -> Given:
     """Before format 3, a game's id set nothing, and shipped files could overrule a user's own."""
     if not stored.predates_format_3:
         return given
-    overruled = {*given.over_shipped} - {*(stored.given or Given()).keys}
-    return Given([key for key in given.keys if key not in overruled], given.groups)
+    overruled = {key for key in given.in_files if not key.startswith(("agent.", "extensions."))}
+    overruled -= {*(stored.given or Given()).keys}
+    return replace(given, keys=[key for key in given.keys if key not in overruled], implied=[])
 
 
 def _merged(base: dict[Any, Any], source: dict[Any, Any], keys: Collection[str], prefix: str = "") -> Any:

@@ -47,7 +47,7 @@ class NetworkConfig:
     noisy: bool = key(False, "explore with factorised noisy layers in the head")
     noisy_sigma: float = key(0.1, "σ₀, the noisy layers' initial scale", above=0)
     rescale: bool = key(False, "stretch each observation's features to [0, 1]")
-    xavier: bool = key(False, "start with Xavier-uniform weights and zero biases")
+    xavier: bool = key(False, "start all but noisy layers with Xavier-uniform weights and zero biases")
 
 
 @dataclass
@@ -94,6 +94,7 @@ class LearningConfig:
     target_every_frames: int = key(40_000, "frames between copies to the target network", least=1)
     double_q: bool = key(False, "let the online network choose the next action")
     block_updates: int = key(10, "most updates whose targets are computed together", least=1, most=1000)
+    head_gradient_scale: float = key(1.0, "factor on the gradient that the head passes to the torso", least=0)
     act_with_target: bool = key(False, "play with the target network, which `model.pt` then holds")
 
     def updates_by(self, frames: int) -> int:
@@ -146,7 +147,8 @@ class Given:
     keys: list[str] = field(default_factory=list)
     groups: dict[str, str] = field(default_factory=dict)
     implied: list[str] = field(default_factory=list)  # Keys that the game's id has set.
-    over_shipped: list[str] = field(default_factory=list)  # Keys of their files that a recipe or preset sets.
+    in_files: list[str] = field(default_factory=list)  # Those of `keys` that were not typed.
+    bases: dict[str, list[str]] = field(default_factory=dict)  # By group, what their file builds on.
 
 
 @dataclass

@@ -45,7 +45,7 @@ def foreign_classes(config: Config) -> dict[str, str]:
 
 def refuse_unnamed_code(config: Config, source: object, named: Config | None = None) -> None:
     """Refuses a stored `config` that would import anything which the command's own, `named`, does not."""
-    if unnamed := _imports(config) - (_imports(named) if named else set()):
+    if unnamed := imports(config) - (imports(named) if named else set()):
         raise DistrlError(
             f"{source} uses {' and '.join(map(repr, sorted(unnamed)))}, which is not part of distrl. "
             "Importing it runs its code: if you trust it, pass --trust-code to `distrl train` or to the "
@@ -53,7 +53,7 @@ def refuse_unnamed_code(config: Config, source: object, named: Config | None = N
         )
 
 
-def _imports(config: Config) -> set[str]:
+def imports(config: Config) -> set[str]:
     return {*foreign_classes(config).values(), *([config.game] if module_of(config.game) else [])}
 
 

@@ -23,9 +23,9 @@ from distrl.hardware.sharing import resolve_auto
 from distrl.replay import Replay
 from distrl.replay.tiles import free_memory
 from distrl.tensor_files import deserialise
-from distrl.training import trial
 from distrl.training.run import train
 from distrl.training.trainer import Trainer
+from distrl.training.trials import agreement, made_up
 
 RING_CAPACITY = 320_000
 
@@ -65,19 +65,19 @@ def check_update(device: str, agent: str, emulators: Emulators) -> str:
     small = ["num_envs=2", "learning.batch_size=8", "learning.block_updates=1", "cuda_graphs=false"]
     config, seen = config_for(device, f"agent={agent}", *small), []
     with applied(config):
-        reference = trial.trial_trainer(replace(config, device="cpu", precision="fp32"), emulators)
-        trial.fill(reference)
+        reference = made_up.made_up_trainer(replace(config, device="cpu", precision="fp32"), emulators)
+        made_up.fill(reference)
 
         def learn(trainer: Trainer) -> None:
             with torch.backends.mkldnn.flags(trainer is not reference, None, None, None), HostRandomness():
-                trial.learn(trainer)
+                made_up.learn(trainer)
 
         for precision in dict.fromkeys([config.precision, "fp32"]):
-            subject = trial.trial_trainer(replace(config, precision=precision), emulators)
-            errors = trial.errors(reference, subject, learn)
+            subject = made_up.made_up_trainer(replace(config, precision=precision), emulators)
+            errors = agreement.errors(reference, subject, learn)
             gradient = {"the gradient": errors["learner.optimizers.network.mean"]}
-            fault = trial.worst(gradient, _GRADIENT_TOLERANCES[precision])
-            if fault := fault or (trial.worst(errors, _STATE_TOLERANCE) if precision == "fp32" else None):
+            fault = agreement.worst(gradient, _GRADIENT_TOLERANCES[precision])
+            if fault := fault or (agreement.worst(errors, _STATE_TOLERANCE) if precision == "fp32" else None):
                 raise DistrlError(f"in {precision}, {fault}")
             if not subject.learner.is_finite():
                 raise DistrlError(f"in {precision}, the loss or the weights are not finite")
@@ -92,7 +92,7 @@ def check_graphs(device: str, agent: str, emulators: Emulators) -> str:
     for strategy in strategies:
         config = replace(config, imputation=replace(config.imputation, strategy=strategy))
         with applied(config):
-            if fault := trial.graph_fault(config, emulators):
+            if fault := agreement.graph_fault(config, emulators):
                 raise DistrlError(fault)
     return "replaying its graphs equals eager"
 

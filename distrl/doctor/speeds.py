@@ -1,6 +1,5 @@
 """The timer of the doctor and of dry runs: frames a second on this machine, once learning has started."""
 
-import math
 import multiprocessing
 import os
 import time
@@ -22,8 +21,8 @@ from distrl.hardware.settings import applied
 from distrl.imputation.pool import SolverPool
 from distrl.machine import usable_cores
 from distrl.playing.evaluation import Evaluator
-from distrl.training import trial
 from distrl.training.trainer import Trainer
+from distrl.training.trials import made_up
 
 REPLAY_CAPACITY = 20_000
 
@@ -34,7 +33,7 @@ def training(config: Config, seconds: float, ready: Callable[[], object] = lambd
     with _trainer(config) as trainer:
         learning, frames = trainer.config.learning, config.frames_per_round
         updates_a_round = learning.updates_in_a_row * frames / learning.update_every_frames
-        block = math.gcd(learning.block_updates, trainer.context.longest_block)
+        block = trainer.learner.blocks.updates
         if not has_graphs(config.device):
             # Playing and learning take turns here, so each is timed alone: BBF's whole round is 16 updates.
             ready()
@@ -42,7 +41,7 @@ def training(config: Config, seconds: float, ready: Callable[[], object] = lambd
             update = _seconds_each(_repeated(trainer.learner.update, block), seconds) / block
             return frames / (playing + updates_a_round * update)
         learning.start_frames = trainer.frames
-        while trainer.learner.updates <= (WARM_UP_CALLS + 1) * block:
+        while trainer.learner.gradient_steps <= (WARM_UP_CALLS + 1) * block:
             trainer.step()
         ready()
         rounds = max(round(block / updates_a_round), 1)
@@ -104,7 +103,7 @@ def _trainer(config: Config) -> Iterator[Trainer]:
         exploration=replace(config.exploration, initial_epsilon=config.exploration.final_epsilon),
     )
     with applied(config), closing(Trainer(config, _running_emulators(config))) as trainer:
-        trial.fill(trainer)
+        made_up.fill(trainer)
         yield trainer
 
 

@@ -2,6 +2,7 @@
 
 from distrl.errors import require
 from distrl.extensions.base import Context, Extension
+from distrl.extensions.resets import Resets
 
 
 class Anneal(Extension):
@@ -29,7 +30,10 @@ class Anneal(Extension):
         self.is_whole = key == "replay.n_step"
 
     def before_update(self, updates: int) -> None:
-        progress = min((updates - self.context.last_reset(updates)) / self.over_updates, 1)
+        resets = [
+            one.last_reset(updates) for one in self.context.extensions.values() if isinstance(one, Resets)
+        ]
+        progress = min((updates - max(resets, default=0)) / self.over_updates, 1)
         if self.shape == "linear":
             value = self.first + (self.final - self.first) * progress
         else:

@@ -5,7 +5,8 @@ import torch
 from torch import Tensor
 
 from distrl.errors import require
-from distrl.extensions.base import Batch, Context, Extension, needs
+from distrl.extensions.base import Context, Extension, needs
+from distrl.replay import Batch
 
 
 class Augmentation(Extension):
@@ -22,7 +23,7 @@ class Augmentation(Extension):
 
     def prepare(self, batch: Batch) -> Batch:
         later = batch.later_observations
-        if self.context.later_steps:
+        if len(later):
             later = self.augment(later.flatten(0, 1)).unflatten(0, later.shape[:2])
         return batch._replace(
             observation=self.augment(batch.observation),

@@ -1,9 +1,7 @@
 """What an extension is, and what it is given."""
 
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext
-from dataclasses import asdict
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Iterator
+from typing import ClassVar, NamedTuple, Protocol
 
 import torch
 from gymnasium.spaces import Box
@@ -13,27 +11,22 @@ from distrl.agents.base import Agent, Bootstrap
 from distrl.configs.schema import Config
 from distrl.maths import Particles
 from distrl.networks import Network
-from distrl.networks.linear import without_noise
 from distrl.networks.weights import Weights
-from distrl.replay import Transitions
-from distrl.runs.settings import flatten
-from distrl.state import TensorState
-
-_SCHEDULABLE = ("optimizer.lr", "learning.discount", "replay.n_step")
+from distrl.replay import Batch
 
 
-class Batch(NamedTuple):
-    """`Transitions`, and the L = `Extension.later_steps` steps that follow each observation."""
+class Choice(NamedTuple):
+    """How the actions of all E environments were chosen in one step of training."""
 
-    observation: Tensor  # [B, stack, ...]
-    action: Tensor  # [B]
-    reward: Tensor  # [B]
-    discount: Tensor  # [B]
-    next_observation: Tensor  # [B, stack, ...]; n steps on
-    slot: Tensor  # [B]
-    later_observations: Tensor  # [B, L, stack, ...]
-    later_actions: Tensor  # [B, L]; each leads to the observation beside it
-    later_valid: Tensor  # [B, L]; false from a termination, a lost life or the next game on
+    values: Tensor  # [E, A]
+    action: Tensor  # [E]
+    epsilon: Tensor  # [E]
+
+    @property
+    def probability(self) -> Tensor:
+        """The chance [E] that the ε-greedy behaviour policy had of taking each action."""
+        is_greedy = self.action == self.values.argmax(-1)
+        return self.epsilon / self.values.shape[-1] + (1 - self.epsilon) * is_greedy
 
 
 class Update(NamedTuple):
@@ -47,21 +40,59 @@ class Update(NamedTuple):
     loss: Tensor  # [B]
 
 
+class Context(Protocol):
+    """The learner, as its extensions see it."""
+
+    config: Config
+    device: torch.device
+    agent: Agent
+    weights: Weights
+    extensions: dict[str, "Extension"]
+    space: Box  # Of a stacked observation.
+    num_actions: int
+    num_features: int
+    frames: Tensor
+    updates: Tensor
+
+    def log(self, name: str, values: Tensor) -> None:
+        """The mean of the values that are given between two points of the log becomes the next point."""
+
+    def scheduled(self, key: str) -> Tensor:
+        """For constructors: a tensor that from now on stands for this config key, and starts at its value."""
+
+    def clear_optimizer_state(self, weight: Tensor | None = None, where: Tensor | None = None) -> None:
+        """Forgets the moments of `weight` wherever the mask `where` is true, or all state of all weights."""
+
+    def drawn_afresh(self, seed: int) -> "Context":
+        """Another learner, on the CPU, with the first weights that this seed gives."""
+
+
 class Extension(nn.Module):
-    """Overrides the points that it needs. Its parameters are trained, and its buffers are saved.
+    """A subclass overrides the points that it needs. Its parameters are trained, and its buffers are saved.
 
     All points but `before_update` are captured in CUDA graphs, under the same rules as an agent's functions.
     """
 
     later_steps = 0
-    moves_target: ClassVar[bool] = False  # It replaces the periodic copy to the target network.
+    moves_target: ClassVar[bool] = False  # It replaces the periodic target sync.
 
-    def __init__(self, context: "Context") -> None:
+    def __init__(self, context: Context) -> None:
         super().__init__()
         self.context = context
 
+    def start_episodes(self, starts: Tensor) -> None:
+        """Is told, before each step of training, which environments [E] are at an episode's first frame."""
+
+    def action_values(self, values: Tensor, statistics: Tensor, training: bool) -> Tensor:
+        """The values [B, A] by which an environment's action is chosen. Targets never see them."""
+        return values
+
+    def to_store(self, choice: Choice) -> dict[str, Tensor]:
+        """Tensors [E, ...] by name, which are kept with this step's actions and return in `Batch.stored`."""
+        return {}
+
     def before_update(self, updates: int) -> None:
-        """Plain Python, for what is rare or scheduled. It writes to tensors in place."""
+        """Runs as plain Python, for what is rare or scheduled. It may edit the networks' weights."""
 
     def prepare(self, batch: Batch) -> Batch:
         """Changes sampled transitions, which may be several updates' worth, before any target is made."""
@@ -70,6 +101,10 @@ class Extension(nn.Module):
     def bootstrap(self, batch: Batch) -> Bootstrap | None:
         """Replaces `Agent.bootstrap`, unless it returns None."""
         return None
+
+    def adjust_target(self, batch: Batch, target: Particles, predicted: Tensor) -> Particles:
+        """The particles that the agent's loss gets. `predicted` [B, A, K] is what that loss will judge."""
+        return target
 
     def losses(self, update: Update) -> dict[str, Tensor]:
         """Further losses [B] by name, which are added to the agent's and logged."""
@@ -80,101 +115,14 @@ class Extension(nn.Module):
         return priority
 
     def after_update(self) -> None:
-        """Follows the optimisers' step."""
-
-    def action_values(self, values: Tensor, statistics: Tensor, training: bool) -> Tensor:
-        """The values [B, A] by which an emulator's action is chosen. Targets never see them."""
-        return values
+        """Runs after the gradient step. It may edit the networks' weights."""
 
     def trained_parameters(self) -> Iterator[nn.Parameter]:
-        """Those to which its `optimizer` section applies. They may include some of the network's master."""
+        """Those to which its `optimizer` section applies. They may include some of the online network's."""
         return self.parameters()
 
     def overrides(self, *points: str) -> bool:
         return any(getattr(type(self), point) is not getattr(Extension, point) for point in points)
-
-
-class Context(TensorState):
-    """The agent, its networks and its extensions: all that is needed to choose an action."""
-
-    def __init__(
-        self,
-        config: Config,
-        agent: Agent,
-        weights: Weights,
-        space: Box,
-        num_actions: int,
-        num_features: int,
-        draw: Callable[[int], "Context"],
-    ) -> None:
-        self.config = config
-        self.agent = agent
-        self.weights = weights
-        self.space = space  # Of a stacked observation.
-        self.num_actions = num_actions
-        self.num_features = num_features
-        self.draw = draw  # From a seed, another context with fresh weights, on the CPU.
-        self.device = torch.device(config.device)
-        self.extensions: dict[str, Extension] = {}
-        self.frames = torch.zeros((), device=self.device)
-        self.updates = torch.zeros((), device=self.device)
-        self.schedules: dict[str, Tensor] = {}
-        # The learner supplies these two.
-        self.log: Callable[[str, Tensor], None] = lambda name, values: None
-        self.restart_optimizers: Callable[[], None] = lambda: None
-        self.last_reset: Callable[[int], int] = lambda updates: 0
-
-    @property
-    def later_steps(self) -> int:
-        return max((extension.later_steps for extension in self.extensions.values()), default=0)
-
-    @property
-    def target_moves(self) -> bool:
-        return any(extension.moves_target for extension in self.extensions.values())
-
-    @property
-    def longest_block(self) -> int:
-        """The most updates whose targets can be computed together: those between two copies to the target."""
-        config, learning = self.config, self.config.learning
-        # These depend on the update just before, or want fresh noise for each, so nothing is done early.
-        if learning.double_q or config.replay.prioritized or config.network.noisy or self.target_moves:
-            return 1
-        return learning.updates_by(learning.start_frames + learning.target_every_frames)
-
-    def scheduled(self, key: str) -> Tensor:
-        """For constructors: a tensor that from now on stands for this config key, and starts at its value."""
-        needs(key in _SCHEDULABLE, f"only {', '.join(_SCHEDULABLE)} can follow a schedule, not {key}")
-        needs(key not in self.schedules, f"{key} follows another schedule already")
-        self.schedules[key] = torch.tensor(float(flatten(asdict(self.config))[key]), device=self.device)
-        return self.schedules[key]
-
-    def bootstrap(self, batch: Batch, chooser: Network | None) -> Bootstrap:
-        """The agent's, unless an extension replaces it."""
-        for extension in self.extensions.values():
-            if (replaced := extension.bootstrap(batch)) is not None:
-                return replaced
-        transitions = Transitions._make(batch[: len(Transitions._fields)])
-        return self.agent.bootstrap(transitions, self.weights.target, chooser)
-
-    def statistics(self, observation: Tensor, training: bool) -> Tensor:
-        """[B, A, K], from the network that acts."""
-        network = self.weights.target if self.config.learning.act_with_target else self.weights.online
-        with nullcontext() if training or self.config.eval.noise else without_noise(network):
-            return network(observation, acting=True)
-
-    def action_values(self, statistics: Tensor, training: bool) -> Tensor:
-        values = self.agent.mean(statistics)
-        for extension in self.extensions.values():
-            values = extension.action_values(values, statistics, training)
-        return values
-
-    def state_dict(self) -> dict[str, Any]:
-        """All but the networks."""
-        modules: dict[str, nn.Module] = {f"extensions.{name}": one for name, one in self.extensions.items()}
-        return {"frames": self.frames, "updates": self.updates, "schedules": dict(self.schedules)} | {
-            name: {key: tensor.detach() for key, tensor in (*one.named_parameters(), *one.named_buffers())}
-            for name, one in ({"agent": self.agent} | modules).items()
-        }
 
 
 def needs(condition: bool, reason: str) -> None:

@@ -15,10 +15,10 @@ class FractionLoss(Extension):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        needs(isinstance(context.weights.master.head, FractionHead), "it needs agent=fqf")
+        needs(isinstance(context.weights.online.head, FractionHead), "it needs agent=fqf")
 
     def trained_parameters(self) -> Iterator[nn.Parameter]:
-        return self.context.weights.master.get_submodule("head.proposal").parameters()
+        return self.context.weights.online.get_submodule("head.proposal").parameters()
 
     def losses(self, update: Update) -> dict[str, Tensor]:
         head = update.network.head

@@ -4,19 +4,27 @@ import torch
 from torch import Tensor
 
 from distrl.agents import FQF, IQN, Agent
-from distrl.agents.base import Bootstrap, of_action
-from distrl.agents.munchausen import NO_DOUBLE_Q, require_munchausen_settings
-from distrl.extensions.base import Batch, Context, Extension, needs
+from distrl.agents.base import Bootstrap
+from distrl.agents.munchausen import NO_DOUBLE_Q, SoftBackup
+from distrl.extensions.base import Context, Extension, needs
+from distrl.maths import Particles
+from distrl.replay import Batch
 
 
 class Munchausen(Extension):
-    """With π = softmax(Q / t): r + scale × t·log π(a|s) + γ Σ_b π(b|s′) (Z(s′, b) − t·log π(b|s′))."""
+    """`online_bonus` takes the bonus from the online network, and `shared_noise` from the loss's own pass."""
 
     def __init__(
-        self, context: Context, temperature: float, scale: float, least_bonus: float, online_bonus: bool
+        self,
+        context: Context,
+        temperature: float,
+        scale: float,
+        least_bonus: float,
+        online_bonus: bool,
+        shared_noise: bool = False,
     ) -> None:
         super().__init__(context)
-        require_munchausen_settings(temperature, scale, least_bonus)
+        self.backup = SoftBackup(temperature, scale, least_bonus)
         agent, name = context.agent, context.config.agent["name"]
         needs(not context.config.learning.double_q, f"learning.double_q makes no sense: {NO_DOUBLE_Q}")
         is_greedy = type(agent).bootstrap in (Agent.bootstrap, IQN.bootstrap, FQF.bootstrap)
@@ -25,24 +33,20 @@ class Munchausen(Extension):
             context.device.type == "meta" or _can_be_averaged(agent, context.device),
             f"it averages statistics over next actions, and an average of {name}'s has another mean",
         )
-        self.temperature, self.scale, self.least_bonus = temperature, scale, least_bonus
-        self.online_bonus = online_bonus
+        self.online_bonus, self.bonus_is_later = online_bonus, online_bonus and shared_noise
 
     def bootstrap(self, batch: Batch) -> Bootstrap:
-        weights = self.context.weights
-        now = (weights.online if self.online_bonus else weights.target)(batch.observation)
-        bonus = self.temperature * of_action(self._log_policy(now)[..., None], batch.action)[:, 0]
-        statistics = weights.target(batch.next_observation)
-        log_policy = self._log_policy(statistics)
-        policy = log_policy.exp()
-        entropy = -(policy * log_policy).sum(-1)
-        reward = batch.reward + self.scale * bonus.clamp(min=self.least_bonus)
-        return Bootstrap(
-            reward + batch.discount * self.temperature * entropy, (policy[..., None] * statistics).sum(1)
-        )
+        agent, weights, reward = self.context.agent, self.context.weights, batch.reward
+        if not self.bonus_is_later:
+            network = weights.online if self.online_bonus else weights.target
+            reward = reward + self.backup.bonus(agent, network(batch.observation), batch.action)
+        return self.backup.bootstrap(agent, reward, batch.discount, weights.target(batch.next_observation))
 
-    def _log_policy(self, statistics: Tensor) -> Tensor:
-        return (self.context.agent.mean(statistics) / self.temperature).log_softmax(-1)
+    def adjust_target(self, batch: Batch, target: Particles, predicted: Tensor) -> Particles:
+        if not self.bonus_is_later:
+            return target
+        bonus = self.backup.bonus(self.context.agent, predicted, batch.action)
+        return Particles(target.values + bonus[:, None], target.weights)
 
 
 def _can_be_averaged(agent: Agent, device: torch.device) -> bool:

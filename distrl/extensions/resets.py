@@ -10,11 +10,18 @@ from distrl.seeding import derive_seed
 class Resets(Extension):
     """The modules named in `shrunk` keep the share `keep` of their weights. The rest are drawn afresh.
 
-    The reset whose period `until_frames` would cut short is left out. If the run goes on, so do the resets.
+    A reset is left out if `until_frames` or `end_frames` would cut its period short. No reset follows
+    `until_frames`, while they go on if a run is extended past `end_frames`.
     """
 
     def __init__(
-        self, context: Context, every_updates: int, keep: float, shrunk: list[str], until_frames: int | None
+        self,
+        context: Context,
+        every_updates: int,
+        keep: float,
+        shrunk: list[str],
+        until_frames: int | None,
+        end_frames: int | None = None,
     ) -> None:
         super().__init__(context)
         require(every_updates >= 1, f"every_updates must be at least 1, not {every_updates}")
@@ -22,12 +29,14 @@ class Resets(Extension):
         if not context.config.predates_format_3:  # An older run with a mistyped name must still open.
             _require_modules(shrunk, context)
         self.every_updates, self.keep, self.until_frames = every_updates, keep, until_frames
+        self.end_frames = end_frames
         self.shrunk = tuple(f"{name}." for name in shrunk)
-        context.last_reset = self.last_reset
 
     def last_reset(self, updates: int) -> int:
-        last = updates - updates % self.every_updates
-        end = self.context.config.learning.updates_by(self.until_frames or 0)
+        updates_by = self.context.config.learning.updates_by
+        if self.until_frames is not None:
+            updates = max(min(updates, updates_by(self.until_frames) - self.every_updates), 0)
+        last, end = updates - updates % self.every_updates, updates_by(self.end_frames or 0)
         return max(last - self.every_updates, 0) if last < end < last + self.every_updates else last
 
     def before_update(self, updates: int) -> None:
@@ -35,15 +44,14 @@ class Resets(Extension):
             return
         context, weights = self.context, self.context.weights
         online, target = (
-            context.draw(derive_seed(context.config.seed, label, updates))
+            context.drawn_afresh(derive_seed(context.config.seed, label, updates))
             for label in ("reset", "reset target")
         )
-        self._mix(weights.master, online.weights.master)
-        self._mix(weights.target_master, target.weights.master)
+        with weights.editable():
+            self._mix(weights.online, online.weights.online)
+            self._mix(weights.target, target.weights.online)
         self._mix(nn.ModuleDict(context.extensions), nn.ModuleDict(online.extensions))
-        weights.refresh_online()
-        weights.refresh_target()
-        context.restart_optimizers()
+        context.clear_optimizer_state()
 
     def _mix(self, module: nn.Module, fresh: nn.Module) -> None:
         for (name, weight), drawn in zip(module.named_parameters(), fresh.parameters(), strict=True):
@@ -54,7 +62,7 @@ class Resets(Extension):
 
 
 def _require_modules(names: list[str], context: Context) -> None:
-    modules = (context.weights.master, nn.ModuleDict(context.extensions))
+    modules = (context.weights.online, nn.ModuleDict(context.extensions))
     known = {name for module in modules for name, _ in module.named_modules() if name}
     # Later extensions are not built yet, and BBF's recipe names SPR's model even if that is taken out.
     unseen = {*context.config.extensions, "spr"} - known

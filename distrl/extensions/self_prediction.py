@@ -19,7 +19,7 @@ class SelfPrediction(Extension):
         super().__init__(context)
         require(1 <= steps <= 100, f"steps must be from 1 to 100, not {steps}")
         require(weight >= 0, f"weight must be at least 0, not {weight}")
-        network = context.weights.master
+        network = context.weights.online
         needs(hasattr(network.torso, "map_shape"), "it needs a convolutional torso, such as network=nature")
         needs(bool(first_layers(network.head)), "it projects through a hidden layer: set network.hidden")
         self.later_steps = steps

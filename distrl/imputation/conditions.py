@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numba
 import numpy as np
+from numpy.typing import NDArray
 
-from distrl.imputation.solver import Array
+Array = NDArray[np.float64]
 
 
 def _compiled(signature: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from distrl.configs.checks import own_optimizers
 from distrl.configs.schema import OptimizerConfig
+from distrl.errors import RunFailed
 from distrl.extensions import Context
 from distrl.learning.optimizers import OPTIMIZERS, Optimizer
 from distrl.state import copy_each, copy_into
@@ -24,38 +25,44 @@ class ParameterGroups:
     between the weights to align them, and the saved state leaves those out.
     """
 
-    def __init__(self, context: Context) -> None:
-        self._weights = weights = context.weights
+    def __init__(self, context: Context, scheduled_lr: Tensor | None) -> None:
         self.optimizers: dict[str, Optimizer] = {}
         self._spans: dict[str, list[slice]] = {}  # By group, where each weight lies in the flat vector.
         self._flat_gradients: list[Tensor] = []
         self._gradients: list[Tensor] = []
-        self._used: list[Tensor] = []  # What the loss was computed with: in bf16, rounded copies.
-        self._rounded = dict(zip(weights.master.parameters(), weights.online.parameters(), strict=True))
+        self._places: dict[Tensor, tuple[Optimizer, slice]] = {}  # By weight, in the order of the gradients.
 
         extensions, config = context.extensions, context.config
         own = {name: list(extensions[name].trained_parameters()) for name in own_optimizers(config)}
         taken = {weight for group in own.values() for weight in group}
-        every = [
-            weight for module in (weights.master, *extensions.values()) for weight in module.parameters()
-        ]
+        every = torch.nn.ModuleList([context.weights.online, *extensions.values()]).parameters()
         rest = [weight for weight in every if weight not in taken]
-        self._add("network", rest, config.optimizer, context.schedules.get("optimizer.lr"))
+        self._add("network", rest, config.optimizer, scheduled_lr)
         for name, settings in own_optimizers(config).items():
             self._add(f"extensions.{name}", own[name], settings)
 
-    def descend(self, losses: Tensor, shares: Tensor) -> None:
-        """One step down Σ shares × losses."""
-        gradients = torch.autograd.grad(losses, self._used, shares, materialize_grads=True)
+    def descend(self, losses: Tensor, loss_weights: Tensor) -> None:
+        """Takes one gradient step on Σ loss_weights × losses."""
+        gradients = torch.autograd.grad(losses, list(self._places), loss_weights, materialize_grads=True)
         with torch.no_grad():
             copy_each(self._gradients, gradients)
             for optimizer, gradient in zip(self.optimizers.values(), self._flat_gradients, strict=True):
                 optimizer.step(gradient)
-            self._weights.refresh_online()
 
-    def restart(self) -> None:
-        for optimizer in self.optimizers.values():
-            optimizer.restart()
+    def had_gradient(self) -> bool:
+        return any(gradient.any() for gradient in self._flat_gradients)
+
+    def clear(self, weight: Tensor | None, where: Tensor | None) -> None:
+        if weight is None:
+            for optimizer in self.optimizers.values():
+                optimizer.restart()
+            return
+        if weight not in self._places:
+            raise RunFailed("clear_optimizer_state needs a parameter that is trained, and not a part of one")
+        optimizer, span = self._places[weight]
+        cleared = torch.zeros_like(optimizer.weights, dtype=torch.bool)
+        _views(cleared, [span], [weight])[0].copy_(True if where is None else where)  # type: ignore[arg-type]
+        optimizer.restart(cleared)
 
     def zero_negligible_averages(self) -> None:
         for optimizer in self.optimizers.values():
@@ -96,7 +103,7 @@ class ParameterGroups:
         self._spans[name] = spans
         self._flat_gradients.append(torch.zeros_like(flat))
         self._gradients += _views(self._flat_gradients[-1], spans, group)
-        self._used += [self._rounded.get(weight, weight) for weight in group]
+        self._places |= {one: (self.optimizers[name], span) for one, span in zip(group, spans, strict=True)}
 
 
 def _views(flat: Tensor, spans: list[slice], weights: list[Tensor]) -> list[Tensor]:

@@ -1,97 +1,181 @@
-"""One update, from a batch and its targets to new weights."""
+"""The learner, which owns the agent, its networks, the optimisers and the extensions."""
 
 import math
 import operator
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import asdict, replace
 from functools import reduce
 from typing import Any
 
 import torch
+from torch import Tensor, nn
 
-from distrl.agents.base import of_action
-from distrl.extensions import Context, Update
+from distrl.build import DTYPES, build_agent, build_extension, build_network, feature_count, stacked_space
+from distrl.configs.checks import check_schedules
+from distrl.configs.schema import Config
+from distrl.configs.stored import foreign_classes
+from distrl.envs import Emulators
+from distrl.extensions import Choice, Extension
+from distrl.extensions.base import needs
 from distrl.hardware.graphs import Graphed
 from distrl.learning.averages import Averages
+from distrl.learning.blocks import Blocks
 from distrl.learning.groups import ParameterGroups
-from distrl.learning.targets import Targets
-from distrl.replay import Replay
+from distrl.learning.update import losses
+from distrl.networks.linear import without_noise
+from distrl.networks.weights import Weights
+from distrl.replay import Source
+from distrl.runs.settings import flatten
 from distrl.seeding import derive_seed
+from distrl.state import copy_into
 
+_SCHEDULABLE = ("optimizer.lr", "learning.discount", "replay.n_step")
 _ZERO_AVERAGES_EVERY = 100  # Updates. Too few for a decay of 0.9 to carry what was kept down to a subnormal.
 
 
 class Learner:
-    def __init__(self, context: Context, replay: Replay) -> None:
-        self.updates = 0
-        self.groups = ParameterGroups(context)
-        self.targets = Targets(context, replay)
-        self._context = context
-        self._sampler = replay.sampler
-        batch_size = context.config.learning.batch_size
-        self._equal_shares = torch.full((batch_size,), 1 / batch_size, device=context.device)
-        self._averages = Averages(context.device, "train/loss")
-        self._graphed_fit = Graphed(self.fit, context.device, context.config.cuda_graphs)
-        context.log, context.restart_optimizers = self._averages.add, self.groups.restart
+    """It can act once it is built, and learn after `learn_from`. Extensions know it as their `Context`."""
+
+    def __init__(self, config: Config, emulators: Emulators) -> None:
+        """`config` has no `auto` left in its device and precision."""
+        self.config, self._emulators = config, emulators
+        self.device = device = torch.device(config.device)
+        self.space, self.num_actions = stacked_space(config, emulators), emulators.num_actions
+        self.agent = build_agent(config).to(device)
+        network = build_network(config, self.agent, emulators)
+        self.num_features = feature_count(network.torso, self.space)
+        self.weights = Weights(network, device)
+        self.gradient_steps = 0
+        self.frames, self.updates = torch.zeros((), device=device), torch.zeros((), device=device)
+        self.schedules: dict[str, Tensor] = {}
+        self.averages = Averages(device, "train/loss")
+        self.extensions: dict[str, Extension] = {}
+        for name in config.extensions:
+            self.extensions[name] = build_extension(self, name)
+        self._users_own = {key.removeprefix("extensions.") for key in foreign_classes(config)}
+        check_schedules(config, self.later_steps, self.target_moves)
+
+    @property
+    def later_steps(self) -> int:
+        return max((extension.later_steps for extension in self.extensions.values()), default=0)
+
+    @property
+    def target_moves(self) -> bool:
+        return any(extension.moves_target for extension in self.extensions.values())
+
+    def log(self, name: str, values: Tensor) -> None:
+        self.averages.add(name, values)
+
+    def scheduled(self, key: str) -> Tensor:
+        needs(key in _SCHEDULABLE, f"only {', '.join(_SCHEDULABLE)} can follow a schedule, not {key}")
+        needs(key not in self.schedules, f"{key} follows another schedule already")
+        self.schedules[key] = torch.tensor(float(flatten(asdict(self.config))[key]), device=self.device)
+        return self.schedules[key]
+
+    def clear_optimizer_state(self, weight: Tensor | None = None, where: Tensor | None = None) -> None:
+        self.groups.clear(weight, where)
+
+    def drawn_afresh(self, seed: int) -> "Learner":
+        return Learner(replace(self.config, seed=seed, device="cpu"), self._emulators)
+
+    def statistics(self, observation: Tensor, training: bool) -> Tensor:
+        """[B, A, K], from the network that acts."""
+        network = self.weights.target if self.config.learning.act_with_target else self.weights.online
+        with nullcontext() if training or self.config.eval.noise else without_noise(network):
+            return network(observation, acting=True)
+
+    def action_values(self, statistics: Tensor, training: bool) -> Tensor:
+        values = self.agent.mean(statistics)
+        for extension in self.extensions.values():
+            values = extension.action_values(values, statistics, training)
+        return values
+
+    def start_episodes(self, starts: Tensor) -> None:
+        for extension in self.extensions.values():
+            extension.start_episodes(starts)
+
+    def store(self, reward: Tensor, continues: Tensor, first: Tensor, choice: Choice) -> None:
+        stored: dict[str, Tensor] = {}
+        for extension in self.extensions.values():
+            own = extension.to_store(choice)
+            needs(not own.keys() & stored, f"two extensions store {sorted(own.keys() & stored)}")
+            stored |= own
+        self.source.add(reward, continues, first, choice.action, stored)
+
+    def learn_from(self, source: Source) -> None:
+        self.source = source
+        self.groups = ParameterGroups(self, self.schedules.get("optimizer.lr"))
+        self.weights.compute_in(DTYPES[self.config.precision])
+        self.blocks = Blocks(self, source, self.target_moves)
+        self._graphed_fit = Graphed(self.fit, self.device, self.config.cuda_graphs)
 
     def update(self) -> None:
-        context = self._context
-        if context.extensions:
-            self._begin_extensions()
-        self.targets.prepare(self.updates)
-        self._graphed_fit(derive_seed(context.config.seed, "fit", self.updates))
-        self.updates += 1
-        if self.updates % _ZERO_AVERAGES_EVERY == 0:
+        if self.extensions:
+            self._before_update()
+        self.blocks.prepare(self.gradient_steps)
+        self._graphed_fit(derive_seed(self.config.seed, "fit", self.gradient_steps))
+        self.gradient_steps += 1
+        if self.gradient_steps % _ZERO_AVERAGES_EVERY == 0:
             self.groups.zero_negligible_averages()
-        if self.targets.follows_a_copy(self.updates):
-            context.weights.copy_to_target()
+        if self.blocks.is_sync_due(self.gradient_steps):
+            self.weights.sync_target()
 
     def fit(self) -> None:
-        context, network = self._context, self._context.weights.fitted
-        batch, target = self.targets.next_batch()
-
-        features = network.features(batch.observation)
-        statistics = of_action(network.head(features, False), batch.action)
-        update = Update(batch, network, features, statistics, target, context.agent.loss(statistics, target))
-        losses = {"train/loss": update.loss}
-        for name, extension in context.extensions.items():
-            losses |= {f"{name}/{tag}": loss for tag, loss in extension.train().losses(update).items()}
-            extension.eval()
-
-        shares = self._sampler.weighted(self._equal_shares, batch.slot)
-        self.groups.descend(reduce(operator.add, losses.values()), shares)
-
+        """Takes one gradient step on the next batch."""
+        batch, target = self.blocks.next_batch()
+        update, named = losses(self, batch, target)
+        self.groups.descend(reduce(operator.add, named.values()), self.source.loss_weights(batch))
         with torch.no_grad():
+            self.weights.refresh_online()
             priority = update.loss
-            for extension in context.extensions.values():
+            for name, extension in self.extensions.items():
                 priority = extension.priority(update, priority)
-                extension.after_update()
-            self._sampler.report(batch.slot, priority)
-            for tag, loss in losses.items():
-                context.log(tag, loss)
+                with self._editing(name, "after_update"):
+                    extension.after_update()
+            self.source.report(batch, priority)
+            for name, loss in named.items():
+                self.log(name, loss)
 
     def is_finite(self) -> bool:
-        return math.isfinite(self._averages.peek().get("train/loss", 0)) and self.groups.are_finite()
+        return math.isfinite(self.averages.peek().get("train/loss", 0)) and self.groups.are_finite()
 
-    def take_metrics(self) -> dict[str, float]:
-        return self._averages.take()
-
-    def state_dict(self) -> dict[str, Any]:
-        return {
-            "updates": self.updates,
-            "targets": self.targets.state_dict(),
-            "optimizers": self.groups.state_dict(),
-            "averages": self._averages.state_dict(),
+    def acting_state(self) -> dict[str, Any]:
+        """The live tensors on which an action may depend, other than the networks'."""
+        modules: dict[str, nn.Module] = {f"extensions.{name}": one for name, one in self.extensions.items()}
+        return {"frames": self.frames, "updates": self.updates, "schedules": dict(self.schedules)} | {
+            name: {key: tensor.detach() for key, tensor in (*one.named_parameters(), *one.named_buffers())}
+            for name, one in ({"agent": self.agent} | modules).items()
         }
 
+    def state_dict(self) -> dict[str, Any]:
+        learning = {
+            "updates": self.gradient_steps,
+            "targets": self.blocks.state_dict(),
+            "optimizers": self.groups.state_dict(),
+            "averages": self.averages.state_dict(),
+        }
+        return {"context": self.acting_state(), "weights": self.weights.state_dict(), "learner": learning}
+
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self.updates = state["updates"]
-        self.targets.load_state_dict(state["targets"])
-        self.groups.load_state_dict(state["optimizers"])
-        self._averages.load_state_dict(state["averages"])
+        if state["context"] is not None:
+            copy_into(self.acting_state(), state["context"])
+        self.weights.load_state_dict(state["weights"])
+        learning = state["learner"]
+        self.gradient_steps = learning["updates"]
+        self.blocks.load_state_dict(learning["targets"])
+        self.groups.load_state_dict(learning["optimizers"])
+        self.averages.load_state_dict(learning["averages"])
 
     @torch.no_grad()
-    def _begin_extensions(self) -> None:
-        self._context.updates.fill_(self.updates)
-        self._graphed_fit.generator.manual_seed(derive_seed(self._context.config.seed, "begin", self.updates))
-        for extension in self._context.extensions.values():
-            extension.before_update(self.updates)
+    def _before_update(self) -> None:
+        self.updates.fill_(self.gradient_steps)
+        self._graphed_fit.generator.manual_seed(derive_seed(self.config.seed, "begin", self.gradient_steps))
+        for name, extension in self.extensions.items():
+            with self._editing(name, "before_update"):
+                extension.before_update(self.gradient_steps)
+
+    def _editing(self, name: str, point: str) -> AbstractContextManager[None]:
+        """A user's extension may edit any weight at this point. Ours ask when they do, which is faster."""
+        may_edit = name in self._users_own and self.extensions[name].overrides(point)
+        return self.weights.editable() if may_edit else nullcontext()

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 from distrl.configs.schema import OptimizerConfig
-from distrl.state import TensorState, copy_into
+from distrl.state import TensorState
 
 
 class Optimizer(TensorState, ABC):
@@ -29,8 +29,13 @@ class Optimizer(TensorState, ABC):
             self._decayed.mul_(1 - self._lr * self._config.weight_decay)
         self._descend(gradient, **self._state)
 
-    def restart(self) -> None:
-        copy_into(self._state, self._first_state())
+    def restart(self, where: Tensor | None = None) -> None:
+        """With a mask over the weights, only their averages start again, and the count of steps goes on."""
+        for name, first in self._first_state().items():
+            if where is None:
+                self._state[name].copy_(first)
+            elif first.dim():
+                torch.where(where, first, self._state[name], out=self._state[name])
 
     def zero_negligible_averages(self) -> None:
         """A dead unit's averages decay to subnormal floats and stay there, which slows Intel's processors."""

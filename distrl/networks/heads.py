@@ -28,7 +28,7 @@ class Stream(nn.Module):
     def forward(self, x: Tensor, acting: bool, noise: Noise | None = None) -> Tensor:
         noise = draw_noise(self, x, acting) if noise is None else noise
         for layer in self.hidden:
-            x = layer(x, acting, noise).relu_()
+            x = layer(x, acting, noise).relu()
         return self.output(x.to(self.output.weight.dtype), acting, noise).unflatten(-1, self.shape)
 
 
@@ -46,7 +46,7 @@ class DuelingHead(nn.Module):
     def forward(self, x: Tensor, acting: bool) -> Tensor:
         noise = draw_noise(self, x, acting)
         for layer in self.hidden:
-            x = layer(x, acting, noise).relu_()
+            x = layer(x, acting, noise).relu()
         advantage = self.advantage(x, acting, noise)
         return advantage + (self.value(x, acting, noise) - advantage.mean(-2, keepdim=True))
 
@@ -60,7 +60,7 @@ class _QuantileFunction(nn.Module):
     def quantiles(self, x: Tensor, taus: Tensor, acting: bool) -> Tensor:
         """[B, F], [B, L] -> [B, A, L]"""
         frequencies = torch.pi * torch.arange(1, self.embedding.in_features + 1, device=x.device)
-        embedded = self.embedding((taus[..., None] * frequencies).cos().to(x.dtype)).relu_()
+        embedded = self.embedding((taus[..., None] * frequencies).cos().to(x.dtype)).relu()
         return self.head(x[:, None] * embedded, acting)[..., 0].transpose(1, 2)
 
 

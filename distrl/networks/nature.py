@@ -1,9 +1,12 @@
 """The convolutions of Mnih et al. 2015, and their relatives with other sizes."""
 
+from typing import Any
+
 import torch
 from gymnasium.spaces import Box
 from torch import Tensor, nn
 from torch.nn.functional import conv2d
+from torch.nn.modules.module import _has_any_global_hook
 
 from distrl.errors import BadArgument
 from distrl.networks import rearranged
@@ -44,26 +47,42 @@ class Nature(nn.Module):
             if min(height, width) < 1:
                 raise BadArgument(f"kernels do not fit in a frame of env.frame_size={space.shape[-1]}")
         self.map_shape = (height, width, channels[-1])
-        self.pixel_scale = pixel_scale
-        self.centre_filters = centre_filters
-        layers = zip([stack, *channels], channels, kernels, strides, paddings, strict=False)
-        self.convolutions = nn.ModuleList(nn.Conv2d(*layer) for layer in layers)
+        first, *others = zip([stack, *channels], channels, kernels, strides, paddings, strict=False)
+        self.convolutions = nn.ModuleList([_PixelConvolution(first, pixel_scale, centre_filters)])
+        self.convolutions.extend(nn.Conv2d(*layer) for layer in others)
         self.faster = None if any(paddings) else rearranged.choose(space.shape, kernels, strides)
 
     def forward(self, pixels: Tensor) -> Tensor:
         """Takes bytes, or floats in [0, 1]."""
-        layers = [layer for layer in self.convolutions if isinstance(layer, nn.Conv2d)]
-        are_bytes = pixels.dtype == torch.uint8
-        # Bytes are exact in bf16, and scaling the weights is far less work than scaling the pixels.
-        weight = layers[0].weight / (self.pixel_scale if are_bytes else self.pixel_scale / 255)
-        if self.centre_filters:
-            weight = weight - weight.mean((2, 3), keepdim=True)
-        # An exported program cannot read bytes as int32.
-        if self.faster is not None and are_bytes and not torch.compiler.is_exporting():
-            return self.faster(pixels, weight, layers)
+        layers: list[Any] = list(self.convolutions)
+        # The faster forms do not call the layers, and an exported program cannot read bytes as int32.
+        must_call_layers = _have_hooks(layers) or torch.compiler.is_exporting()
+        if self.faster is not None and pixels.dtype == torch.uint8 and not must_call_layers:
+            return self.faster(pixels, layers[0].weight_for(pixels), layers)
+        for layer in layers:
+            pixels = layer(pixels).relu()
+        return flatten(pixels)
 
-        x = pixels.contiguous(memory_format=torch.channels_last).to(weight.dtype)
-        x = conv2d(x, weight, layers[0].bias, layers[0].stride, layers[0].padding).relu_()
-        for layer in layers[1:]:
-            x = layer(x).relu_()
-        return flatten(x)
+
+class _PixelConvolution(nn.Conv2d):
+    """Bytes are exact in bf16, and scaling the weights is far less work than scaling the pixels."""
+
+    def __init__(self, sizes: tuple[Any, ...], pixel_scale: float, centre_filters: bool) -> None:
+        super().__init__(*sizes)
+        self.pixel_scale = pixel_scale
+        self.centre_filters = centre_filters
+
+    def weight_for(self, pixels: Tensor) -> Tensor:
+        weight = self.weight / (self.pixel_scale if pixels.dtype == torch.uint8 else self.pixel_scale / 255)
+        return weight - weight.mean((2, 3), keepdim=True) if self.centre_filters else weight
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        x = pixels.contiguous(memory_format=torch.channels_last).to(self.weight.dtype)
+        return conv2d(x, self.weight_for(pixels), self.bias, self.stride, self.padding)
+
+
+def _have_hooks(layers: list[nn.Module]) -> bool:
+    return bool(_has_any_global_hook()) or any(
+        one._forward_hooks or one._forward_pre_hooks or one._backward_hooks or one._backward_pre_hooks
+        for one in layers
+    )

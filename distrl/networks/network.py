@@ -1,8 +1,6 @@
-"""A torso and a head, and their copy in a lower precision."""
+"""A network is a torso, which encodes observations as features, and a head."""
 
-import copy
 from collections.abc import Iterator
-from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -25,24 +23,6 @@ class Network(nn.Module):
         features = encode(self.torso, observation, self.dtype)
         return rescaled(features) if self.rescales else features
 
-    def in_precision(self, dtype: torch.dtype) -> Self:
-        """A copy whose weights are kept in `dtype`, which is faster than casting them at every call.
-
-        A module with `stays_fp32` keeps its tensors, which the copy shares.
-        """
-        exact = [module for module in self.modules() if getattr(module, "stays_fp32", False)]
-        shared = {id(tensor): tensor for module in exact for tensor in tensors_of(module)}
-        network = copy.deepcopy(self, dict(shared))
-        network.dtype = dtype
-        for tensor in tensors_of(network):
-            if id(tensor) not in shared and tensor.is_floating_point():
-                tensor.data = tensor.data.to(dtype)
-        return network
-
-    def in_training_mode(self) -> Self:
-        """The same tensors in other modules, so that no call has to switch modes."""
-        return copy.deepcopy(self, {id(tensor): tensor for tensor in tensors_of(self)}).train()
-
 
 def encode(torso: nn.Module, observation: Tensor, dtype: torch.dtype) -> Tensor:
     """A torso gets floats, with pixels in [0, 1], unless it asks to scale the bytes itself."""
@@ -57,6 +37,14 @@ def rescaled(features: Tensor) -> Tensor:
     """Each row of [B, F] stretched to [0, 1]."""
     least, most = features.amin(1, keepdim=True), features.amax(1, keepdim=True)
     return (features - least) / (most - least + 1e-5)
+
+
+def with_scaled_gradient(features: Tensor, scale: float) -> Tensor:
+    """The same values, through which only `scale` times the gradient flows back."""
+    if scale != 1 and features.requires_grad:
+        features = features.view_as(features)
+        features.register_hook(lambda gradient: scale * gradient)
+    return features
 
 
 def tensors_of(module: nn.Module) -> Iterator[Tensor]:

@@ -1,61 +1,125 @@
-"""The online and target networks, and the fp32 masters behind them."""
+"""The online and target networks, which may compute in bf16 while their weights are kept in fp32."""
 
 import copy
-from collections.abc import Container, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from distrl.networks.network import Network
+from distrl.errors import RunFailed
+from distrl.networks.network import Network, tensors_of
 from distrl.state import copy_each, copy_into
 
 
 class Weights:
-    """In fp32 `online` and `target` are their masters. In bf16 they are rounded copies, to be refreshed.
+    """There is one `online` and one `target` network in every precision, so hooks and references hold."""
 
-    All are in evaluation mode but `fitted`, which is the online network as the loss sees it.
-    """
+    def __init__(self, network: Network, device: torch.device) -> None:
+        self.online = network.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        self.target = copy.deepcopy(network).requires_grad_(False)
+        self._is_editable = False
+        self.compute_in(torch.float32)
 
-    def __init__(self, network: Network, dtype: torch.dtype, device: torch.device) -> None:
-        self.master = network.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
-        self.target_master = copy.deepcopy(network).requires_grad_(False)
-        self.online, self.target = (
-            master if dtype == torch.float32 else master.in_precision(dtype)
-            for master in (self.master, self.target_master)
-        )
-        self.fitted = self.online.in_training_mode()
-        self._rounding_online = _unshared(self.online, self.master)
-        self._rounding_target = _unshared(self.target, self.target_master)
-        self._to_target = _unshared(self.target_master, self.master)
-        self._buffers_to_target = _unshared(self.target_master, self.master, dict(network.named_parameters()))
+    def compute_in(self, dtype: torch.dtype) -> None:
+        """Takes the networks' present memory for the masters, so it must follow whatever moves that."""
+        self._online, self._target = _Masters(self.online, dtype), _Masters(self.target, dtype)
+        self._modes = [vars(module) for module in self.online.modules()]
+
+    @contextmanager
+    def in_training_mode(self) -> Iterator[None]:
+        self._set_training(True)
+        try:
+            yield
+        finally:
+            self._set_training(False)
+
+    @contextmanager
+    def editable(self) -> Iterator[None]:
+        """Meanwhile both networks hold their fp32 masters, so whatever is written to them lasts."""
+        if self._is_editable:
+            yield
+            return
+        self._is_editable = True
+        try:
+            with self._online.exposed(), self._target.exposed():
+                yield
+        finally:
+            self._is_editable = False
 
     def refresh_online(self) -> None:
-        copy_each(*self._rounding_online)
+        self._online.refresh()
 
-    def refresh_target(self) -> None:
-        copy_each(*self._rounding_target)
-
-    def copy_to_target(self) -> None:
-        copy_each(*self._to_target)
-        self.refresh_target()
+    def sync_target(self) -> None:
+        copy_each(list(self._target.state.values()), list(self._online.state.values()))
+        self._target.refresh()
 
     def move_target(self, rate: float) -> None:
-        torch._foreach_lerp_(list(self.target_master.parameters()), list(self.master.parameters()), rate)
-        copy_each(*self._buffers_to_target)
-        self.refresh_target()
+        torch._foreach_lerp_(self._target.parameters, self._online.parameters, rate)
+        copy_each(self._target.buffers, self._online.buffers)
+        self._target.refresh()
 
     def model(self) -> dict[str, Tensor]:
         """The online network's state dict, in fp32 on the CPU."""
-        return portable(self.master.state_dict())
+        return portable(self._online.state)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"online": dict(self.master.state_dict()), "target": dict(self.target_master.state_dict())}
+        return {"online": dict(self._online.state), "target": dict(self._target.state)}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         copy_into(self.state_dict(), state)
-        self.refresh_online()
-        self.refresh_target()
+        self._online.refresh()
+        self._target.refresh()
+
+    def _set_training(self, training: bool) -> None:
+        for attributes in self._modes:  # `Module.train` would take ten times as long, at every update.
+            attributes["training"] = training
+
+
+class _Masters:
+    """A network's fp32 tensors. The network holds rounded copies, which is faster than casting them.
+
+    The tensors of a module with `stays_fp32` are never rounded.
+    """
+
+    def __init__(self, network: Network, dtype: torch.dtype) -> None:
+        self._network, self._dtype = network, dtype
+        modules = [module for module in network.modules() if getattr(module, "stays_fp32", False)]
+        exact = {tensor for module in modules for tensor in tensors_of(module)}
+        self._masters = {tensor: tensor.data for tensor in tensors_of(network)}
+        self._rounded = {
+            tensor: master.to(dtype)
+            for tensor, master in self._masters.items()
+            if dtype != torch.float32 and tensor.is_floating_point() and tensor not in exact
+        }
+        saved = network.state_dict(keep_vars=True)
+        self.state = {name: self._masters[tensor] for name, tensor in saved.items()}
+        self.parameters = [self._masters[weight] for weight in network.parameters()]
+        self.buffers = [self.state[name] for name, _ in network.named_buffers() if name in saved]
+        changing = [tensor for tensor in saved.values() if tensor in self._rounded]
+        self._refreshed = [self._rounded[one] for one in changing], [self._masters[one] for one in changing]
+        self._hold(self._rounded, dtype)
+
+    def refresh(self) -> None:
+        copy_each(*self._refreshed)
+
+    @contextmanager
+    def exposed(self) -> Iterator[None]:
+        self._hold(self._masters, torch.float32)
+        yield
+        if set(tensors_of(self._network)) != self._masters.keys():
+            raise RunFailed("an extension replaced a layer or a parameter: write to it in place, with copy_")
+        for tensor, master in self._masters.items():
+            if tensor.data_ptr() != master.data_ptr():  # That follows `weight.data = ...`.
+                master.copy_(tensor.data)
+        self.refresh()
+        self._hold(self._masters | self._rounded, self._dtype)
+
+    def _hold(self, contents: Mapping[Tensor, Tensor], dtype: torch.dtype) -> None:
+        self._network.dtype = dtype
+        for tensor, content in contents.items():
+            tensor.data = content
 
 
 def portable(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -64,12 +128,3 @@ def portable(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
         name: tensor.to("cpu", memory_format=torch.contiguous_format, copy=True)
         for name, tensor in state.items()
     }
-
-
-def _unshared(
-    copy: Network, original: Network, but: Container[str] = ()
-) -> tuple[list[Tensor], list[Tensor]]:
-    """The pairs of tensors that differ in memory. Buffers that are not state never change."""
-    copies, originals = copy.state_dict(keep_vars=True), original.state_dict(keep_vars=True)
-    names = [name for name in copies if copies[name] is not originals[name] and name not in but]
-    return [copies[name] for name in names], [originals[name] for name in names]

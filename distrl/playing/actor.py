@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from distrl.envs import Emulators, Timestep
+from distrl.extensions import Choice
 from distrl.hardware.graphs import Graphed
-from distrl.replay import Replay
+from distrl.learning.learner import Learner
 from distrl.state import TensorState
 
 
@@ -25,11 +26,11 @@ class Actor(TensorState):
         emulators: Emulators,
         stack: int,
         device: torch.device,
-        replay: Replay | None = None,
+        learner: Learner | None = None,
         capture: bool = True,
     ) -> None:
         self._action_values = action_values
-        self._replay = replay
+        self._learner = learner  # It is told what is played, in training.
         self._num_actions = emulators.num_actions
         count, space = emulators.count, emulators.frame_space
         self._frame = _Mirrored(torch.from_numpy(np.zeros((count, *space.shape), space.dtype)), device)
@@ -61,11 +62,14 @@ class Actor(TensorState):
         continues, first = self._signals.device[1:3].bool()
         earlier = self.observation[:, 1:] * ~first.view(-1, *[1] * frame.dim())
         torch.cat([earlier, frame[:, None]], 1, out=self.observation)
-        greedy = self._action_values(self.observation).argmax(-1)
+        if self._learner is not None:
+            self._learner.start_episodes(first)
+        values = self._action_values(self.observation)
+        greedy = values.argmax(-1)
         explores = torch.rand_like(epsilon) < epsilon
         torch.where(explores, torch.randint_like(greedy, self._num_actions), greedy, out=self._action.device)
-        if self._replay is not None:
-            self._replay.add(reward, continues, first, self._action.device)
+        if self._learner is not None:
+            self._learner.store(reward, continues, first, Choice(values, self._action.device, epsilon))
 
     def state_dict(self) -> dict[str, Any]:
         return {"observation": self.observation}

@@ -11,20 +11,23 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from distrl.agents.base import of_action
-from distrl.build import acts_on_own_state, build_context
+from distrl.build import acts_on_own_state
 from distrl.configs.schema import Config
 from distrl.configs.stored import refuse_unnamed_code, run_config
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
-from distrl.extensions import Anneal, Context
+from distrl.extensions import Anneal
 from distrl.hardware.settings import full_fp32
 from distrl.hardware.sharing import resolve_auto
+from distrl.learning.learner import Learner
 from distrl.maths import Particles, risk
 from distrl.networks.linear import without_noise
 from distrl.runs import RunFolder
-from distrl.runs.code import code_folders
+from distrl.runs.code import use_kept_code
 from distrl.runs.folder import extras_file
 from distrl.runs.kept import find_network
+from distrl.runs.older_formats import had_extras_file
+from distrl.state import copy_into
 from distrl.tensor_files import deserialise, readable
 
 
@@ -41,7 +44,7 @@ class Policy:
         # PyTorch's threads spin while they wait for each other, so several crawl beside a training run.
         self.config.threads = 1
         if trust_code:
-            self.config.import_dirs = code_folders(folder, stored.import_dirs)
+            self.config.import_dirs = use_kept_code(folder, stored.import_dirs)
         else:
             refuse_unnamed_code(self.config, folder.path)
             self.config.import_dirs = []
@@ -50,12 +53,12 @@ class Policy:
         self.action_names = emulators.action_names
         self._shape = (self.config.env.frame_stack, *emulators.frame_space.shape)
         self._dtype = torch.from_numpy(emulators.frame_space.low).dtype
-        self._context = build_context(self.config, emulators)
-        self._agent = self._context.agent
+        self._learner = Learner(self.config, emulators)
+        self._agent = self._learner.agent
         with readable(file):
             model = deserialise(file.read_bytes())
-            self._context.weights.load_state_dict({"online": model, "target": model})
-        for extension in self._context.extensions.values():
+            self._learner.weights.load_state_dict({"online": model, "target": model})
+        for extension in self._learner.extensions.values():
             if isinstance(extension, Anneal):  # A schedule is a function of the updates made.
                 extension.before_update(max(self.config.learning.updates_by(self.frames) - 1, 0))
         if lacks_extras(folder, self.config, file):
@@ -65,14 +68,14 @@ class Policy:
             )
         if (extras := extras_file(file)).exists():
             with readable(extras):
-                self._context.load_state_dict(deserialise(extras.read_bytes()))
-        for module in (self._context.weights.online, *self._context.extensions.values()):
+                copy_into(self._learner.acting_state(), deserialise(extras.read_bytes()))
+        for module in (self._learner.weights.online, *self._learner.extensions.values()):
             module.requires_grad_(False)
 
     @property
     def discount(self) -> float:
         """The one that the network last learnt with."""
-        return float(self._context.schedules.get("learning.discount", self.config.learning.discount))
+        return float(self._learner.schedules.get("learning.discount", self.config.learning.discount))
 
     def actions(self, observations: ArrayLike | Tensor, risk: str = "mean") -> Tensor:
         """The greedy action [B]."""
@@ -83,7 +86,7 @@ class Policy:
         """[B, A]. `risk` is "mean", "cvar:LEVEL" or "expectile:LEVEL"."""
         measure, statistics = risk_measure(risk), self._statistics(observations)
         if measure is None:
-            return self._context.action_values(statistics, training=False)
+            return self._learner.action_values(statistics, training=False)
         return measure(self._agent.impute(statistics))
 
     @full_fp32()
@@ -100,7 +103,7 @@ class Policy:
     def as_module(self, distribution: bool = True) -> "PolicyModule":
         """For `torch.export`. It shares the policy's weights, and uses noisy layers without their noise."""
         shape = self._shape[1:] if self._shape[0] == 1 else self._shape
-        return PolicyModule(self._context, shape, self._dtype, distribution and self._agent.solver is None)
+        return PolicyModule(self._learner, shape, self._dtype, distribution and self._agent.solver is None)
 
     def _statistics(self, observations: ArrayLike | Tensor) -> Tensor:
         batch = torch.as_tensor(observations, device=self.config.device)
@@ -112,28 +115,28 @@ class Policy:
                 f"observations must be {self._dtype} of shape [B, {shape}], "
                 f"not {batch.dtype} of shape {list(batch.shape)}"
             )
-        return self._context.statistics(batch.to(self._dtype), training=False)
+        return self._learner.statistics(batch.to(self._dtype), training=False)
 
 
 class PolicyModule(nn.Module):
     """Observations -> action values and, if it `has_distribution`, the distributions' values and weights."""
 
     def __init__(
-        self, context: Context, shape: tuple[int, ...], dtype: torch.dtype, has_distribution: bool
+        self, learner: Learner, shape: tuple[int, ...], dtype: torch.dtype, has_distribution: bool
     ) -> None:
         super().__init__()
         self.has_distribution = has_distribution
-        self._context, self._shape, self._dtype = context, shape, dtype
-        weights = context.weights
-        self.network = weights.target if context.config.learning.act_with_target else weights.online
-        self.agent, self.extensions = context.agent, nn.ModuleDict(context.extensions)
+        self._learner, self._shape, self._dtype = learner, shape, dtype
+        weights = learner.weights
+        self.network = weights.target if learner.config.learning.act_with_target else weights.online
+        self.agent, self.extensions = learner.agent, nn.ModuleDict(learner.extensions)
         self.training = False
 
     def forward(self, observations: Tensor) -> tuple[Tensor, ...]:
-        stacks = observations[:, None] if self._context.config.env.frame_stack == 1 else observations
+        stacks = observations[:, None] if self._learner.config.env.frame_stack == 1 else observations
         with without_noise(self.network):
-            statistics = self._context.statistics(stacks, training=False)
-        values = self._context.action_values(statistics, training=False)
+            statistics = self._learner.statistics(stacks, training=False)
+        values = self._learner.action_values(statistics, training=False)
         if not self.has_distribution:
             return (values,)
         return values, *torch.broadcast_tensors(*self.agent.impute(statistics))
@@ -142,15 +145,12 @@ class PolicyModule(nn.Module):
         """Made-up observations of the right shape and type."""
         fractions = torch.rand(batch, *self._shape, generator=torch.Generator().manual_seed(0))
         most = 256 if self._dtype == torch.uint8 else 1
-        return (most * fractions).to(self._context.device, self._dtype)
+        return (most * fractions).to(self._learner.device, self._dtype)
 
 
 def lacks_extras(folder: RunFolder, config: Config, model_file: Path) -> bool:
-    """Format 1 kept no such file."""
-    if not acts_on_own_state(config) or extras_file(model_file).exists() or not folder.holds_run():
-        return False
-    save = folder.read_save()
-    return save.config is not None if save else folder.read_record().format_version > 1
+    is_missing = acts_on_own_state(config) and not extras_file(model_file).exists()
+    return is_missing and folder.holds_run() and had_extras_file(folder)
 
 
 def risk_measure(text: str) -> Callable[[Particles], Tensor] | None:

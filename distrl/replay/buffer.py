@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from gymnasium.spaces import Box
@@ -13,20 +13,12 @@ from distrl.configs.schema import Config
 from distrl.replay.frames import Frames, PlainFrames
 from distrl.replay.samplers import PrioritizedSampler, Sampler
 from distrl.replay.sizes import expected_shares, is_image
+from distrl.replay.source import Batch
 from distrl.replay.tiles import TiledFrames
-from distrl.state import TensorState
+from distrl.state import copy_into
 
 
-class Transitions(NamedTuple):
-    observation: Tensor  # [B, stack, ...]
-    action: Tensor  # [B]
-    reward: Tensor  # [B]; Σ γ^i r_i over the k ≤ n steps taken
-    discount: Tensor  # [B]; γ^k, or 0 after a termination or a lost life
-    next_observation: Tensor  # [B, stack, ...]
-    slot: Tensor  # [B]
-
-
-class Replay(TensorState):
+class Replay:
     """A row of the ring is one step of all E emulators, so slot i + E follows slot i in its game.
 
     A slot holds a frame, what arrived with it (reward, continues) and the action then taken. A game's last
@@ -61,6 +53,7 @@ class Replay(TensorState):
         self._reward = torch.zeros(size, device=device)
         self._continues = torch.zeros(size, dtype=torch.bool, device=device)
         self._age = torch.zeros(size, dtype=torch.int8, device=device)  # Steps into the game, up to `stack`.
+        self.stored: dict[str, Tensor] = {}  # What extensions keep with each action.
         self._next_slots = torch.arange(envs, device=device)
 
         rows_around = [-1, 1, 1 - self._horizon, -self._horizon, stack - 1]  # As `add` names them.
@@ -70,16 +63,24 @@ class Replay(TensorState):
         self._discounts = torch.tensor(
             [config.learning.discount**k for k in range(n_step + 1)], device=device
         )
-        self._later_steps = torch.arange(1, later_steps + 1, device=device)
+        self._later_steps = torch.arange(later_steps + 1, device=device)  # From 0 to L.
         self._scheduled_n_step = (schedules or {}).get("replay.n_step")
         self._scheduled_discount = (schedules or {}).get("learning.discount")
-        prioritized = config.replay.prioritized
+        batch_size = config.learning.batch_size
+        self._equal_weights = torch.full((batch_size,), 1 / batch_size, device=device)
+        self.reads_slots = prioritized = config.replay.prioritized
         self.sampler = (
             PrioritizedSampler(size, device, config.replay) if prioritized else Sampler(size, device)
         )
 
-    def add(self, reward: Tensor, continues: Tensor, first: Tensor, action: Tensor) -> None:
-        """Writes all of one row but its frames. Every argument is [E]."""
+    def add(
+        self,
+        reward: Tensor,
+        continues: Tensor,
+        first: Tensor,
+        action: Tensor,
+        stored: Mapping[str, Tensor] = {},
+    ) -> None:
         slots = self._next_slots
         around = (slots + self._around_a_row).remainder_(self._size)
         previous, following, after_completed = around[:3]
@@ -88,16 +89,27 @@ class Replay(TensorState):
         self._reward.index_copy_(0, slots, reward.clamp(-self._reward_clip, self._reward_clip))
         self._continues.index_copy_(0, slots, continues)
         self._age.index_copy_(0, slots, age)
+        for name, values in stored.items():
+            self._column(name, values).index_copy_(0, slots, values)
 
         # One row now has all of its future, and opens where its game went on. Another has lost its past.
         completed_then_lost = around[3:].flatten()
         self.sampler.admit(completed_then_lost, pad(self._age[after_completed] > 0, (0, self._envs)))
         slots.copy_(following)
 
-    def sample(self, count: int) -> Transitions:
+    def advance(self, frames: int) -> None:
+        self.sampler.anneal(frames)
+
+    def sample(self, count: int) -> Batch:
         return self.transitions(self.sampler.draw(count))
 
-    def transitions(self, slots: Tensor) -> Transitions:
+    def loss_weights(self, batch: Batch) -> Tensor:
+        return self.sampler.weighted(self._equal_weights, batch.slot)
+
+    def report(self, batch: Batch, priority: Tensor) -> None:
+        self.sampler.report(batch.slot, priority)
+
+    def transitions(self, slots: Tensor) -> Batch:
         path = self._later(slots[:, None], self._steps_ahead)
         ahead = path[:, 1:]
         # A step is taken if it stays in the game, and every step before it was taken and continued.
@@ -112,20 +124,16 @@ class Replay(TensorState):
         steps = taken.sum(1)
         next_slots = path.gather(1, steps[:, None])[:, 0]
         observation, next_observation = self._observations(torch.stack([slots, next_slots]))
-        return Transitions(
+        batch = Batch(
             observation=observation,
             action=self._action[slots],
             reward=(taken * self._reward[ahead]) @ discounts[:-1],
             discount=discounts[steps] * self._continues[next_slots],
             next_observation=next_observation,
             slot=slots,
+            stored={name: column[slots] for name, column in self.stored.items()},
         )
-
-    def later_steps(self, slots: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The L observations that follow, the action before each, and whether the return runs on to it."""
-        ahead = self._later(slots[:, None], self._later_steps)
-        valid = (self._continues[ahead] & (self._age[ahead] > 0)).cumprod(1).bool()
-        return self._observations(ahead), self._action[self._later(ahead, -1)], valid
+        return self._with_later_steps(batch) if len(self._later_steps) > 1 else batch
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -135,9 +143,33 @@ class Replay(TensorState):
             "age": self._age,
             "next_slots": self._next_slots,
             "sampler": self.sampler.state_dict(),
-        }
+        } | ({"stored": dict(self.stored)} if self.stored else {})
 
-    def _later(self, slots: Tensor, steps: Tensor | int) -> Tensor:
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        for name, column in state.get("stored", {}).items():
+            self._column(name, column)
+        copy_into(self.state_dict(), state)
+
+    def _column(self, name: str, like: Tensor) -> Tensor:
+        """The first call, which is never captured in a graph, makes it."""
+        if name not in self.stored:
+            self.stored[name] = self._reward.new_zeros((self._size, *like.shape[1:]), dtype=like.dtype)
+        return self.stored[name]
+
+    def _with_later_steps(self, batch: Batch) -> Batch:
+        path = self._later(batch.slot[:, None], self._later_steps)
+        before, ahead = path[:, :-1], path[:, 1:]
+        continues = self._continues[ahead]
+        return batch._replace(
+            later_observations=self._observations(ahead),
+            later_actions=self._action[before],
+            later_valid=(continues & (self._age[ahead] > 0)).cumprod(1).bool(),
+            later_rewards=self._reward[ahead],
+            later_continues=continues,
+            later_stored={name: column[before] for name, column in self.stored.items()},
+        )
+
+    def _later(self, slots: Tensor, steps: Tensor) -> Tensor:
         return slots.add(steps, alpha=self._envs).remainder_(self._size)
 
     def _observations(self, slots: Tensor) -> Tensor:

@@ -3,12 +3,12 @@
 import io
 import sys
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from importlib import import_module
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
+from itertools import product
 from pathlib import Path
-from pkgutil import get_importer
 from types import ModuleType
 
 from distrl.errors import DistrlError
@@ -30,8 +30,8 @@ def keep_code(folder: RunFolder, sources: Mapping[str, bytes]) -> None:
     write_atomically(folder.code_file, content.getvalue())
 
 
-def code_folders(folder: RunFolder, import_dirs: list[str]) -> list[str]:
-    """Where to import a trusted run's classes from.
+def use_kept_code(folder: RunFolder, import_dirs: list[str]) -> list[str]:
+    """Returns the folders from which to import a trusted run's classes.
 
     The originals may have data files beside them, so they come first, unless one has been edited.
     """
@@ -41,26 +41,40 @@ def code_folders(folder: RunFolder, import_dirs: list[str]) -> list[str]:
     originals = [name for name in import_dirs if Path(name).name != folder.code_file.name]
     try:
         with zipfile.ZipFile(copy) as archive:
-            is_edited = any(
-                (file := Path(original, name)).is_file() and file.read_bytes() != archive.read(name)
-                for name in archive.namelist()
-                for original in originals
-            )
+            kept = {name: archive.read(name) for name in archive.namelist() if name.endswith(".py")}
     except zipfile.BadZipFile as error:
         raise DistrlError(f"{folder.code_file} is damaged: {error}") from None
-    return [copy, *originals] if is_edited else [*originals, copy]
+    for root, (name, source) in product((*originals, *sys.path), kept.items()):
+        is_there, file = Path(root, name.partition("/")[0]).exists(), Path(root, name)
+        if is_there and not (file.is_file() and file.read_bytes() == source):
+            sys.path.insert(0, copy)
+            return [copy, *originals]
+    return [*originals, copy]
 
 
 def import_own(name: str, folders: list[str]) -> ModuleType:
     """Imports a module that `folders` may hold. Refuses other code of that name, which Python finds first."""
     sys.path.extend(folder for folder in folders if folder not in sys.path)
-    module = import_module(name)
-    finders = filter(None, map(get_importer, folders))
-    specs = [spec for finder in finders if (spec := finder.find_spec(name)) and spec.has_location]
-    if specs and "." not in name and source_of(module.__spec__) not in map(source_of, specs):
-        found = getattr(module, "__file__", "a module of its own")
-        raise ImportError(f"Python finds {found} under that name, so rename {specs[0].origin}")
-    return module
+    import_module(name)
+    for loaded in [one for one in sys.modules if one.partition(".")[0] == name.partition(".")[0]]:
+        meant, found = find_in(folders, loaded), sys.modules[loaded].__spec__
+        if meant and meant.has_location and source_of(meant) != source_of(found):
+            raise ImportError(
+                f"Python has {found and found.origin} under that name, which differs from {meant.origin}: "
+                "rename one, or start a new Python process"
+            )
+    return sys.modules[name]
+
+
+def find_in(folders: Sequence[str], name: str) -> ModuleSpec | None:
+    """Where Python would find this module among `folders`. Nothing is imported, not even its package."""
+    package = name.rpartition(".")[0]
+    with suppress(KeyError):  # A namespace package inside one that was never imported has no path.
+        if package:
+            parent = find_in(folders, package)
+            folders = list(parent.submodule_search_locations or ()) if parent else []
+        return PathFinder.find_spec(name, list(folders)) if folders else None
+    return None
 
 
 def source_of(spec: ModuleSpec | None) -> bytes | None:

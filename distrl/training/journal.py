@@ -32,7 +32,7 @@ class Journal:
         self.points: list[Point] = []
         self._since_result = Scores()
         self._since_point = Scores()
-        self._before_result: Scores | None = None  # The training games that the last result counts.
+        self._before_result = Scores()  # The training games that the last result counts.
         # A new name makes a TensorBoard that is already open read the file from its start.
         self._events_file = folder.tensorboard_dir / f"events.out.tfevents.{time.time_ns()}"
 
@@ -71,11 +71,7 @@ class Journal:
         """Takes back the last result, so that the next one counts its training games too."""
         last = self.results.pop()
         self.points = [point for point in self.points if point[0] != last.frames or EVAL_TAG not in point[2]]
-        # Format 1 kept only their mean.
-        before = self._before_result or Scores(
-            [last.train_return or 0] * last.train_episodes, last.score_rollover
-        )
-        since, self._before_result = self._since_result, None
+        before, since, self._before_result = self._before_result, self._since_result, Scores()
         self._since_result = Scores(before.returns + since.returns, before.rolled_over or since.rolled_over)
 
     def state_dict(self) -> dict[str, Any]:
@@ -84,7 +80,7 @@ class Journal:
             "points": json.dumps(self.points),  # Text loads far faster than thousands of pickled dicts.
             "since_result": asdict(self._since_result),
             "since_point": asdict(self._since_point),
-            "before_result": self._before_result and asdict(self._before_result),
+            "before_result": asdict(self._before_result),
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -92,7 +88,7 @@ class Journal:
         self.points = [tuple(point) for point in json.loads(state["points"])]
         self._since_result = Scores(**state["since_result"])
         self._since_point = Scores(**state["since_point"])
-        self._before_result = Scores(**state["before_result"]) if state.get("before_result") else None
+        self._before_result = Scores(**state["before_result"])
 
     def _add_point(self, frames: int, values: dict[str, float]) -> None:
         self.points.append((frames, time.time(), values))

@@ -183,7 +183,7 @@ class Loop:
 
     def _log(self) -> None:
         self._require_finite()
-        values = self._trainer.learner.take_metrics() | {
+        values = self._trainer.learner.averages.take() | {
             "train/epsilon": self._trainer.epsilon,
             "speed/frames_per_second": self._progress.frames_per_second,
         }

@@ -9,6 +9,7 @@ from distrl.errors import DistrlError
 from distrl.hardware.provenance import describe_hardware, package_versions
 from distrl.hardware.sharing import resolve_auto
 from distrl.runs import Record, RunFolder
+from distrl.runs.older_formats import is_same_version
 from distrl.runs.settings import ROUNDING_KEYS
 from distrl.training.sources import our_commit, own_sources
 
@@ -71,9 +72,7 @@ def resumed_config(config: Config, folder: RunFolder, record: Record) -> tuple[C
     changes += [
         f"{name} is {versions[name]}, not {was}"
         for name, was in record.versions.items()
-        # Format 1 may have recorded PyTorch's version without its build.
-        if name in ("distrl", "torch", "numpy", "scipy")
-        and was not in (versions[name], versions[name].partition("+")[0])
+        if name in ("distrl", "torch", "numpy", "scipy") and not is_same_version(was, versions[name])
     ]
     return resolve_auto(config), changes
 

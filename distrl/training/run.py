@@ -4,19 +4,17 @@ from contextlib import closing
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
-from distrl.build import build_context
-from distrl.configs.compose import changed_settings, has_no_effect
+from distrl.configs.compose import changed_settings
 from distrl.configs.resuming import with_stored_settings
 from distrl.configs.schema import Config
 from distrl.configs.stored import foreign_classes
 from distrl.envs import make_emulators
 from distrl.errors import notice, require_extra
 from distrl.hardware.graphs import has_graphs
-from distrl.hardware.memory import check_fits_here
 from distrl.hardware.provenance import describe_hardware, package_versions
 from distrl.hardware.settings import applied
 from distrl.hardware.sharing import resolve_auto
-from distrl.learning import contract
+from distrl.learning.learner import Learner
 from distrl.runs import FORMAT_VERSION, Record, RunFolder
 from distrl.runs.code import keep_code
 from distrl.runs.files import from_home
@@ -26,7 +24,9 @@ from distrl.training.sources import our_commit, own_sources
 from distrl.training.storage.restore import restore_lost_files
 from distrl.training.trackers import OnMetrics, forget_record
 from distrl.training.trainer import Trainer
-from distrl.training.trial import graph_fault
+from distrl.training.trials import contract
+from distrl.training.trials.agreement import graph_fault
+from distrl.training.trials.memory import check_fits_here
 from distrl.training.warm_start import kept_warm_start, warm_start
 
 
@@ -38,71 +38,56 @@ class Ending(NamedTuple):
 
 
 def check_buildable(config: Config) -> None:
-    """Raises whatever is wrong with the run's game, agent or network. Leaves nothing on disk."""
+    """Refuses a fault in the user's own classes or the warm start. Estimating the memory builds the rest."""
     if config.wandb.project:
         require_extra("wandb", "wandb.project", "wandb")
     config = resolve_auto(config)
-    emulators = make_emulators(config, 1)
     if foreign_classes(config):
         contract.check(config, capturable=config.device != "cpu")
-    context = build_context(replace(config, device="cpu"), emulators)
-    if context.target_moves and config.given and "learning.target_every_frames" in config.given.keys:
-        for name in foreign_classes(config):
-            if getattr(context.extensions.get(name.removeprefix("extensions.")), "moves_target", False):
-                raise has_no_effect("learning.target_every_frames", f"{name}, which moves the target network")
     if config.init_from:
-        warm_start(config, context.weights)
+        warm_start(config, Learner(replace(config, device="cpu"), make_emulators(config, 1)).weights)
 
 
 def train(
-    config: Config,
-    on_evaluation: OnEvaluation | None = None,
-    on_metrics: OnMetrics | None = None,
+    config: Config, on_evaluation: OnEvaluation | None = None, on_metrics: OnMetrics | None = None
 ) -> Ending:
     """Starts the run in `config.run_dir`, or resumes it."""
     folder = RunFolder(from_home(str(config.run_dir)))
-    if folder.has_anything_to_resume():
-        _accepted(config, folder)  # A refusal comes before the lock file is made, and leaves no trace.
-    else:
-        check_buildable(config)
-        check_fits_here(resolve_auto(config))
+    if was_empty := not folder.holds_run():
+        _check_new(config)  # A refusal leaves no folder behind.
         folder.create()
     with folder.locked():
-        if not folder.has_anything_to_resume():
-            forget_record(folder)
-            folder.origin_file.unlink(missing_ok=True)
-            record = Record(changed_settings=changed_settings(config))
-            return _run(resolve_auto(config), folder, record, [], on_evaluation, on_metrics)
-        config = _accepted(config, folder)
-        for text in resume.edits_of_config_file(folder):
-            notice(text)
-        record = folder.read_record()
-        if _is_finished(config, folder):
-            if restored := restore_lost_files(folder):
-                notice(f"restored from the checkpoint: {', '.join(restored)}")
-            return Ending(folder, record.frames, was_finished=True)
-        record.evaluation_changed |= resume.changes_evaluation(config, folder)
-        config, differences = resume.resumed_config(config, folder, record)
-        return _run(
-            config,
-            folder,
-            record,
-            differences + resume.edited_code(config, record),
-            on_evaluation,
-            on_metrics,
-        )
+        if folder.has_anything_to_resume():
+            return _resume(with_stored_settings(config, folder), folder, on_evaluation, on_metrics)
+        if not was_empty:
+            _check_new(config)
+        forget_record(folder)
+        folder.origin_file.unlink(missing_ok=True)
+        record = Record(changed_settings=changed_settings(config))
+        return _run(resolve_auto(config), folder, record, [], on_evaluation, on_metrics)
 
 
-def _accepted(config: Config, folder: RunFolder) -> Config:
-    config = with_stored_settings(config, folder)
-    if not _is_finished(config, folder):
-        resume.check_can_go_on(config, folder)
-    return config
+def _check_new(config: Config) -> None:
+    check_buildable(config)
+    check_fits_here(resolve_auto(config))
 
 
-def _is_finished(config: Config, folder: RunFolder) -> bool:
+def _resume(
+    config: Config, folder: RunFolder, on_evaluation: OnEvaluation | None, on_metrics: OnMetrics | None
+) -> Ending:
     record = folder.read_record()
-    return record.status == "finished" and record.frames >= config.frames
+    for text in resume.edits_of_config_file(folder):
+        notice(text)
+    if record.status == "finished" and record.frames >= config.frames:
+        if restored := restore_lost_files(folder):
+            notice(f"restored from the checkpoint: {', '.join(restored)}")
+        return Ending(folder, record.frames, was_finished=True)
+    resume.check_can_go_on(config, folder)
+    record.evaluation_changed |= resume.changes_evaluation(config, folder)
+    config, differences = resume.resumed_config(config, folder, record)
+    check_fits_here(config)
+    differences += resume.edited_code(config, record)
+    return _run(config, folder, record, differences, on_evaluation, on_metrics)
 
 
 def _run(
@@ -113,7 +98,6 @@ def _run(
     on_evaluation: OnEvaluation | None,
     on_metrics: OnMetrics | None,
 ) -> Ending:
-    check_fits_here(config)
     emulators = make_emulators(config, config.num_envs)
     with applied(config):
         fault = graph_fault(config, emulators) if config.cuda_graphs and has_graphs(config.device) else None

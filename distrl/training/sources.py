@@ -3,12 +3,12 @@
 import ast
 import hashlib
 import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from importlib.machinery import ModuleSpec
-from importlib.util import find_spec, resolve_name
+from importlib.util import resolve_name
 from pathlib import Path
-from pkgutil import get_importer
+from types import ModuleType
 from typing import NamedTuple
 
 import gymnasium
@@ -17,9 +17,10 @@ from distrl.build import import_class
 from distrl.configs.schema import Config
 from distrl.configs.stored import foreign_classes
 from distrl.envs.gym import import_games_module
-from distrl.runs.code import source_of
+from distrl.runs.code import find_in, source_of
 
 _PACKAGE = Path(__file__).parents[1]
+_NOT_THEIRS = ("", "distrl", "__main__", *sys.stdlib_module_names)
 
 
 class Source(NamedTuple):
@@ -51,30 +52,33 @@ def own_sources(config: Config) -> dict[str, Source]:
     if module := import_games_module(config):
         entry_point = getattr(gymnasium.registry.get(config.game.partition(":")[2]), "entry_point", "")
         waiting += [module.__name__, str(getattr(entry_point, "__module__", entry_point)).partition(":")[0]]
+    modules = filter(None, (sys.modules.get(name.partition(".")[0]) for name in waiting))
+    roots = {root for module in modules if module.__name__ not in _NOT_THEIRS for root in _roots(module)}
     named = {name.partition(".")[0] for name in waiting}
     found: dict[str, Source] = {}
     while waiting:
         name = waiting.pop()
-        if name not in found and (spec := _own_spec(name, named, config.import_dirs)):
+        package = name.partition(".")[0]
+        folders = [
+            one for one in (*sorted(roots), *config.import_dirs) if package in named or not _is_installed(one)
+        ]
+        spec = None if name in found or package in _NOT_THEIRS else find_in(folders, name)
+        if spec and (origin := str(spec.origin)).endswith(".py"):
             content, is_package = source_of(spec) or b"", spec.submodule_search_locations is not None
             path = name.replace(".", "/") + ("/__init__.py" if is_package else ".py")
-            found[name] = Source(path, content, "-packages/" not in str(spec.origin))
+            found[name] = Source(path, content, not _is_installed(origin))
             waiting += [name.rpartition(".")[0], *_imported_names(content, spec.parent or "")]
     return found
 
 
-def _own_spec(name: str, named: set[str], folders: list[str]) -> ModuleSpec | None:
-    """A module is the user's if the config names its package, or if that lies in one of their folders."""
-    package = name.partition(".")[0]
-    finders = filter(None, map(get_importer, folders))
-    if package in ("", "distrl", "__main__"):
-        return None
-    if package not in named and not any(finder.find_spec(package) for finder in finders):
-        return None
-    with suppress(ImportError, AttributeError, ValueError):  # `from module import name` may name no module.
-        spec = find_spec(name)
-        return spec if spec and str(spec.origin).endswith(".py") else None
-    return None
+def _roots(module: ModuleType) -> list[str]:
+    """The folders from which a top-level module or package was imported."""
+    places = getattr(module, "__path__", None) or [getattr(module, "__file__", None)]
+    return [str(Path(place).parent) for place in places if place]
+
+
+def _is_installed(path: str) -> bool:
+    return bool({"site-packages", "dist-packages"} & {*Path(path).parts})
 
 
 def _imported_names(source: bytes, package: str) -> Iterator[str]:

@@ -8,7 +8,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from distrl.build import build_context
 from distrl.configs.schema import Config
 from distrl.envs import Emulators, GameStreams, Timestep
 from distrl.learning.learner import Learner
@@ -16,7 +15,6 @@ from distrl.playing.actor import Actor
 from distrl.replay import Replay
 from distrl.seeding import derive_seed
 from distrl.state import Stateful
-from distrl.training.storage.migration import upgraded
 
 
 class Trainer:
@@ -26,14 +24,12 @@ class Trainer:
         self.config = config
         self.rounds = 0  # A round is one step of every emulator.
         self.frames_per_round = config.frames_per_round
-        self.context = context = build_context(config, emulators)
-        self.agent, self.weights = context.agent, context.weights
-        self.replay = Replay(config, emulators.frame_space, device, context.later_steps, context.schedules)
-        self.learner = Learner(context, self.replay)
+        self.learner = learner = Learner(config, emulators)
+        self.agent, self.weights = learner.agent, learner.weights
+        self.replay = Replay(config, emulators.frame_space, device, learner.later_steps, learner.schedules)
+        learner.learn_from(self.replay)
         exploring = partial(self.action_values, training=True)
-        self.actor = Actor(
-            exploring, emulators, config.env.frame_stack, device, self.replay, config.cuda_graphs
-        )
+        self.actor = Actor(exploring, emulators, config.env.frame_stack, device, learner, config.cuda_graphs)
         self.games = GameStreams(emulators, config.env, derive_seed(config.seed, "games"))
 
     @property
@@ -57,21 +53,22 @@ class Trainer:
         self.actor.begin(timestep, self.epsilon, derive_seed(self.config.seed, "act", self.rounds))
         self.replay.frames.write(self.rounds, timestep.frame[None])  # A GPU is choosing actions meanwhile.
         self.rounds += 1
-        self.replay.sampler.anneal(self.frames)
-        if self.context.extensions:
-            self.context.frames.fill_(self.frames)
-        while self.learner.updates < self.config.learning.updates_by(self.frames):
+        self.replay.advance(self.frames)
+        if self.learner.extensions:
+            self.learner.frames.fill_(self.frames)
+        while self.learner.gradient_steps < self.config.learning.updates_by(self.frames):
             self.learner.update()
         return self.games.step(self.actor.actions())
 
     def action_values(self, observation: Tensor, training: bool = False) -> Tensor:
-        return self.context.action_values(self.context.statistics(observation, training), training)
+        return self.learner.action_values(self.learner.statistics(observation, training), training)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"rounds": self.rounds} | {name: part.state_dict() for name, part in self._parts().items()}
+        parts = {name: part.state_dict() for name, part in self._parts().items()}
+        return {"rounds": self.rounds} | self.learner.state_dict() | parts
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        state = upgraded(state, self.context.state_dict())
+        self.learner.load_state_dict(state)
         self.rounds = state["rounds"]
         for name, part in self._parts().items():
             part.load_state_dict(state[name])
@@ -83,14 +80,7 @@ class Trainer:
         self.replay.frames.write(oldest, other.replay.frames.played(oldest, other.rounds))
 
     def close(self) -> None:
-        self.learner.targets.close()
+        self.learner.blocks.close()
 
     def _parts(self) -> dict[str, Stateful]:
-        return {
-            "context": self.context,
-            "weights": self.weights,
-            "replay": self.replay,
-            "learner": self.learner,
-            "actor": self.actor,
-            "games": self.games,
-        }
+        return {"replay": self.replay, "actor": self.actor, "games": self.games}

@@ -48,7 +48,7 @@ def warm_start(config: Config, weights: Weights) -> Origin:
         network = find_network(folder, config.init_checkpoint, "init_checkpoint")
     except DistrlError as error:
         raise DistrlError(f"init_from: {error}") from None
-    ours = dict(weights.master.state_dict())
+    ours = weights.state_dict()["online"]
     with readable(network.file):
         content = network.file.read_bytes()
         model = {

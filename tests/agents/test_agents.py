@@ -11,7 +11,7 @@ from distrl.build import build_agent
 from distrl.configs.compose import compose_config
 from distrl.configs.layers import group_options
 from distrl.maths import Particles, particles
-from distrl.replay import Transitions
+from distrl.replay import Batch
 
 
 def agent_named(name, *overrides):
@@ -21,7 +21,7 @@ def agent_named(name, *overrides):
 def batch_of(observation, next_observation, action=0, reward=0.0):
     """For networks that are the identity, so an observation is its own statistics [A, K]."""
     action, reward = torch.tensor([action]), torch.tensor([reward])
-    return Transitions(observation[None], action, reward, torch.ones(1), next_observation[None], action)
+    return Batch(observation[None], action, reward, torch.ones(1), next_observation[None], action)
 
 
 @pytest.mark.parametrize("name", group_options("agent"))

@@ -333,3 +333,16 @@ def test_jobs_that_differ_only_in_an_idle_key_are_one_job(benchmark, stand_in, s
 def test_a_key_that_no_job_uses_is_refused(benchmark, sweep_dir, values, capsys):
     assert benchmark("agents=[dqn,c51]", f"network.noisy_sigma={values}") == 2
     assert "network.noisy=false" in capsys.readouterr().err and not sweep_dir.exists()
+
+
+def test_recipe_files_that_differ_only_in_an_idle_key_never_make_two_jobs(tmp_path):
+    for sigma in (2, 8):
+        (tmp_path / f"s{sigma}.yaml").write_text(
+            f"network.noisy_sigma: 0.{sigma}\ncheckpoint.keep_replay: true"
+        )
+    recipes = f"recipe={tmp_path}/s2.yaml,{tmp_path}/s8.yaml"
+    with pytest.raises(DistrlError, match="no effect"):
+        jobs("agents=[c51]", f"{recipes},rainbow")
+    found = jobs("agents=[c51,rainbow]", "games=[pong]", recipes)
+    assert [job.config.network.noisy_sigma for job in found] == [0.1, 0.2, 0.8]
+    assert all(job.config.checkpoint.keep_replay for job in found)

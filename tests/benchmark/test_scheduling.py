@@ -12,9 +12,9 @@ from dataclasses import replace
 import pytest
 
 from distrl.benchmark.planning import machines, plan
+from distrl.benchmark.slots import Gpu
 from distrl.benchmark.status.states import read_statuses
 from distrl.cli import main
-from distrl.hardware.sharing import Gpu
 from distrl.runs import RunFolder
 from tests.benchmark.support import TINY, states, wait_until
 

@@ -35,7 +35,7 @@ def write(tmp_path):
 )
 def test_a_users_file_wins_over_all_that_is_shipped_and_the_command_line_over_that(write, preset, start):
     group, _, defaults = start.partition(":")
-    file = write(f"{defaults}\nreplay.n_step: 2\noptimizer: {{lr: 0.125}}\neval.episodes: 7\nframes: 2e6")
+    file = write(f"{defaults}\nreplay.n_step: 2\noptimizer: {{lr: 0.125}}\neval.episodes: 7e0\nframes: 2e6")
     command = [f"{group}={file}", f"preset={preset}"]
     expected = {"replay.n_step": 2, "optimizer.lr": 0.125, "eval.episodes": 7, "frames": 2_000_000}
     assert expected.items() <= settings(*command).items()
@@ -61,6 +61,22 @@ def test_a_presets_recipe_goes_with_any_preset_and_gives_way_to_a_named_one():
 def test_a_chosen_network_wins_over_the_recipes():
     found = settings("agent=spr", "network=wide_impala")
     assert found["network.hidden"] == [2048] and "network.torso.kernels" not in found
+
+
+@pytest.mark.parametrize(
+    ("text", "typed", "cause"),
+    [
+        ("defaults: [c51]\nnetwork.torso: {_target_: my.Torso}", "network=mlp", "network=mlp has no effect"),
+        ("defaults: [c51]\nrecipe: der", "seed=0", "/recipe/"),
+        ("defaults: [c51]\ndefault_preset: [quick]", "seed=0", "unknown preset"),
+        ("seed: 1", "seed=0", "agent._target_"),
+        ("defaults: [bbf]", "extensions.spr.weight=2 extensions.spr=null", "extensions.spr=null"),
+        ("defaults: [er_dqn]", "imputation=scipy imputation.strategy=closed_form", "not both"),
+    ],
+)
+def test_a_choice_that_would_be_lost_is_refused(write, text, typed, cause):
+    with pytest.raises(DistrlError, match=cause):
+        compose_config([f"agent={write(text)}", *typed.split()])
 
 
 def test_defaults_finds_a_file_beside_it_and_the_later_file_wins(write):
@@ -100,6 +116,8 @@ def test_a_mapping_that_is_a_classs_argument_stays_whole(write):
         ("network: small", "/network/"),
         ("network.noisy_sigma: 0.5", "network.noisy=false"),
         ("- a list", "config keys"),
+        ("default_preset: quick", "agent's file"),
+        ("agent.name: 5", "agent.name"),
     ],
 )
 def test_a_fault_in_a_file_is_named_in_the_users_words(write, text, cause):
@@ -130,11 +148,14 @@ def test_a_fault_in_a_file_is_named_in_the_users_words(write, text, cause):
         ("eval.episodes=3 eval.frames=50", "eval.episodes"),
         ("game=CartPole-v1 env.sticky_actions=0.25", "game=CartPole-v1"),
         ("wandb.group=a", "wandb.project"),
+        ("agent=fqf +extensions.fractions.optimizer.beta1=0.5", "rmsprop"),
     ],
 )
 def test_a_change_that_another_setting_turns_off_is_refused_with_that_setting(command, setting):
     *others, change = command.split()
-    with pytest.raises(DistrlError, match=f"^{change.partition('=')[0]} has no effect .*{setting}"):
+    with pytest.raises(
+        DistrlError, match=f"^{change.lstrip('+').partition('=')[0]} has no effect .*{setting}"
+    ):
         compose_config([*others, change])
     compose_config(others)
 
@@ -183,7 +204,7 @@ def test_every_shipped_schedule_fits_its_run(recipe, preset):
 def resets_of(*overrides, until):
     small = ["network.torso.channels=[2]", "network.hidden=[2]", "env.frame_size=8", "replay.capacity=100"]
     with trainer_for("agent=bbf", "device=cpu", *small, *overrides) as trainer:
-        resets: Resets = trainer.context.extensions["resets"]
+        resets: Resets = trainer.learner.extensions["resets"]
         updates = range(0, trainer.config.learning.updates_by(until), 1000)
         return sorted({resets.last_reset(count) // 1000 for count in updates} - {0})
 
@@ -191,4 +212,5 @@ def resets_of(*overrides, until):
 def test_bbf_resets_for_as_long_as_it_runs():
     assert resets_of(until=400_000) == [40, 80, 120]
     assert resets_of("frames=2e6", until=2_000_000) == list(range(40, 960, 40))
+    assert resets_of("frames=2e6", "extensions.resets.until_frames=4e5", until=2_000_000) == [40, 80, 120]
     assert resets_of(until=600_000) == [40, 80, 120, 200, 240, 280]  # `frames` was raised afterwards.

@@ -8,7 +8,6 @@ from torch.testing import assert_close
 import distrl
 from distrl.configs.compose import compose_config
 from distrl.extensions import Extension
-from distrl.learning.learner import Learner
 from distrl.playing import calibration, playback
 from tests.support import CARTPOLE, Corridor, step_until, trainer_for
 
@@ -17,7 +16,7 @@ SMALL = ["preset=smoke", "device=cpu", "precision=fp32", "env.frame_size=36", "l
 
 def test_augmentation_shifts_a_whole_stack_by_up_to_4_and_repeats_the_edge():
     with trainer_for(*SMALL, "agent=drq", emulators=Corridor) as trainer:
-        augmentation = trainer.context.extensions["augmentation"]
+        augmentation = trainer.learner.extensions["augmentation"]
     image = torch.randint(1, 256, (4, 12, 12), dtype=torch.uint8)
     padded = pad(image / 255, (4, 4, 4, 4), "replicate")
     crops = torch.stack([padded[:, y : y + 12, x : x + 12] for y in range(9) for x in range(9)])
@@ -45,8 +44,8 @@ def test_bbfs_schedules_start_again_at_a_reset(updates, n, discount):
         *SMALL, "agent=bbf", *papers, "extensions.resets.every_updates=40000", emulators=Corridor
     ) as trainer:
         for name in ("n_step", "discount"):
-            trainer.context.extensions[name].before_update(updates)
-        found = [trainer.context.schedules[key].item() for key in ("replay.n_step", "learning.discount")]
+            trainer.learner.extensions[name].before_update(updates)
+        found = [trainer.learner.schedules[key].item() for key in ("replay.n_step", "learning.discount")]
     assert found == pytest.approx([n, discount])
 
 
@@ -91,7 +90,7 @@ def test_bbf_leaves_out_a_reset_that_the_run_would_cut_short(in_a_row, resets):
     with trainer_for(
         "agent=bbf", "device=cpu", f"learning.updates_in_a_row={in_a_row}", *narrow, emulators=Corridor
     ) as trainer:
-        last = trainer.context.last_reset(config.learning.updates_by(config.frames))
+        last = trainer.learner.extensions["resets"].last_reset(config.learning.updates_by(config.frames))
     assert last == resets * 40_000
 
 
@@ -100,7 +99,7 @@ def test_a_reset_shrinks_the_encoder_and_the_model_and_draws_the_rest_afresh():
     with trainer_for(*SMALL, "agent=bbf", emulators=Corridor) as trainer:
         with torch.enable_grad():
             step_until(trainer, 200)
-        context, replay = trainer.context, copy.deepcopy(trainer.replay.state_dict())
+        context, replay = trainer.learner, copy.deepcopy(trainer.replay.state_dict())
         modules = {"online": context.weights.online, "target": context.weights.target}
         modules = torch.nn.ModuleDict(modules | {"spr": context.extensions["spr"]})
         for weight in modules.parameters():
@@ -131,8 +130,8 @@ def test_a_loss_sees_the_games_reward_and_not_munchausens():
             return {}
 
     with trainer_for(*CARTPOLE, "agent=munchausen_dqn", "replay.n_step=1") as trainer:
-        seen, watcher = [], Watcher(trainer.context)
-        trainer.context.extensions["watcher"] = watcher
-        trainer.learner = Learner(trainer.context, trainer.replay)
+        seen, watcher = [], Watcher(trainer.learner)
+        trainer.learner.extensions["watcher"] = watcher
+        trainer.learner.learn_from(trainer.replay)
         step_until(trainer, 90)
     assert seen and all(one == (True, [1]) for one in seen) and not watcher.training

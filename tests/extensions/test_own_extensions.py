@@ -20,7 +20,7 @@ def overrides_for(own, name):
     return [*CARTPOLE, "agent=qr_dqn_1", "agent.num_quantiles=5", f"recipe={own}/{name}.yaml"]
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [*NAMES, "redo", "bootstrapped", "retrace"])
 def test_the_guide_shows_it_and_it_is_short(name):
     texts = [(CHECKOUT / "examples" / name).with_suffix(suffix).read_text() for suffix in (".py", ".yaml")]
     assert all(text in (CHECKOUT / "docs/extensions.md").read_text() for text in texts)
@@ -50,7 +50,7 @@ def test_the_bonus_decays_and_reaches_only_the_actions_of_training(own):
     ):
         for one in (trainer, plain):
             step_until(one, 90)
-        assert trainer.learner.updates and same_tensors(trainer.weights.model(), plain.weights.model())
+        assert trainer.learner.gradient_steps and same_tensors(trainer.weights.model(), plain.weights.model())
         observation = trainer.actor.observation
         quantiles = trainer.weights.online(observation)
         assert_close(trainer.action_values(observation), quantiles.mean(-1))
@@ -62,10 +62,10 @@ def test_the_auxiliary_loss_has_its_own_rate_and_trains_the_torso(own):
     overrides = [*overrides_for(own, "reward_prediction"), "optimizer.lr=1e-3", "optimizer.eps=1e-12"]
     overrides += ["extensions.reward.optimizer.lr=0.05"]
     with trainer_for(*overrides) as trainer, trainer_for(*overrides, "extensions.reward.weight=0") as plain:
-        layers = trainer.context.extensions["reward"].rewards, trainer.weights.master.head.output
+        layers = trainer.learner.extensions["reward"].rewards, trainer.weights.online.head.output
         before = [layer.weight.detach().clone() for layer in layers]
         for one in (trainer, plain):
-            while not one.learner.updates:
+            while not one.learner.gradient_steps:
                 one.step()
         # Adam's first step is as long as its rate.
         steps = [(layer.weight - old).abs().max().item() for layer, old in zip(layers, before, strict=True)]

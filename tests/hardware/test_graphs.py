@@ -15,7 +15,7 @@ from distrl.errors import DistrlError
 from distrl.hardware.sharing import resolve_auto
 from distrl.learning.learner import Learner
 from distrl.runs import RunFolder
-from distrl.training.trial import graph_fault
+from distrl.training.trials.agreement import graph_fault
 from tests.hardware.graphs import RecordedGraph, pretend_graphs
 from tests.support import CARTPOLE, assert_same_run
 

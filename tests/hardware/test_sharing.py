@@ -4,10 +4,10 @@ from itertools import repeat
 
 import pytest
 
+from distrl.benchmark.slots import Gpu, Machine, Slot
 from distrl.configs.compose import compose_config
-from distrl.hardware import sharing
-from distrl.hardware.memory import Footprint
-from distrl.hardware.sharing import Gpu, Machine, Slot, busy_cores, within_allocation, within_cores
+from distrl.hardware.sharing import busy_cores, within_allocation, within_cores
+from distrl.training.trials.memory import Footprint
 
 H100 = [Gpu("0", 80)]
 
@@ -17,7 +17,7 @@ def round_footprints(monkeypatch):
     def footprint(config):
         return Footprint(*((8, 0) if config.device == "cpu" else (2 + config.imputation.workers, 9)), 0, 0, 0)
 
-    monkeypatch.setattr(sharing, "footprint", footprint)
+    monkeypatch.setattr("distrl.benchmark.slots.footprint", footprint)
 
 
 def config_of(text):

@@ -39,7 +39,11 @@ def test_clipping_shortens_only_long_gradients(gradient, step):
 @pytest.mark.parametrize("name", ["adam", "rmsprop"])
 def test_a_dead_units_averages_never_turn_subnormal_and_the_weights_do_not_notice(name):
     def train(zeroing):
-        overrides = ["agent=dqn", f"optimizer.name={name}", "optimizer.beta2=0.9", "optimizer.decay=0.9"]
+        overrides = [
+            "agent=dqn",
+            f"optimizer.name={name}",
+            f"optimizer.{'beta2' if name == 'adam' else 'decay'}=0.9",
+        ]
         with trainer_for(*CARTPOLE, *overrides) as trainer:
             optimizer, subnormals = trainer.learner.groups.optimizers["network"], 0
             if not zeroing:

@@ -5,7 +5,8 @@ import torch
 from torch.testing import assert_close
 
 from distrl.agents import Agent
-from distrl.extensions import Anneal, Augmentation, MovingTarget
+from distrl.extensions import Anneal, Augmentation, DivergencePriorities, Extension, MovingTarget, Munchausen
+from distrl.learning import update
 from distrl.playing.actor import Actor
 from distrl.replay.samplers import PrioritizedSampler, Sampler
 from tests.learning.textbook import Textbook
@@ -14,30 +15,27 @@ from tests.support import Corridor, trainer_for
 # With so large an ε, Adam's step follows the gradient's size, and not only its sign.
 COMMON = [
     *("preset=smoke", "device=cpu", "precision=fp32", "env.frame_size=36", "network.hidden=[8]"),
-    "network.noisy_sigma=0.5",
-    *("learning.batch_size=6", "learning.block_updates=1", "learning.start_frames=200"),
-    *(
-        "learning.update_every_frames=8",
-        "replay.importance_frames=300",
-        "optimizer.lr=0.01",
-        "optimizer.eps=0.01",
-    ),
+    *("learning.batch_size=6", "learning.start_frames=200"),
+    *("learning.update_every_frames=8", "optimizer.lr=0.01", "optimizer.eps=0.01"),
 ]
+RAINBOW = ["network.noisy_sigma=0.5", "replay.importance_frames=300"]
 NATURE = ["network.torso.channels=[4,4,4]", "learning.target_every_frames=32"]
+ONE_AT_A_TIME = [*NATURE, "learning.block_updates=1"]
 CASES = {
-    "rainbow": ["agent=rainbow", *NATURE, "optimizer.max_grad_norm=0.3"],
-    "iqn": ["agent=iqn", *NATURE],
-    "munchausen_dqn": ["agent=munchausen_dqn", *NATURE],
+    "rainbow": ["agent=rainbow", *RAINBOW, *NATURE, "optimizer.max_grad_norm=0.3"],
+    "iqn": ["agent=iqn", *ONE_AT_A_TIME],
+    "munchausen_dqn": ["agent=munchausen_dqn", *ONE_AT_A_TIME],
     "fqf": [
         "agent=fqf",
-        *NATURE,
+        *ONE_AT_A_TIME,
         "extensions.fractions.optimizer.name=sgd",
         "extensions.fractions.optimizer.lr=5",
     ],
-    "hl_gauss": ["agent=hl_gauss", *NATURE],
-    "der": ["agent=der", "network.torso.channels=[4,4]", "learning.target_every_frames=32"],
+    "hl_gauss": ["agent=hl_gauss", *ONE_AT_A_TIME],
+    "der": ["agent=der", *RAINBOW, "network.torso.channels=[4,4]", "learning.target_every_frames=32"],
+    "der_dopamine": ["agent=der_dopamine", *NATURE],
     "drq": ["agent=drq", *NATURE, "learning.target_every_frames=8"],
-    "spr": ["agent=spr", *NATURE, "env.frame_size=52"],
+    "spr": ["agent=spr", *RAINBOW, "network.torso.channels=[4,4,4]", "env.frame_size=52"],
     "bbf": ["agent=bbf", "extensions.n_step.over_updates=8", "extensions.discount.over_updates=8"],
     "btr": ["agent=btr", "learning.target_every_frames=32", "network.torso.pooled_size=3"],
     "quantiles with btr's recipe": [
@@ -56,7 +54,7 @@ def compare(case, updates=12):
             trainer.actor,
             trainer.replay.sampler,
         )
-        begin, draw, update, drawn = actor.begin, sampler.draw, learner.update, []
+        begin, draw, learn, drawn = actor.begin, sampler.draw, learner.update, []
 
         def begin_and_compare(timestep, *arguments):
             begin(timestep, *arguments)
@@ -67,11 +65,11 @@ def compare(case, updates=12):
             )
 
         def update_and_compare():
-            update()
+            learn()
             loss = textbook.update(drawn[-1].tolist(), trainer.frames)
-            assert learner.take_metrics()["train/loss"] == pytest.approx(loss, rel=1e-3)
-            pairs = [(trainer.weights.master, textbook.online), (trainer.weights.target, textbook.target)]
-            pairs += [(getattr(trainer.context.extensions["spr"], n), m) for n, m in textbook.model.items()]
+            assert learner.averages.take()["train/loss"] == pytest.approx(loss, rel=1e-3)
+            pairs = [(trainer.weights.online, textbook.online), (trainer.weights.target, textbook.target)]
+            pairs += [(getattr(trainer.learner.extensions["spr"], n), m) for n, m in textbook.model.items()]
             for ours, theirs in pairs:
                 assert_close(ours.state_dict(), theirs.state_dict(), atol=2e-5, rtol=1e-4)
                 theirs.load_state_dict(ours.state_dict())  # So that rounding does not build up.
@@ -113,6 +111,9 @@ FAULTS = {
     "no new priorities": ("rainbow", PrioritizedSampler, "report", nothing),
     "another stack for acting": ("rainbow", Actor, "act", newest_first),
     "no augmentation": ("drq", Augmentation, "prepare", lambda self, batch: batch),
+    "SPR's priorities from its loss": ("spr", DivergencePriorities, "priority", Extension.priority),
+    "SPR's whole gradient": ("spr", update, "with_scaled_gradient", lambda features, scale: features),
+    "no bonus": ("btr", Munchausen, "adjust_target", Extension.adjust_target),
     "no schedules": ("bbf", Anneal, "before_update", nothing),
     "a still target": ("bbf", MovingTarget, "after_update", nothing),
 }

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 import torch
-from torch.nn.functional import huber_loss, normalize, one_hot, pad
+from torch.nn.functional import huber_loss, kl_div, normalize, one_hot, pad
 
 from distrl.seeding import derive_seed
 
@@ -53,11 +53,11 @@ class Textbook:
         self.kind = config.agent["_target_"].rpartition(".")[2]
         self.settings, self.extensions = config.agent, config.extensions
         self.history, self.updates = History(config), 0
-        self.online = copy.deepcopy(trainer.weights.master)
+        self.online = copy.deepcopy(trainer.weights.online)
         self.target = copy.deepcopy(self.online)
         self.priorities, self.greatest = {}, 1.0
         self.model = torch.nn.ModuleDict()
-        if spr := trainer.context.extensions.get("spr"):
+        if spr := trainer.learner.extensions.get("spr"):
             self.map_shape = spr.map_shape
             self.model.update(copy.deepcopy({"transition": spr.transition, "predictor": spr.predictor}))
         named = [*self.online.named_parameters(), *self.model.named_parameters()]
@@ -97,7 +97,11 @@ class Textbook:
 
         torch.manual_seed(derive_seed(config.seed, "fit", self.updates))
         features = self.online.train().features(observations)
-        predicted = self.online.head(features, False)[range(len(slots)), actions]
+        scale = 0.5**0.5 if config.recipe == "spr" else 1
+        outputs = self.online.head(scale * features + (1 - scale) * features.detach(), False)
+        predicted = outputs[range(len(slots)), actions]
+        if soft := self.extensions.get("munchausen"):
+            values = values + self.bonus(soft, outputs.detach(), actions)[:, None]
         self.online.eval()
         losses = torch.stack([self.loss(*example) for example in zip(predicted, values, masses, strict=True)])
         total = losses + (self.self_prediction(slots, features, later) if steps else 0)
@@ -105,7 +109,11 @@ class Textbook:
         self.descend((total * self.importance(slots, frames)).mean())
 
         errors = (values[:, :, None] - self.particles(predicted)[0][:, None]).abs().mean((1, 2))
-        fresh = (errors if "priorities" in self.extensions else losses) ** config.replay.priority_exponent
+        ranks = errors if config.recipe == "btr" else losses
+        if config.recipe == "spr":
+            wanted = torch.stack([self.projected(*example) for example in zip(values, masses, strict=True)])
+            ranks = kl_div(predicted.log_softmax(-1), wanted, reduction="none").sum(-1)
+        fresh = ranks**config.replay.priority_exponent
         for slot in slots:
             self.priorities[slot] = fresh[torch.tensor(slots) == slot].max().item()
         self.greatest = max(self.greatest, fresh.max().item())
@@ -150,9 +158,8 @@ class Textbook:
         """A bonus for the reward, and the particles to back up."""
         rows = range(len(actions))
         if soft := self.extensions.get("munchausen", self.kind == "MunchausenDQN" and self.settings):
-            heat, now = soft["temperature"], self.online if soft.get("online_bonus") else self.target
-            log_policy = (self.q(now(observations)) / heat).log_softmax(-1)
-            bonus = soft["scale"] * (heat * log_policy[rows, actions]).clamp(soft["least_bonus"], 0)
+            heat = soft["temperature"]
+            bonus = self.bonus(soft, self.target(observations), actions) if soft is self.settings else 0
             outputs = self.target(following)
             (values, masses), policy = (
                 self.particles(outputs),
@@ -165,18 +172,27 @@ class Textbook:
         values, masses = self.particles(outputs[rows, self.q(choosing).argmax(-1)])
         return 0, values, torch.ones_like(masses) / masses.shape[-1] if self.kind == "FQF" else masses
 
+    def bonus(self, soft, outputs, actions):
+        log_policy = (self.q(outputs) / soft["temperature"]).log_softmax(-1)[range(len(actions)), actions]
+        return soft["scale"] * (soft["temperature"] * log_policy).clamp(soft["least_bonus"], 0)
+
+    def projected(self, values, masses):
+        """Bellemare et al.'s Algorithm 1"""
+        low, high, count = (self.settings[key] for key in ("min_return", "max_return", "num_atoms"))
+        projected = [0.0] * (count + 1)
+        for value, mass in zip(values.clamp(low, high).tolist(), masses.tolist(), strict=True):
+            below, share = divmod((value - low) / (high - low) * (count - 1), 1)
+            projected[int(below)] += mass * (1 - share)
+            projected[int(below) + 1] += mass * share
+        return torch.tensor(projected[:count])
+
     def loss(self, outputs, values, masses):
         """Of one example."""
         low, high, count = self.settings.get("min_return"), self.settings.get("max_return"), len(outputs)
         if self.kind in ("DQN", "MunchausenDQN"):
             return huber_loss(outputs[0], values[0])
-        if self.kind == "C51":  # Bellemare et al.'s Algorithm 1
-            projected = [0.0] * (count + 1)
-            for value, mass in zip(values.clamp(low, high).tolist(), masses.tolist(), strict=True):
-                below, share = divmod((value - low) / (high - low) * (count - 1), 1)
-                projected[int(below)] += mass * (1 - share)
-                projected[int(below) + 1] += mass * share
-            return -(torch.tensor(projected[:count]) * outputs.log_softmax(0)).sum()
+        if self.kind == "C51":
+            return -(self.projected(values, masses) * outputs.log_softmax(0)).sum()
         if self.kind == "HLGauss":
             normal = torch.distributions.Normal(values[0].clamp(low, high), 0.75 * (high - low) / count)
             bins = normal.cdf(torch.linspace(low, high, count + 1)).diff()

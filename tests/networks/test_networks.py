@@ -1,3 +1,4 @@
+import copy
 import math
 
 import numpy as np
@@ -12,6 +13,7 @@ from distrl.networks import Fourier, Impala, Nature, Network
 from distrl.networks.heads import DuelingHead, ImplicitHead, Stream
 from distrl.networks.impala import SpectralConvolution
 from distrl.networks.linear import Linear, draw_noise
+from distrl.networks.weights import Weights
 
 FRAMES = Box(0, 255, (4, 84, 84), np.uint8)
 
@@ -51,7 +53,9 @@ def test_the_papers_network_has_its_size_and_initialisation():
 
 def test_bf16_agrees_with_fp32_and_keeps_the_output_layer_exact():
     network, x = Network(nature(), Stream(3136, 6, 11, NetworkConfig())), pixels()
-    lowered = network.in_precision(torch.bfloat16)
+    weights = Weights(copy.deepcopy(network), torch.device("cpu"))
+    weights.compute_in(torch.bfloat16)
+    lowered = weights.online
     assert lowered.head.hidden[0].weight.dtype == torch.bfloat16
     assert torch.equal(lowered.head.output.weight, network.head.output.weight)
     assert_close(lowered(x), network(x), atol=1e-3, rtol=0)

@@ -103,6 +103,20 @@ def test_an_older_run_keeps_what_a_preset_had_put_over_the_users_file(first_form
     assert RunFolder(tmp_path / "run").read_config()["optimizer"]["lr"] == 3e-3
 
 
+def test_a_file_that_now_builds_on_something_else_is_another_run(tmp_path):
+    (agent := tmp_path / "mine.yaml").write_text("defaults: [c51]")
+    command = [*CARTPOLE, f"agent={agent}", "frames=9", f"run_dir={tmp_path}/run"]
+    distrl.train(command)
+    agent.write_text("defaults: [c51, /recipe/der]")
+    with pytest.raises(DistrlError, match="holds a run with"):
+        distrl.train(command)
+
+
+def test_a_free_key_that_would_have_no_effect_is_refused(run):
+    with pytest.raises(DistrlError, match="no effect"):
+        distrl.train([f"run_dir={run}", "wandb.entity=mine"])
+
+
 OWN_FILES = {
     "mine.yaml": "defaults: [dqn]\nagent._target_: ideas.agent.Mine",
     "ideas/agent.py": """
@@ -112,9 +126,13 @@ from .sizes import SCALE
 class Mine(DQN):
     def mean(self, statistics):
         return SCALE * super().mean(statistics)
+
+if __name__ == '__main__':
+    from plot import show
 """,
     "ideas/sizes.py": "SCALE = 1",
     "ideas/secrets.py": "",
+    "plot.py": "raise SystemExit('a script that no run imports')",
     "games_of_mine.py": "import gymnasium\ngymnasium.register('Pole-v0', 'pole:Pole', max_episode_steps=50)",
     "pole.py": "from gymnasium.envs.classic_control import CartPoleEnv\nclass Pole(CartPoleEnv): pass",
 }
@@ -143,7 +161,11 @@ def test_a_colleague_needs_only_the_folder_and_their_trust(tmp_path):
     assert b"secrets" not in (run / "imported_code.zip").read_bytes()
 
     (author / "ideas/sizes.py").write_text("SCALE = -1 # An edit")
-    assert python(f"import distrl\n{play}", tmp_path) == scores
+    assert python(f"import distrl\n{play}", author) == scores
+    edited = (
+        f"import distrl\ndistrl.check_agent({command})\ntry: {play}\nexcept Exception as error: print(error)"
+    )
+    assert b"start a new Python process" in python(edited, author)
     shutil.rmtree(author)
     assert main(["train", f"run_dir={run}", "frames=300"]) == 2
     python(f"import distrl\ndistrl.train({[f'run_dir={run}', 'frames=300']}, trust_code=True)", tmp_path)

@@ -9,10 +9,11 @@ from torch.testing import assert_close
 from distrl.configs.compose import compose_config
 from distrl.configs.layers import group_options
 from distrl.envs.emulators import Outcome
-from distrl.learning.capture_rules import Trace, no_host_data
 from distrl.maths.particles import back_up
 from distrl.tensor_files import deserialise, serialise
 from distrl.training.trainer import Trainer
+from distrl.training.trials.capture_rules import Trace, no_host_data
+from distrl.training.trials.made_up import captured_functions
 from tests.support import ATARI, CARTPOLE, held_frames, restore_frames, same_tensors, step_until, trainer_for
 
 RAINBOWS_PARTS = [
@@ -101,10 +102,10 @@ def test_schedules_are_in_frames_whatever_the_number_of_emulators(envs):
     ]
     with trainer_for(*overrides, "precision=fp32", emulators=OneState(envs)) as trainer:
         copies = []
-        trainer.weights.copy_to_target = lambda: copies.append(trainer.learner.updates)
+        trainer.weights.sync_target = lambda: copies.append(trainer.learner.gradient_steps)
         for frames, updates, epsilon in [(192, 0, 1), (384, 12, 0.775), (960, 48, 0.1), (1152, 60, 0.1)]:
             step_until(trainer, frames)
-            assert (trainer.frames, trainer.learner.updates) == (frames, updates)
+            assert (trainer.frames, trainer.learner.gradient_steps) == (frames, updates)
             assert trainer.epsilon == pytest.approx(epsilon)
         assert copies == [20, 40, 60]
 
@@ -117,11 +118,11 @@ def test_every_update_is_the_textbook_one_with_the_current_target_network(imputa
         online = copy.deepcopy(trainer.weights.online)
         optimizer = torch.optim.Adam(online.parameters(), lr=trainer.config.optimizer.lr, eps=1e-4)
         batches, bootstrapped, targets = [], [], []
-        next_batch, bootstrap = learner.targets.next_batch, agent.bootstrap
+        next_batch, bootstrap = learner.blocks.next_batch, agent.bootstrap
 
         def sample_and_remember(count):
             block = sample(count)
-            batches.extend(type(block)(*fields) for fields in zip(*(f.split(4) for f in block), strict=True))
+            batches.extend(type(block)(*row) for row in zip(*(f.split(4) for f in block[:6]), strict=True))
             return block
 
         def bootstrap_and_remember(*arguments):
@@ -130,7 +131,7 @@ def test_every_update_is_the_textbook_one_with_the_current_target_network(imputa
             return result
 
         trainer.replay.sample, agent.bootstrap = sample_and_remember, bootstrap_and_remember
-        learner.targets.next_batch = lambda: targets.append(next_batch()) or targets[-1]
+        learner.blocks.next_batch = lambda: targets.append(next_batch()) or targets[-1]
         step_until(trainer, 360)
 
         assert len(targets) == 75
@@ -153,7 +154,7 @@ def test_every_update_is_the_textbook_one_with_the_current_target_network(imputa
 def test_the_imputations_errors_are_logged():
     with trainer_for(*CARTPOLE, "imputation=closed_form") as trainer:
         step_until(trainer, 120)
-        metrics = trainer.learner.take_metrics()
+        metrics = trainer.learner.averages.take()
     assert metrics["imputation/mean_error"] < 1e-6 < metrics["imputation/residual"]
 
 
@@ -171,7 +172,7 @@ def test_a_restored_trainer_goes_on_bit_for_bit(variant):
             step_until(trainer, 330 * step)
         assert same_tensors(first.weights.model(), second.weights.model())
         assert not same_tensors(first.weights.model(), before)
-        assert first.learner.take_metrics() == second.learner.take_metrics()
+        assert first.learner.averages.take() == second.learner.averages.take()
 
 
 def test_loading_forgives_no_missing_state():
@@ -180,11 +181,6 @@ def test_loading_forgives_no_missing_state():
         del state["learner"]["optimizers"]["network"]["steps"]
         with pytest.raises(ValueError, match="steps"):
             trainer.load_state_dict(state)
-
-
-def captured_functions(trainer):
-    targets = trainer.learner.targets
-    return [trainer.actor.act, targets.stage, targets.back_up, trainer.learner.fit]
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
@@ -257,9 +253,9 @@ def test_every_weight_and_gradient_is_aligned_for_cudnn(agent, precision):
     )
     config.device = "meta"
     trainer = Trainer(config, emulators)
-    modules = [trainer.weights.master, trainer.weights.online, *trainer.context.extensions.values()]
+    modules = [trainer.weights.online, *trainer.learner.extensions.values()]
     tensors = [weight for module in modules for weight in module.parameters()]
-    tensors += trainer.learner.groups._gradients
+    tensors += [*trainer.learner.groups._gradients, *trainer.weights.state_dict()["online"].values()]
     assert {tensor.storage_offset() * tensor.itemsize % 256 for tensor in tensors} == {0}
 
 

@@ -12,14 +12,15 @@ from dataclasses import asdict
 from itertools import tee
 from typing import Any
 
-from distrl.benchmark.display import printable, say
+from distrl.benchmark.display import printable
 from distrl.benchmark.launchers import attempt
 from distrl.benchmark.launchers.reservations import add_facts, live_reservations, reserve
 from distrl.benchmark.planning.jobs import Job
 from distrl.benchmark.planning.plan import Plan
+from distrl.benchmark.slots import Slot
 from distrl.benchmark.sweep_folder import SweepFolder, has_finished
 from distrl.configs.schema import Config
-from distrl.hardware.sharing import Slot
+from distrl.errors import say
 from distrl.scores.wording import count
 from distrl.training.signals import StopRequest
 

@@ -9,7 +9,6 @@ from contextlib import contextmanager, redirect_stderr
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from distrl.benchmark.display import say
 from distrl.benchmark.launchers.slurm_queue import (
     SlurmUnreachable,
     marking_command,
@@ -20,7 +19,7 @@ from distrl.benchmark.launchers.slurm_queue import (
 from distrl.benchmark.launchers.slurm_task import run_task
 from distrl.benchmark.planning.options import SlurmOptions
 from distrl.benchmark.sweep_folder import SweepFolder
-from distrl.errors import DistrlError
+from distrl.errors import DistrlError, say
 from distrl.training.signals import StopRequest
 
 if TYPE_CHECKING:

@@ -24,6 +24,7 @@ import msgspec
 from distrl.benchmark.sweep_folder import SweepFolder
 from distrl.errors import DistrlError
 from distrl.runs.files import write_atomically
+from distrl.runs.older_formats import jobs_by_task
 
 
 class SlurmUnreachable(DistrlError):
@@ -94,12 +95,10 @@ def _marks(sweep: SweepFolder) -> Iterator[tuple[str, Path]]:
 
 
 def _read_array(file: Path) -> list[list[str]]:
-    """distrl 0.1.0 wrote one name a task."""
     try:
-        tasks = msgspec.json.decode(file.read_bytes(), type=list[str | list[str]])
+        return jobs_by_task(msgspec.json.decode(file.read_bytes(), type=list[str | list[str]]))
     except msgspec.DecodeError as error:
         raise DistrlError(f"{file} is damaged ({error}): delete it once Slurm has none of its jobs") from None
-    return [[jobs] if isinstance(jobs, str) else jobs for jobs in tasks]
 
 
 def squeue(*arguments: str) -> list[str]:

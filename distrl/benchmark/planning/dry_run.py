@@ -4,15 +4,15 @@ import math
 from contextlib import suppress
 from pathlib import Path
 
-from distrl.benchmark.display import printable, say, shown_hours
-from distrl.benchmark.planning.dry_run_options import DryRun
+from distrl.benchmark.display import printable, shown_hours
 from distrl.benchmark.planning.jobs import Job
 from distrl.benchmark.planning.needs import describe_needs, describe_node, list_jobs
 from distrl.benchmark.planning.plan import Plan, Share, plan_on_one_machine
 from distrl.benchmark.planning.speeds import Speed, Speedometer
 from distrl.benchmark.sweep_folder import SweepIndex, has_finished
 from distrl.configs.schema import Config
-from distrl.errors import DistrlError, notice
+from distrl.doctor.dry_run_options import DryRun
+from distrl.errors import DistrlError, notice, say
 from distrl.hardware.sharing import busy_cores
 from distrl.scores.wording import count
 

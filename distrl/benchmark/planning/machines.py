@@ -9,10 +9,10 @@ from functools import cache
 
 import torch
 
-from distrl.benchmark.planning.dry_run_options import Described
+from distrl.benchmark.slots import Gpu, Machine
 from distrl.configs.schema import Config
+from distrl.doctor.dry_run_options import Described
 from distrl.errors import DistrlError
-from distrl.hardware.sharing import Gpu, Machine
 from distrl.machine import available_memory, usable_cores
 
 UNKNOWN_BYTES = 2**62  # Memory of a size that nobody has given limits nothing.

@@ -6,15 +6,15 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from distrl.benchmark.display import say, shown_hours, size, table
-from distrl.benchmark.planning.dry_run_options import Described
+from distrl.benchmark.display import shown_hours, size, table
 from distrl.benchmark.planning.jobs import Job
 from distrl.benchmark.planning.machines import UNKNOWN_BYTES
 from distrl.benchmark.planning.plan import Plan, Share
-from distrl.errors import notice
-from distrl.hardware.memory import footprint
+from distrl.doctor.dry_run_options import Described
+from distrl.errors import notice, say
 from distrl.hardware.sharing import busy_cores
 from distrl.scores.wording import count
+from distrl.training.trials.memory import footprint
 
 _MOST_ROWS = 8
 _HEADINGS = (

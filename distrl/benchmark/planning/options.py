@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import Field, dataclass, fields
 from typing import Any
 
-from distrl.configs.overrides import parse_value
+from distrl.configs.overrides import read_switch
 from distrl.configs.schema import key
 from distrl.errors import DistrlError, unknown_name
 
@@ -62,21 +62,6 @@ def read_options(texts: Mapping[str, str]) -> Options:
             raise DistrlError(f"{name} is for Slurm: add launcher=slurm, or launcher=local to run here")
     values = {field.name: _read(name, texts[name], field) for name, field in own.items() if name in texts}
     return LAUNCHERS[launcher](**values)
-
-
-def read_switch(name: str, text: str) -> bool:
-    if text.lower() not in ("true", "false"):
-        raise DistrlError(f"{name} must be true or false, not {text!r}")
-    return text.lower() == "true"
-
-
-def read_number(name: str, text: str, least: float, most: float, whole: bool = False) -> float:
-    number = parse_value(name, text, "write it without a comma")
-    if type(number) not in ((int,) if whole else (int, float)) or not least <= number <= most:
-        raise DistrlError(
-            f"{name} must be a {'whole ' * whole}number from {least:,} to {most:,}, not {text!r}"
-        )
-    return number
 
 
 def _read(name: str, text: str, field: Field) -> Any:

@@ -9,19 +9,17 @@ from itertools import repeat
 from typing import Any, NamedTuple
 
 from distrl.benchmark.planning import machines
-from distrl.benchmark.planning.dry_run_options import Described
 from distrl.benchmark.planning.jobs import Job
 from distrl.benchmark.planning.options import SlurmOptions
+from distrl.benchmark.slots import Machine, Slot
 from distrl.benchmark.sweep_folder import INDEX_FILE, SweepIndex
 from distrl.configs.resuming import with_stored_settings
 from distrl.configs.schema import Config
 from distrl.configs.stored import foreign_classes, run_config, stored_config
+from distrl.doctor.dry_run_options import Described
 from distrl.errors import DistrlError
 from distrl.games import is_gymnasium_id
-from distrl.hardware.memory import footprint, lacking
 from distrl.hardware.sharing import (
-    Machine,
-    Slot,
     busy_cores,
     with_device_and_precision,
     within_allocation,
@@ -29,6 +27,7 @@ from distrl.hardware.sharing import (
 )
 from distrl.training import resume
 from distrl.training.run import check_buildable
+from distrl.training.trials.memory import footprint, lacking
 
 _RECORDED_KEYS = ("threads", "device", "precision")  # They change a run's bits, so they are chosen once.
 _SLURM_MEMORY_MARGIN = 1.25  # Slurm kills a job that exceeds its request.

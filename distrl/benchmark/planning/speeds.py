@@ -12,10 +12,10 @@ from distrl.configs.schema import Config
 from distrl.doctor import speeds as doctor
 from distrl.doctor.timings import Timings, read_timings
 from distrl.errors import DistrlError
-from distrl.hardware.memory import check_fits_here
 from distrl.hardware.sharing import resolve_auto
 from distrl.machine import usable_cores
 from distrl.runs.settings import ROUNDING_KEYS, learning_settings
+from distrl.training.trials.memory import check_fits_here
 
 _SECONDS_EACH = 1.0
 _NO_EFFECT_ON_SPEED = (

@@ -41,7 +41,7 @@ class Variant(NamedTuple):
 
 def compose_variants(request: Request) -> list[Variant]:
     """Composing is slow, so it is done once for all the games that bring the same defaults."""
-    axes = {"checkpoint.keep_replay": ["false"]} | request.axes
+    axes = dict(request.axes)
     seeds, families = [int(seed) for seed in axes.pop("seed")], defaultdict(list)
     for game in axes.pop("game"):
         families[usual_preset(game), sticky_actions_of(game)].append(game)
@@ -50,6 +50,9 @@ def compose_variants(request: Request) -> list[Variant]:
         overrides = [f"{key}={text}" for key, text in zip(axes, values, strict=True)]
         example = next(filter(module_of, games), games[0])  # A user's game adds to `import_dirs`.
         composed = compose([*overrides, f"game={example}", f"seed={max(seeds)}"])
+        if (given := composed.config.given) and "checkpoint.keep_replay" not in given.keys:
+            composed.config.checkpoint.keep_replay = False  # A whole benchmark's would fill a disk.
+            given.keys = sorted([*given.keys, "checkpoint.keep_replay"])
         variants.append(Variant(composed, list(dict.fromkeys(find_game(one) or one for one in games)), seeds))
     return variants
 
@@ -124,21 +127,27 @@ def _over(stored: Config | None, variant: Variant, swept: list[str], sweep: Swee
 
 
 def _distinct(variants: list[Variant], swept: list[str], stored: Container[str]) -> dict[str, Variant]:
-    """By identity. A new variant drops a change that it would not use, if some other variant uses the key."""
+    """By identity. A new variant drops a change that it would not use, if another variant uses that value."""
     distinct: dict[str, Variant] = {}
-    dropped: dict[str, str] = {}
-    used: set[str] = set()
+    dropped: dict[tuple[str, str], str] = {}
+    used: set[tuple[str, str]] = set()
+    learnt: set[str] = set()
     for variant in variants:
         check_config(variant.config)
-        used |= flatten(asdict(variant.config)).keys() - idle_keys(variant.config)
-        if _identity(variant.config, swept) not in stored:
-            dropped |= variant.composed.idle_changes()
-            variant = variant._replace(composed=variant.composed.without_idle_changes())
+        values, idle = flatten(asdict(variant.config)), idle_keys(variant.config)
+        used |= {(key, repr(value)) for key, value in values.items() if key not in idle}
+        changes = {} if _identity(variant.config, swept) in stored else variant.composed.idle_changes()
+        dropped |= {(key, repr(values[key])): setting for key, setting in changes.items()}
+        variant = variant._replace(composed=variant.composed.without_idle_changes()) if changes else variant
+        if (identity := _identity(variant.config, swept)) not in stored:
             variant.composed.checked()
-        identity = _identity(variant.config, swept)
-        distinct[identity] = _merged(distinct[identity], variant) if identity in distinct else variant
-    for key in sorted(dropped.keys() - used):
-        raise has_no_effect(key, dropped[key])
+        # Two recipe files are one job too, if they differ only in what was dropped.
+        nameless = _identity(replace(variant.config, recipe=None), swept) + repr(variant.games)
+        if not (changes and nameless in learnt):
+            distinct[identity] = _merged(distinct[identity], variant) if identity in distinct else variant
+        learnt.add(nameless)
+    for key, value in sorted(dropped.keys() - used):
+        raise has_no_effect(key, dropped[key, value])
     return distinct
 
 

@@ -26,6 +26,7 @@ extensions:
     keep: 0.5
     shrunk: [torso, spr.transition]
     until_frames: null
+    end_frames: null
   discount:
     _target_: distrl.extensions.Anneal
     key: learning.discount
@@ -40,7 +41,7 @@ extensions:
     shape: geometric
 under:
   atari100k:
-    extensions.resets.until_frames: ${frames}
+    extensions.resets.end_frames: ${frames}
   control: {defaults: [control]}
   minatar: {defaults: [minatar]}
   smoke:

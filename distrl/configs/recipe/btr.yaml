@@ -37,6 +37,7 @@ extensions:
     scale: 0.9
     least_bonus: -1.0
     online_bonus: true
+    shared_noise: true
   priorities: {_target_: distrl.extensions.ErrorPriorities}
 under:
   atari100k: # It samples as many transitions a step as DER, and ε falls over the same share of the run.

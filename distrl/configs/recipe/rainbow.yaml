@@ -22,6 +22,8 @@ eval:
 under:
   atari100k: # Its own start would be a fifth of the run.
     learning: {start_frames: 6_400, update_every_frames: 4}
+    exploration.decay_frames: 8_000
+  sticky: {exploration.decay_frames: 1_000_000}
   control: {defaults: [control], exploration.final_epsilon: 0.0}
   minatar: {defaults: [minatar], exploration.final_epsilon: 0.0}
   quick: {defaults: [quick], exploration.final_epsilon: 0.0}

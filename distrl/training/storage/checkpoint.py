@@ -15,6 +15,7 @@ import zstandard
 from distrl.replay import Frames
 from distrl.runs import RunFolder, Save
 from distrl.runs.files import write_atomically
+from distrl.runs.older_formats import upgraded_state
 from distrl.tensor_files import deserialise, readable, serialise
 
 _SEGMENT_BYTES = 32_000_000
@@ -52,7 +53,7 @@ class Checkpoint:
     def load_state(self) -> dict[str, Any]:
         file = self._state_file(self.last.rounds)
         with readable(file):
-            return deserialise(zstandard.decompress(file.read_bytes()))
+            return upgraded_state(deserialise(zstandard.decompress(file.read_bytes())))
 
     def load_frames(self, frames: Frames) -> None:
         frames.start_with(self.last.room)

@@ -7,75 +7,20 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from distrl.configs.schema import Config
 from distrl.envs import Emulators
-from distrl.envs.emulators import Outcome
 from distrl.errors import DistrlError, first_line, is_out_of_memory
 from distrl.hardware.graphs import WARM_UP_CALLS
 from distrl.hardware.settings import kernel_choice
 from distrl.runs.settings import flatten
 from distrl.training.trainer import Trainer
+from distrl.training.trials.made_up import BLOCK_UPDATES, fill, learn, made_up_trainer
 
-_BLOCK_UPDATES = 2
 _REPLAYS = 3  # The first replay repeats the captured call, so only later ones show a frozen number.
 _TOLERANCE = 0.05  # Of the step that a tensor takes.
-
-
-class MadeUpEmulators:
-    """Random frames, with a reward at most steps and an end every few, where a real game has neither yet."""
-
-    def __init__(self, real: Emulators, count: int) -> None:
-        self.count = count
-        self.num_actions, self.action_names = real.num_actions, real.action_names
-        self.frame_space = real.frame_space
-
-    def reset(self, mask: np.ndarray, seeds: list[int]) -> tuple[np.ndarray, np.ndarray]:
-        self._random = np.random.default_rng(seeds)
-        self._ended = np.zeros(self.count, bool)
-        return self._frames(), np.ones(self.count, np.int32)
-
-    def step(self, actions: np.ndarray) -> Outcome:
-        self._ended = ~self._ended & (self._random.random(self.count) < 0.1)
-        reward, never = self._random.integers(-1, 2, self.count), np.zeros(self.count, bool)
-        return Outcome(self._frames(), reward, self._ended, never, np.ones(self.count, np.int32))
-
-    def _frames(self) -> np.ndarray:
-        space = self.frame_space
-        most = 256 if space.dtype == np.uint8 else 1
-        return (most * self._random.random((self.count, *space.shape))).astype(space.dtype)
-
-
-def trial_trainer(config: Config, emulators: Emulators) -> Trainer:
-    """It has the run's shapes and precision, and a small replay. Its `step` only plays."""
-    learning = replace(
-        config.learning,
-        start_frames=2**62,
-        block_updates=min(config.learning.block_updates, _BLOCK_UPDATES),
-        target_every_frames=min(config.learning.target_every_frames, 8 * config.learning.update_every_frames),
-    )
-    config = replace(
-        config,
-        learning=learning,
-        env=replace(config.env, reseed_every_frames=2**62),
-        exploration=replace(config.exploration, initial_epsilon=0.5),
-        replay=replace(config.replay, capacity=8 * config.num_envs),
-        imputation=replace(config.imputation, workers=0),
-    )
-    return Trainer(config, MadeUpEmulators(emulators, config.num_envs))
-
-
-def fill(trainer: Trainer) -> None:
-    """Plays until the replay holds a few transitions of each emulator."""
-    for _ in range(max(trainer.config.replay.n_step, trainer.context.later_steps) + 4):
-        trainer.step()
-
-
-def learn(trainer: Trainer) -> None:
-    trainer.learner.update()
 
 
 def errors(reference: Trainer, subject: Trainer, move: Callable[[Trainer], object]) -> dict[str, float]:
@@ -121,7 +66,7 @@ class _FailedWithGraphs(Exception):
 
 
 def _compare_graphs(config: Config, emulators: Emulators) -> str | None:
-    eager, graphed = (trial_trainer(replace(config, cuda_graphs=flag), emulators) for flag in (False, True))
+    eager, graphed = (made_up_trainer(replace(config, cuda_graphs=flag), emulators) for flag in (False, True))
     fill(eager)
 
     def blamed(move: Callable[[Trainer], object], trainer: Trainer) -> None:
@@ -135,7 +80,7 @@ def _compare_graphs(config: Config, emulators: Emulators) -> str | None:
             raise _FailedWithGraphs(first_line(cause or error)) from error
 
     try:
-        for _ in range((WARM_UP_CALLS + _REPLAYS) * _BLOCK_UPDATES):
+        for _ in range((WARM_UP_CALLS + _REPLAYS) * BLOCK_UPDATES):
             for move in (Trainer.step, learn):
                 if found := worst(errors(eager, graphed, partial(blamed, move)), _TOLERANCE):
                     return f"a CUDA graph's replay differs from eager: {found}"

@@ -4,8 +4,7 @@ import argparse
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from distrl.benchmark.planning.options import read_number, read_switch
-from distrl.configs.overrides import unquoted
+from distrl.configs.overrides import read_number, read_switch, unquoted
 from distrl.doctor.timings import Timings, read_report
 from distrl.errors import DistrlError, unknown_name
 from distrl.runs.files import from_home

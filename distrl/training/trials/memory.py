@@ -13,18 +13,21 @@ import torch
 from gymnasium.spaces import Box
 from torch.overrides import TorchFunctionMode
 
-from distrl.agents.base import of_action
-from distrl.build import build_context
+from distrl.configs.checks import check_schedules
 from distrl.configs.schema import Config, ExplorationConfig, OptimizerConfig
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
-from distrl.extensions import Batch, Update
+from distrl.extensions import Batch
 from distrl.games import is_gymnasium_id
+from distrl.learning.blocks import longest_block
+from distrl.learning.update import bootstrap, losses, targets
 from distrl.machine import available_memory
 from distrl.maths import Particles
-from distrl.maths.particles import back_up, equally_weighted
+from distrl.maths.particles import equally_weighted
+from distrl.networks.network import tensors_of
 from distrl.replay import replay_bytes
 from distrl.replay.tiles import free_memory
+from distrl.training.trials.made_up import fill, made_up_trainer, tiny
 
 _PROCESS_BYTES = 600_000_000
 _WORKER_BYTES = 100_000_000
@@ -50,6 +53,7 @@ class _Sizes(NamedTuple):
     weights: int
     target_row: int  # Working memory for each transition.
     update_row: int
+    stored_row: int  # What extensions store with each transition.
     longest_block: int
 
 
@@ -58,12 +62,12 @@ _measured: dict[str, _Sizes] = {}
 
 def footprint(config: Config) -> Footprint:
     """`config` has no `auto` in its device or workers. The first call builds its agent and network."""
-    frame_space, weights, target_row, update_row, longest_block = _sizes(config)
-    batch, block = config.learning.batch_size, math.gcd(config.learning.block_updates, longest_block)
+    frame_space, weights, target_row, update_row, stored_row, longest = _sizes(config)
+    batch, block = config.learning.batch_size, math.gcd(config.learning.block_updates, longest)
     target_rows = block * batch + config.num_envs + config.eval.num_envs
     working = round(_UNSEEN_WORK * (target_rows * target_row + batch * update_row))
     replay = replay_bytes(config.replay.capacity, frame_space, config.game)
-    on_device = working + replay.device
+    on_device = working + replay.device + config.replay.capacity * stored_row
     weight_copies = _WEIGHT_COPIES_IN_MEMORY * weights
     memory = _PROCESS_BYTES + replay.host + weight_copies + int(config.imputation.workers) * _WORKER_BYTES
     if config.device == "cpu":
@@ -144,36 +148,29 @@ def _sizes(config: Config) -> _Sizes:
 def _measure(config: Config) -> _Sizes:
     """In fp32, on a few real rows: the meta device would refuse some agents that a CPU can train."""
     emulators = make_emulators(config, 1)
-    context, frame = build_context(config, emulators), torch.from_numpy(emulators.frame_space.low)
-    agent, weights, extensions = context.agent, context.weights, context.extensions.values()
+    trainer = made_up_trainer(tiny(config, batch_size=2), emulators)
+    learner = trainer.learner
+    check_schedules(config, learner.later_steps, learner.target_moves)
+    fill(trainer)
 
     @torch.no_grad()
-    def targets(rows: int) -> tuple[Batch, Particles]:
-        observation = frame.new_zeros(rows, *context.space.shape)
-        index, scalar = torch.zeros(rows, dtype=torch.int64), torch.zeros(rows)
-        later = [
-            torch.stack([one] * max(context.later_steps, 1), 1) for one in (observation, index, index == 0)
-        ]
-        batch = Batch(observation, index, scalar, scalar, observation.clone(), index, *later)
-        for extension in extensions:
+    def targets_of(rows: int) -> tuple[Batch, Particles]:
+        batch = trainer.replay.sample(rows)
+        for extension in learner.extensions.values():
             batch = extension.prepare(batch)
-        chooser = weights.online if config.learning.double_q else None
-        reward, statistics = context.bootstrap(batch, chooser)
-        imputed = equally_weighted(statistics) if agent.solver else agent.impute(statistics)
-        agent.diagnose(statistics, imputed)
-        return batch, back_up(imputed, reward, batch.discount)
+        following = bootstrap(learner, batch, config.learning.double_q)
+        solved = equally_weighted(following.statistics) if learner.agent.solver else None
+        return batch, targets(learner, following, batch.discount, solved)
 
-    def losses(rows: int) -> list[object]:
-        batch, target = targets(rows)
-        features = weights.fitted.features(batch.observation)
-        statistics = of_action(weights.fitted.head(features, False), batch.action)
-        update = Update(batch, weights.fitted, features, statistics, target, agent.loss(statistics, target))
-        return [extension.losses(update) for extension in extensions]
-
-    modules = torch.nn.ModuleList([weights.master, *extensions])
-    weight_bytes = sum(tensor.nbytes for tensor in (*modules.parameters(), *modules.buffers()))
-    rows = _bytes_per_row(targets), _bytes_per_row(losses)
-    return _Sizes(emulators.frame_space, weight_bytes, *rows, context.longest_block)
+    modules = torch.nn.ModuleList([learner.weights.online, *learner.extensions.values()])
+    return _Sizes(
+        emulators.frame_space,
+        weights=sum(tensor.nbytes for tensor in tensors_of(modules)),
+        target_row=_bytes_per_row(targets_of),
+        update_row=_bytes_per_row(lambda rows: losses(learner, *targets_of(rows))),
+        stored_row=sum(column[0].nbytes for column in trainer.replay.stored.values()),
+        longest_block=longest_block(config, learner.target_moves),
+    )
 
 
 def _bytes_per_row(compute: Callable[[int], object]) -> int:

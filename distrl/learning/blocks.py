@@ -1,0 +1,172 @@
+"""Targets in blocks.
+
+The target network is frozen between syncs, so the targets of several updates take one large forward pass,
+and SciPy can solve the next block while this one is learnt. Blocks and look-ahead are counted in updates,
+never by what happens to be ready, so results depend neither on timing nor on the number of workers.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from distrl.agents.base import Bootstrap
+from distrl.configs.schema import Config
+from distrl.extensions import Context
+from distrl.hardware.graphs import Graphed
+from distrl.imputation.pool import SolverPool
+from distrl.learning.update import bootstrap, targets
+from distrl.maths.particles import Particles, equally_weighted
+from distrl.replay import NOTHING, Batch, Source
+from distrl.seeding import derive_seed
+from distrl.state import Held, mapped
+
+
+class _Staged(NamedTuple):
+    """A block that has been sampled but not yet imputed."""
+
+    batch: Batch
+    discount: Tensor
+    following: Bootstrap
+
+
+class _Block(NamedTuple):
+    """The block that is being learnt."""
+
+    batch: Batch
+    target: Tensor  # [B, 2, N], the particles' values and then their weights.
+
+
+def updates_between_syncs(config: Config) -> int:
+    return config.learning.updates_by(config.learning.start_frames + config.learning.target_every_frames)
+
+
+def longest_block(config: Config, target_moves: bool) -> int:
+    # These depend on the update just before, or want fresh noise for each, so nothing is done early.
+    if config.learning.double_q or config.replay.prioritized or config.network.noisy or target_moves:
+        return 1
+    return updates_between_syncs(config)
+
+
+class Blocks:
+    def __init__(self, learner: Context, source: Source, target_moves: bool) -> None:
+        self._learner, self._source = learner, source
+        config, device, solver = learner.config, learner.device, learner.agent.solver
+        self._sync_every = None if target_moves else updates_between_syncs(config)
+        self.updates = math.gcd(config.learning.block_updates, longest_block(config, target_moves))
+        self._looks_ahead = solver is not None and longest_block(config, target_moves) > 1
+        # A target network that is synced after every update would choose the online network's action.
+        self._double_q = config.learning.double_q and (self._sync_every != 1 or config.network.noisy)
+        self._keeps_all_fields = any(
+            one.overrides("adjust_target", "losses", "priority") for one in learner.extensions.values()
+        )
+        self._staged: Held[_Staged] = Held(device)
+        self._block: Held[_Block] = Held(device)
+        self._is_staged = False
+        self._rows = torch.arange(config.learning.batch_size, device=device)  # Those of the next update.
+        self._size = self.updates * config.learning.batch_size
+
+        self._pool = None if solver is None else SolverPool(solver, int(config.imputation.workers))
+        self._solved = torch.zeros(self._size, learner.agent.num_statistics, device=device)
+        self._frame_moves = source.frames.moves
+        self._graphed_stage = Graphed(self.stage, device, config.cuda_graphs)
+        self._graphed_back_up = Graphed(self.back_up, device, config.cuda_graphs)
+
+    def is_sync_due(self, updates: int) -> bool:
+        return self._sync_every is not None and updates % self._sync_every == 0
+
+    def prepare(self, updates: int) -> None:
+        """Makes `next_batch` ready for the update that follows `updates` earlier ones."""
+        if updates % self.updates:
+            return
+        if not self._is_staged:
+            self._start_block(updates)
+        if self._pool is not None:
+            self._solved.copy_(torch.from_numpy(self._pool.collect()))
+        self._graphed_back_up(derive_seed(self._learner.config.seed, "back up", updates))
+        self._is_staged = False
+        if self._looks_ahead and not self.is_sync_due(updates + self.updates):
+            self._start_block(updates + self.updates)
+
+    @torch.no_grad()
+    def stage(self) -> None:
+        batch = self._source.sample(self._size)
+        for extension in self._learner.extensions.values():
+            batch = extension.prepare(batch)
+        following = bootstrap(self._learner, batch, self._double_q)
+        self._staged.write(_Staged(self._used_fields(batch), batch.discount, following))
+
+    @torch.no_grad()
+    def back_up(self) -> None:
+        batch, discount, following = self._staged.value
+        solved = None if self._pool is None else equally_weighted(self._solved)
+        target = torch.broadcast_tensors(*targets(self._learner, following, discount, solved))
+        # Looking ahead overwrites the staged batch while this one is learnt.
+        self._block.write(_Block(batch if self._looks_ahead else Batch(), torch.stack(target, 1).float()))
+        if self.updates > 1:
+            torch.arange(len(self._rows), out=self._rows)
+
+    def next_batch(self) -> tuple[Batch, Particles]:
+        block = self._block.value
+        if not self._looks_ahead:
+            block = block._replace(batch=self._staged.value.batch)
+        if self.updates > 1:
+            block = mapped(lambda field: field.index_select(0, self._rows), block)
+            self._rows += len(self._rows)
+        return block.batch, Particles(*block.target.unbind(1))
+
+    def state_dict(self) -> dict[str, Any]:
+        state = {"is_staged": self._is_staged, "staged": {}, "block": {}, "rows": self._rows}
+        # A block of one update is spent by then, and its observations would only take space.
+        if self._block.is_written and (self.updates > 1 or self._is_staged):
+            (batch, discount, (reward, statistics)), block = self._staged.value, self._block.value
+            more = {"bootstrap_reward": reward, "discount": discount, "statistics": statistics}
+            state |= {
+                "staged": _by_name(batch) | more,
+                "block": _by_name(block.batch) | {"target": block.target},
+            }
+        return state
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        if self._is_staged and self._pool is not None:
+            self._pool.collect()
+        if staged := dict(state["staged"]):
+            following = Bootstrap(staged.pop("bootstrap_reward"), staged.pop("statistics"))
+            self._staged.write(_Staged(self._used_fields(Batch(**staged)), staged["discount"], following))
+            block = dict(state["block"])
+            target = block.pop("target")
+            self._block.write(_Block(self._used_fields(Batch(**block)), target))
+        self._rows.copy_(state["rows"])
+        self._is_staged = state["is_staged"]
+        if self._is_staged:
+            self._submit()
+
+    def close(self) -> None:
+        if self._pool is not None:
+            self._pool.close()
+
+    def _used_fields(self, batch: Batch) -> Batch:
+        """Those that an update reads. They are copied, since the source may overwrite a slot meanwhile."""
+        if self._keeps_all_fields:
+            return batch
+        return Batch(
+            batch.observation, batch.action, slot=batch.slot if self._source.reads_slots else NOTHING
+        )
+
+    def _start_block(self, updates: int) -> None:
+        if self._frame_moves != self._source.frames.moves:
+            self._frame_moves = self._source.frames.moves
+            self._graphed_stage.start_again()
+        self._graphed_stage(derive_seed(self._learner.config.seed, "stage", updates))
+        self._is_staged = True
+        self._submit()
+
+    def _submit(self) -> None:
+        if self._pool is not None:
+            self._pool.submit(self._staged.value.following.statistics.cpu().double().numpy())
+
+
+def _by_name(batch: Batch) -> dict[str, Any]:
+    return {name: field for name, field in batch._asdict().items() if len(field)}
