@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import torch
 
-from distrl.configs.compose import compose_config
+from distrl.configs.compose import compose
 from distrl.envs import make_emulators
 from distrl.hardware.settings import applied
 from distrl.hardware.sharing import resolve_auto
@@ -28,7 +28,7 @@ STEADY_STATE = ["replay.capacity=20000", "learning.start_frames=1600", "explorat
 class Ours:
     def __init__(self, overrides: Sequence[str], warm_up_updates: int = 40) -> None:
         """The default warm-up goes past the capture of every graph."""
-        self.config = resolve_auto(compose_config([*STEADY_STATE, *overrides]))
+        self.config = resolve_auto(compose([*STEADY_STATE, *overrides]).config)
         self.trainer = Trainer(self.config, make_emulators(self.config, self.config.num_envs))
         with applied(self.config):
             while self.trainer.learner.gradient_steps < warm_up_updates:
