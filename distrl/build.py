@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
+from itertools import chain
 from pkgutil import resolve_name
 from typing import Any, TypeVar, get_type_hints
 
@@ -31,6 +32,8 @@ T = TypeVar("T")
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 
+_NORMED_TORSOS = ("distrl.networks.Nature", "distrl.networks.MLP")
+
 
 def acts_on_own_state(config: Config) -> bool:
     """Whether a user's agent or extension may need more than the network to choose an action."""
@@ -47,7 +50,9 @@ def build_agent(config: Config) -> Agent:
     settings = flatten(asdict(config))
     for key, reason in agent.refuses.items():
         if settings[key]:
-            raise DistrlError(f"{key}=true makes no sense for {config.agent['name']}: {reason}")
+            raise DistrlError(
+                f"{key}={str(settings[key]).lower()} makes no sense for {config.agent['name']}: {reason}"
+            )
     return agent
 
 
@@ -64,7 +69,9 @@ def build_extension(context: Context, name: str) -> Extension:
 def build_network(config: Config, agent: Agent, emulators: Emulators) -> Network:
     space, settings = stacked_space(config, emulators), config.network
     with _seeded(config, "network"):
-        torso = _instantiate(config, "network.torso", nn.Module, settings.torso, space)
+        is_normed = settings.layer_norm and settings.torso.get("_target_") in _NORMED_TORSOS
+        arguments = settings.torso | ({"layer_norm": True} if is_normed else {})
+        torso = _instantiate(config, "network.torso", nn.Module, arguments, space)
         if "network.torso" in foreign_classes(config):
             _require_steady_buffers(torso, space)
         width = feature_count(torso, space)
@@ -72,6 +79,8 @@ def build_network(config: Config, agent: Agent, emulators: Emulators) -> Network
         network = Network(torso, agent.build_head(width, partial(head, config=settings)), settings.rescale)
         if settings.xavier:
             _start_as_xavier(network, settings.zero_output)
+        elif settings.he_normal:
+            _start_as_he(network)
     return network
 
 
@@ -85,6 +94,16 @@ def _start_as_xavier(network: Network, spare_outputs: bool) -> None:
                 assert isinstance(layer, Linear)
                 if not layer.noisy:  # As in Dopamine, a noisy layer keeps its own first weights.
                     start_as_xavier(layer)
+
+
+def _start_as_he(network: Network) -> None:
+    encoder = [] if getattr(network.torso, "has_own_start", False) else network.torso.modules()
+    stacks = [one.hidden for one in network.head.modules() if isinstance(one, Stream | DuelingHead)]
+    for layer in chain(encoder, *stacks):
+        if isinstance(layer, nn.Conv2d | nn.Linear | Linear) and not getattr(layer, "noisy", False):
+            nn.init.kaiming_normal_(layer.weight)
+            if layer.bias is not None:
+                nn.init.zeros_(layer.bias)
 
 
 @contextmanager

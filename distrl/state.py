@@ -35,12 +35,12 @@ class Held(Generic[T]):
 
     def __init__(self, device: torch.device) -> None:
         self._device = device
-        self.is_written = False
+        self._tensors: list[Tensor] = []
 
     def write(self, value: T) -> None:
-        if not self.is_written:  # The first write is never captured.
+        if not self._tensors:  # The first write is never captured.
             self.value = mapped(lambda tensor: torch.empty_like(tensor, device=self._device), value)
-            self._tensors, self.is_written = _tensors_in(self.value), True
+            self._tensors = _tensors_in(self.value)
         copy_each(self._tensors, _tensors_in(value))
 
 

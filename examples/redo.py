@@ -14,8 +14,11 @@ class ReDo(Extension):
         super().__init__(context)
         self.every_updates, self.threshold = every_updates, threshold
         self.layers = [layer for layer in context.weights.online.modules() if hasattr(layer, "weight")]
-        is_chain = all(after.weight.shape[1] % len(one.weight) == 0 for one, after in pairwise(self.layers))
-        if not is_chain or context.config.network.dueling or context.config.network.noisy:
+        head = context.config.network
+        is_chain = not (head.dueling or head.noisy or head.layer_norm) and all(
+            after.weight.shape[1] % len(layer.weight) == 0 for layer, after in pairwise(self.layers)
+        )
+        if not is_chain:
             raise ValueError("it needs a plain chain of layers, such as DQN's")
         for index, layer in enumerate(self.layers[:-1]):
             self.register_buffer(f"activity{index}", torch.ones(len(layer.weight)))

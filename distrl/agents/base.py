@@ -30,7 +30,7 @@ class Agent(nn.Module, ABC):
     # If set, worker processes run this in training instead of `impute`.
     solver: Solver | None = None
 
-    # Boolean config keys that make no sense for this agent, with the reason.
+    # The config keys that must be off for this agent, each with the reason.
     refuses: ClassVar[Mapping[str, str]] = {}
 
     @abstractmethod

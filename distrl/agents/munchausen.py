@@ -12,6 +12,7 @@ from distrl.errors import require
 from distrl.replay import Batch
 
 NO_DOUBLE_Q = "its target averages over next actions, so there is no argmax to decouple"
+NO_ROLLOUTS = "its soft backup is defined for one step, and not along a λ-return"
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class SoftBackup:
 
 
 class MunchausenDQN(DQN):
-    refuses: ClassVar[Mapping[str, str]] = {"learning.double_q": NO_DOUBLE_Q}
+    refuses: ClassVar[Mapping[str, str]] = {"learning.double_q": NO_DOUBLE_Q, "rollout.steps": NO_ROLLOUTS}
 
     def __init__(self, huber_threshold: float, temperature: float, scale: float, least_bonus: float) -> None:
         super().__init__(huber_threshold)

@@ -51,13 +51,16 @@ def check_config(config: Config, trains: bool = True) -> None:
     check_schedules(config, target_moves=bool(config.extensions))
     own_optimizers(config)
     # With one row, the replay would be empty whenever every emulator's game had just ended.
-    if config.replay.capacity < 2 * config.num_envs:
+    if config.rollout.steps is None and config.replay.capacity < 2 * config.num_envs:
         raise DistrlError(f"replay.capacity must be at least twice num_envs ({config.num_envs})")
 
 
 def check_schedules(config: Config, later_steps: int = 0, target_moves: bool = False) -> None:
     """Target syncs must fall on updates, and learning must start with a transition and its `later_steps`."""
     learning = config.learning
+    if config.rollout.steps is not None:
+        _check_rollout(config, config.rollout.steps, later_steps)
+        return
     if learning.target_every_frames % learning.update_every_frames and not target_moves:
         raise DistrlError(
             "learning.target_every_frames must be a multiple of learning.update_every_frames "
@@ -75,6 +78,20 @@ def check_schedules(config: Config, later_steps: int = 0, target_moves: bool = F
             f"learning.start_frames must be at least {least}, for the replay to hold "
             f"a transition with num_envs={config.num_envs} and {span}"
         )
+
+
+def _check_rollout(config: Config, steps: int, later_steps: int) -> None:
+    if config.learning.double_q:
+        raise DistrlError("learning.double_q makes no sense with rollout.steps: there is no target network")
+    if config.replay.prioritized:
+        raise DistrlError("replay.prioritized makes no sense with rollout.steps: every transition is learnt")
+    if steps * config.num_envs % config.rollout.minibatches:
+        raise DistrlError(
+            f"rollout.minibatches must divide rollout.steps × num_envs ({steps * config.num_envs:,}), "
+            f"and {config.rollout.minibatches} does not"
+        )
+    if config.schedule.start_frames < (least := later_steps * config.frames_per_round):
+        raise DistrlError(f"learning.start_frames must be at least {least}, for an extension's later steps")
 
 
 def own_optimizers(config: Config) -> dict[str, OptimizerConfig]:

@@ -7,15 +7,20 @@ from distrl.configs.schema import Config
 from distrl.games import is_gymnasium_id
 
 _IMPORTANCE = "replay.initial_importance replay.final_importance replay.importance_frames"
+_OF_REPLAY = (
+    "replay.capacity replay.n_step learning.batch_size learning.update_every_frames "
+    "learning.updates_in_a_row learning.target_every_frames learning.block_updates"
+)
+_OF_ROLLOUTS = "rollout.epochs rollout.minibatches rollout.trace_decay rollout.draws"
 _ATARI_ONLY = (
     "env.frame_size env.max_pool env.sticky_actions env.max_noops env.full_action_space "
     "env.life_loss_ends_return"
 )
 _OPTIMIZERS_THAT_READ = {
-    "beta1": {"adam"},
-    "beta2": {"adam"},
+    "beta1": {"adam", "radam"},
+    "beta2": {"adam", "radam"},
     "decay": {"rmsprop"},
-    "eps": {"adam", "rmsprop"},
+    "eps": {"adam", "radam", "rmsprop"},
 }
 # By class: an argument, its value, and the arguments that this value turns off.
 _ARGUMENTS: dict[str, list[tuple[str, object, str]]] = {
@@ -45,6 +50,11 @@ def idle_keys(config: Config) -> dict[str, str]:
 def _of_switches(config: Config) -> Iterator[tuple[bool, str, str]]:
     """Each rule is whether it holds, the setting, and the keys that it turns off."""
     network, replay, exploration = config.network, config.replay, config.exploration
+    yield config.rollout.steps is not None, f"rollout.steps={config.rollout.steps}", _OF_REPLAY
+    yield config.rollout.steps is None, "rollout.steps=null", _OF_ROLLOUTS
+    yield config.rollout.trace_decay == 0, "rollout.trace_decay=0", "rollout.draws"
+    yield network.xavier, "network.xavier=true", "network.he_normal"
+    yield not network.hidden, "network.hidden=[]", "network.gelu"
     yield not network.noisy, "network.noisy=false", "network.noisy_sigma eval.noise"
     yield not network.dueling, "network.dueling=false", "network.shared_hidden"
     yield not network.hidden, "network.hidden=[]", "network.shared_hidden"

@@ -52,12 +52,14 @@ def layered(choices: Mapping[str, str]) -> Layers:
         return [layer for group in groups for layer in chosen[group] if layer.place == place]
 
     agents, named = placed("recipe", "agent"), placed("recipe", "recipe")
+    # A recipe may need a longer run than the others, which only the preset can say.
+    recipes = {layer.file.stem for layer in named or agents}
     presets = _chosen("recipe", preset, names) if preset in group_options("recipe") else []
     ordered = [
         *_chosen("network", "nature", names),
         *placed("agent", "agent"),
         *(named or agents or presets),
-        *chosen["preset"],
+        *_chosen("preset", preset, recipes),
         *placed("network", "agent", "recipe", "network"),
         *placed("own", *_OWN_GROUPS),
     ]

@@ -1,6 +1,6 @@
 """Every config key, with its type, its meaning, its range and the papers' value as the default."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 
@@ -46,14 +46,17 @@ class NetworkConfig:
     shared_hidden: bool = key(False, "split the duelling streams only after the hidden layers")
     noisy: bool = key(False, "explore with factorised noisy layers in the head")
     noisy_sigma: float = key(0.1, "σ₀, the noisy layers' initial scale", above=0)
+    layer_norm: bool = key(False, "put LayerNorm before each activation of the head, `Nature` and `MLP`")
+    gelu: bool = key(False, "use GELU in the head, not ReLU")
     rescale: bool = key(False, "stretch each observation's features to [0, 1]")
     xavier: bool = key(False, "start all but noisy layers with Xavier-uniform weights and zero biases")
+    he_normal: bool = key(False, "start the hidden layers with He-normal weights and zero biases")
 
 
 @dataclass
 class OptimizerConfig:
     name: str = key(
-        "adam", "`rmsprop` is centred, with ε inside the root", choices=("adam", "rmsprop", "sgd")
+        "adam", "`rmsprop` is centred, with ε inside the root", choices=("adam", "radam", "rmsprop", "sgd")
     )
     lr: float = key(5e-5, "learning rate", above=0)
     eps: float = key(0.01 / 32, "the optimiser's ε", above=0)
@@ -85,8 +88,22 @@ class ReplayConfig:
 
 
 @dataclass
+class RolloutConfig:
+    steps: int | None = key(
+        None, "learn from each rollout of this many steps, and not from a replay buffer", least=1, most=1024
+    )
+    epochs: int = key(2, "passes over a rollout", least=1, most=100)
+    minibatches: int = key(32, "updates in a pass", least=1, most=1000)
+    trace_decay: float = key(0.65, "λ; 0 gives one-step targets", least=0, most=1)
+    draws: int | None = key(
+        1, "n-step returns drawn for a target; null takes the exact mixture", least=1, most=64
+    )
+
+
+@dataclass
 class LearningConfig:
     discount: float = key(0.99, "γ", least=0, most=1)
+    reward_scale: float = key(1.0, "learn from the clipped rewards times this", above=0)
     batch_size: int = key(32, "transitions an update", least=1, most=65_536)
     start_frames: int = key(200_000, "frames played before learning starts", least=1)
     update_every_frames: int = key(16, "frames between updates", least=1)
@@ -160,7 +177,9 @@ class Config:
     preset: str = key("paper", "the protocol")
     seed: int = key(0, "decides all of the run's randomness", least=0, most=2**63 - 1)
     frames: int = key(200_000_000, "emulator frames to train for", least=1)
-    num_envs: int = key(8, "environments; changes no ratio or schedule", least=1, most=1024)
+    num_envs: int = key(
+        8, "environments; changes no ratio or schedule, but a rollout's size", least=1, most=1024
+    )
     run_dir: str | None = key(None, "the run folder; by default runs/GAME/AGENT-PRESET-seedSEED")
     init_from: str | None = key(None, "a run folder whose network this run starts from")
     init_checkpoint: str = key("last", "which of that run's networks: `best`, `last` or a frame count")
@@ -175,6 +194,7 @@ class Config:
     optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
     exploration: ExplorationConfig = field(default_factory=ExplorationConfig)
     replay: ReplayConfig = field(default_factory=ReplayConfig)
+    rollout: RolloutConfig = field(default_factory=RolloutConfig)
     learning: LearningConfig = field(default_factory=LearningConfig)
     imputation: ImputationConfig = field(default_factory=ImputationConfig)
     eval: EvalConfig = field(default_factory=EvalConfig)
@@ -183,6 +203,25 @@ class Config:
     wandb: WandbConfig = field(default_factory=WandbConfig)
     given: Given | None = None  # No key: composing fills it in. Runs of format 1 lack it.
     first_format: int = 2  # No key: the run format that it began under. Before 3, it was not stored.
+
+    @property
+    def schedule(self) -> LearningConfig:
+        """`learning`, with the sizes and periods that a rollout implies if there is one."""
+        if self.rollout.steps is None:
+            return self.learning
+        period, updates = (
+            self.rollout.steps * self.frames_per_round,
+            self.rollout.epochs * self.rollout.minibatches,
+        )
+        return replace(
+            self.learning,
+            batch_size=self.rollout.steps * self.num_envs // self.rollout.minibatches,
+            start_frames=max(self.learning.start_frames, self.frames_per_round),
+            update_every_frames=period,
+            updates_in_a_row=updates,
+            block_updates=updates,
+            target_every_frames=period,  # So targets come from the online network, as it was in playing.
+        )
 
     @property
     def uses_scipy(self) -> bool:

@@ -14,7 +14,8 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map
 
-from distrl.configs.compose import compose_config
+from distrl.configs.checks import check_config
+from distrl.configs.compose import compose, compose_config
 from distrl.configs.schema import Config
 from distrl.envs import Emulators
 from distrl.errors import DistrlError
@@ -40,9 +41,10 @@ class Skipped(Exception):
 
 
 def config_for(device: str, *overrides: str) -> Config:
-    return resolve_auto(
-        compose_config(["preset=paper", "imputation=closed_form", f"device={device}", *overrides])
-    )
+    """The same overrides serve every agent, so those that one of them does not use are not refused."""
+    config = compose(["preset=paper", "imputation=closed_form", f"device={device}", *overrides]).config
+    check_config(config)
+    return resolve_auto(config)
 
 
 def check_device(device: str) -> str:

@@ -31,7 +31,7 @@ _START_SECONDS = 300  # For the runs that share a device to be ready.
 
 def training(config: Config, seconds: float, ready: Callable[[], object] = lambda: None) -> float:
     with _trainer(config) as trainer:
-        learning, frames = trainer.config.learning, config.frames_per_round
+        learning, frames = trainer.config.schedule, config.frames_per_round
         updates_a_round = learning.updates_in_a_row * frames / learning.update_every_frames
         block = trainer.learner.blocks.updates
         if not has_graphs(config.device):
@@ -40,7 +40,7 @@ def training(config: Config, seconds: float, ready: Callable[[], object] = lambd
             playing = _seconds_each(trainer.step, seconds / 5)
             update = _seconds_each(_repeated(trainer.learner.update, block), seconds) / block
             return frames / (playing + updates_a_round * update)
-        learning.start_frames = trainer.frames
+        trainer.config.learning.start_frames = trainer.frames
         while trainer.learner.gradient_steps <= (WARM_UP_CALLS + 1) * block:
             trainer.step()
         ready()

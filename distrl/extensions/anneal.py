@@ -11,7 +11,15 @@ class Anneal(Extension):
     A geometric schedule multiplies by the same factor at every update: for the discount γ, it is 1 − γ.
     """
 
-    def __init__(self, context: Context, key: str, final: float, over_updates: int, shape: str) -> None:
+    def __init__(
+        self,
+        context: Context,
+        key: str,
+        final: float,
+        shape: str,
+        over_updates: int | None = None,
+        over_frames: int | None = None,
+    ) -> None:
         super().__init__(context)
         self.value = context.scheduled(key)
         config = context.config
@@ -21,6 +29,11 @@ class Anneal(Extension):
             "replay.n_step": (config.replay.n_step, 1, config.replay.n_step),
         }[key]
         require(least <= final <= most, f"final must be from {least} to {most}, not {final}")
+        require((over_updates is None) != (over_frames is None), "over_updates or over_frames must be given")
+        if over_updates is None:
+            over_updates = max(config.schedule.updates_by(over_frames or 0), 1)
+            stops_early = final == 0 and key == "optimizer.lr" and (over_frames or 0) < config.frames
+            require(not stops_early, f"over_frames={over_frames} ends learning before frames={config.frames}")
         require(over_updates >= 1, f"over_updates must be at least 1, not {over_updates}")
         require(shape in ("linear", "geometric"), f"shape must be linear or geometric, not {shape}")
         self.limit = 1 if key == "learning.discount" else 0

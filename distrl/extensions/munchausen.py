@@ -5,7 +5,7 @@ from torch import Tensor
 
 from distrl.agents import FQF, IQN, Agent
 from distrl.agents.base import Bootstrap
-from distrl.agents.munchausen import NO_DOUBLE_Q, SoftBackup
+from distrl.agents.munchausen import NO_DOUBLE_Q, NO_ROLLOUTS, SoftBackup
 from distrl.extensions.base import Context, Extension, needs
 from distrl.maths import Particles
 from distrl.replay import Batch
@@ -27,6 +27,7 @@ class Munchausen(Extension):
         self.backup = SoftBackup(temperature, scale, least_bonus)
         agent, name = context.agent, context.config.agent["name"]
         needs(not context.config.learning.double_q, f"learning.double_q makes no sense: {NO_DOUBLE_Q}")
+        needs(context.config.rollout.steps is None, f"rollout.steps makes no sense: {NO_ROLLOUTS}")
         is_greedy = type(agent).bootstrap in (Agent.bootstrap, IQN.bootstrap, FQF.bootstrap)
         needs(is_greedy, f"{name} has a backup of its own, which this would replace")
         needs(

@@ -33,7 +33,7 @@ class Resets(Extension):
         self.shrunk = tuple(f"{name}." for name in shrunk)
 
     def last_reset(self, updates: int) -> int:
-        updates_by = self.context.config.learning.updates_by
+        updates_by = self.context.config.schedule.updates_by
         if self.until_frames is not None:
             updates = max(min(updates, updates_by(self.until_frames) - self.every_updates), 0)
         last, end = updates - updates % self.every_updates, updates_by(self.end_frames or 0)

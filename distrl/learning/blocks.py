@@ -40,14 +40,18 @@ class _Block(NamedTuple):
 
 
 def updates_between_syncs(config: Config) -> int:
-    return config.learning.updates_by(config.learning.start_frames + config.learning.target_every_frames)
+    return config.schedule.updates_by(config.schedule.start_frames + config.schedule.target_every_frames)
 
 
 def longest_block(config: Config, target_moves: bool) -> int:
     # These depend on the update just before, or want fresh noise for each, so nothing is done early.
-    if config.learning.double_q or config.replay.prioritized or config.network.noisy or target_moves:
-        return 1
-    return updates_between_syncs(config)
+    is_fresh = config.learning.double_q or config.replay.prioritized or config.network.noisy or target_moves
+    return 1 if is_fresh and config.rollout.steps is None else updates_between_syncs(config)
+
+
+def block_size(config: Config, updates: int) -> int:
+    """The transitions in a block. Each epoch uses all those of a rollout again."""
+    return updates * config.schedule.batch_size // (config.rollout.epochs if config.rollout.steps else 1)
 
 
 class Blocks:
@@ -55,8 +59,10 @@ class Blocks:
         self._learner, self._source = learner, source
         config, device, solver = learner.config, learner.device, learner.agent.solver
         self._sync_every = None if target_moves else updates_between_syncs(config)
-        self.updates = math.gcd(config.learning.block_updates, longest_block(config, target_moves))
-        self._looks_ahead = solver is not None and longest_block(config, target_moves) > 1
+        self.updates = math.gcd(config.schedule.block_updates, longest_block(config, target_moves))
+        self._looks_ahead = (
+            solver is not None and longest_block(config, target_moves) > 1 and not config.rollout.steps
+        )
         # A target network that is synced after every update would choose the online network's action.
         self._double_q = config.learning.double_q and (self._sync_every != 1 or config.network.noisy)
         self._keeps_all_fields = any(
@@ -65,8 +71,8 @@ class Blocks:
         self._staged: Held[_Staged] = Held(device)
         self._block: Held[_Block] = Held(device)
         self._is_staged = False
-        self._rows = torch.arange(config.learning.batch_size, device=device)  # Those of the next update.
-        self._size = self.updates * config.learning.batch_size
+        self._rows = torch.arange(config.schedule.batch_size, device=device)  # Those of the next update.
+        self._size = block_size(config, self.updates)
 
         self._pool = None if solver is None else SolverPool(solver, int(config.imputation.workers))
         self._solved = torch.zeros(self._size, learner.agent.num_statistics, device=device)
@@ -102,7 +108,8 @@ class Blocks:
     def back_up(self) -> None:
         batch, discount, following = self._staged.value
         solved = None if self._pool is None else equally_weighted(self._solved)
-        target = torch.broadcast_tensors(*targets(self._learner, following, discount, solved))
+        one_step = targets(self._learner, following, discount, solved)
+        target = torch.broadcast_tensors(*self._source.multi_step(one_step, following.reward, discount))
         # Looking ahead overwrites the staged batch while this one is learnt.
         self._block.write(_Block(batch if self._looks_ahead else Batch(), torch.stack(target, 1).float()))
         if self.updates > 1:
@@ -113,14 +120,14 @@ class Blocks:
         if not self._looks_ahead:
             block = block._replace(batch=self._staged.value.batch)
         if self.updates > 1:
-            block = mapped(lambda field: field.index_select(0, self._rows), block)
+            rows = self._source.rows(self._rows)
+            block = mapped(lambda field: field.index_select(0, rows), block)
             self._rows += len(self._rows)
         return block.batch, Particles(*block.target.unbind(1))
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self, updates: int) -> dict[str, Any]:
         state = {"is_staged": self._is_staged, "staged": {}, "block": {}, "rows": self._rows}
-        # A block of one update is spent by then, and its observations would only take space.
-        if self._block.is_written and (self.updates > 1 or self._is_staged):
+        if updates % self.updates or self._is_staged:  # A block that is spent would only take space.
             (batch, discount, (reward, statistics)), block = self._staged.value, self._block.value
             more = {"bootstrap_reward": reward, "discount": discount, "statistics": statistics}
             state |= {

@@ -151,7 +151,7 @@ class Learner:
     def state_dict(self) -> dict[str, Any]:
         learning = {
             "updates": self.gradient_steps,
-            "targets": self.blocks.state_dict(),
+            "targets": self.blocks.state_dict(self.gradient_steps),
             "optimizers": self.groups.state_dict(),
             "averages": self.averages.state_dict(),
         }

@@ -102,6 +102,31 @@ class Adam(Optimizer):
         )
 
 
+class RAdam(Adam):
+    """PyTorch's form of Liu et al. 2020. Its own cannot be captured on a CPU, as it branches on the step.
+
+    With ρ the length of the squares' average, the step is lr · m̂ while ρ ≤ 5, and afterwards
+    lr · m̂ · r(ρ) √(1 − β₂ᵗ) / (√v + ε).
+    """
+
+    def _descend(self, gradient: Tensor, mean: Tensor, mean_square: Tensor, steps: Tensor) -> None:
+        beta1, beta2, gradient = self._config.beta1, self._config.beta2, self._clipped(gradient)
+        mean.lerp_(gradient, 1 - beta1)
+        mean_square.mul_(beta2).addcmul_(gradient, gradient, value=1 - beta2)
+
+        time, longest = steps.add_(1).double(), 2 / (1 - beta2) - 1
+        left = beta2**time
+        length = longest - 2 * time * left / (1 - left)
+        rectifier = (length - 4) * (length - 2) * longest / ((longest - 4) * (longest - 2) * length)
+        step = self._lr / (1 - beta1**time)
+        adaptive = torch.where(length > 5, step * (rectifier * (1 - left)).sqrt(), 0)
+        plain = torch.where(length > 5, 0, step)
+        scale = torch.sqrt(mean_square, out=gradient).add_(self._config.eps)
+        self.weights.addcmul_(
+            mean, torch.addcdiv(plain.float(), adaptive.float(), scale, out=scale), value=-1
+        )
+
+
 class CenteredRMSProp(Optimizer):
     """DQN's step, lr·g / sqrt(E[g²] − E[g]² + ε). `torch.optim.RMSprop` adds ε outside the root instead.
 
@@ -129,4 +154,9 @@ class CenteredRMSProp(Optimizer):
         self.weights.addcmul_(gradient, torch.rsqrt(variance_and_eps, out=scratch), value=factor)
 
 
-OPTIMIZERS: dict[str, type[Optimizer]] = {"sgd": SGD, "adam": Adam, "rmsprop": CenteredRMSProp}
+OPTIMIZERS: dict[str, type[Optimizer]] = {
+    "sgd": SGD,
+    "adam": Adam,
+    "radam": RAdam,
+    "rmsprop": CenteredRMSProp,
+}

@@ -8,15 +8,16 @@ from torch import Tensor, nn
 
 from distrl.configs.schema import NetworkConfig
 from distrl.networks.linear import Linear, Noise, draw_noise
+from distrl.networks.torsos import activation
 
 
 class Stream(nn.Module):
-    """ReLU layers, then a linear output: [..., F] -> [..., A, K]."""
+    """Hidden layers, then a linear output: [..., F] -> [..., A, K]."""
 
     def __init__(self, features: int, actions: int, statistics: int, config: NetworkConfig) -> None:
         super().__init__()
         biases = {"separate": actions * statistics, "shared": statistics, "none": 0}[config.bias]
-        self.hidden = _hidden_layers(features, config)
+        self.hidden, self.activations = _hidden_layers(features, config)
         self.output = Linear([features, *config.hidden][-1], actions * statistics, biases, _noise(config))
         self.output.stays_fp32 = True  # Action values differ by less than bf16 resolves.
         self.shape = (actions, statistics)
@@ -27,8 +28,8 @@ class Stream(nn.Module):
 
     def forward(self, x: Tensor, acting: bool, noise: Noise | None = None) -> Tensor:
         noise = draw_noise(self, x, acting) if noise is None else noise
-        for layer in self.hidden:
-            x = layer(x, acting, noise).relu()
+        for layer, activate in zip(self.hidden, self.activations, strict=True):
+            x = activate(layer(x, acting, noise))
         return self.output(x.to(self.output.weight.dtype), acting, noise).unflatten(-1, self.shape)
 
 
@@ -37,7 +38,8 @@ class DuelingHead(nn.Module):
 
     def __init__(self, features: int, actions: int, statistics: int, config: NetworkConfig) -> None:
         super().__init__()
-        self.hidden = _hidden_layers(features, config) if config.shared_hidden else nn.ModuleList()
+        shared = config if config.shared_hidden else replace(config, hidden=[])
+        self.hidden, self.activations = _hidden_layers(features, shared)
         if config.shared_hidden:
             features, config = [features, *config.hidden][-1], replace(config, hidden=[])
         self.value = Stream(features, 1, statistics, config)
@@ -45,8 +47,8 @@ class DuelingHead(nn.Module):
 
     def forward(self, x: Tensor, acting: bool) -> Tensor:
         noise = draw_noise(self, x, acting)
-        for layer in self.hidden:
-            x = layer(x, acting, noise).relu()
+        for layer, activate in zip(self.hidden, self.activations, strict=True):
+            x = activate(layer(x, acting, noise))
         advantage = self.advantage(x, acting, noise)
         return advantage + (self.value(x, acting, noise) - advantage.mean(-2, keepdim=True))
 
@@ -109,9 +111,11 @@ def start_as_xavier(layer: Linear | nn.Conv2d, gain: float = 1.0) -> None:
         nn.init.zeros_(layer.bias)
 
 
-def _hidden_layers(features: int, config: NetworkConfig) -> nn.ModuleList:
+def _hidden_layers(features: int, config: NetworkConfig) -> tuple[nn.ModuleList, nn.ModuleList]:
+    """The layers, and what follows each of them."""
     sizes = pairwise([features, *config.hidden])
-    return nn.ModuleList(Linear(inputs, width, width, _noise(config)) for inputs, width in sizes)
+    layers = nn.ModuleList(Linear(inputs, width, width, _noise(config)) for inputs, width in sizes)
+    return layers, nn.ModuleList(activation(width, config.layer_norm, config.gelu) for width in config.hidden)
 
 
 def _noise(config: NetworkConfig) -> float | None:

@@ -10,7 +10,7 @@ from torch.nn.modules.module import _has_any_global_hook
 
 from distrl.errors import BadArgument
 from distrl.networks import rearranged
-from distrl.networks.torsos import flatten, require_images, require_sizes
+from distrl.networks.torsos import activation, flatten, require_images, require_sizes
 
 
 class Nature(nn.Module):
@@ -30,6 +30,7 @@ class Nature(nn.Module):
         pixel_scale: float,
         centre_filters: bool,
         paddings: list[int] | None = None,
+        layer_norm: bool = False,
     ) -> None:
         super().__init__()
         require_images(space)
@@ -50,17 +51,21 @@ class Nature(nn.Module):
         first, *others = zip([stack, *channels], channels, kernels, strides, paddings, strict=False)
         self.convolutions = nn.ModuleList([_PixelConvolution(first, pixel_scale, centre_filters)])
         self.convolutions.extend(nn.Conv2d(*layer) for layer in others)
+        self.norms = nn.ModuleList(activation(width, True, axis=1) for width in channels if layer_norm)
         self.faster = None if any(paddings) else rearranged.choose(space.shape, kernels, strides)
 
     def forward(self, pixels: Tensor) -> Tensor:
         """Takes bytes, or floats in [0, 1]."""
         layers: list[Any] = list(self.convolutions)
+        activations: list[Any] = list(self.norms)
         # The faster forms do not call the layers, and an exported program cannot read bytes as int32.
         must_call_layers = _have_hooks(layers) or torch.compiler.is_exporting()
         if self.faster is not None and pixels.dtype == torch.uint8 and not must_call_layers:
-            return self.faster(pixels, layers[0].weight_for(pixels), layers)
-        for layer in layers:
-            pixels = layer(pixels).relu()
+            return self.faster(
+                pixels, layers[0].weight_for(pixels), layers, activations or [torch.relu_] * len(layers)
+            )
+        for layer, activate in zip(layers, activations or [torch.relu] * len(layers), strict=True):
+            pixels = activate(layer(pixels))
         return flatten(pixels)
 
 

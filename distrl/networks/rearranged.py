@@ -1,12 +1,15 @@
 """Faster forms of `Nature`'s convolutions on bytes. Each computes the same function from the same weights."""
 
 import math
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, linear
 
 from distrl.networks.torsos import flatten
+
+Activations = Sequence[Callable[[Tensor], Tensor]]  # What follows each convolution.
 
 
 def choose(shape: tuple[int, ...], kernels: list[int], strides: list[int]) -> nn.Module | None:
@@ -28,13 +31,15 @@ class Blocks(nn.Module):
         rows = torch.arange(stack * height * width // 4).view(1, stack, height, -1)
         self.register_buffer("order", _blocks(rows, 4, 1)[0], persistent=False)
 
-    def forward(self, pixels: Tensor, first_weight: Tensor, layers: list[nn.Conv2d]) -> Tensor:
+    def forward(
+        self, pixels: Tensor, first_weight: Tensor, layers: list[nn.Conv2d], activations: Activations
+    ) -> Tensor:
         rows = pixels.contiguous().view(torch.int32).flatten(1)
         blocks = rows.gather(1, self.order.flatten().expand_as(rows)).unflatten(1, self.order.shape)
         x = blocks.view(torch.uint8).permute(0, 3, 1, 2).to(first_weight.dtype)
-        x = conv2d(x, _blocks(first_weight, 4, 4).permute(0, 3, 1, 2), layers[0].bias).relu_()
-        for layer in layers[1:]:
-            x = _convolve(layer, x).relu_()
+        x = activations[0](conv2d(x, _blocks(first_weight, 4, 4).permute(0, 3, 1, 2), layers[0].bias))
+        for layer, activate in zip(layers[1:], activations[1:], strict=True):
+            x = activate(_convolve(layer, x))
         return flatten(x)
 
 
@@ -51,11 +56,13 @@ class Patches(nn.Module):
             order = _patches(order[..., :height, :width], kernel)
         self.register_buffer("order", flatten(order), persistent=False)
 
-    def forward(self, pixels: Tensor, first_weight: Tensor, layers: list[nn.Conv2d]) -> Tensor:
+    def forward(
+        self, pixels: Tensor, first_weight: Tensor, layers: list[nn.Conv2d], activations: Activations
+    ) -> Tensor:
         x = pixels.flatten(1).gather(1, self.order.expand(len(pixels), -1)).to(first_weight.dtype)
-        for layer in layers:
+        for layer, activate in zip(layers, activations, strict=True):
             weight = flatten(first_weight if layer is layers[0] else layer.weight)
-            x = linear(x.view(-1, weight.shape[1]), weight, layer.bias).relu_()
+            x = activate(linear(x.view(-1, weight.shape[1]), weight, layer.bias))
         return x.view(len(pixels), -1)
 
 

@@ -18,10 +18,11 @@ _MOST_FOURIER_FEATURES = 1_000_000
 
 
 class MLP(nn.Sequential):
-    def __init__(self, space: Box, widths: list[int]) -> None:
+    def __init__(self, space: Box, widths: list[int], layer_norm: bool = False) -> None:
         require_sizes(widths=widths)
         sizes = itertools.pairwise([math.prod(space.shape), *widths])
-        super().__init__(nn.Flatten(), *(layer for size in sizes for layer in (nn.Linear(*size), nn.ReLU())))
+        pairs = [(nn.Linear(inputs, width), activation(width, layer_norm)) for inputs, width in sizes]
+        super().__init__(nn.Flatten(), *itertools.chain(*pairs))
 
 
 class Fourier(nn.Module):
@@ -52,6 +53,21 @@ class Fourier(nn.Module):
     def forward(self, observation: Tensor) -> Tensor:
         scaled = ((observation.flatten(1) - self.low) / self.span).clamp(0, 1)
         return (scaled @ self.frequencies).cos_()
+
+
+def activation(width: int, layer_norm: bool, gelu: bool = False, axis: int = -1) -> nn.Module:
+    """What follows a layer with `width` outputs along `axis`. An image is normalised pixel by pixel."""
+    function = nn.GELU("tanh") if gelu else nn.ReLU()
+    return nn.Sequential(_LayerNorm(width, axis), function) if layer_norm else function
+
+
+class _LayerNorm(nn.LayerNorm):
+    def __init__(self, width: int, axis: int) -> None:
+        super().__init__(width, eps=1e-6)
+        self.axis = axis
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x.movedim(self.axis, -1)).movedim(-1, self.axis)
 
 
 def flatten(images: Tensor) -> Tensor:

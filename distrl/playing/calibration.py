@@ -46,7 +46,7 @@ class Tally:
         self._first_cut = math.inf
         self._steps = torch.zeros(emulators, dtype=torch.long)
         self._clip = config.env.reward_clip or math.inf
-        self._discount = config.learning.discount
+        self._scale, self._discount = config.learning.reward_scale, config.learning.discount
         self._waiting: list[list[_Waiting]] = [[] for _ in range(emulators)]
         self._rewards: list[list[float]] = [[] for _ in range(emulators)]
         self._settled: list[tuple[Tensor, Tensor, Tensor, Tensor]] = []
@@ -55,7 +55,9 @@ class Tally:
         for emulator in np.flatnonzero(counted):
             waiting, rewards = self._waiting[emulator], self._rewards[emulator]
             if waiting:
-                rewards.append(min(max(float(timestep.reward[emulator]), -self._clip), self._clip))
+                rewards.append(
+                    self._scale * min(max(float(timestep.reward[emulator]), -self._clip), self._clip)
+                )
                 if timestep.last[emulator] and timestep.continues[emulator]:
                     self._first_cut = min(self._first_cut, int(self._steps[emulator]))
                 if timestep.last[emulator] or not timestep.continues[emulator]:

@@ -60,7 +60,7 @@ class Policy:
             self._learner.weights.load_state_dict({"online": model, "target": model})
         for extension in self._learner.extensions.values():
             if isinstance(extension, Anneal):  # A schedule is a function of the updates made.
-                extension.before_update(max(self.config.learning.updates_by(self.frames) - 1, 0))
+                extension.before_update(max(self.config.schedule.updates_by(self.frames) - 1, 0))
         if lacks_extras(folder, self.config, file):
             raise DistrlError(
                 f"{extras_file(file)} is missing, and holds the state of your agent or extensions. "

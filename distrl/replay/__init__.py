@@ -1,8 +1,12 @@
-"""The replay buffer. Adding and sampling have static shapes and never wait for the device."""
+"""The sources of batches: the replay buffer, and the latest rollout.
+
+Adding and sampling have static shapes and never wait for the device.
+"""
 
 from distrl.replay.buffer import Replay
 from distrl.replay.frames import Frames
+from distrl.replay.rollout import Rollout
 from distrl.replay.sizes import replay_bytes
 from distrl.replay.source import NOTHING, Batch, Source
 
-__all__ = ["NOTHING", "Batch", "Frames", "Replay", "Source", "replay_bytes"]
+__all__ = ["NOTHING", "Batch", "Frames", "Replay", "Rollout", "Source", "replay_bytes"]

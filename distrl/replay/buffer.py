@@ -1,4 +1,4 @@
-"""A ring that stores each frame once, and builds stacks and n-step returns when it is sampled."""
+"""The replay buffer stores each frame once, and builds stacks and n-step returns when it is sampled."""
 
 import math
 from collections.abc import Mapping
@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from distrl.configs.schema import Config
+from distrl.maths import Particles
 from distrl.replay.frames import Frames, PlainFrames
 from distrl.replay.samplers import PrioritizedSampler, Sampler
 from distrl.replay.sizes import expected_shares, is_image
@@ -19,13 +20,14 @@ from distrl.state import copy_into
 
 
 class Replay:
-    """A row of the ring is one step of all E emulators, so slot i + E follows slot i in its game.
+    """A row is one step of all E environments, so slot i + E follows slot i in its episode.
 
-    A slot holds a frame, what arrived with it (reward, continues) and the action then taken. A game's last
-    frame has a slot too, which is bootstrapped from and never sampled. A round is stored by `add`, which a
-    graph captures, and by `frames.write`, which is the host's work. `state_dict` leaves out `frames`, which a
-    checkpoint stores in segments.
+    A slot holds a frame, what arrived with it (reward, continues) and the action then taken. An episode's
+    last frame has a slot too, which is bootstrapped from and never sampled. A round is stored by `add`,
+    which a graph captures, and by `frames.write`, which is the host's work.
     """
+
+    is_tiled = True
 
     def __init__(
         self,
@@ -40,19 +42,22 @@ class Replay:
         n_step = config.replay.n_step
         self._horizon = max(n_step, later_steps)
         self._reward_clip = config.env.reward_clip or math.inf
+        self._reward_scale = config.learning.reward_scale
         # The newest rows lack their future, and the oldest stack − 1 their past.
         rows = math.ceil(config.replay.capacity / envs) + self._horizon + stack - 1
         self._size = size = rows * envs
 
         self.frames: Frames = (
             TiledFrames(frame_space, rows, envs, device, expected_shares(config.game).new_tiles)
-            if is_image(frame_space)
+            if self.is_tiled and is_image(frame_space)
             else PlainFrames(frame_space, rows, envs, device)
         )
         self._action = torch.zeros(size, dtype=torch.int64, device=device)
         self._reward = torch.zeros(size, device=device)
         self._continues = torch.zeros(size, dtype=torch.bool, device=device)
-        self._age = torch.zeros(size, dtype=torch.int8, device=device)  # Steps into the game, up to `stack`.
+        self._age = torch.zeros(
+            size, dtype=torch.int8, device=device
+        )  # Steps into the episode, up to `stack`.
         self.stored: dict[str, Tensor] = {}  # What extensions keep with each action.
         self._next_slots = torch.arange(envs, device=device)
 
@@ -66,7 +71,7 @@ class Replay:
         self._later_steps = torch.arange(later_steps + 1, device=device)  # From 0 to L.
         self._scheduled_n_step = (schedules or {}).get("replay.n_step")
         self._scheduled_discount = (schedules or {}).get("learning.discount")
-        batch_size = config.learning.batch_size
+        batch_size = config.schedule.batch_size
         self._equal_weights = torch.full((batch_size,), 1 / batch_size, device=device)
         self.reads_slots = prioritized = config.replay.prioritized
         self.sampler = (
@@ -86,13 +91,14 @@ class Replay:
         previous, following, after_completed = around[:3]
         age = self._age[previous].add_(1).clamp_(max=self._stack).masked_fill_(first, 0)
         self._action.index_copy_(0, slots, action)
-        self._reward.index_copy_(0, slots, reward.clamp(-self._reward_clip, self._reward_clip))
+        reward = reward.clamp(-self._reward_clip, self._reward_clip)
+        self._reward.index_copy_(0, slots, reward if self._reward_scale == 1 else self._reward_scale * reward)
         self._continues.index_copy_(0, slots, continues)
         self._age.index_copy_(0, slots, age)
         for name, values in stored.items():
             self._column(name, values).index_copy_(0, slots, values)
 
-        # One row now has all of its future, and opens where its game went on. Another has lost its past.
+        # One row now has all of its future, and opens where its episode went on. Another has lost its past.
         completed_then_lost = around[3:].flatten()
         self.sampler.admit(completed_then_lost, pad(self._age[after_completed] > 0, (0, self._envs)))
         slots.copy_(following)
@@ -103,6 +109,12 @@ class Replay:
     def sample(self, count: int) -> Batch:
         return self.transitions(self.sampler.draw(count))
 
+    def multi_step(self, target: Particles, reward: Tensor, discount: Tensor) -> Particles:
+        return target
+
+    def rows(self, positions: Tensor) -> Tensor:
+        return positions
+
     def loss_weights(self, batch: Batch) -> Tensor:
         return self.sampler.weighted(self._equal_weights, batch.slot)
 
@@ -112,7 +124,7 @@ class Replay:
     def transitions(self, slots: Tensor) -> Batch:
         path = self._later(slots[:, None], self._steps_ahead)
         ahead = path[:, 1:]
-        # A step is taken if it stays in the game, and every step before it was taken and continued.
+        # A step is taken if it stays in the episode, and every step before it was taken and continued.
         taken = self._age[ahead] > 0
         taken[:, 1:].logical_and_(self._continues[ahead[:, :-1]])
         taken = taken.cumprod(1)

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
+from distrl.maths import Particles
 from distrl.replay.frames import Frames
 from distrl.state import Stateful
 
@@ -44,7 +45,14 @@ class Source(Stateful, Protocol):
     def advance(self, frames: int) -> None:
         """Moves the source's schedules on to this point of the run."""
 
-    def sample(self, count: int) -> Batch: ...
+    def sample(self, count: int) -> Batch:
+        """A block of transitions, from which several updates may learn."""
+
+    def multi_step(self, target: Particles, reward: Tensor, discount: Tensor) -> Particles:
+        """The block's targets, extended over later steps if `sample` has not summed those already."""
+
+    def rows(self, positions: Tensor) -> Tensor:
+        """The block's rows that are learnt at these positions [B] of its turn."""
 
     def loss_weights(self, batch: Batch) -> Tensor:
         """Each transition's weight [B] in the loss: 1/B, times its importance weight if it has one."""

@@ -12,7 +12,7 @@ from distrl.configs.schema import Config
 from distrl.envs import Emulators, GameStreams, Timestep
 from distrl.learning.learner import Learner
 from distrl.playing.actor import Actor
-from distrl.replay import Replay
+from distrl.replay import Replay, Rollout
 from distrl.seeding import derive_seed
 from distrl.state import Stateful
 
@@ -22,11 +22,12 @@ class Trainer:
         """`config` has no `auto` left in it."""
         device = torch.device(config.device)
         self.config = config
-        self.rounds = 0  # A round is one step of every emulator.
+        self.rounds = 0  # A round is one step of every environment.
         self.frames_per_round = config.frames_per_round
         self.learner = learner = Learner(config, emulators)
         self.agent, self.weights = learner.agent, learner.weights
-        self.replay = Replay(config, emulators.frame_space, device, learner.later_steps, learner.schedules)
+        source = Replay if config.rollout.steps is None else Rollout
+        self.replay = source(config, emulators.frame_space, device, learner.later_steps, learner.schedules)
         learner.learn_from(self.replay)
         exploring = partial(self.action_values, training=True)
         self.actor = Actor(exploring, emulators, config.env.frame_stack, device, learner, config.cuda_graphs)
@@ -56,7 +57,7 @@ class Trainer:
         self.replay.advance(self.frames)
         if self.learner.extensions:
             self.learner.frames.fill_(self.frames)
-        while self.learner.gradient_steps < self.config.learning.updates_by(self.frames):
+        while self.learner.gradient_steps < self.config.schedule.updates_by(self.frames):
             self.learner.update()
         return self.games.step(self.actor.actions())
 

@@ -13,6 +13,7 @@ from distrl.doctor import speeds as doctor
 from distrl.doctor.timings import Timings, read_timings
 from distrl.errors import DistrlError
 from distrl.hardware.sharing import resolve_auto
+from distrl.learning.blocks import block_size
 from distrl.machine import usable_cores
 from distrl.runs.settings import ROUNDING_KEYS, learning_settings
 from distrl.training.trials.memory import check_fits_here
@@ -64,8 +65,8 @@ class Speedometer:
             if key not in self._solver_rows:
                 self._solver_rows[key] = doctor.solver_rows(config, 0, _SECONDS_EACH)
             rows, basis = self._solver_rows[key], "timed now on this machine, on made-up rows"
-        learning = config.learning
-        rows_a_frame = learning.batch_size * learning.updates_in_a_row / learning.update_every_frames
+        learning = config.schedule
+        rows_a_frame = block_size(config, learning.updates_in_a_row) / learning.update_every_frames
         ceiling = max(int(config.imputation.workers), 1) * rows / rows_a_frame
         return ceiling, f"SciPy's {rows:,.0f} rows a core-second, {basis}"
 

@@ -17,3 +17,9 @@ checkpoint:
   every_frames: 50_000
 log:
   every_frames: 5_000
+under:
+  pqn: # It uses each transition only a few times, so its paper plays for longer.
+    frames: 500_000
+    eval.every_frames: 50_000
+    checkpoint.every_frames: 250_000
+    log.every_frames: 25_000

@@ -17,3 +17,5 @@ checkpoint:
   every_frames: 100_000
 log:
   every_frames: 10_000
+under:
+  pqn: {frames: 10_000_000} # As in its paper.

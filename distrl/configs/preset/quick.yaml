@@ -12,3 +12,5 @@ checkpoint:
   every_frames: 100_000
 log:
   every_frames: 20_000
+under:
+  pqn: {frames: 4_000_000, eval.every_frames: 250_000, checkpoint.every_frames: 250_000}

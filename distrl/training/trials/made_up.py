@@ -40,7 +40,7 @@ class MadeUpEmulators:
 
 
 def made_up_trainer(config: Config, emulators: Emulators) -> Trainer:
-    """It has the config's shapes and precision, and a small replay buffer. Its `step` only plays."""
+    """It has the config's networks and precision, and a small source. Its `step` only plays."""
     learning = replace(
         config.learning,
         start_frames=2**62,
@@ -50,6 +50,9 @@ def made_up_trainer(config: Config, emulators: Emulators) -> Trainer:
     config = replace(
         config,
         learning=learning,
+        rollout=replace(
+            config.rollout, steps=config.rollout.steps and 4, epochs=1, minibatches=BLOCK_UPDATES
+        ),
         env=replace(config.env, reseed_every_frames=2**62),
         exploration=replace(config.exploration, initial_epsilon=0.5),
         replay=replace(config.replay, capacity=8 * config.num_envs),
@@ -66,7 +69,11 @@ def tiny(config: Config, batch_size: int) -> Config:
 
 def fill(trainer: Trainer) -> None:
     """Plays until the source holds a few transitions of each environment."""
-    for _ in range(max(trainer.config.replay.n_step, trainer.learner.later_steps) + 4):
+    for _ in range(
+        max(trainer.config.replay.n_step, trainer.learner.later_steps)
+        + 4
+        + (trainer.config.rollout.steps or 0)
+    ):
         trainer.step()
 
 

@@ -19,7 +19,7 @@ from distrl.envs import make_emulators
 from distrl.errors import DistrlError
 from distrl.extensions import Batch
 from distrl.games import is_gymnasium_id
-from distrl.learning.blocks import longest_block
+from distrl.learning.blocks import block_size, longest_block
 from distrl.learning.update import bootstrap, losses, targets
 from distrl.machine import available_memory
 from distrl.maths import Particles
@@ -34,7 +34,7 @@ _WORKER_BYTES = 100_000_000
 _CUDA_HOST_BYTES = 2_000_000_000  # These two are allowances, not measurements.
 _CUDA_DEVICE_BYTES = 1_500_000_000
 _WEIGHT_COPIES_ON_DISK = 6  # The last and the best network, the online and the target, and two of Adam's.
-_WEIGHT_COPIES_IN_MEMORY = 14  # Those, the gradients, and a save's buffers.
+_WEIGHT_COPIES_IN_MEMORY = 14  # Those, the gradients, and a checkpoint's buffers.
 _UNSEEN_WORK = 1.5  # Gradients and kernels' own buffers come on top of the tensors that a forward pass makes.
 
 
@@ -63,11 +63,13 @@ _measured: dict[str, _Sizes] = {}
 def footprint(config: Config) -> Footprint:
     """`config` has no `auto` in its device or workers. The first call builds its agent and network."""
     frame_space, weights, target_row, update_row, stored_row, longest = _sizes(config)
-    batch, block = config.learning.batch_size, math.gcd(config.learning.block_updates, longest)
-    target_rows = block * batch + config.num_envs + config.eval.num_envs
+    batch, block = config.schedule.batch_size, math.gcd(config.schedule.block_updates, longest)
+    target_rows = block_size(config, block) + config.num_envs + config.eval.num_envs
     working = round(_UNSEEN_WORK * (target_rows * target_row + batch * update_row))
-    replay = replay_bytes(config.replay.capacity, frame_space, config.game)
-    on_device = working + replay.device + config.replay.capacity * stored_row
+    capacity = config.replay.capacity if config.rollout.steps is None else block_size(config, block)
+    replay = replay_bytes(capacity, frame_space, config.game)
+    working += 0 if config.rollout.steps is None else capacity * frame_space.low.nbytes  # Frames stay whole.
+    on_device = working + replay.device + capacity * stored_row
     weight_copies = _WEIGHT_COPIES_IN_MEMORY * weights
     memory = _PROCESS_BYTES + replay.host + weight_copies + int(config.imputation.workers) * _WORKER_BYTES
     if config.device == "cpu":
@@ -75,7 +77,7 @@ def footprint(config: Config) -> Footprint:
     else:
         memory, gpu_memory = memory + _CUDA_HOST_BYTES, _CUDA_DEVICE_BYTES + weight_copies + on_device
     steps = config.frames // config.env.frame_skip
-    filled = replay_bytes(min(config.replay.capacity, steps), frame_space, config.game)
+    filled = replay_bytes(min(capacity, steps), frame_space, config.game)
     periodic = config.frames // (config.checkpoint.keep_every_frames or config.frames + 1)
     without_frames = (_WEIGHT_COPIES_ON_DISK + periodic) * weights + filled.rest_on_disk
     saved = without_frames + filled.frames_on_disk
@@ -106,7 +108,9 @@ def lacking(config: Config, free: int, free_on_gpu: int) -> str | None:
         return smaller.memory > free or smaller.gpu_memory > free_on_gpu
 
     capacity = bisect_left(range(config.replay.capacity), True, key=is_too_large) - 1
-    if capacity > config.learning.batch_size:
+    if config.rollout.steps is not None:
+        cure = "lower num_envs or rollout.steps"
+    elif capacity > config.learning.batch_size:
         cure = f"lower replay.capacity to {capacity:,} or less"
     elif config.device != "cpu" and kind == "memory":
         cure = "lower imputation.workers, or free some" if config.imputation.workers else "free some"
@@ -155,7 +159,7 @@ def _measure(config: Config) -> _Sizes:
 
     @torch.no_grad()
     def targets_of(rows: int) -> tuple[Batch, Particles]:
-        batch = trainer.replay.sample(rows)
+        batch = trainer.replay.transitions(torch.arange(rows))
         for extension in learner.extensions.values():
             batch = extension.prepare(batch)
         following = bootstrap(learner, batch, config.learning.double_q)

@@ -1,0 +1,70 @@
+"""PQN's source of batches: the latest T steps of all E environments, which are learnt and then dropped."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import torch
+from gymnasium.spaces import Box
+from torch import Tensor
+from torch.nn.functional import pad
+
+from distrl.configs.schema import Config, ReplayConfig
+from distrl.maths import Particles
+from distrl.maths.traces import lambda_return
+from distrl.replay.buffer import Replay
+from distrl.replay.source import Batch
+
+
+class Rollout(Replay):
+    """It is a replay buffer of one rollout. A block is all of it, in order of time, and is then shuffled."""
+
+    is_tiled = False  # So few frames take little memory, and tiles would cost the host time.
+
+    def __init__(
+        self,
+        config: Config,
+        frame_space: Box,
+        device: torch.device,
+        later_steps: int = 0,
+        schedules: Mapping[str, Tensor] | None = None,
+    ) -> None:
+        assert config.rollout.steps is not None
+        self._settings, self._steps = config.rollout, config.rollout.steps
+        one_rollout = replace(config, replay=ReplayConfig(capacity=self._steps * config.num_envs))
+        super().__init__(one_rollout, frame_space, device, later_steps, schedules)
+        self.reads_slots = True
+        self._rows_back = torch.arange(-self._steps, 0, device=device)[:, None] - self._horizon
+        self._order = torch.zeros(config.rollout.epochs, self._steps * self._envs, device=device).long()
+
+    def sample(self, count: int) -> Batch:
+        """The block is always the whole rollout."""
+        self._order.copy_(torch.rand(self._order.shape, device=self._order.device).argsort(stable=True))
+        return self.transitions(self._slots().flatten())
+
+    def multi_step(self, target: Particles, reward: Tensor, discount: Tensor) -> Particles:
+        # The return goes on where the next step is a transition of this rollout and this episode.
+        trace = self._settings.trace_decay * pad(self._is_transition(self._slots()[1:]), (0, 0, 0, 1))
+        shape = (self._steps, self._envs)
+        one_step = Particles(*(one.unflatten(0, shape) for one in torch.broadcast_tensors(*target)))
+        mixture = lambda_return(
+            one_step, reward.view(shape), discount.view(shape), trace, self._settings.draws
+        )
+        return Particles(*(one.flatten(0, 1) for one in mixture))
+
+    def rows(self, positions: Tensor) -> Tensor:
+        return self._order.flatten()[positions]
+
+    def loss_weights(self, batch: Batch) -> Tensor:
+        return self._equal_weights * self._is_transition(batch.slot)
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"order": self._order}
+
+    def _slots(self) -> Tensor:
+        """[T, E]"""
+        return self._later(self._next_slots, self._rows_back)
+
+    def _is_transition(self, slots: Tensor) -> Tensor:
+        """The step from an episode's last frame to the next one's first is none."""
+        return self._age[(slots + self._envs) % self._size] > 0
