@@ -51,7 +51,7 @@ def load_policy(
     device: str = "cpu",
     trust_code: bool = False,
 ) -> Policy:
-    """`checkpoint` is "last", "best" or a frame count. Only `trust_code` imports a user's classes."""
+    """Loads the "last", the "best" or a frame count's network. Only `trust_code` imports user classes."""
     return Policy(RunFolder(Path(run_dir)), device, trust_code, checkpoint)
 
 
@@ -67,20 +67,20 @@ def evaluate(
     device: str = "auto",
     trust_code: bool = False,
 ) -> list[float]:
-    """Does what `distrl evaluate` does, and returns each game's score."""
+    """Does what `distrl evaluate` does, and returns each episode's score."""
     policy = load_policy(run_dir, checkpoint=checkpoint, device=device, trust_code=trust_code)
     playback.set_evaluation(policy, _as_list(overrides), episodes, None, epsilon)
     return playback.evaluate(policy, risk, seed).returns
 
 
 def make_env(source: Overrides | Policy = (), *, render_mode: str | None = None) -> gymnasium.Env:
-    """A game as agents see it: the one that these overrides name, or that a policy was trained on."""
+    """Returns the environment that the overrides name, or that a policy trained on, as agents see it."""
     config = source.config if isinstance(source, Policy) else compose_config(_as_list(source))
     return StackedEnv(config, render_mode)
 
 
 def read_results(run_dir: str | PathLike[str]) -> list[Result]:
-    """A named tuple an evaluation. `pandas.DataFrame(read_results(...))` makes them a frame."""
+    """Returns one named tuple for each evaluation. `pandas.DataFrame` accepts the list as it is."""
     return RunFolder(Path(run_dir)).read_results()
 
 

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 
 
 class DistrlError(Exception):
-    """Something that the user can put right. The message names the cause."""
+    """The user can put this error right, and its message names the cause."""
 
     exit_status = 2
 
@@ -23,11 +23,11 @@ class RunFailed(DistrlError):
 
 
 class ReplayOutgrewMemory(RunFailed):
-    """It is raised between two steps, so the run can still be saved as it stands."""
+    """The replay buffer cannot grow. This is raised between steps, so a checkpoint can still be written."""
 
 
 class BadArgument(ValueError):
-    """From a class that a config names. The message starts with the argument, to follow its section."""
+    """A class that a config names got a bad argument. The message starts with the argument's name."""
 
 
 def require(condition: bool, message: str) -> None:
@@ -45,24 +45,24 @@ def say(text: str, is_error: bool = False) -> None:
 
 
 def notice(text: str) -> None:
-    """Something that the user should know, and that stops nothing."""
+    """Tells the user something on standard error, without stopping anything."""
     with suppress(OSError):  # The terminal may be gone.
         print(f"notice: {text}", file=sys.stderr)
 
 
 def first_line(error: BaseException) -> str:
-    """Someone else's exception, short enough for a message of ours."""
+    """Shortens another library's exception to one line that fits in a message of ours."""
     return f"{type(error).__name__}: {error}".partition("\n")[0].rstrip(":. ")
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """It goes by the text too, because PyTorch and Zstandard have no class for a CPU's memory."""
+    """Checks the message as well as the class: PyTorch and Zstandard have no class for running out of RAM."""
     words = "allocate memory|out of memory|ALLOC_FAILED|not enough memory"
     return isinstance(error, MemoryError) or bool(re.search(words, str(error)))
 
 
 def machine_fault(error: BaseException) -> str | None:
-    """A message if memory ran out or the GPU failed, for which no file or agent should get the blame."""
+    """Returns a message if memory ran out or the GPU failed, so that no file or agent gets the blame."""
     if is_out_of_memory(error):
         return "out of memory: free some, or choose smaller settings"
     if re.search("(CUDA|HIP)( driver)? error|cuDNN|CUDNN_STATUS|CUBLAS_STATUS", str(error)):
@@ -71,7 +71,7 @@ def machine_fault(error: BaseException) -> str | None:
 
 
 def install_command(requirement: str) -> str:
-    """It names this Python: after `scripts/distrl`, a bare `pip` is another environment's."""
+    """Returns a pip command for this Python: after `scripts/distrl`, a bare `pip` belongs to another one."""
     return shlex.join([sys.executable, "-m", "pip", "install", requirement])
 
 
@@ -81,7 +81,7 @@ def require_extra(extra: str, needed_by: str, *modules: str) -> None:
 
 
 def unknown_name(kind: str, name: str, valid: Iterable[str]) -> DistrlError:
-    """The error for a mistyped name: it offers the nearest valid ones, or all of them if they are few."""
+    """Returns the error for a mistyped name, which offers the nearest valid ones, or all if they are few."""
     names = sorted(valid)
     nearest = get_close_matches(name.lower(), names, n=3) or get_close_matches(name, names, n=3)
     if nearest:

@@ -82,12 +82,12 @@ _CONTROL = {_letters(name): name for name in _CONTROL_IDS}
 
 
 def find_game(name: str) -> str | None:
-    """The Atari game that `name` spells: "Ms. Pac-Man", "ALE/MsPacman-v5", ..."""
+    """Returns the Atari game that `name` spells, such as "Ms. Pac-Man" or "ALE/MsPacman-v5", or None."""
     return None if is_gymnasium_id(name) else _SPELLINGS.get(_letters(name))
 
 
 def canonical_game(name: str) -> str:
-    """As `find_game`, but a name that gives no game to play is an error."""
+    """Returns the Atari game that `name` spells, and raises if there is none that one player can play."""
     game = find_game(name)
     if game is None and (control := _CONTROL.get(_letters(name))):
         raise DistrlError(f"unknown game {name!r}. Did you mean {control}?")
@@ -99,7 +99,7 @@ def canonical_game(name: str) -> str:
 
 
 def is_gymnasium_id(name: str) -> bool:
-    """Whether `name` stands for a Gymnasium environment such as CartPole-v1, not an Atari game."""
+    """Tells if `name` stands for a Gymnasium environment such as CartPole-v1, and not an Atari game."""
     if module_of(name):
         return True
     is_atari = re.search(r"^ale/|noframeskip|deterministic", name.lower())
@@ -108,19 +108,19 @@ def is_gymnasium_id(name: str) -> bool:
 
 
 def module_of(game: str) -> str | None:
-    """The module that `module:Id` names. Importing it registers the environment, and runs a user's code."""
+    """Returns the module of a `module:Id`. Importing it registers the environment and runs a user's code."""
     return match[1] if (match := _MODULE_AND_ID.fullmatch(game)) else None
 
 
 def usual_preset(game: str) -> str | None:
-    """None for an Atari game, where the agent's file chooses."""
+    """Returns a game's default preset, or None for an Atari game, where the agent's file chooses."""
     if not is_gymnasium_id(game):
         return None
     return "minatar" if game.startswith("MinAtar/") else "control"
 
 
 def sticky_actions_of(name: str) -> float | None:
-    """The chance that an Atari id such as ALE/Pong-v5 has in Gymnasium. A plain name implies none."""
+    """Returns the sticky-action probability that an id such as ALE/Pong-v5 implies, or None for a name."""
     version = re.search(r"(?i)-v([045])$", name.strip())
     if version is None or find_game(name) is None:
         return None

@@ -24,7 +24,7 @@ def usable_cores() -> int:
 
 
 def available_memory() -> int:
-    """Bytes that are not yet in use."""
+    """Returns the bytes of memory that this process can still take."""
     left = [
         max(limit - _used_memory(group), 0)
         for group in _control_groups()
@@ -35,7 +35,7 @@ def available_memory() -> int:
 
 
 def _used_memory(group: Path) -> int:
-    """Without the cache of files, which the system gives up when memory is needed."""
+    """Returns a cgroup's bytes in use, without the file cache, which the system gives up when needed."""
     with suppress(OSError):
         if found := re.search(
             r"^(?:anon|total_rss) (\d+)", (group / "memory.stat").read_text(), re.MULTILINE
@@ -45,7 +45,7 @@ def _used_memory(group: Path) -> int:
 
 
 def _control_groups() -> list[Path]:
-    """This process's cgroups, of version 1 or 2, and their ancestors, whose limits bind too."""
+    """Returns this process's cgroups (version 1 or 2) and their ancestors, whose limits bind too."""
     groups = []
     with suppress(OSError):
         for line in CGROUP_MEMBERSHIP.read_text().splitlines():
@@ -56,7 +56,7 @@ def _control_groups() -> list[Path]:
 
 
 def _numbers(*files: Path) -> list[int]:
-    """Empty if a file is absent or says "max"."""
+    """Returns the integers in the files, or an empty list if one of them is absent or says "max"."""
     try:
         return [int(word) for file in files for word in file.read_text().split()]
     except (OSError, ValueError):

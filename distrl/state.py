@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class Stateful(Protocol):
-    """Loading is strict, and copies in place: a CUDA graph keeps the addresses that it captured."""
+    """A component loads its state strictly and in place, since CUDA graphs keep the addresses they saw."""
 
     def state_dict(self) -> dict[str, Any]: ...
 
@@ -29,7 +29,7 @@ class TensorState:
 
 
 class Held(Generic[T]):
-    """A named tuple of tensors that passes from one graph to another, and so keeps its addresses."""
+    """Holds a named tuple of tensors at fixed addresses, so that one CUDA graph can pass it to another."""
 
     value: T
 
@@ -77,7 +77,7 @@ def copy_into(live: Mapping[str, Any], saved: Mapping[str, Any]) -> None:
 
 @torch.no_grad()
 def copy_each(targets: Sequence[Tensor], sources: Sequence[Tensor]) -> None:
-    """On a GPU, one kernel for each pair of dtypes."""
+    """Copies each source into its target. On a GPU, that takes one kernel for each pair of dtypes."""
     pairs: dict[object, tuple[list[Tensor], list[Tensor]]] = defaultdict(lambda: ([], []))
     for target, source in zip(targets, sources, strict=True):
         alike = pairs[target.dtype, source.dtype]

@@ -14,14 +14,14 @@ from distrl.errors import DistrlError, RunFailed, machine_fault
 
 
 def serialise(state: Any) -> bytes:
-    """In memory first, because `torch.save` hides a full disk behind an error of its own."""
+    """Serialises in memory, because `torch.save` to a file hides a full disk behind an error of its own."""
     buffer = io.BytesIO()
     torch.save(state, buffer)
     return buffer.getvalue()
 
 
 def deserialise(content: bytes) -> Any:
-    """Only tensors and plain data, so that loading someone's file runs no code."""
+    """Loads only tensors and plain data, so that someone else's file cannot run code."""
     return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
 
 

@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 def bar_console() -> Console | None:
-    """None where a bar cannot be redrawn in place."""
+    """Returns a console for progress bars, or None where a bar cannot be redrawn in place."""
     console = Console(stderr=True, soft_wrap=True)
     return console if sys.stderr.isatty() and console.is_interactive else None
 
@@ -24,7 +24,7 @@ def tracked(items: Iterable[T], description: str, total: int | None = None) -> I
 
 @contextmanager
 def status_line() -> Iterator[Callable[[str], None]]:
-    """Yields what rewrites the line."""
+    """Yields a function that rewrites a one-line status on the terminal."""
     if console := bar_console():
         with console.status("") as status:
             yield status.update

@@ -1,4 +1,4 @@
-"""One module an agent. Each is three pure functions: `mean`, `impute` and `loss`."""
+"""Each agent has a module, and is three pure functions: `mean`, `impute` and `loss`."""
 
 from distrl.agents.base import Agent
 from distrl.agents.c51 import C51

@@ -35,28 +35,28 @@ class Agent(nn.Module, ABC):
 
     @abstractmethod
     def mean(self, statistics: Tensor) -> Tensor:
-        """The value by which actions are ranked: [..., K] -> [...]."""
+        """Returns the value by which actions are ranked: [..., K] -> [...]."""
 
     @abstractmethod
     def impute(self, statistics: Tensor) -> Particles:
-        """A distribution with these statistics: [..., K] -> [..., N]."""
+        """Returns a distribution with these statistics: [..., K] -> [..., N]."""
 
     @abstractmethod
     def loss(self, statistics: Tensor, target: Particles) -> Tensor:
-        """One number an example: [..., K] -> [...]."""
+        """Returns one loss for each example: [..., K] -> [...]."""
 
     def bootstrap(self, batch: Batch, target: Predictor, online: Predictor | None) -> Bootstrap:
-        """The target network's statistics for the greedy next action. Double Q passes `online` to choose."""
+        """Returns the target network's statistics of the greedy next action. Double Q passes `online`."""
         statistics = target(batch.next_observation)
         choosing = statistics if online is None else online(batch.next_observation, acting=True)
         return Bootstrap(batch.reward, of_action(statistics, self.mean(choosing).argmax(-1)))
 
     def build_head(self, features: int, head: Callable[[int], nn.Module]) -> nn.Module:
-        """The layers after the torso. `head(n)` is the configured head with n outputs an action."""
+        """Builds the layers after the encoder. `head(n)` is the configured head, with n outputs an action."""
         return head(self.num_statistics)
 
     def diagnose(self, statistics: Tensor, imputed: Particles) -> dict[str, Tensor]:
-        """Named measures [...] of how well `imputed` fits `statistics`. Their means are logged."""
+        """Returns named measures [...] of how well `imputed` fits `statistics`. Their means are logged."""
         return {}
 
 

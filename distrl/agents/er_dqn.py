@@ -12,7 +12,7 @@ from distrl.maths import Particles, expectile, levels, particles
 class NaiveERDQN(Agent):
     """Backs expectiles up as if they were samples, which shrinks the spread and biases the mean."""
 
-    taus: Tensor  # In float64, as imputation needs them.
+    taus: Tensor  # They are in float64, as imputation needs them.
 
     def __init__(self, num_expectiles: int, spacing: str, lowest_level: float) -> None:
         super().__init__()

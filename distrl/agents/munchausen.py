@@ -34,7 +34,7 @@ class SoftBackup:
         return self.scale * log_policy[:, 0].clamp(min=self.least_bonus)
 
     def bootstrap(self, agent: Agent, reward: Tensor, discount: Tensor, following: Tensor) -> Bootstrap:
-        """The sum over next actions, from the next state's statistics [B, A, K]."""
+        """Returns the sum over next actions, from the next state's statistics [B, A, K]."""
         values = agent.mean(following)[..., None]
         soft_value = self._soft_value(values)
         if agent.num_statistics == 1:

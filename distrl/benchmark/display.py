@@ -9,18 +9,18 @@ from rich.text import Text
 
 
 def printable(text: str) -> str:
-    """With escapes for the characters that a terminal would obey."""
+    """Escapes the control characters in `text`, which a terminal would obey."""
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int) -> str:
-    """Numbers, which follow the text columns, are aligned right. No row is ever folded."""
+    """Lays out a table without folding any row. The columns after `text_columns` are aligned right."""
     columns = [
         Column(heading, justify="left" if index < text_columns else "right")
         for index, heading in enumerate(headings)
     ]
     grid = Table(*columns, box=None, pad_edge=False)
-    # One row of many-line cells, because rich lays out thousands of cells too slowly.
+    # The grid has one row of many-line cells, because rich lays out thousands of cells too slowly.
     grid.add_row(*(Text("\n".join(map(printable, cells))) for cells in zip(*rows, strict=True)))
     text = io.StringIO()
     Console(file=text, width=10_000, color_system=None).print(grid)

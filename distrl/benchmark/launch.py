@@ -38,7 +38,7 @@ def launch(request: Request) -> int:
 
 
 def print_configs(request: Request) -> int:
-    """A YAML document for each variant: its first job's config. The rest differ in game and seed."""
+    """Prints the config of each variant's first job as YAML. Its other jobs differ in game and seed."""
     sweep = SweepFolder(request.sweep_dir)
     index = sweep.read_index()
     for name, variant in name_variants(compose_variants(request), request.swept_keys, index, sweep):
@@ -53,7 +53,7 @@ class _Work:
     variants: dict[str, Variant]
     jobs: list[Job]
     statuses: list[JobStatus]
-    plan: "Plan | None"  # For the jobs that are neither finished nor in other hands, if there are any.
+    plan: "Plan | None"  # It covers the unfinished jobs that nobody else is running, if there are any.
 
 
 class _Launcher:
@@ -100,7 +100,7 @@ class _Launcher:
         return self._conclude(self._statuses(work.jobs), signal)
 
     def _check_tables(self) -> None:
-        """Before any job starts, since the tables are written after the last."""
+        """Raises if the score tables could not be written, now and not after the last job."""
         tables, csv_file = tables_folder(self._sweep.path), self._sweep.path / TABLE_FILES[0]
         was_swept = self._sweep.read_index().settings or self._sweep.reservations_dir.is_dir()
         if was_swept and not tables.has_list() and is_unlisted_table(csv_file):
@@ -118,7 +118,7 @@ class _Launcher:
         forget_starts(self._sweep, set(names))
         if isinstance(self._options, SlurmOptions):
             for array in slurm.submit(self._sweep, plan, self._options):
-                # Not before, or a request that Slurm refuses would make the folder "another sweep".
+                # The index is written only now, or a request that Slurm refuses would claim the folder.
                 self._sweep.write_index(index)
                 say(f"submitted as Slurm job {array}")
         else:
@@ -126,7 +126,7 @@ class _Launcher:
             reservations.enter_context(reserve(self._sweep, "queue", names=names))
 
     def _find_work(self) -> _Work:
-        """Writes nothing."""
+        """Works out the request's jobs, their states and the plan, without writing anything."""
         index, swept = self._sweep.read_index(), self._request.swept_keys
         before = deepcopy(index)
         variants = dict(name_variants(self._variants, swept, index, self._sweep))

@@ -15,7 +15,7 @@ class Gpu(NamedTuple):
 
 
 class Slot(NamedTuple):
-    """What a running job has been given."""
+    """Records what a running job has been given."""
 
     cores: int
     memory: int
@@ -31,7 +31,7 @@ class Machine:
     slots: int | None = None  # Set by hand, it is the only limit on the number of jobs.
 
     def share(self, configs: Iterable[Config], taken: Sequence[Slot] = ()) -> list[tuple[Config, Slot]]:
-        """The runs, from the first, that can start beside those in `taken`, with no `auto` left in them.
+        """Returns the first runs that can start beside those in `taken`, with no `auto` left in them.
 
         Many narrow runs do more than a few wide ones, so only the cores that are left over widen them.
         """
@@ -48,7 +48,7 @@ class Machine:
         return list(zip(given, slots, strict=True))
 
     def limit(self, configs: Iterable[Config]) -> str | None:
-        """What keeps more of these runs from starting at once. None if they all start."""
+        """Returns what keeps more of these runs from starting at once, or None if they all start."""
         return self._admitted(configs, [])[2]
 
     def gpus_for(self, config: Config) -> Sequence[Gpu]:
@@ -58,14 +58,14 @@ class Machine:
         return [self.gpus[int(index)]] if index else self.gpus
 
     def beside(self, taken: Sequence[Slot]) -> "Machine":
-        """Jobs that run already have used up free memory, which comes back when they end."""
+        """Returns this machine with room for the running jobs, whose memory comes back when they end."""
         gpus = [Gpu(gpu.id, max(gpu.memory, _taken_of(gpu, taken))) for gpu in self.gpus]
         return replace(self, memory=max(self.memory, sum(slot.memory for slot in taken)), gpus=gpus)
 
     def _admitted(
         self, configs: Iterable[Config], taken: Sequence[Slot]
     ) -> tuple[list[Config], list[Slot], str | None]:
-        """The runs that start, their narrowest slots, and what the next one lacks."""
+        """Returns the runs that start, their narrowest slots, and what the next one lacks."""
         admitted: list[Config] = []
         slots: list[Slot] = []
         for config in configs:
@@ -96,7 +96,7 @@ class Machine:
         return min(gpus, key=crowding).id if (gpus := self.gpus_for(config)) else None
 
     def shortage(self, slots: Sequence[Slot]) -> str | None:
-        """What the machine has too little of for these jobs together."""
+        """Returns what the machine has too little of for these jobs together."""
         if self.slots is None:
             if any(_taken_of(gpu, slots) > gpu.memory for gpu in self.gpus):
                 return "GPU memory"

@@ -67,11 +67,11 @@ class SweepFolder:
             )
 
     def locked(self) -> AbstractContextManager[None]:
-        """Held from looking at what runs until reserving more, so that no two launchers take one job."""
+        """Returns the lock that a launcher holds while it picks jobs, so that no two take the same one."""
         return locked(self.reservations_dir / "lock")
 
     def read_index(self) -> SweepIndex:
-        """Empty if there is no sweep here yet."""
+        """Reads sweep.json, or returns an empty index if there is no sweep here yet."""
         if not self.holds_sweep():
             return SweepIndex()
         file = self.path / INDEX_FILE
@@ -96,7 +96,7 @@ class SweepFolder:
 
 
 def has_finished(run: RunFolder, frames: int) -> bool:
-    """Whether it has done `frames`. With neither a record nor a checkpoint, its last result tells."""
+    """Tells if the run has done `frames`. With neither a record nor a checkpoint, its last result decides."""
     with suppress(DistrlError, TypeError):
         record = run.read_record()
         is_on_record = run.record_file.exists() or run.save_file.exists()

@@ -13,7 +13,7 @@ from distrl.errors import DistrlError, machine_fault, unknown_name
 # A module is imported only when its command runs, so that `--help` does not wait for torch.
 COMMANDS = {
     "train": "train one agent on one game, or resume its run",
-    "evaluate": "play games with a trained agent and print its score",
+    "evaluate": "play episodes with a trained agent and print its score",
     "benchmark": "run many agents, games and seeds, on this machine or a Slurm cluster",
     "status": "show the state and progress of every run in a folder",
     "scores": "tabulate runs, CSV files and published scores",
@@ -71,7 +71,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def command_parser(command: str, details: str = "") -> argparse.ArgumentParser:
-    """The parser that a subcommand adds its arguments to. `details` ends its help, as written."""
+    """Returns the parser that a subcommand adds its arguments to. `details` ends its help, as written."""
     return _Parser(
         prog=f"distrl {command}",
         description=COMMANDS[command],

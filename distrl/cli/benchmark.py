@@ -32,7 +32,7 @@ def main(arguments: list[str]) -> int:
 
 
 def sweep(overrides: list[str], only_configs: bool = False) -> int:
-    """As a benchmark, but with a lone run's default game."""
+    """Runs `distrl train -m`, which is a benchmark whose default game is that of a lone run."""
     request = read_request(overrides, {"game": Config.game, "seeds": "1", "sweep_dir": "runs/sweep"})
     return print_configs(request) if only_configs else launch(request)
 

@@ -21,7 +21,7 @@ _DETAILS = """Put one of these in your shell's start-up file:
   eval "$(distrl completion zsh)"     # after compinit
   distrl completion fish | source"""
 
-Choices = dict[str, list[str]]  # By key, its values where they can be listed.
+Choices = dict[str, list[str]]  # It maps each key to its values, where they can be listed.
 
 
 def main(arguments: list[str]) -> int:
@@ -64,7 +64,7 @@ def _overrides(command: str, words: list[str], prefix: str) -> list[str]:
     key, equals, value = prefix.partition("=")
     if not equals:
         return [f"{key}=" for key in choices]
-    start = max(value.rfind(","), value.rfind("[")) + 1  # The last of a list or a sweep.
+    start = max(value.rfind(","), value.rfind("[")) + 1  # Only a list's last item is completed.
     listed = [name for name in choices.get(key, []) if name.startswith(value[start:])]
     return [f"{key}={value[:start]}{name}" for name in listed or FilesCompleter()(value[start:])]
 

@@ -20,9 +20,9 @@ def main(arguments: list[str]) -> int:
     parser = command_parser("evaluate", "By default it plays as the run's own evaluations do.")
     add_playing_options(parser)
     budget = parser.add_mutually_exclusive_group()
-    budget.add_argument("--episodes", type=int, metavar="N", help="play exactly this many games")
-    budget.add_argument("--frames", type=int, metavar="N", help="start no game after this many frames")
-    parser.add_argument("--json", action="store_true", help="print every game's score as JSON")
+    budget.add_argument("--episodes", type=int, metavar="N", help="play exactly this many episodes")
+    budget.add_argument("--frames", type=int, metavar="N", help="start no episode after this many frames")
+    parser.add_argument("--json", action="store_true", help="print every episode's score as JSON")
     parser.add_argument(
         "--calibration",
         action="store_true",
@@ -47,10 +47,10 @@ def main(arguments: list[str]) -> int:
         if options.checkpoint.lower() == "best":
             print(
                 f"This network, of {policy.frames:,} frames, had the run's highest evaluation. A maximum is "
-                "partly luck; these games are fresh, so their mean is free of that bias."
+                "partly luck; these episodes are fresh, so their mean is free of that bias."
             )
-    if calibration and not options.overrides:  # The folder's is of the run's own games.
-        folder.write_calibration(calibration)  # Last, so that a read-only folder loses nothing.
+    if calibration and not options.overrides:  # The folder keeps only the run's own settings' result.
+        folder.write_calibration(calibration)  # It comes last, so a read-only folder loses nothing.
     return 0
 
 
@@ -68,7 +68,7 @@ def _print_text(policy: "Policy", scores: "Scores", calibration: Calibration | N
     returns = scores.returns
     print(
         f"{policy.config.agent['name']} on {policy.config.game}: mean return {scores.mean:,.1f} over "
-        f"{len(returns)} games (standard deviation {statistics.pstdev(returns):,.1f}, "
+        f"{len(returns)} episodes (standard deviation {statistics.pstdev(returns):,.1f}, "
         f"from {min(returns):,g} to {max(returns):,g})"
     )
     if scores.rolled_over:
@@ -105,7 +105,7 @@ def add_playing_options(parser: argparse.ArgumentParser) -> None:
         metavar="KEY=VALUE",
         help="other env and eval settings: env.sticky_actions=0.25",
     )
-    parser.add_argument("--seed", type=int, default=0, help="decides the games played (default: 0)")
+    parser.add_argument("--seed", type=int, default=0, help="decides the episodes played (default: 0)")
     parser.add_argument("--epsilon", type=float, help="chance of a random action (default: the run's)")
     parser.add_argument(
         "--risk", default="mean", help="choose actions by mean (the default), cvar:LEVEL or expectile:LEVEL"
@@ -114,7 +114,7 @@ def add_playing_options(parser: argparse.ArgumentParser) -> None:
 
 
 def load(options: argparse.Namespace, episodes: int | None, frames: int | None = None) -> "Policy":
-    """The run's policy, with the options in place of its evaluation settings."""
+    """Loads the run's policy, with the options in place of its evaluation settings."""
     folder = RunFolder(options.run_dir)
     folder.check_readable()  # A wrong folder is refused without waiting for torch.
 

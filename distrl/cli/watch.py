@@ -8,15 +8,15 @@ from distrl.configs.overrides import split
 from distrl.errors import DistrlError
 from distrl.runs.outputs import check_replaceable
 
-_MOST_SECONDS = {".mp4": 1800, ".gif": 120}  # A whole game; a GIF is held in memory.
+_MOST_SECONDS = {".mp4": 1800, ".gif": 120}  # An MP4 fits a whole episode; a GIF is held in memory.
 
 
 def main(arguments: list[str]) -> int:
     parser = command_parser("watch")
     add_playing_options(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="an .mp4 or .gif file")
-    parser.add_argument("--seconds", type=float, default=30, help="the film's greatest length (default: 30)")
-    parser.add_argument("--start", type=float, default=0, help="seconds of the game to skip (default: 0)")
+    parser.add_argument("--seconds", type=float, default=30, help="the video's greatest length (default: 30)")
+    parser.add_argument("--start", type=float, default=0, help="seconds of the episode to skip (default: 0)")
     parser.add_argument(
         "--agent-view",
         action="store_true",
@@ -36,14 +36,14 @@ def main(arguments: list[str]) -> int:
     check_replaceable(options.out)
     policy = load(options, episodes=1)
 
-    from distrl.playing import film
+    from distrl.playing import video
 
-    moments = film.record(
+    moments = video.record(
         policy, options.risk, options.seed, options.start, options.seconds, options.agent_view
     )
     if not moments:
-        raise DistrlError(f"the game ended before --start {options.start:g}")
+        raise DistrlError(f"the episode ended before --start {options.start:g}")
     options.out.parent.mkdir(parents=True, exist_ok=True)
-    film.write(policy, moments, options.out)
+    video.write(policy, moments, options.out)
     print(f"Wrote {options.out}: {len(moments):,} steps, ending with a score of {moments[-1].score:,g}.")
     return 0

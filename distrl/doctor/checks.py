@@ -29,8 +29,8 @@ from distrl.training.trials import agreement, made_up
 
 RING_CAPACITY = 320_000
 
-# Shares of a step. On a CPU, gradients differed by up to 0.001 in fp32 and 0.19 in bf16, and single weights,
-# whose steps Adam magnifies where the gradient is small, by 0.03 in fp32.
+# These are relative errors. On a CPU, gradients differed by up to 0.001 in fp32 and 0.19 in bf16. Single
+# weights, whose steps Adam magnifies where the gradient is small, differed by 0.03 in fp32.
 _GRADIENT_TOLERANCES = {"bf16": 0.5, "fp32": 0.02}
 _STATE_TOLERANCE = 0.25
 
@@ -61,7 +61,7 @@ def check_device(device: str) -> str:
 
 
 def check_update(device: str, agent: str, emulators: Emulators) -> str:
-    """The reference is fp32 without oneDNN, so that a CPU's tuned kernels are checked too."""
+    """Compares an update with one in fp32 without oneDNN, so that a CPU's tuned kernels are checked too."""
     small = ["num_envs=2", "learning.batch_size=8", "learning.block_updates=1", "cuda_graphs=false"]
     config, seen = config_for(device, f"agent={agent}", *small), []
     with applied(config):
@@ -100,9 +100,8 @@ def check_graphs(device: str, agent: str, emulators: Emulators) -> str:
 def check_ring(device: str, emulators: Emulators) -> str:
     for deterministic in ("false", "true"):  # A GPU then writes with other kernels.
         config = config_for(device, f"replay.capacity={RING_CAPACITY}", f"deterministic={deterministic}")
-        needed = (
-            2.5 * RING_CAPACITY * emulators.frame_space.low.nbytes
-        )  # A store grows into half of what is free.
+        # The store of tiles grows into half of the free memory.
+        needed = 2.5 * RING_CAPACITY * emulators.frame_space.low.nbytes
         if free_memory(torch.device(config.device)) < needed:
             raise Skipped(f"it needs {needed / 1e9:.1f} GB of free memory")
         with applied(config):
@@ -111,7 +110,7 @@ def check_ring(device: str, emulators: Emulators) -> str:
 
 
 def _check_last_rows(config: Config, space: Box) -> None:
-    """No two of the frames share a tile, so the store grows, and its end lies beyond 2³¹ bytes."""
+    """Fills a replay buffer with frames that share no tile, so it grows past 2³¹ bytes, and reads its end."""
     device, envs, stack = torch.device(config.device), config.num_envs, config.env.frame_stack
     replay = Replay(config, space, device)
     size, yes = replay.frames.rounds * envs, torch.ones(envs, dtype=torch.bool, device=device)

@@ -22,7 +22,7 @@ HELP = "\n".join(["with --dry-run:", *(f"  {key:<28} {meaning}" for key, meaning
 
 @dataclass(frozen=True)
 class Described:
-    """Another machine, as far as the user has described it. Memory is in bytes."""
+    """Holds what the user has said of another machine. Memory is in bytes."""
 
     gpus: int | None = None
     gpu_memory: int | None = None
@@ -52,7 +52,7 @@ def is_dry_run_key(key: str) -> bool:
 
 
 def read_dry_run(texts: Mapping[str, str]) -> DryRun | None:
-    """From the keys for which `is_dry_run_key`. None if the jobs are really to run."""
+    """Reads the keys that `is_dry_run_key` accepts. Returns None if the jobs are really to run."""
     for key in sorted(texts.keys() - {"dry_run", *KEYS}):
         raise unknown_name("key", key, KEYS)
     switch, speed = texts.get("dry_run", "false"), texts.get("frames_per_second")

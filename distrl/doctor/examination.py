@@ -45,7 +45,7 @@ class Check:
 
 
 class Examination:
-    """`seconds` is the length of each timing, and 0 leaves them out."""
+    """Yields each check in turn. `seconds` is the length of each timing, and 0 leaves the timings out."""
 
     def __init__(self, device: str, seconds: float) -> None:
         self.timings: dict[str, Any] = {}
@@ -63,7 +63,7 @@ class Examination:
         steps |= {f"update {one}": partial(checks.check_update, device, one, emulators) for one in AGENTS}
         steps["replay"] = partial(checks.check_ring, device, emulators)
         steps["resume"] = partial(checks.check_resume, device)
-        if has_graphs(config.device):  # Last, since a failed capture can spoil the device for this process.
+        if has_graphs(config.device):  # They come last, since a failed capture can spoil the device.
             steps |= {f"graphs {one}": partial(checks.check_graphs, device, one, emulators) for one in AGENTS}
         else:
             steps["graphs"] = _no_graphs
@@ -139,7 +139,7 @@ class Examination:
 
 
 def _attempt(name: str, step: Callable[[], str]) -> Check:
-    gc.collect()  # The last step's networks and replay.
+    gc.collect()  # This frees the last step's networks and replay buffer.
     started = time.monotonic()
     try:
         check = Check(name, "passed", step(), None, 0)

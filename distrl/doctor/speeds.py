@@ -26,7 +26,7 @@ from distrl.training.trials import made_up
 
 REPLAY_CAPACITY = 20_000
 
-_START_SECONDS = 300  # For the runs that share a device to be ready.
+_START_SECONDS = 300  # Runs that share a device wait this long for each other to be ready.
 
 
 def training(config: Config, seconds: float, ready: Callable[[], object] = lambda: None) -> float:
@@ -51,20 +51,20 @@ def training(config: Config, seconds: float, ready: Callable[[], object] = lambd
 def evaluation(config: Config, seconds: float) -> float:
     with _trainer(config) as trainer:
         endless = replace(config, eval=replace(config.eval, episodes=None, frames=2**62))
-        games = Evaluator(endless, trainer.action_values).play(seed=0)
-        _repeated(games.__next__, WARM_UP_CALLS + 1)()
-        return config.eval.num_envs * config.env.frame_skip / _seconds_each(games.__next__, seconds)
+        steps = Evaluator(endless, trainer.action_values).play(seed=0)
+        _repeated(steps.__next__, WARM_UP_CALLS + 1)()
+        return config.eval.num_envs * config.env.frame_skip / _seconds_each(steps.__next__, seconds)
 
 
 def emulators_alone(config: Config, seconds: float) -> float:
-    """On one thread."""
+    """Returns the frames a second that the environments play on one thread, with no agent."""
     emulators = _running_emulators(replace(config, env=replace(config.env, threads=1)))
     noops = np.zeros(emulators.count, np.int64)
     return config.frames_per_round / _seconds_each(lambda: emulators.step(noops), seconds)
 
 
 def solver_rows(config: Config, workers: int, seconds: float) -> float:
-    """Rows a second, on statistics as spread out as a trained network's."""
+    """Returns the rows a second that SciPy solves, on statistics as spread out as a trained network's."""
     agent = build_agent(config)
     assert agent.solver is not None
     count = max(320, workers) if workers else 32  # Workers are sent a whole block's rows.
@@ -80,7 +80,7 @@ def solver_rows(config: Config, workers: int, seconds: float) -> float:
 
 
 def together(config: Config, runs: int, seconds: float) -> float:
-    """The total of several runs' speeds, each in a process with its share of the cores."""
+    """Returns the total speed of several runs, each in its own process with its share of the cores."""
     cores, context = max(usable_cores() // runs, 1), multiprocessing.get_context("spawn")
     env = replace(config.env, threads=min(int(config.env.threads), cores))
     config = replace(config, threads=min(int(config.threads), cores), env=env)
@@ -89,13 +89,13 @@ def together(config: Config, runs: int, seconds: float) -> float:
 
 
 def mps_is_on() -> bool:
-    """Without NVIDIA's Multi-Process Service, processes on one card take turns."""
+    """Tells if NVIDIA's Multi-Process Service runs. Without it, processes on one GPU take turns."""
     return Path(os.environ.get("CUDA_MPS_PIPE_DIRECTORY", "/tmp/nvidia-mps"), "control").exists()
 
 
 @contextmanager
 def _trainer(config: Config) -> Iterator[Trainer]:
-    """It acts greedily, has enough in its replay to learn from, and only plays until told otherwise."""
+    """Yields a trainer at its final ε, with enough in its replay buffer to learn, which only acts so far."""
     config = replace(
         config,
         learning=replace(config.learning, start_frames=2**62),
@@ -108,7 +108,7 @@ def _trainer(config: Config) -> Iterator[Trainer]:
 
 
 class _Running:
-    """Emulators that one timing hands on to the next: starting them takes longer than most timings do."""
+    """Keeps environments running from one timing to the next, as starting them outlasts most timings."""
 
     def __init__(self, emulators: Emulators) -> None:
         self.count, self.frame_space, self.step = emulators.count, emulators.frame_space, emulators.step
@@ -135,7 +135,7 @@ def _repeated(function: Callable[[], object], times: int) -> Callable[[], object
 
 
 def _seconds_each(function: Callable[[], object], seconds: float) -> float:
-    """The first call pays for choosing kernels, and counts only if it alone takes `seconds`."""
+    """Times one call. The first pays for choosing kernels, and counts only if it alone takes `seconds`."""
     started = _now()
     function()
     if (first := _now() - started) >= seconds:
@@ -165,5 +165,5 @@ def _train_with_others(config: Config, seconds: float) -> float:
         training(config, 0)  # A new process's first update imports much of PyTorch.
         return training(config, seconds, lambda: _barriers[0].wait(_START_SECONDS))
     except BaseException:
-        _barriers[0].abort()  # Or the others would wait for this run.
+        _barriers[0].abort()  # Otherwise the other runs would wait for this one.
         raise

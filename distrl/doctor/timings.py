@@ -14,7 +14,7 @@ _MOST_REPORT_BYTES = 1_000_000
 
 @dataclass
 class Timings:
-    """Under `preset=paper`, once learning has started. Speeds are frames a second."""
+    """Speeds are in frames a second, under `preset=paper`, once learning has started."""
 
     device: str  # "cpu", or the card's name.
     cores: int
@@ -33,7 +33,7 @@ class Timings:
 
 
 class Report(NamedTuple):
-    """What a plan takes from the output of `distrl doctor --json`. Memory is in bytes."""
+    """Holds what a plan takes from the output of `distrl doctor --json`. Memory is in bytes."""
 
     timings: Timings
     memory: int
@@ -67,7 +67,7 @@ def timings_file() -> Path:
 
 
 def read_timings() -> dict[str, Timings]:
-    """By device, the latest last. A cluster's login node sees what its compute nodes saved."""
+    """Returns the timings by device, the latest last. A login node sees what its compute nodes saved."""
     file = timings_file()
     try:
         return {saved["device"]: Timings(**saved) for saved in json.loads(file.read_bytes())}

@@ -1,4 +1,4 @@
-"""Atari and Gymnasium environments, as games that several emulators play side by side."""
+"""Atari and Gymnasium environments, several of which are stepped side by side."""
 
 from distrl.configs.schema import Config
 from distrl.envs.atari import AtariEmulators, FilmedEmulator
@@ -23,21 +23,21 @@ __all__ = [
 
 
 def make_emulators(config: Config, count: int) -> Emulators:
-    """The fastest way to step all of them."""
+    """Returns `count` environments, in the form that steps all of them fastest."""
     if is_gymnasium_id(config.game) or config.env.is_variation:
         return make_separate_emulators(config, count)
     return AtariEmulators(config.game, count, config.env, _threads(config))
 
 
 def make_separate_emulators(config: Config, count: int) -> SeparateEmulators:
-    """They play the same games as those of `make_emulators`, and each can be stopped."""
+    """Returns environments that play the same episodes as `make_emulators`, but can be stopped singly."""
     return SeparateEmulators([make_member(config) for _ in range(count)], _threads(config))
 
 
 def make_filmed_emulator(config: Config) -> GymEmulator | VariationEmulator | FilmedEmulator:
-    """It plays the same games too, and its `screen()` gives RGB bytes [height, width, 3]."""
+    """Returns one environment, as in training, whose `screen()` gives RGB bytes [height, width, 3]."""
     if is_gymnasium_id(config.game):
-        return GymEmulator(config, filmed=True)
+        return GymEmulator(config, renders=True)
     return (VariationEmulator if config.env.is_variation else FilmedEmulator)(config.game, config.env)
 
 

@@ -13,9 +13,10 @@ from distrl.envs.variations import loaded_console
 
 
 class AtariEmulators:
-    """ale-py does not read the screen at the frame where it cuts a game, and we bootstrap from that frame.
+    """Steps several Atari emulators through ale-py, and applies the time limit itself.
 
-    So its limit is a frame later than ours. We report the cut; the next step plays that frame and resets.
+    ale-py does not read the screen where it truncates an episode, and we bootstrap from that frame. So
+    its limit is a frame later than ours. We report the truncation; the next step plays that frame and resets.
     """
 
     is_atari = True
@@ -40,7 +41,7 @@ class AtariEmulators:
             stack_num=1,  # Stacks are built on the device.
             use_fire_reset=False,
             reward_clipping=False,
-            episodic_life=False,  # It would restart the whole game at the first lost life.
+            episodic_life=False,  # It would restart the whole episode at the first lost life.
         )
         self.count = count
         self.action_names = [action.name for action in self._env.ale.get_action_set()]
@@ -48,7 +49,7 @@ class AtariEmulators:
         self.frame_space = Box(0, 255, (config.frame_size, config.frame_size), np.uint8)
         self._paddle_strengths = [1.0] * count
         self._steps = 0
-        self._cut_at = np.zeros(count, np.int64)  # The value of `_steps` at which each game is cut.
+        self._cut_at = np.zeros(count, np.int64)  # Each episode is truncated when `_steps` gets here.
         self._next_cut = 0
 
     def reset(self, mask: np.ndarray, seeds: list[int] | None) -> tuple[np.ndarray, np.ndarray]:
@@ -88,7 +89,7 @@ class AtariEmulators:
 
 
 class FilmedEmulator:
-    """The vector environment shows only what it has shrunk, so a twin plays the same game in colour."""
+    """Plays each episode twice, once in colour, since ale-py shows only the frames that it has shrunk."""
 
     is_atari = True
 

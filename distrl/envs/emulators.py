@@ -19,7 +19,7 @@ class Outcome(NamedTuple):
 
 
 class Emulators(Protocol):
-    """The step after a game's last frame ignores its action and gives the next game's first frame."""
+    """A vector environment: the step after an episode's last frame ignores its action and starts anew."""
 
     count: int
     num_actions: int
@@ -29,13 +29,13 @@ class Emulators(Protocol):
     def frame_space(self) -> Box: ...
 
     def reset(self, mask: np.ndarray, seeds: list[int]) -> tuple[np.ndarray, np.ndarray]:
-        """Restarts the masked emulators, each from its entry of `seeds` [E]. Returns frames and lives."""
+        """Resets the masked environments, each from its entry of `seeds` [E]. Returns frames and lives."""
 
     def step(self, actions: np.ndarray) -> Outcome: ...
 
 
 def true_rewards(emulators: object, rewards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rewards that were earned, and where the score counter rolled over.
+    """Returns the rewards that were earned, and where the score counter rolled over.
 
     In Atari games such as Asterix it wraps at a million, which arrives as a huge penalty.
     """

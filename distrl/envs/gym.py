@@ -24,12 +24,12 @@ _STEP = "step(self, action) must return (observation, reward, terminated, trunca
 
 
 class GymEmulator:
-    def __init__(self, config: Config, filmed: bool = False) -> None:
+    def __init__(self, config: Config, renders: bool = False) -> None:
         self._game, self._most_steps = config.game, config.env.max_game_frames
         self._id = _registered(config)
         self._options: dict[str, Any] = {}
         self._env = self._make()
-        if filmed and "rgb_array" in self._env.metadata.get("render_modes", ()):
+        if renders and "rgb_array" in self._env.metadata.get("render_modes", ()):
             self._options["render_mode"] = "rgb_array"
         actions = self._env.action_space
         if not isinstance(actions, Discrete):
@@ -85,7 +85,7 @@ class GymEmulator:
             raise RunFailed(f"game={self._game} gave an observation that cannot be read: {error}") from None
 
     def _called(self, rule: str, method: Callable[..., Any], *arguments: int, **options: int | None) -> Any:
-        """Gymnasium's wrappers trip over a broken `rule`. The user's own errors keep their traceback."""
+        """Calls `method`, and cites `rule` if Gymnasium's wrappers fail. A user's own errors pass through."""
         try:
             return method(*arguments, **options)
         except (TypeError, ValueError) as error:
@@ -108,7 +108,7 @@ class GymEmulator:
 
 
 def import_games_module(config: Config) -> ModuleType | None:
-    """The module of a `game=module:Id`."""
+    """Imports the module of a `game=module:Id`, or returns None for any other game."""
     if (module := module_of(config.game)) is None:
         return None
     try:
@@ -120,7 +120,7 @@ def import_games_module(config: Config) -> ModuleType | None:
 
 
 def _registered(config: Config) -> str:
-    """The game's id in Gymnasium's registry, once whatever registers it has been imported."""
+    """Imports whatever registers the game, and returns its id in Gymnasium's registry."""
     game, name = config.game, config.game.rpartition(":")[2]
     import_games_module(config)
     if name.startswith("MinAtar/") and "MinAtar/Breakout-v0" not in gymnasium.registry:

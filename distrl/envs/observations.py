@@ -10,7 +10,7 @@ from distrl.configs.schema import Config
 from distrl.errors import DistrlError
 
 _PICTURE_BOUNDS = ((0, 1), (-1, 1), (0, 255))
-_SMALLEST_PICTURE = 32  # In pixels a side. Floats in a smaller grid are more likely measurements.
+_SMALLEST_PICTURE = 32  # This is pixels a side. Floats in a smaller grid are more likely measurements.
 _LONGEST_VECTOR = 1_000_000
 
 
@@ -40,7 +40,7 @@ class Observations:
             self.frame_space = Box(flat.low.astype(np.float32), flat.high.astype(np.float32))
 
     def to_frame(self, observation: Any) -> np.ndarray:
-        """Raises a `ValueError` that says what is wrong with it."""
+        """Converts an observation, or raises a `ValueError` that says what is wrong with it."""
         if self._image is None:
             vector = _flattened(self._space, observation).astype(np.float32)
             if not np.isfinite(vector).all():
@@ -58,7 +58,7 @@ class Observations:
 
 
 def _is_image(space: Box, config: Config) -> bool:
-    """Whether bytes lose nothing of it, or it is a picture, for which 256 levels are enough."""
+    """A space is an image if bytes lose nothing of it, or if it is a picture, which 256 levels suit."""
     if len(space.shape) not in (2, 3) or not space.is_bounded():
         return False
     if config.predates_format_3:
@@ -72,7 +72,7 @@ def _is_image(space: Box, config: Config) -> bool:
 
 
 def _flattened(space: Space, observation: Any) -> np.ndarray:
-    """Gymnasium's own `flatten` casts a Box's values to its type, which can round them or hide a NaN."""
+    """Flattens without casting: Gymnasium's own `flatten` can round a Box's values or hide a NaN."""
     if isinstance(space, Box):
         values = np.asarray(observation)
         if values.shape != space.shape and values.squeeze().shape != space.low.squeeze().shape:

@@ -1,4 +1,4 @@
-"""Emulators that are stepped one by one, so that any of them can be left out."""
+"""Environments that are stepped one by one, so that any of them can be left out."""
 
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -10,7 +10,7 @@ from distrl.envs.emulators import Outcome
 
 
 class Member(Protocol):
-    """One emulator. If it has a thread of its own, it plays between `send` and `receive`."""
+    """A member is one environment. If it has its own thread, it steps between `send` and `receive`."""
 
     action_names: list[str]
 
@@ -18,12 +18,12 @@ class Member(Protocol):
     def frame_space(self) -> Box: ...
 
     def reset(self, mask: np.ndarray, seeds: list[int] | None) -> tuple[Any, Any]:
-        """Without seeds, it draws on from its last."""
+        """Starts an episode. Without seeds, the random numbers carry on from the last episode's."""
 
     def send(self, actions: list[int]) -> None: ...
 
     def receive(self) -> tuple[Any, ...]:
-        """The fields of an `Outcome`, with or without their leading axis of 1."""
+        """Returns the fields of an `Outcome`, with or without their leading axis of 1."""
 
 
 class SeparateEmulators:
@@ -37,9 +37,9 @@ class SeparateEmulators:
         self._threads = threads
         self._playing = list(range(self.count))
 
-    def stop(self, emulator: int) -> None:
-        """Until its next reset it does no work, and shows a blank frame of a game that never ends."""
-        self._playing.remove(emulator)
+    def stop(self, index: int) -> None:
+        """Stops one environment. Until its next reset it does no work, and gives blank, endless frames."""
+        self._playing.remove(index)
 
     def reset(self, mask: np.ndarray, seeds: list[int]) -> tuple[np.ndarray, np.ndarray]:
         blank, restarted = self._blank(), np.flatnonzero(mask).tolist()

@@ -15,7 +15,7 @@ _ITS_ONE_EMULATOR = np.ones(1, bool)
 
 
 class StackedEnv(gymnasium.Env):
-    """Rewards are raw, and an episode is a whole game, with `info["lives"]` counting down."""
+    """Rewards are raw, and an episode lasts for all of its lives, with `info["lives"]` counting down."""
 
     def __init__(self, config: Config, render_mode: str | None) -> None:
         if render_mode not in (None, "rgb_array"):
@@ -44,7 +44,7 @@ class StackedEnv(gymnasium.Env):
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         if not self._is_playing:
-            raise DistrlError("no game is being played: call reset() first")
+            raise DistrlError("no episode is in progress: call reset() first")
         if not self.action_space.contains(int(action)):
             raise DistrlError(f"the action must be in {self.action_space}, not {int(action)}")
         self._emulator.send([int(action)])

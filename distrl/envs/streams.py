@@ -1,4 +1,4 @@
-"""Endless games on several emulators: their scores, their lost lives, and exact resumption."""
+"""Endless streams of episodes from several environments: scores, lost lives and exact resumption."""
 
 import zlib
 from collections.abc import Mapping
@@ -12,27 +12,27 @@ from distrl.seeding import derive_seed
 
 
 class Timestep(NamedTuple):
-    """What each emulator shows now. Every field is [E, ...]."""
+    """This is what each environment shows after a step. Every field is [E, ...]."""
 
     frame: np.ndarray
-    reward: np.ndarray  # Raw, earned by the action before.
-    continues: np.ndarray  # False at a termination or a lost life; a game that was cut short continues.
-    first: np.ndarray  # A game's first frame.
-    last: np.ndarray  # A game's last frame, whose action is ignored.
-    score: np.ndarray  # Raw, over all of the game's lives so far.
+    reward: np.ndarray  # It is unclipped, and was earned by the previous action.
+    continues: np.ndarray  # It is false at a termination or a lost life, and true at a truncation.
+    first: np.ndarray  # This is an episode's first frame.
+    last: np.ndarray  # This is an episode's last frame, whose action is ignored.
+    score: np.ndarray  # It is the episode's unclipped return so far, over all of its lives.
     rolled_over: np.ndarray  # The game's own counter has just wrapped round, which `reward` makes good.
 
 
 class GameStreams:
-    """An emulator's state cannot be saved exactly, but a seed and the actions since reproduce it.
+    """Steps the environments, and logs seeds and actions: their state cannot be saved, but can be replayed.
 
-    To bound that log, each emulator is reseeded at its first game end after `reseed_every_frames`.
-    That cuts no game, and does not depend on when the run is saved.
+    To bound that log, each environment is reseeded at its first episode end after `reseed_every_frames`.
+    That cuts no episode short, and does not depend on when the run is saved.
     """
 
     timestep: Timestep
-    _actions: list[list[int]]  # A row a step, back to the oldest seed.
-    _seeded_at: np.ndarray  # [E]; the row of `_actions` that follows each emulator's seed.
+    _actions: list[list[int]]  # It has a row for each step, back to the oldest seed.
+    _seeded_at: np.ndarray  # [E]; the row of `_actions` that follows each environment's seed.
 
     def __init__(self, emulators: Emulators, config: EnvConfig, seed: int) -> None:
         self.emulators = emulators
@@ -68,7 +68,7 @@ class GameStreams:
                 self._play(actions[step].astype(np.int64))
         self.resumed_exactly = self._checksum() == state["checksum"]
         if not self.resumed_exactly:
-            # Another emulator version has played other games. New ones keep the two apart in the replay.
+            # Another version of the environment played differently. New episodes keep the two apart.
             self._reseeds += 1
             self._start_all()
 
@@ -89,12 +89,12 @@ class GameStreams:
             field[mask] = fresh[mask]
 
     def _play(self, actions: np.ndarray) -> bool:
-        """Whether a new game began."""
+        """Steps every environment, and returns whether any of them began a new episode."""
         frame, reward, terminated, truncated, lives = self.emulators.step(actions)
         first, (reward, rolled_over) = self.timestep.last, true_rewards(self.emulators, reward.astype(float))
         score = self.timestep.score + reward
         life_lost = lives < self._lives
-        if any_first := bool(np.count_nonzero(first)):  # Rare, so most steps are spared this work.
+        if any_first := bool(np.count_nonzero(first)):  # It is rare, so most steps are spared this work.
             reward[first] = score[first] = life_lost[first] = 0
         ends = terminated | life_lost if self._config.life_loss_ends_return else terminated
         self._lives = lives
@@ -112,7 +112,7 @@ class GameStreams:
             self._restart(due)
 
     def _checksum(self) -> int:
-        return zlib.crc32(b"".join(field.tobytes() for field in self.timestep[:-1]))  # As format 1 did.
+        return zlib.crc32(b"".join(field.tobytes() for field in self.timestep[:-1]))  # Format 1 did so.
 
 
 def _first_timestep(frame: np.ndarray) -> Timestep:

@@ -18,7 +18,7 @@ def loaded_console(game: str) -> ALEInterface:
 
 
 class VariationEmulator:
-    """One plain emulator, under the protocol of `AtariEmulators`."""
+    """Runs one plain Atari emulator, under the same protocol as `AtariEmulators`."""
 
     is_atari = True
 
@@ -53,7 +53,7 @@ class VariationEmulator:
             return self._start_game(), 0, False, False, console.lives()
         reward, screens = 0, []
         for frames_left in reversed(range(config.frame_skip)):
-            reward += console.act(self._action)  # Does nothing once the game is over.
+            reward += console.act(self._action)  # Does nothing once the episode is over.
             if frames_left < (2 if config.max_pool else 1):
                 screens.append(console.getScreenGrayscale())
         self._frames += config.frame_skip
@@ -97,7 +97,7 @@ class VariationEmulator:
 
 
 def _overlaps(old: int, new: int) -> np.ndarray:
-    """[new, old]: the length that each new pixel shares with each old one, on a line of length old × new."""
+    """Returns each new pixel's overlap with each old one, [new, old], on a line of length old × new."""
     new_starts, old_starts = np.arange(new)[:, None] * old, np.arange(old) * new
     shared = np.minimum(new_starts + old, old_starts + new) - np.maximum(new_starts, old_starts)
     return shared.clip(0).astype(np.float32)

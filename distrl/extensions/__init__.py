@@ -1,4 +1,4 @@
-"""One module an extension: whatever takes part in an update beyond an agent's three functions."""
+"""Each extension has a module. It takes part in an update beyond an agent's three functions."""
 
 from distrl.agents.base import Bootstrap
 from distrl.extensions.anneal import Anneal

@@ -16,7 +16,7 @@ from distrl.replay import Batch
 
 
 class Choice(NamedTuple):
-    """How the actions of all E environments were chosen in one step of training."""
+    """Says how the actions of all E environments were chosen in one step of training."""
 
     values: Tensor  # [E, A]
     action: Tensor  # [E]
@@ -30,10 +30,10 @@ class Choice(NamedTuple):
 
 
 class Update(NamedTuple):
-    """What the agent's own loss has computed. All but `batch` and `target` carry gradients."""
+    """Holds what the agent's own loss has computed. All but `batch` and `target` carry gradients."""
 
     batch: Batch
-    network: Network  # The online one, in training mode.
+    network: Network  # It is the online network, in training mode.
     features: Tensor  # [B, F], in the network's precision
     statistics: Tensor  # [B, K], of the action taken
     target: Particles  # [B, N]
@@ -48,29 +48,29 @@ class Context(Protocol):
     agent: Agent
     weights: Weights
     extensions: dict[str, "Extension"]
-    space: Box  # Of a stacked observation.
+    space: Box  # This is the space of a stacked observation.
     num_actions: int
     num_features: int
     frames: Tensor
     updates: Tensor
 
     def log(self, name: str, values: Tensor) -> None:
-        """The mean of the values that are given between two points of the log becomes the next point."""
+        """Logs under `name` the mean of all the values that are given between two points of the log."""
 
     def scheduled(self, key: str) -> Tensor:
-        """For constructors: a tensor that from now on stands for this config key, and starts at its value."""
+        """Returns a tensor that replaces this config key, and starts at its value. Constructors call it."""
 
     def clear_optimizer_state(self, weight: Tensor | None = None, where: Tensor | None = None) -> None:
         """Forgets the moments of `weight` wherever the mask `where` is true, or all state of all weights."""
 
     def drawn_afresh(self, seed: int) -> "Context":
-        """Another learner, on the CPU, with the first weights that this seed gives."""
+        """Returns another learner, on the CPU, with the initial weights that this seed gives."""
 
 
 class Extension(nn.Module):
-    """A subclass overrides the points that it needs. Its parameters are trained, and its buffers are saved.
+    """A subclass overrides the hooks that it needs. Its parameters are trained, and its buffers are saved.
 
-    All points but `before_update` are captured in CUDA graphs, under the same rules as an agent's functions.
+    All hooks but `before_update` are captured in CUDA graphs, under the same rules as an agent's functions.
     """
 
     later_steps = 0
@@ -81,14 +81,14 @@ class Extension(nn.Module):
         self.context = context
 
     def start_episodes(self, starts: Tensor) -> None:
-        """Is told, before each step of training, which environments [E] are at an episode's first frame."""
+        """Runs before each step of training. `starts` [E] marks the environments that begin an episode."""
 
     def action_values(self, values: Tensor, statistics: Tensor, training: bool) -> Tensor:
-        """The values [B, A] by which an environment's action is chosen. Targets never see them."""
+        """Returns the values [B, A] by which actions are chosen. Targets never see them."""
         return values
 
     def to_store(self, choice: Choice) -> dict[str, Tensor]:
-        """Tensors [E, ...] by name, which are kept with this step's actions and return in `Batch.stored`."""
+        """Returns named tensors [E, ...] to store with this step. They come back in `Batch.stored`."""
         return {}
 
     def before_update(self, updates: int) -> None:
@@ -103,22 +103,22 @@ class Extension(nn.Module):
         return None
 
     def adjust_target(self, batch: Batch, target: Particles, predicted: Tensor) -> Particles:
-        """The particles that the agent's loss gets. `predicted` [B, A, K] is what that loss will judge."""
+        """Returns the target for the agent's loss. `predicted` [B, A, K] is what that loss will judge."""
         return target
 
     def losses(self, update: Update) -> dict[str, Tensor]:
-        """Further losses [B] by name, which are added to the agent's and logged."""
+        """Returns further losses [B] by name, which are added to the agent's and logged."""
         return {}
 
     def priority(self, update: Update, priority: Tensor) -> Tensor:
-        """What prioritised replay ranks by [B]. It starts as the agent's loss."""
+        """Returns the priorities [B] for prioritised replay. `priority` starts as the agent's loss."""
         return priority
 
     def after_update(self) -> None:
         """Runs after the gradient step. It may edit the networks' weights."""
 
     def trained_parameters(self) -> Iterator[nn.Parameter]:
-        """Those to which its `optimizer` section applies. They may include some of the online network's."""
+        """Returns the parameters that its `optimizer` section trains. Some may be the online network's."""
         return self.parameters()
 
     def overrides(self, *points: str) -> bool:
@@ -126,6 +126,6 @@ class Extension(nn.Module):
 
 
 def needs(condition: bool, reason: str) -> None:
-    """For constructors: refuses an agent, a network or a game with which the extension makes no sense."""
+    """Lets a constructor refuse an agent, a network or a game with which the extension makes no sense."""
     if not condition:
         raise ValueError(reason)

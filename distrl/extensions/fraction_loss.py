@@ -25,7 +25,7 @@ class FractionLoss(Extension):
         assert isinstance(head, FractionHead)
         ends = head.widths(update.features).cumsum(-1)
         with torch.no_grad():
-            # One call, so that a noisy head gives all of them the same noise.
+            # This is one call, so that a noisy head gives all the levels the same noise.
             levels = torch.cat([ends[:, :-1], ends - head.widths(update.features) / 2], -1)
             quantiles = of_action(head.quantiles(update.features, levels, False), update.batch.action)
             at_ends, at_middles = quantiles.split([ends.shape[1] - 1, ends.shape[1]], -1)

@@ -50,7 +50,7 @@ class Munchausen(Extension):
 
 
 def _can_be_averaged(agent: Agent, device: torch.device) -> bool:
-    """Whether the mean is linear in the statistics. The second half stays put, since it may be levels."""
+    """Tells if the mean is linear in the statistics. Their second half may be levels, so it is fixed."""
     statistics = torch.ones(3, agent.num_statistics, device=device)
     statistics[:, : (agent.num_statistics + 1) // 2] = torch.tensor([[-8.0], [0], [3]], device=device)
     low, middle, high = agent.mean(statistics)

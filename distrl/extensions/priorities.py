@@ -9,7 +9,7 @@ from distrl.maths.particles import equally_weighted
 
 
 class DivergencePriorities(Extension):
-    """SPR's: the KL divergence, which is C51's loss less the target's entropy. It leaves other losses."""
+    """Ranks by KL divergence, C51's loss less the target's entropy, as SPR does. Other losses stay."""
 
     def priority(self, update: Update, priority: Tensor) -> Tensor:
         agent = self.context.agent
@@ -20,7 +20,7 @@ class DivergencePriorities(Extension):
 
 
 class ErrorPriorities(Extension):
-    """Beyond the Rainbow's: E|target − prediction| over pairs of particles, or DQN's absolute TD error."""
+    """Ranks as Beyond the Rainbow does, by E|target − prediction|, which for DQN is the |TD error|."""
 
     def priority(self, update: Update, priority: Tensor) -> Tensor:
         agent, target = self.context.agent, update.target

@@ -1,4 +1,4 @@
-"""Shrink and perturb (D'Oro et al. 2023; Schwarzer et al. 2023): forget, but keep the replay."""
+"""Shrink and perturb (D'Oro et al. 2023; Schwarzer et al. 2023): forget, but keep the replay buffer."""
 
 from torch import nn
 

@@ -20,7 +20,7 @@ class SelfPrediction(Extension):
         require(1 <= steps <= 100, f"steps must be from 1 to 100, not {steps}")
         require(weight >= 0, f"weight must be at least 0, not {weight}")
         network = context.weights.online
-        needs(hasattr(network.torso, "map_shape"), "it needs a convolutional torso, such as network=nature")
+        needs(hasattr(network.torso, "map_shape"), "it needs a convolutional encoder, such as network=nature")
         needs(bool(first_layers(network.head)), "it projects through a hidden layer: set network.hidden")
         self.later_steps = steps
         self.weight = weight
@@ -54,7 +54,7 @@ class SelfPrediction(Extension):
         return rescaled(flatten(self.transition(torch.cat([state, planes], -1).permute(0, 3, 1, 2))))
 
     def _project(self, network: Network, features: Tensor) -> Tensor:
-        """Through the head's first layer, of both streams if it has two, without noise or ReLU."""
+        """Projects through the head's first layer (of both streams, if dueling), without noise or ReLU."""
         layers = first_layers(network.head)
         outputs = [linear(features.to(layer.weight.dtype), layer.weight, layer.bias) for layer in layers]
         return torch.cat(outputs, -1).to(self.predictor.weight.dtype)

@@ -15,7 +15,7 @@ _OLDER_BUILD = "PyTorch's CUDA 12.6 build (cu126), which needs `torch<2.15`"
 
 
 def resolve_device(name: str) -> str:
-    """`auto` is the CPU only where there is no card: beside one, a run would waste it for days."""
+    """Resolves `auto` to the CPU only where there is no GPU, so that no run leaves one idle for days."""
     if name == "cpu":
         return name
     check_device_name(name)
@@ -60,7 +60,7 @@ def _refuse_unreachable_card() -> None:
 
 
 def _require_kernels(index: int) -> None:
-    """Read from the build's list, since running a kernel would take the card's memory in a launcher too."""
+    """Raises if PyTorch's build lists no kernels for this GPU. Running one would take the GPU's memory."""
     built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
     if not built:  # ROCm names its architectures otherwise.
         return

@@ -30,7 +30,7 @@ class CudaGraph:
         self._graph.replay()
 
 
-GRAPHS = {"cuda": CudaGraph}  # By the type of device.
+GRAPHS = {"cuda": CudaGraph}  # The keys are types of device.
 
 
 def has_graphs(device: str) -> bool:

@@ -9,7 +9,7 @@ from distrl.hardware.devices import has_amx, has_fast_bf16
 
 
 def describe_hardware() -> dict[str, str]:
-    """Only what decides a run's rounding: a host name would make every cluster node another machine."""
+    """Describes only what decides rounding: a host name would make each cluster node another machine."""
     description = {
         "cpu": f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}",
         "fast_bf16": "amx" if has_amx() else "yes" if has_fast_bf16(torch.device("cpu")) else "no",
@@ -22,7 +22,7 @@ def describe_hardware() -> dict[str, str]:
 
 
 def gpu_memory() -> list[int]:
-    """The bytes on each card."""
+    """Returns the bytes of memory on each GPU."""
     cards = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
     return [torch.cuda.get_device_properties(card).total_memory for card in cards]
 

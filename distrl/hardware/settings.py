@@ -14,7 +14,7 @@ from distrl.configs.schema import Config
 
 @contextmanager
 def applied(config: Config) -> Iterator[None]:
-    """PyTorch's global settings as the resolved `config` wants them; the caller's come back afterwards."""
+    """Applies the resolved `config` to PyTorch's global settings, and restores the caller's afterwards."""
     device = torch.device(config.device)
     _keep_freed_memory()
     with ExitStack() as stack:
@@ -31,7 +31,7 @@ def applied(config: Config) -> Iterator[None]:
 
 @contextmanager
 def full_fp32() -> Iterator[None]:
-    """No TF32 or bf16 inside fp32 operations.
+    """Keeps PyTorch from using TF32 or bf16 inside fp32 operations.
 
     PyTorch has old and new switches for this. Setting an old one overwrites new ones, and reading an old one
     raises if new ones disagree. So both kinds are set, and the old are read while the new are all "ieee".
@@ -64,7 +64,7 @@ def _put_back(switch: Any, precision: str) -> None:
 
 @contextmanager
 def kernel_choice(repeatable: bool, strictly: bool = True) -> Iterator[None]:
-    """Unless `strictly`, an operation that has no repeatable kernel still runs."""
+    """Chooses repeatable or fast kernels. Unless `strictly`, an operation with no repeatable one runs too."""
     with ExitStack() as stack:
         for name, value in {
             "enabled": True,
@@ -86,7 +86,7 @@ def kernel_choice(repeatable: bool, strictly: bool = True) -> Iterator[None]:
 
 
 def _keep_freed_memory() -> None:
-    """glibc returns large blocks to the system when freed, and every update would fault them in again."""
+    """Stops glibc from returning large freed blocks, which every update would have to fault in again."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, top_pad, mmap_threshold = -1, -2, -3  # From malloc.h.
         # A block of targets is 36 MB of fp32 pixels. Older glibc refuses a threshold over 32 MB.

@@ -16,7 +16,7 @@ CORES_PER_EMULATOR_THREAD = 4  # One thread plays frames faster than three worke
 
 
 def resolve_auto(config: Config) -> Config:
-    """The config with every `auto` replaced by this machine's choice for a lone run."""
+    """Returns the config with every `auto` replaced by this machine's choice for a lone run."""
     return within_cores(with_device_and_precision(config), usable_cores())
 
 
@@ -49,12 +49,12 @@ def within_cores(config: Config, cores: int) -> Config:
 
 
 def within_allocation(config: Config, cores: int | None) -> Config:
-    """For a cluster, where a job gets the cores that it asks for."""
+    """Resolves the thread and worker counts for a cluster, where a job gets the cores that it asks for."""
     return within_cores(config, cores or (8 if config.uses_scipy else 4))
 
 
 def busy_cores(config: Config) -> int:
-    """The emulators take turns with the learner, while SciPy's workers run beside both."""
+    """Counts a run's cores: environments take turns with the learner, and SciPy's workers run beside both."""
     return max(int(config.threads), int(config.env.threads)) + int(config.imputation.workers)
 
 

@@ -11,7 +11,7 @@ Array = NDArray[np.float64]
 
 
 def _compiled(signature: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """The machine code itself, which checks no argument: at this size, checking costs as much as the work.
+    """Compiles a function and skips Numba's argument checks, which at this size cost as much as the work.
 
     Compiling takes a third of a second, so nothing is cached, and a read-only install needs no care.
     """
@@ -37,15 +37,15 @@ def _fill_jacobian(particles: Array, terms: Array, out: Array) -> None:
 
 
 class Conditions(NamedTuple):
-    """Functions of contiguous float64 particles z [K]."""
+    """These are the equations of imputation, as functions of contiguous float64 particles z [K]."""
 
-    expectiles: Array  # e [K]; write each row's here.
+    expectiles: Array  # The caller writes each row's expectiles e [K] here.
     residual: Callable[[Array], Array]  # F_i(z) = (1/K) Σ_n |τ_i − 1[z_n ≤ e_i]| (z_n − e_i)
     jacobian_columns: Callable[[Array], Array]  # ∂F_i/∂z_n at [n, i], as MINPACK stores it.
 
 
 def expectile_conditions(taus: Array) -> Conditions:
-    """The results are not allocated by Numba, since an array that it returns costs more than the sums."""
+    """Builds the equations. NumPy allocates their results, as Numba's arrays cost more than the sums."""
     count = len(taus)
     terms = np.array([np.zeros(count), taus / count, 1 / count - taus / count], np.float64)
     columns = np.empty((count, count))

@@ -59,7 +59,7 @@ class SolverPool:
 
 
 class _WaitWatch:
-    """Speaks up after the first minute that goes mostly on waiting for SciPy, and never again."""
+    """Warns the user, once, if a minute of the run goes mostly on waiting for SciPy."""
 
     def __init__(self, workers: int) -> None:
         self._workers = workers

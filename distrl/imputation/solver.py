@@ -17,7 +17,7 @@ class ExpectileSolver:
 
     def __call__(self, expectiles: Array) -> Array:
         """[rows, K] -> [rows, K]"""
-        # A second of imports that a trainer with workers never needs.
+        # These imports take a second, and a trainer that has workers never needs them.
         from scipy.optimize import root
 
         from distrl.imputation.conditions import expectile_conditions

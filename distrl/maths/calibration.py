@@ -12,7 +12,7 @@ def variance(particles: Particles) -> Tensor:
 
 
 def coverage(particles: Particles, outcome: Tensor, levels: Tensor) -> Tensor:
-    """Whether the outcome [...] lies in the central interval of each probability in `levels` [L]: [..., L].
+    """Tells if the outcome [...] lies in the central interval of each probability in `levels`: [..., L].
 
     Its rank is F(outcome). On a particle, F jumps, and the rank is spread evenly over the jump, so that a
     true distribution covers exactly `levels` on average even if it is discrete.

@@ -8,15 +8,15 @@ from distrl.maths.particles import Particles
 
 
 def project(particles: Particles, support: Tensor) -> Tensor:
-    """The Cramér projection onto increasing atoms: particles [..., N], support [K] -> masses [..., K].
+    """Projects onto increasing atoms (Cramér): particles [..., N], support [K] -> masses [..., K].
 
     Each particle is shared between its two neighbouring atoms in proportion to nearness, which keeps
     the mean of whatever lies within the support. Going through the CDF needs no scatter, and so is
     repeatable on a GPU: the share at or below atom k is clamp((z_{k+1} − value) / (z_{k+1} − z_k), 0, 1).
     """
     values, weights = torch.broadcast_tensors(*particles)
-    atoms = pad(support, (0, 1), value=1e30)  # So far off that the last share rounds to 1.
-    # In place: on a CPU, each new [..., N, K] costs more than its arithmetic.
+    atoms = pad(support, (0, 1), value=1e30)  # The extra atom is so far off that the last share is 1.
+    # This works in place, since on a CPU each new [..., N, K] costs more than its arithmetic.
     share_below = (atoms[1:] - values[..., None]).div_(atoms.diff()).clamp_(0, 1)
     cdf = share_below.mul_(weights[..., None]).sum(-2)
     return pad(cdf, (1, 0)).diff()

@@ -23,7 +23,7 @@ def loss_by_sorting(expectiles: Tensor, taus: Tensor, target: Particles) -> Tens
     moments = Moments(target)
     point = expectiles - moments.centre
     below = moments.below(point)
-    # (1 − τ) × below + τ × above. In place, so that levels in float64 need no cast.
+    # (1 − τ) × below + τ × above. It works in place, so that levels in float64 need no cast.
     weighted = below.addcmul_(taus, moments.total.sub(below, alpha=2))
     return squared_error(weighted, point).sum(-1)
 
@@ -35,7 +35,7 @@ def residual(expectiles: Tensor, taus: Tensor, particles: Particles) -> Tensor:
 
 
 def expectiles_of(particles: Particles, taus: Tensor) -> Tensor:
-    """The exact expectiles of a distribution: particles [..., N], taus [K] -> [..., K].
+    """Returns the exact expectiles of a distribution: particles [..., N], taus [K] -> [..., K].
 
     Each split of the sorted particles into a lower part, weighted 1 − τ, and an upper part, weighted τ,
     has a weighted mean. The expectile is the greatest of these for τ > 0.5, and the least for τ < 0.5.
@@ -48,7 +48,7 @@ def expectiles_of(particles: Particles, taus: Tensor) -> Tensor:
 
 
 def impute(expectiles: Tensor, taus: Tensor) -> Particles:
-    """Particles with these expectiles, in closed form: [..., K] -> [..., max(K − 1, 1)].
+    """Returns particles with these expectiles, in closed form: [..., K] -> [..., max(K − 1, 1)].
 
     `taus` [K] increase, and the middle one is 0.5. With m its expectile and x = expectile − m, the
     integral of the CDF is L(x) = τx / (2τ − 1). Joining those points by straight lines gives a step CDF,
@@ -81,14 +81,14 @@ def impute(expectiles: Tensor, taus: Tensor) -> Particles:
 
 
 def _pairs(expectiles: Tensor, taus: Tensor, particles: Particles) -> tuple[Tensor, Tensor]:
-    """Each u = particle − expectile, and its weight times |τ − 1[u < 0]|: both [..., K, N]."""
+    """Returns each u = particle − expectile, and its weight times |τ − 1[u < 0]|: both [..., K, N]."""
     error = particles.values[..., None, :] - expectiles[..., None]
     asymmetry = torch.where(error > 0, taus[..., None], 1 - taus[..., None])
     return error, particles.weights[..., None, :] * asymmetry
 
 
 def _isotonic(slopes: Tensor, widths: Tensor) -> Tensor:
-    """The nearest non-decreasing slopes: max over i ≤ j of min over k ≥ j of the mean of slopes i…k."""
+    """Returns the nearest non-decreasing slopes: max over i ≤ j of min over k ≥ j of the mean of i…k."""
     size = slopes.shape[-1]
     ordered = torch.ones(size, size, dtype=torch.bool, device=slopes.device).triu()
     # Each row sums from its own start: a difference of prefix sums would lose the narrowest intervals.

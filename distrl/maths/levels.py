@@ -10,6 +10,6 @@ def midpoints(count: int) -> Tensor:
 
 
 def evenly_spaced(count: int, lowest: float) -> Tensor:
-    """From `lowest` to 1 − `lowest`, in float64. With an odd count, the middle level is exactly 0.5."""
+    """Returns float64 levels from `lowest` to 1 − `lowest`. An odd count has exactly 0.5 in the middle."""
     offsets = torch.arange(count, dtype=torch.float64) - (count - 1) / 2
     return 0.5 + offsets * (1 - 2 * lowest) / max(count - 1, 1)

@@ -24,7 +24,7 @@ def mean(particles: Particles) -> Tensor:
 
 
 def back_up(particles: Particles, reward: Tensor, discount: Tensor) -> Particles:
-    """The distribution of reward + discount × Z, for rewards and discounts [...]."""
+    """Returns the distribution of reward + discount × Z, for rewards and discounts [...]."""
     return Particles(reward[..., None].addcmul(discount[..., None], particles.values), particles.weights)
 
 

@@ -8,7 +8,7 @@ from distrl.maths.particles import Particles, ascending
 
 
 def cvar(particles: Particles, level: float) -> Tensor:
-    """The mean of the worst `level` share of outcomes: [..., N] -> [...]. Level 1 is the mean."""
+    """Returns the mean of the worst `level` share of outcomes: [..., N] -> [...]. Level 1 is the mean."""
     values, weights = ascending(as_distribution(particles))
     cumulative = weights.cumsum(-1)
     in_tail = cumulative.clamp(max=level) - (cumulative - weights).clamp(max=level)
@@ -16,7 +16,7 @@ def cvar(particles: Particles, level: float) -> Tensor:
 
 
 def expectile(particles: Particles, level: float) -> Tensor:
-    """[..., N] -> [...]. Level 0.5 is the mean; lower is cautious and higher is bold."""
+    """Returns the expectile: [..., N] -> [...]. Level 0.5 is the mean, lower is cautious, higher is bold."""
     tau = torch.full((1,), level, dtype=particles.values.dtype, device=particles.values.device)
     return expectiles_of(as_distribution(particles), tau)[..., 0]
 

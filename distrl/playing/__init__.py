@@ -1,1 +1,1 @@
-"""A network playing games: acting, evaluation, saved policies, calibration and films."""
+"""A network playing games: acting, evaluation, saved policies, calibration and videos."""

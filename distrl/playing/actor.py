@@ -1,4 +1,4 @@
-"""Choosing ε-greedy actions for several games at once."""
+"""Choosing ε-greedy actions for several environments at once."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,9 +15,9 @@ from distrl.state import TensorState
 
 
 class Actor(TensorState):
-    """`begin` queues the work and `actions` waits for that alone.
+    """Chooses actions in two calls: `begin` queues the work, and `actions` waits for that work alone.
 
-    So on a GPU, updates queued between the two run while the emulators step.
+    So on a GPU, updates queued between the two run while the environments step.
     """
 
     def __init__(
@@ -30,7 +30,7 @@ class Actor(TensorState):
         capture: bool = True,
     ) -> None:
         self._action_values = action_values
-        self._learner = learner  # It is told what is played, in training.
+        self._learner = learner  # In training, it stores what is played.
         self._num_actions = emulators.num_actions
         count, space = emulators.count, emulators.frame_space
         self._frame = _Mirrored(torch.from_numpy(np.zeros((count, *space.shape), space.dtype)), device)

@@ -26,7 +26,7 @@ Predict = Callable[[Tensor, Tensor], tuple[Tensor, Particles]]
 class _Waiting(NamedTuple):
     """A visited state whose return is not yet known."""
 
-    step: Tensor  # Since the game began.
+    step: Tensor  # It counts from the episode's start.
     mean: Tensor
     values: Tensor
     weights: Tensor
@@ -40,15 +40,15 @@ class Measures(NamedTuple):
 
 
 class Tally:
-    """Follows returns by the training rules: clipped, discounted, and ended by a lost life."""
+    """Computes returns by the rules of training: clipped, discounted, and ended by a lost life."""
 
-    def __init__(self, config: Config, emulators: int) -> None:
+    def __init__(self, config: Config, envs: int) -> None:
         self._first_cut = math.inf
-        self._steps = torch.zeros(emulators, dtype=torch.long)
+        self._steps = torch.zeros(envs, dtype=torch.long)
         self._clip = config.env.reward_clip or math.inf
         self._discount = config.learning.discount
-        self._waiting: list[list[_Waiting]] = [[] for _ in range(emulators)]
-        self._rewards: list[list[float]] = [[] for _ in range(emulators)]
+        self._waiting: list[list[_Waiting]] = [[] for _ in range(envs)]
+        self._rewards: list[list[float]] = [[] for _ in range(envs)]
         self._settled: list[tuple[Tensor, Tensor, Tensor, Tensor]] = []
 
     def add(self, timestep: Timestep, counted: np.ndarray, means: Tensor, predicted: Particles) -> None:
@@ -67,7 +67,7 @@ class Tally:
         self._steps = torch.where(torch.from_numpy(timestep.last), 0, self._steps + 1)
 
     def measures(self) -> Measures:
-        """Leaves out every game's states near a cut: to keep those whose game ended would favour losses."""
+        """Drops every episode's states near a truncation: keeping those that ended would favour losses."""
         steps, *measures = (torch.cat(parts).double() for parts in zip(*self._settled, strict=True))
         kept = (self._discount ** (self._first_cut - steps) <= _TAIL) | math.isinf(self._first_cut)
         errors, variances, covered = (measure[kept] for measure in measures)
@@ -86,7 +86,7 @@ class Tally:
 def calibrate(
     config: Config, evaluator: Evaluator, predict: Predict, seed: int, frames: int
 ) -> tuple[Scores, Calibration]:
-    """Plays the games that `evaluator.evaluate(seed)` would. `frames` is how far the run had trained."""
+    """Plays the episodes that `evaluator.evaluate(seed)` would. `frames` is how far the run had trained."""
     scores, tally, actor = Scores(), Tally(config, evaluator.emulators.count), evaluator.actor
     for timestep, counted in evaluator.play(seed):
         scores.add(timestep, counted)
@@ -95,7 +95,7 @@ def calibrate(
     errors, variances, covered, cut_off = tally.measures()
     if not len(errors):
         raise DistrlError(
-            "no return can be judged: a game was cut short by its time limit before the discount "
+            "no return can be judged: an episode was cut short by its time limit before the discount "
             f"fell to {_TAIL:.0%}"
         )
     return scores, Calibration(

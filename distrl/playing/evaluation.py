@@ -1,4 +1,4 @@
-"""Scoring a frozen policy on emulators of its own."""
+"""Scoring a frozen policy on environments of its own."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -18,7 +18,7 @@ _REPORT_EVERY_ROUNDS = 100
 
 @dataclass
 class Scores:
-    """The raw scores of whole games."""
+    """Collects the unclipped scores of whole episodes."""
 
     returns: list[float] = field(default_factory=list)
     rolled_over: bool = False
@@ -36,7 +36,7 @@ class Scores:
 
 
 class Evaluator:
-    """`report` hears how far the games have got: a policy that stalls can make them take half an hour."""
+    """Plays evaluation episodes. It calls `report` with its progress, as a stalling policy is slow."""
 
     def __init__(
         self,
@@ -60,20 +60,20 @@ class Evaluator:
         )
 
     def play(self, seed: int) -> Iterator[tuple[Timestep, np.ndarray]]:
-        """Yields each timestep, once the actor has seen it, and which emulators' games count.
+        """Yields each timestep, once the actor has seen it, and which environments' episodes count.
 
-        No game starts once the budget is spent, and every game that started is played to its end: dropping
-        unfinished games would favour short ones.
+        No episode starts once the budget is spent, and every one that started is played to its end:
+        dropping unfinished episodes would favour short ones.
         """
         env, budget = self._config.env, self._config.eval
-        games = GameStreams(self.emulators, replace(env, reseed_every_frames=2**62), seed)
+        streams = GameStreams(self.emulators, replace(env, reseed_every_frames=2**62), seed)
         counted = np.ones(self.emulators.count, bool)
         started, frames, rounds = self.emulators.count, 0, 0
         while counted.any():
             if rounds % _REPORT_EVERY_ROUNDS == 0:
                 ended, asked = started - counted.sum(), f" of {budget.episodes:,}" if budget.episodes else ""
-                self._report(f"evaluating: {ended:,}{asked} games ended in {frames:,} frames")
-            timestep = games.timestep
+                self._report(f"evaluating: {ended:,}{asked} episodes ended in {frames:,} frames")
+            timestep = streams.timestep
             self.actor.begin(timestep, budget.epsilon, derive_seed(seed, "act", rounds))
             actions = self.actor.actions()
             yield timestep, counted
@@ -83,12 +83,12 @@ class Evaluator:
                 started += has_budget
                 if not has_budget:
                     self.emulators.stop(int(emulator))
-            games.step(actions)
+            streams.step(actions)
             frames += int(counted.sum()) * env.frame_skip
             rounds += 1
 
     def evaluate(self, seed: int, interrupted: Callable[[], bool] = lambda: False) -> Scores | None:
-        """None if it was interrupted. The same seed plays the same games again."""
+        """Returns the scores, or None if interrupted. The same seed plays the same episodes again."""
         scores = Scores()
         for timestep, counted in self.play(seed):
             if interrupted():

@@ -87,13 +87,13 @@ def _checked(policy: Policy, module: PolicyModule, no_distribution_because: str 
 
 
 def _means(action_values: np.ndarray, *distribution: np.ndarray) -> np.ndarray:
-    """A particle of hardly any weight may move far with rounding, and its distribution's mean may not."""
+    """Returns the means to compare, since rounding can move a particle of hardly any weight a long way."""
     return np.stack([action_values, np.multiply(*distribution).sum(-1)]) if distribution else action_values
 
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """The exporter warns of its own internals, and of packages that it does not need."""
+    """Silences the exporter, which warns of its own internals and of packages that it does not need."""
     disabled = logging.root.manager.disable
     logging.disable()
     try:

@@ -1,4 +1,4 @@
-"""Playing one game and writing it as an MP4 or a GIF."""
+"""Playing one episode and writing it as an MP4 or a GIF."""
 
 import subprocess
 from collections.abc import Iterator
@@ -27,19 +27,19 @@ FRAMES_PER_SECOND = 60  # The Atari's own rate.
 def record(
     policy: Policy, risk: str, seed: int, start: float, seconds: float, agent_view: bool = False
 ) -> list[Moment]:
-    """The steps of one game that fall in the `seconds` after `start`."""
+    """Plays one episode, and returns its steps that fall in the `seconds` after `start`."""
     steps_per_second = FRAMES_PER_SECOND / policy.config.env.frame_skip
     first = round(start * steps_per_second)
     steps = max(round(seconds * steps_per_second), 1)
     emulator, moments = make_filmed_emulator(policy.config), []
     with applied(policy.config):
         evaluator = evaluator_for(policy, risk, SeparateEmulators([emulator]))
-        game = islice(evaluator.play(seed), first, first + steps)
-        for timestep, _ in tracked(game, "playing", steps):
+        episode = islice(evaluator.play(seed), first, first + steps)
+        for timestep, _ in tracked(episode, "playing", steps):
             try:
                 screen = Screen.of(timestep.frame[0] if agent_view else emulator.screen())
             except DistrlError as error:
-                notice(f"{error}. The film shows what the agent sees")
+                notice(f"{error}. The video shows what the agent sees")
                 screen, agent_view = Screen.of(timestep.frame[0]), True
             predicted = as_distribution(policy.distributions(evaluator.actor.observation))
             values, weights = (tensor[0].cpu().numpy() for tensor in predicted)
@@ -53,8 +53,8 @@ def write(policy: Policy, moments: list[Moment], out: Path) -> None:
     picture = Picture(f"{config.agent['name']} on {config.game}", policy.action_names, moments)
     frames = map(picture.draw, tracked(moments, "drawing"))
     try:
-        with TemporaryDirectory(dir=out.parent) as folder:  # An earlier film is kept until this one is whole.
-            partial = Path(folder, f"film{suffix}")
+        with TemporaryDirectory(dir=out.parent) as folder:  # An older video stays until this one is whole.
+            partial = Path(folder, f"video{suffix}")
             encode = _write_gif if suffix == ".gif" else _write_mp4
             encode(next(frames), frames, FRAMES_PER_SECOND / config.env.frame_skip, partial)
             partial.replace(out)
@@ -62,19 +62,19 @@ def write(policy: Policy, moments: list[Moment], out: Path) -> None:
         raise RunFailed(f"cannot write {out}: {error.strerror or error}") from None
 
 
-def _write_gif(first: np.ndarray, rest: Iterator[np.ndarray], rate: float, file: Path) -> None:
-    duration = max(1000 / rate, 20)  # Browsers slow down a GIF whose frames last under 20 ms.
+def _write_gif(first: np.ndarray, rest: Iterator[np.ndarray], fps: float, file: Path) -> None:
+    duration = max(1000 / fps, 20)  # Browsers slow down a GIF whose frames last under 20 ms.
     images = map(Image.fromarray, rest)
     Image.fromarray(first).save(
         file, save_all=True, append_images=images, duration=duration, loop=0, comment=SIGNATURE
     )
 
 
-def _write_mp4(first: np.ndarray, rest: Iterator[np.ndarray], rate: float, file: Path) -> None:
-    """imageio_ffmpeg's own writer ignores the exit status, and so takes a cut-off film for a whole one."""
+def _write_mp4(first: np.ndarray, rest: Iterator[np.ndarray], fps: float, file: Path) -> None:
+    """Runs ffmpeg directly: imageio_ffmpeg's writer ignores the exit status, and so a cut-off video."""
     height, width, _ = first.shape
     command = [get_ffmpeg_exe(), "-loglevel", "error", "-xerror", "-f", "rawvideo", "-pix_fmt", "rgb24"]
-    command += ["-s", f"{width}x{height}", "-r", str(rate), "-i", "-"]
+    command += ["-s", f"{width}x{height}", "-r", str(fps), "-i", "-"]
     command += ["-pix_fmt", "yuv420p", "-crf", "18", "-metadata", f"comment={SIGNATURE}", f"file:{file}"]
     pipe = subprocess.PIPE
     # SIGXFSZ stays ignored, so that ffmpeg reports a limit on file sizes as it does a full disk.

@@ -1,4 +1,4 @@
-"""One frame of the film: the screen on the left, and a return distribution for each action on the right."""
+"""One frame of the video: the screen on the left, and a return distribution for each action on the right."""
 
 import zlib
 from typing import NamedTuple, Self
@@ -14,7 +14,7 @@ _MARGIN, _PLOT_WIDTH, _LEAST_HEIGHT, _ENLARGE_UP_TO = 40, 520, 420, 500  # Pixel
 
 
 class Screen(NamedTuple):
-    """An array, compressed: a whole game's screens would take gigabytes."""
+    """Holds a screen compressed, because a whole episode's screens would take gigabytes."""
 
     compressed: bytes
     shape: tuple[int, ...]
@@ -73,7 +73,7 @@ class Picture:
         self._background = self._canvas.copy_from_bbox(self._figure.bbox)
 
     def draw(self, moment: Moment) -> np.ndarray:
-        """RGB bytes [height, width, 3]."""
+        """Returns one frame of the video, as RGB bytes [height, width, 3]."""
         self._score.set_text(f"score {moment.score:,g}")
         inside = moment.values.clip(self._edges[0], self._edges[-1])
         masses = [
@@ -94,7 +94,7 @@ class Picture:
         return picture
 
     def _enlarged(self, moment: Moment) -> np.ndarray:
-        """By a whole factor, so that every pixel of the game is kept as it is."""
+        """Enlarges the screen by a whole factor, so that every pixel of the game is kept as it is."""
         image = moment.screen.array()
         if not moment.is_colour:
             image = np.interp(_one_channel(image), self._grey_range, (0, 255)).round()[..., None]
@@ -103,7 +103,7 @@ class Picture:
 
 
 def _one_channel(frame: np.ndarray) -> np.ndarray:
-    """[H, W]. Each of several channels has a brightness of its own."""
+    """Merges a frame's channels into one [H, W], in which each has a brightness of its own."""
     if frame.ndim < 3:
         return np.atleast_2d(frame)
     return (frame * np.arange(1.0, len(frame) + 1)[:, None, None]).max(0)
@@ -116,7 +116,7 @@ def _grey_range(moments: list[Moment]) -> tuple[float, float]:
 
 
 def _return_range(moments: list[Moment]) -> tuple[float, float]:
-    """Holds 99% of the film's mass: a far particle of tiny weight would squash all the others."""
+    """Returns a range with 99% of the video's mass: a far particle of tiny weight would squash the rest."""
     values = np.concatenate([moment.values.ravel() for moment in moments])
     weights = np.concatenate([moment.weights.ravel() for moment in moments])
     low, high = np.quantile(values, [0.005, 0.995], weights=weights, method="inverted_cdf")

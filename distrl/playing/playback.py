@@ -1,4 +1,4 @@
-"""Playing games with a saved policy."""
+"""Playing episodes with a saved policy."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
@@ -29,7 +29,7 @@ _PLAYING_KEYS = (
 def set_evaluation(
     policy: Policy, overrides: Sequence[str], episodes: int | None, frames: int | None, epsilon: float | None
 ) -> None:
-    """What neither the overrides nor the other arguments set stays as in the run's own evaluations."""
+    """Changes how the policy is evaluated. Whatever is not given stays as in the run's own evaluations."""
     texts = dict(map(split, overrides))
     for key, value in {"eval.episodes": episodes, "eval.frames": frames, "eval.epsilon": epsilon}.items():
         if value is not None and texts.setdefault(key, str(value)) != str(value):

@@ -74,16 +74,16 @@ class Policy:
 
     @property
     def discount(self) -> float:
-        """The one that the network last learnt with."""
+        """The discount with which the network last learnt."""
         return float(self._learner.schedules.get("learning.discount", self.config.learning.discount))
 
     def actions(self, observations: ArrayLike | Tensor, risk: str = "mean") -> Tensor:
-        """The greedy action [B]."""
+        """Returns the greedy action [B]."""
         return self.action_values(observations, risk).argmax(-1)
 
     @full_fp32()
     def action_values(self, observations: ArrayLike | Tensor, risk: str = "mean") -> Tensor:
-        """[B, A]. `risk` is "mean", "cvar:LEVEL" or "expectile:LEVEL"."""
+        """Returns the values [B, A] under `risk`, which is "mean", "cvar:LEVEL" or "expectile:LEVEL"."""
         measure, statistics = risk_measure(risk), self._statistics(observations)
         if measure is None:
             return self._learner.action_values(statistics, training=False)
@@ -91,17 +91,17 @@ class Policy:
 
     @full_fp32()
     def distributions(self, observations: ArrayLike | Tensor) -> Particles:
-        """Each action's predicted distribution of the discounted, clipped return: [B, A, N]."""
+        """Returns each action's distribution of the discounted, clipped return: [B, A, N]."""
         return self._agent.impute(self._statistics(observations))
 
     @full_fp32()
     def predict(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Particles]:
-        """The mean [B] and the distribution [B, N] of one action each, which spares SciPy the others."""
+        """Returns the mean [B] and distribution [B, N] of the given actions, and imputes no others."""
         statistics = of_action(self._statistics(observations), actions.to(self.config.device))
         return self._agent.mean(statistics), self._agent.impute(statistics)
 
     def as_module(self, distribution: bool = True) -> "PolicyModule":
-        """For `torch.export`. It shares the policy's weights, and uses noisy layers without their noise."""
+        """Returns a module for `torch.export`. It shares the policy's weights, and turns noise off."""
         shape = self._shape[1:] if self._shape[0] == 1 else self._shape
         return PolicyModule(self._learner, shape, self._dtype, distribution and self._agent.solver is None)
 
@@ -119,7 +119,7 @@ class Policy:
 
 
 class PolicyModule(nn.Module):
-    """Observations -> action values and, if it `has_distribution`, the distributions' values and weights."""
+    """Maps observations to action values and, if it `has_distribution`, to particles' values and weights."""
 
     def __init__(
         self, learner: Learner, shape: tuple[int, ...], dtype: torch.dtype, has_distribution: bool
@@ -142,7 +142,7 @@ class PolicyModule(nn.Module):
         return values, *torch.broadcast_tensors(*self.agent.impute(statistics))
 
     def example(self, batch: int) -> Tensor:
-        """Made-up observations of the right shape and type."""
+        """Returns made-up observations of the right shape and type."""
         fractions = torch.rand(batch, *self._shape, generator=torch.Generator().manual_seed(0))
         most = 256 if self._dtype == torch.uint8 else 1
         return (most * fractions).to(self._learner.device, self._dtype)
@@ -154,7 +154,7 @@ def lacks_extras(folder: RunFolder, config: Config, model_file: Path) -> bool:
 
 
 def risk_measure(text: str) -> Callable[[Particles], Tensor] | None:
-    """None stands for the agent's own mean, which needs no imputation."""
+    """Parses a risk measure. It returns None for "mean", which needs no imputation."""
     if text == "mean":
         return None
     name, _, number = text.lower().partition(":")

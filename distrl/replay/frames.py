@@ -12,12 +12,12 @@ _MOST_FRAMES_AT_ONCE = 256
 
 
 class Frames(ABC):
-    """A ring of the last `rounds` rounds, each with a frame from all E environments.
+    """Stores the frames of the last `rounds` rounds. A round is one step of all E environments.
 
     Round r fills the slots from E × (r modulo `rounds`). One slot more, `blank_slot`, holds zeros.
     """
 
-    moves = 0  # Times that the frames have changed address, which a graph that reads them must follow.
+    moves = 0  # Counts the moves to a new address, after which a graph that reads frames is recaptured.
 
     def __init__(self, space: Box, rounds: int, envs: int, device: torch.device) -> None:
         self.space, self.rounds, self.envs, self.device = space, rounds, envs, device
@@ -25,7 +25,7 @@ class Frames(ABC):
 
     @abstractmethod
     def read(self, slots: Tensor) -> Tensor:
-        """[B] -> [B, *frame]. Its shapes are static, and it never waits for the device."""
+        """Reads frames, with static shapes and without waiting for the device: [B] -> [B, *frame]."""
 
     def write(self, first_round: int, frames: np.ndarray) -> None:
         """Stores `frames` [R, E, *frame]. Unless they follow the last ones, all earlier frames are lost."""
@@ -39,19 +39,19 @@ class Frames(ABC):
 
     @property
     def room(self) -> int:
-        """How far a store that can grow has grown."""
+        """The number of tiles that the store has room for. It is 0 for a store that cannot grow."""
         return 0
 
     def start_with(self, room: int) -> None:  # noqa: B027
-        """Before frames are loaded, takes the `room` that they had. Growing to it would need more memory."""
+        """Allocates a checkpoint's `room` before its frames load. Growing to it would take more memory."""
 
     def played(self, first_round: int, end_round: int) -> np.ndarray:
-        """[R, E, *frame], as they were written."""
+        """Returns the frames [R, E, *frame] of these rounds, as they were written."""
         slots = torch.arange(first_round * self.envs, end_round * self.envs, device=self.device)
         return self.read(slots % self.blank_slot).unflatten(0, (-1, self.envs)).cpu().numpy()
 
     def spans(self, first_round: int, end_round: int, longest: int) -> Iterator[tuple[int, int]]:
-        """Cuts those rounds into ranges [first, last), none of which passes the ring's end."""
+        """Cuts the rounds into ranges [first, last), none of which wraps round the buffer's end."""
         first = first_round
         while first < end_round:
             last = min(end_round, first + longest, first + self.rounds - first % self.rounds)
@@ -60,14 +60,14 @@ class Frames(ABC):
 
     @abstractmethod
     def _store(self, first_round: int, frames: np.ndarray) -> None:
-        """As `write`, for rounds that do not pass the ring's end."""
+        """Does the work of `write`, for rounds that do not wrap round the buffer's end."""
 
     def _write_slots(self, by_slot: Tensor, first_round: int, values: np.ndarray) -> None:
         first = first_round % self.rounds * self.envs
         by_slot[first : first + len(values)].copy_(self._sendable(values), non_blocking=True)
 
     def _sendable(self, array: np.ndarray) -> Tensor:
-        """A GPU copies from pinned memory while the host goes on, and PyTorch keeps that memory till then."""
+        """Pins the array for a GPU, which can then copy it while the host goes on."""
         tensor = torch.from_numpy(array)
         return tensor.pin_memory() if self.device.type == "cuda" else tensor
 

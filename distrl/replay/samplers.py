@@ -1,4 +1,4 @@
-"""Which slots of the replay may be sampled, and how often."""
+"""Which slots of the replay buffer may be sampled, and how often."""
 
 import math
 from typing import Any
@@ -27,11 +27,11 @@ class Sampler(TensorState):
         self._new_weight = torch.tensor(_UNIT, device=device)
 
     def admit(self, slots: Tensor, usable: Tensor) -> None:
-        """Opens each slot where `usable`, and closes the others."""
+        """Lets each slot be sampled where `usable` is true, and bars the others."""
         self._set(slots, usable * self._new_weight)
 
     def draw(self, count: int) -> Tensor:
-        """[count] slots, independently."""
+        """Draws `count` slots independently, with replacement."""
         row_ends = self._row_sums.cumsum(0)
         uniform = torch.rand(count, dtype=torch.float64, device=row_ends.device)
         points = (uniform * row_ends[-1]).long()  # A factor below 1 never rounds up to the whole sum.
@@ -40,15 +40,15 @@ class Sampler(TensorState):
         ends = self._weights.index_select(0, rows).cumsum(1)
         return torch.searchsorted(ends, within_row[:, None])[:, 0].add(rows, alpha=self._side)
 
-    def weighted(self, shares: Tensor, slots: Tensor) -> Tensor:
-        """Each example's share [B] of a batch's loss, corrected for how its slot was drawn."""
-        return shares
+    def weighted(self, loss_weights: Tensor, slots: Tensor) -> Tensor:
+        """Multiplies each example's weight [B] in the loss by its importance weight, which here is 1."""
+        return loss_weights
 
     def report(self, slots: Tensor, losses: Tensor) -> None:
-        """Hears the losses of a batch just learnt."""
+        """Updates the priorities of `slots` from their losses. Uniform sampling has none to update."""
 
     def anneal(self, frames: int) -> None:
-        """Moves any schedule on. Unlike the other methods, it is never captured in a graph."""
+        """Advances the importance weights' schedule. Unlike the other methods, it is never in a graph."""
 
     def state_dict(self) -> dict[str, Any]:
         return {"weights": self._weights, "row_sums": self._row_sums, "new_weight": self._new_weight}
@@ -61,7 +61,7 @@ class Sampler(TensorState):
 
 
 class PrioritizedSampler(Sampler):
-    """Schaul et al. 2016: chance ∝ loss^exponent, and a new transition gets the greatest priority yet."""
+    """Draws in proportion to loss^exponent (Schaul et al. 2016). New transitions get the top priority."""
 
     def __init__(self, slots: int, device: torch.device, config: ReplayConfig) -> None:
         super().__init__(slots, device)
@@ -72,8 +72,8 @@ class PrioritizedSampler(Sampler):
         weights = self._weights.view(-1)[slots]
         return (weights.min() / weights) ** self._importance_exponent  # (N·P)^−β over the batch's greatest
 
-    def weighted(self, shares: Tensor, slots: Tensor) -> Tensor:
-        return shares * self.importance(slots)
+    def weighted(self, loss_weights: Tensor, slots: Tensor) -> Tensor:
+        return loss_weights * self.importance(slots)
 
     def report(self, slots: Tensor, losses: Tensor) -> None:
         priorities = (losses**self._config.priority_exponent).nan_to_num()

@@ -17,7 +17,7 @@ _BYTES_BESIDE_FRAME = 8 + 4 + 1 + 1 + 8  # Action, reward, continues, age and sa
 
 
 class Shares(NamedTuple):
-    """Each is a share of the frames' raw size."""
+    """Both fields are fractions of the frames' raw size."""
 
     new_tiles: float
     disk: float
@@ -35,7 +35,7 @@ def is_image(space: Box) -> bool:
 
 
 def expected_shares(game: str) -> Shares:
-    """Nothing is assumed of a Gymnasium game. An Atari game that was not measured counts as the worst."""
+    """Expects no savings for a Gymnasium game, and the worst measured for an unmeasured Atari game."""
     if is_gymnasium_id(game):
         return Shares(1, 1)
     measured = _random_play().get(game) or Shares(*map(max, *_random_play().values()))

@@ -2,7 +2,7 @@
 
 Tiles are compared byte for byte, so no hash can confuse two. The table remembers only recent ones, which
 bounds its size: a tile that it has forgotten is merely stored again. A place is free once the last round
-that used it has left the ring, so a time stamp does the work of a reference count.
+that used it has left the replay buffer, so a time stamp does the work of a reference count.
 """
 
 import math
@@ -25,17 +25,17 @@ def table_bytes(tiles: int, places: int) -> int:
 
 
 def _table_shape(tiles: int) -> tuple[int, int, int]:
-    """It has about one entry for each Atari frame in the ring."""
+    """Gives the table about one entry for each Atari frame in the replay buffer."""
     return max(tiles // 100, 4096) // _WAYS, _WAYS, _WORDS + 2
 
 
 class TileTable:
-    """For a ring of `rounds` rounds and `tiles` tiles in all. It never gives out place 0."""
+    """Assigns places to the `tiles` tiles of a buffer of `rounds` rounds. It never gives out place 0."""
 
     def __init__(self, rounds: int, tiles: int, places: int) -> None:
         self._entries = np.zeros(_table_shape(tiles), np.int64)
         self._last_used = np.zeros(places, np.int64)
-        self._expiring = np.zeros(rounds, np.int32)  # By round of the ring, how many places it used last.
+        self._expiring = np.zeros(rounds, np.int32)  # Counts the places that each round used last.
         self._now = self._last_given = 0
         self.forget()
 
@@ -44,7 +44,7 @@ class TileTable:
         return self._entries.nbytes + self._last_used.nbytes + self._expiring.nbytes
 
     def place(self, tiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For the next R rounds' N tiles [R, N, ...], each one's place [R × N] and whether it is new there.
+        """Returns a place [R × N] for each of R rounds' N tiles [R, N, ...], and whether it is new there.
 
         The caller sees to it that enough places are free.
         """
@@ -64,7 +64,7 @@ class TileTable:
         self._last_used = last_used
 
     def forget(self) -> None:
-        """Frees every place, by moving the clock on by a whole ring."""
+        """Frees every place, by moving the clock on by the length of the replay buffer."""
         self._now += len(self._expiring)
         self._expiring[:] = 0
         self.live = 0  # The number of places in use.
@@ -72,7 +72,7 @@ class TileTable:
 
 @cache
 def _compiled_place_round() -> Callable[..., tuple[int, int]]:
-    import numba  # Only now, so that a game without images does not wait for it.
+    import numba  # It is imported late, so that a game without images does not wait for it.
 
     return numba.njit(_place_round, error_model="numpy")
 

@@ -31,7 +31,7 @@ def tiles_in(space: Box) -> int:
 
 
 def tiled_bytes(slots: int, space: Box, new_share: float) -> tuple[int, int]:
-    """What `TiledFrames` takes on its device, and what on the host."""
+    """Returns the bytes that `TiledFrames` takes on its device, and those that it takes on the host."""
     tiles = slots * tiles_in(space)
     places = round(new_share * tiles)
     return 4 * tiles + TILE_BYTES * places, table_bytes(tiles, places)
@@ -40,7 +40,7 @@ def tiled_bytes(slots: int, space: Box, new_share: float) -> tuple[int, int]:
 class TiledFrames(Frames):
     """The device holds a store of tiles and, for each slot, the places of its T tiles in that store.
 
-    The store starts with room for `new_share` of a full ring's tiles, and grows if more are different.
+    The store starts with room for `new_share` of a full buffer's tiles, and grows if more are different.
     """
 
     def __init__(self, space: Box, rounds: int, envs: int, device: torch.device, new_share: float) -> None:
@@ -71,7 +71,7 @@ class TiledFrames(Frames):
 
     @property
     def nbytes(self) -> int:
-        """On the device and the host together."""
+        """The bytes taken on the device and the host together."""
         return self._store_of_tiles.nbytes + self._places.nbytes + self._table.nbytes
 
     def read(self, slots: Tensor) -> Tensor:
@@ -84,7 +84,7 @@ class TiledFrames(Frames):
         needed = (self._table.live + rounds * self._tiles_a_round + 1) / _FULLEST
         if self.room >= min(needed, self._most_places):
             return
-        # A ring that is still filling may go on at this rate, and one early move is cheaper than many late
+        # A buffer that is still filling may keep this pace, and one early move is cheaper than many late
         # ones. That is a guess, so it takes no more than half of the free memory.
         when_full = self._table.live / _FULLEST * self.rounds / max(self._rounds_written, 1)
         self._grow(math.ceil(max(needed, _GROWTH * self.room, min(when_full, self._fitting_places() / 2))))
@@ -142,7 +142,7 @@ class TiledFrames(Frames):
 
 
 def _orders(space: Box, word_bytes: int) -> tuple[np.ndarray, np.ndarray]:
-    """The order that puts a frame's words tile by tile, and the order that puts them back.
+    """Returns the order that arranges a frame's words tile by tile, and the order that undoes it.
 
     Channels lie one below the other. Where a side is no whole number of tiles, the short tiles at that edge
     run on into the next, so only the frame's last tile is padded.

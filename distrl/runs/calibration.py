@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass
 class Calibration:
-    frames: int  # How far the run had trained.
+    frames: int  # The run had trained for this many frames.
     seed: int
     epsilon: float
     games: int

@@ -17,7 +17,7 @@ from distrl.runs.folder import RunFolder
 
 
 def keep_code(folder: RunFolder, sources: Mapping[str, bytes]) -> None:
-    """`sources` are by their paths below the folder that they are imported from."""
+    """Archives the user's `sources`, which are keyed by their paths below their import folder."""
     if not sources:
         return
     content = io.BytesIO()
@@ -53,7 +53,7 @@ def use_kept_code(folder: RunFolder, import_dirs: list[str]) -> list[str]:
 
 
 def import_own(name: str, folders: list[str]) -> ModuleType:
-    """Imports a module that `folders` may hold. Refuses other code of that name, which Python finds first."""
+    """Imports a module that `folders` may hold, and raises if Python finds other code of that name first."""
     sys.path.extend(folder for folder in folders if folder not in sys.path)
     import_module(name)
     for loaded in [one for one in sys.modules if one.partition(".")[0] == name.partition(".")[0]]:
@@ -67,7 +67,7 @@ def import_own(name: str, folders: list[str]) -> ModuleType:
 
 
 def find_in(folders: Sequence[str], name: str) -> ModuleSpec | None:
-    """Where Python would find this module among `folders`. Nothing is imported, not even its package."""
+    """Returns where Python would find this module among `folders`. It imports nothing, not even a package."""
     package = name.rpartition(".")[0]
     with suppress(KeyError):  # A namespace package inside one that was never imported has no path.
         if package:
@@ -78,7 +78,7 @@ def find_in(folders: Sequence[str], name: str) -> ModuleSpec | None:
 
 
 def source_of(spec: ModuleSpec | None) -> bytes | None:
-    """None for a module that has no file."""
+    """Returns a module's source, or None if it has no file."""
     with suppress(OSError, AttributeError):
         return spec.loader.get_data(spec.origin)  # type: ignore[union-attr]
     return None

@@ -13,9 +13,8 @@ def write_atomically(path: Path, content: bytes | str) -> None:
     """Afterwards `path` holds either what it held before or all of `content`."""
     partial = path.with_name(f".{path.name}.partial")
     try:
-        partial.unlink(
-            missing_ok=True
-        )  # In someone else's folder it may be a link, which writing would follow.
+        # In someone else's folder it may be a link, which writing would follow.
+        partial.unlink(missing_ok=True)
         with partial.open("xb") as file:
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()

@@ -63,7 +63,7 @@ class RunFolder:
 
     @property
     def origin_file(self) -> Path:
-        """A warm start's first network, until the first checkpoint."""
+        """This file keeps a warm start's first network until the first checkpoint."""
         return self.path / ".origin.pt"
 
     @property
@@ -75,7 +75,7 @@ class RunFolder:
         return self.path / "tensorboard"
 
     def holds_run(self) -> bool:
-        """Whether it has any of the files that hold a run's scores."""
+        """Tells if the folder has any of the files that hold a run's scores."""
         if self.record_file.is_file() or self.save_file.is_file():
             return True
         with suppress(OSError), self.results_file.open("rb") as file:
@@ -83,7 +83,7 @@ class RunFolder:
         return False
 
     def has_anything_to_resume(self) -> bool:
-        """A run that failed before it saved or scored anything gives way to a corrected command."""
+        """A run that failed before it saved or scored anything counts as none, so it can be replaced."""
         if not self.holds_run():
             return False
         if self.read_save() or self.model_file.exists() or self.last_evaluation():
@@ -92,7 +92,7 @@ class RunFolder:
         return record.eval_return is not None or (self.record_file.exists() and record.status != "failed")
 
     def last_evaluation(self) -> int:
-        """Its frames, or 0. A damaged file counts as none only where a checkpoint can write it anew."""
+        """Returns the last evaluation's frames, or 0. Damaged results raise, unless a checkpoint has them."""
         try:
             return max((result.frames for result in self.read_results()), default=0)
         except DistrlError:
@@ -101,7 +101,7 @@ class RunFolder:
             return 0
 
     def lost_files(self) -> list[str]:
-        """The names of those that are missing, and that its checkpoint can write again."""
+        """Returns the names of the run's files that are missing, and that its checkpoint can write again."""
         files = (self.record_file, self.config_file, self.results_file, self.model_file, self.tensorboard_dir)
         return [file.name for file in files if not file.exists()] if self.save_file.exists() else []
 
@@ -128,7 +128,7 @@ class RunFolder:
             raise DistrlError(f"run_dir={self.path} cannot be created: {error.strerror}") from None
 
     def check_readable(self) -> None:
-        """Refuses what is no run, or of a newer format. A config.yaml beside a network is enough to play."""
+        """Raises if this is no run, or its format is newer. A config.yaml beside a network will do."""
         if self.holds_run() or not self.config_file.exists():
             self.read_record()
 
@@ -141,7 +141,7 @@ class RunFolder:
         write_atomically(self.save_file, json.dumps(asdict(save)))
 
     def read_record(self) -> Record:
-        """Without run.json, the checkpoint's copy, or else what the other files tell."""
+        """Reads run.json. If that is lost, it uses the checkpoint's copy, or else the other files."""
         if self.record_file.exists() or not self.holds_run():
             return self._read(self.record_file, lambda text: self._record(json.loads(text)))
         if (save := self.read_save()) and save.record:
@@ -157,7 +157,7 @@ class RunFolder:
         write_atomically(self.record_file, json.dumps(asdict(record), indent=2) + "\n")
 
     def read_config(self) -> dict[str, Any]:
-        """The settings that made the results. config.yaml invites editing, so other copies come first."""
+        """Returns the settings that made the results. config.yaml may be edited, so other copies win."""
         if (save := self.read_save()) and save.config:
             return save.config
         if self.record_file.exists() and (config := self.read_record().config):
@@ -196,7 +196,7 @@ class RunFolder:
                 )
         with ExitStack() as stack:
             try:
-                # Long enough to outlast another process's `is_locked`.
+                # The timeout outlasts another process's `is_locked`.
                 stack.enter_context(locked(self.path / LOCK_FILE, timeout=1))
             except TimeoutError:
                 raise DistrlError(f"another process is training in {self.path}") from None
@@ -241,12 +241,12 @@ class RunFolder:
 
 
 def find_runs(root: Path) -> list[RunFolder]:
-    """Every run at or below `root`, in order of path."""
+    """Returns every run at or below `root`, in order of path."""
     return [run for run in map(RunFolder, folders_below(root)) if run.holds_run()]
 
 
 def folders_below(root: Path) -> Iterator[Path]:
-    """`root` and every folder in it, once however links lead there. A run's folder may hold other runs."""
+    """Yields `root` and every folder below it, runs' folders included, once each however links lead."""
     visited = set()
     for folder, children, _ in os.walk(root, followlinks=True):
         if (real := os.path.realpath(folder)) in visited:

@@ -1,6 +1,6 @@
 """The networks that a run keeps beside its last: its best, and one every so many frames.
 
-A file is named by its frames, and is written before the row or the save that makes it count. So after a
+A file is named by its frames, and is written before the row or checkpoint that counts it. So after a
 kill, results.csv always names a best network that is there.
 """
 
@@ -16,7 +16,7 @@ from distrl.runs.settings import parse_frames
 
 class SavedNetwork(NamedTuple):
     file: Path
-    frames: int  # How far it had trained.
+    frames: int  # The network had trained for this many frames.
 
 
 def periodic_file(folder: RunFolder, frames: int) -> Path:
@@ -28,12 +28,12 @@ def best_file(folder: RunFolder, frames: int) -> Path:
 
 
 def best_of(results: Sequence[Result]) -> Result | None:
-    """The earliest, if several tie."""
+    """Returns the result with the highest score, and the earliest if several tie."""
     return max(results, key=lambda result: result.eval_return, default=None)
 
 
 def find_network(folder: RunFolder, checkpoint: str | int, option: str = "--checkpoint") -> SavedNetwork:
-    """`checkpoint` is best, last or a frame count. `option` is how the user chose it."""
+    """Finds the network of `checkpoint`: best, last or a frame count. Errors call that choice `option`."""
     last = SavedNetwork(folder.model_file, _last_frames(folder))
     kept = [SavedNetwork(file, _frames_of(file)) for file in _files(folder, "*") if len(file.suffixes) == 1]
     offered = sorted({network.frames for network in (*kept, last) if network.file.exists()})
@@ -42,7 +42,7 @@ def find_network(folder: RunFolder, checkpoint: str | int, option: str = "--chec
     if choice == "last":
         if last.file.exists():
             return last
-        cure = "its `distrl train` command restores it" if folder.read_save() else "a save writes it"
+        cure = "its `distrl train` command restores it" if folder.read_save() else "a checkpoint writes it"
         raise DistrlError(f"{folder.path} has no model.pt: {cure}")
     if choice == "best":
         if (best := best_of(folder.read_results())) is None:
@@ -60,14 +60,14 @@ def find_network(folder: RunFolder, checkpoint: str | int, option: str = "--chec
 
 
 def drop_later(folder: RunFolder, frames: int) -> None:
-    """Those of a killed run that are ahead of the save from which it resumes."""
+    """Deletes a killed run's networks that are ahead of the checkpoint from which it resumes."""
     for file in _files(folder, "*"):
         if _frames_of(file) > frames:
             file.unlink()
 
 
 def drop_beaten(folder: RunFolder, results: Sequence[Result], every_frames: int) -> None:
-    """A closing row off the schedule is withdrawn if the run goes on, so the best without it stays too."""
+    """Deletes former best networks. An off-schedule last result may be withdrawn, so its runner-up stays."""
     lasting = results[:-1] if results and results[-1].frames % every_frames else results
     wanted = {best.frames for best in (best_of(results), best_of(lasting)) if best}
     for file in _files(folder, "best"):
@@ -89,7 +89,7 @@ def _frames_of(file: Path) -> int:
 
 
 def _last_frames(folder: RunFolder) -> int:
-    """A running or killed run's record is ahead of its last save."""
+    """Returns model.pt's frames, from the checkpoint, since a running or killed run's record is ahead."""
     config, save = folder.read_config(), folder.read_save()
     if save is None:
         return folder.read_record().frames if folder.holds_run() else 0

@@ -12,7 +12,7 @@ from distrl.errors import DistrlError
 
 @contextmanager
 def locked(file: Path, timeout: float = -1) -> Iterator[None]:
-    """Raises `TimeoutError` after `timeout` seconds. By default it waits."""
+    """Holds a lock on `file`. It raises `TimeoutError` after `timeout` seconds, and by default waits."""
     lock = FileLock(file, timeout=timeout, fallback_to_soft=False)  # A soft lock would outlive a crash.
     try:
         lock.acquire()

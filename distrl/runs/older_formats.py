@@ -8,7 +8,7 @@ from distrl.runs.folder import RunFolder
 
 
 def upgraded_state(state: Mapping[str, Any]) -> dict[str, Any]:
-    """A checkpoint's state."""
+    """Converts a checkpoint's state from any earlier format to today's."""
     trainer, journal = dict(state["trainer"]), dict(state["journal"])
     if "context" not in trainer:
         trainer |= _learner_of_format_1(trainer)
@@ -25,7 +25,7 @@ def upgraded_state(state: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _learner_of_format_1(trainer: Mapping[str, Any]) -> dict[str, Any]:
-    """It had one optimiser, no extensions, and none of the agent's buffers."""
+    """Converts format 1's learner, which had one optimiser, no extensions and no buffers of the agent."""
     weights, learner = dict(trainer["weights"]), trainer["learner"]
     targets = dict(learner["targets"]["tensors"], is_staged=learner["targets"]["is_staged"])
     staged, block = dict(targets["staged"]), dict(targets["block"])
@@ -43,13 +43,13 @@ def _learner_of_format_1(trainer: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def had_extras_file(folder: RunFolder) -> bool:
-    """Format 1 kept no state of a user's agent beside the network."""
+    """Tells if the run's format stores a user's agent's state beside the network. Format 1 did not."""
     save = folder.read_save()
     return save.config is not None if save else folder.read_record().format_version > 1
 
 
 def is_same_version(recorded: str, installed: str) -> bool:
-    """Format 1 may have recorded PyTorch's version without its build."""
+    """Compares two versions, allowing that format 1 may have recorded PyTorch's without its build."""
     return recorded in (installed, installed.partition("+")[0])
 
 
@@ -59,5 +59,5 @@ def jobs_by_task(tasks: list[str | list[str]]) -> list[list[str]]:
 
 
 def is_unlisted_table(csv_file: Path) -> bool:
-    """Up to 0.2.0, a sweep did not list the tables that it wrote, so only their heading tells them."""
+    """Recognises a sweep's score table by its heading, since up to 0.2.0 a sweep did not list its tables."""
     return csv_file.is_file() and csv_file.read_bytes().startswith(b"kind,agent,game,seed,score,")

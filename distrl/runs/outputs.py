@@ -14,7 +14,7 @@ _CURE = "move or delete it, or write elsewhere"
 
 
 def check_replaceable(file: Path) -> None:
-    """For a lone file, of a kind that can carry the signature."""
+    """Raises if `file` has content that lacks distrl's signature, and so must not be overwritten."""
     if not file.exists() or not file.stat().st_size:
         return
     with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
@@ -23,7 +23,7 @@ def check_replaceable(file: Path) -> None:
 
 
 class OutputFolder:
-    """A hidden list holds the hash and name of each file that `command` wrote. Edited, it is the user's."""
+    """Lists, with their hashes, the files that `command` wrote. A file that was edited is the user's."""
 
     def __init__(self, path: Path, command: str) -> None:
         self.path = path
@@ -48,7 +48,7 @@ class OutputFolder:
         self._list({name: (self.path / name).read_bytes() for name in names})
 
     def write(self, files: Mapping[str, bytes], tidy: bool = False, inputs: Collection[Path] = ()) -> None:
-        """Writes all or none. To `tidy` is to delete what the command wrote before and does not write now."""
+        """Writes all the files or none. With `tidy`, it deletes the command's other, earlier files."""
         self.check_free(files)
         before = self.own_files()
         dropped = before - files.keys() if tidy else set()

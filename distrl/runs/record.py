@@ -20,9 +20,9 @@ class Record:
     seconds: float = 0.0
     bit_exact: bool = True
     evaluation_changed: bool = False  # It was resumed with other `eval` settings, so its rows are not alike.
-    changed_settings: dict[str, Any] = field(default_factory=dict)  # From the shipped agent's, in its preset.
+    changed_settings: dict[str, Any] = field(default_factory=dict)  # They differ from the shipped agent's.
     versions: dict[str, str] = field(default_factory=dict)
-    commit: str | None = None  # distrl's.
+    commit: str | None = None  # This is distrl's own commit.
     code: dict[str, str] = field(default_factory=dict)  # The SHA-256 of each of the user's modules.
     origin: dict[str, Any] | None = None  # With `init_from`: which network, and what was taken of it.
     eager_because: str | None = None  # Why a GPU run trains without CUDA graphs.

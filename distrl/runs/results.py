@@ -1,4 +1,4 @@
-"""`results.csv`: a row an evaluation. It holds no timings, so equal runs give equal files."""
+"""`results.csv`: one row for each evaluation. It holds no timings, so equal runs give equal files."""
 
 import csv
 import io
@@ -12,13 +12,12 @@ _PLAIN_NUMBER = re.compile(r"-?[0-9]+\.[0-9]+")
 
 class Result(NamedTuple):
     frames: int
-    eval_return: float  # Mean raw score of the evaluation's games.
+    eval_return: float  # Mean raw score of the evaluation's episodes.
     eval_episodes: int
-    train_return: float | None  # Mean raw score of the training games that ended since the row before.
+    train_return: float | None  # Mean raw score of the training episodes that ended since the row before.
     train_episodes: int = 0
-    score_rollover: bool = (
-        False  # A game's score counter wrapped round. Before format 3, that made these too low.
-    )
+    # A game's score counter wrapped round. Before format 3, that made these scores too low.
+    score_rollover: bool = False
 
 
 def format_results(results: Iterable[Result]) -> str:
@@ -30,7 +29,7 @@ def format_results(results: Iterable[Result]) -> str:
 
 
 def parse_results(text: str) -> list[Result]:
-    """As we wrote it, or as a spreadsheet saved it again."""
+    """Parses results.csv, either as distrl wrote it or as a spreadsheet saved it again."""
     heading = _HEADING.search(text)
     if heading is None:
         raise ValueError("it has no heading with frames and eval_return")
@@ -57,7 +56,7 @@ def _result(row: dict[str, str], delimiter: str) -> Result:
 
 
 def _count(text: str) -> int:
-    if text.isdecimal():  # As we write it. Scoring a benchmark reads a million cells.
+    if text.isdecimal():  # distrl writes it so, and scoring a benchmark reads a million cells.
         return int(text)
     is_grouped = re.fullmatch(r"\d{1,3}([.,\s']\d{3})+", text)
     number = float(re.sub(r"\D", "", text) if is_grouped else text.replace(",", "."))
@@ -67,7 +66,7 @@ def _count(text: str) -> int:
 
 
 def _number(text: str, delimiter: str) -> float:
-    """Of two marks the last is the decimal one. A lone comma groups digits only in a file of commas."""
+    """Parses a number in any locale. A lone comma groups digits only in a comma-separated file."""
     if _PLAIN_NUMBER.fullmatch(text):
         return float(text)
     text = re.sub(r"[\s']", "", text).replace("−", "-")

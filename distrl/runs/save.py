@@ -1,4 +1,4 @@
-"""`checkpoint/manifest.json`: what the last whole save holds."""
+"""`checkpoint/manifest.json`: what the last complete checkpoint holds."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,12 +7,11 @@ from typing import Any
 @dataclass
 class Save:
     rounds: int = 0
-    segments: list[tuple[int, int]] = field(
-        default_factory=list
-    )  # The replay's files, as [first, last) rounds.
+    # Each file of the replay buffer's frames holds the rounds [first, last).
+    segments: list[tuple[int, int]] = field(default_factory=list)
     has_replay: bool = True
     room: int = 0  # The tiles that the replay buffer had room for. Format 3 added it.
-    # The run's small files as they then stood, which outlast their loss or editing. Format 1 lacks them.
+    # These copies of the run's small files outlast their loss or editing. Format 1 lacks them.
     config: dict[str, Any] | None = None
     record: dict[str, Any] | None = None
     results: str | None = None

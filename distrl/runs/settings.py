@@ -41,7 +41,7 @@ def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def learning_settings(config: Mapping[str, Any]) -> dict[str, Any]:
-    """The flat keys on which a run's weights and scores depend, game, seed and rounding included."""
+    """Returns the flat keys on which a run's weights and scores depend, with game, seed and rounding."""
     ignored = set(FREE_KEYS) if config["agent"].get("uses_imputation") else {*FREE_KEYS, "imputation"}
     return {
         key: value
@@ -51,7 +51,7 @@ def learning_settings(config: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def parse_frames(text: str, subject: str) -> int:
-    """A frame count as people type it. `subject` starts the refusal."""
+    """Parses a frame count such as 400k or 10M. `subject` starts the message if the text is not one."""
     match = re.fullmatch(
         r"(\d[\d_]{0,20}(?:\.\d+)?(?:e\d\d?)?)([km]?)", re.sub(r",(?=\d{3}\b)", "", text.lower())
     )

@@ -1,7 +1,7 @@
 """A run's results and TensorBoard points.
 
 The checkpoint holds them all, and both files are written afresh from it when a run resumes. So whatever a
-killed run logged after its last save is gone before it is logged again.
+killed run logged after its last checkpoint is gone before it is logged again.
 """
 
 import json
@@ -32,7 +32,7 @@ class Journal:
         self.points: list[Point] = []
         self._since_result = Scores()
         self._since_point = Scores()
-        self._before_result = Scores()  # The training games that the last result counts.
+        self._before_result = Scores()  # The training episodes that the last result counts.
         # A new name makes a TensorBoard that is already open read the file from its start.
         self._events_file = folder.tensorboard_dir / f"events.out.tfevents.{time.time_ns()}"
 
@@ -68,7 +68,7 @@ class Journal:
         return result
 
     def withdraw_evaluation(self) -> None:
-        """Takes back the last result, so that the next one counts its training games too."""
+        """Takes back the last result, so that the next one counts its training episodes too."""
         last = self.results.pop()
         self.points = [point for point in self.points if point[0] != last.frames or EVAL_TAG not in point[2]]
         before, since, self._before_result = self._before_result, self._since_result, Scores()

@@ -1,4 +1,4 @@
-"""The loop around the trainer: its evaluations, its logs, its saves and the ways it stops."""
+"""The loop around the trainer: its evaluations, its logs, its checkpoints and the ways it stops."""
 
 import time
 from collections.abc import Callable
@@ -59,7 +59,7 @@ class Loop:
         if self._is_closed_early():
             self._journal.withdraw_evaluation()
         if not self._trainer.games.resumed_exactly:
-            differences = [*differences, "the emulators replayed to other frames, so new games were started"]
+            differences = [*differences, "the environments replayed differently, so new episodes began"]
         if differences:
             self._record.bit_exact = False
             notice(
@@ -67,7 +67,7 @@ class Loop:
             )
 
     def complete(self) -> int | None:
-        """The signal that stopped the run, or None if it finished."""
+        """Trains to the end of the run. Returns the signal that stopped it, or None if it finished."""
         with (
             self._trackers,
             self._stop,
@@ -95,7 +95,7 @@ class Loop:
         return None if finished else self._stop.signal
 
     def _is_closed_early(self) -> bool:
-        """Whether the last result closed a shorter run, at frames where this one has no evaluation."""
+        """Tells if the last result ended a shorter run, at a frame where this run has no evaluation."""
         if not self._journal.results:
             return False
         was = stored_config(self._checkpoint.last.config or self._folder.read_config())
@@ -103,7 +103,7 @@ class Loop:
         return was.frames == frames < self._config.frames and frames % was.eval.every_frames != 0
 
     def _train(self) -> bool:
-        """True once the last evaluation is done, and False if a signal comes first."""
+        """Returns True once the last evaluation is done, and False if a signal comes first."""
         trainer, config = self._trainer, self._config
         # An evaluation that was interrupted is still due.
         while self._evaluate_if_due():
@@ -131,7 +131,7 @@ class Loop:
         return False
 
     def _evaluate_if_due(self) -> bool:
-        """False if a signal interrupted it."""
+        """Returns False if a signal interrupted the evaluation, and True otherwise."""
         if self._trainer.frames >= self._config.frames:
             frames = self._config.frames
         else:
@@ -150,7 +150,7 @@ class Loop:
         result = self._journal.add_evaluation(frames, scores)
         self._progress.evaluated(result)
         if self._on_evaluation is not None:
-            self._save()  # So that model.pt is the network that was scored.
+            self._save()  # This makes model.pt the network that was scored.
             try:
                 self._on_evaluation(result)
             except Exception as error:
@@ -173,11 +173,11 @@ class Loop:
 
     @property
     def frames(self) -> int:
-        """The last round may overshoot `frames` by less than a step of each emulator."""
+        """The frames trained so far, capped at the budget, which the last round may overshoot."""
         return min(self._trainer.frames, self._config.frames)
 
     def _just_passed(self, period: int) -> int:
-        """The multiple of `period` that the last round reached, or 0."""
+        """Returns the multiple of `period` that the last round reached, or 0 if it reached none."""
         beyond = self._trainer.frames % period
         return self._trainer.frames - beyond if beyond < self._trainer.frames_per_round else 0
 

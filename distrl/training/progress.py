@@ -34,13 +34,13 @@ class Progress:
 
     @property
     def frames_per_second(self) -> float:
-        """Over the last two minutes or so, evaluation and saving included."""
+        """The speed over the last two minutes or so, evaluations and checkpoints included."""
         then, frames_then = self._readings[0]
         return (self._frames - frames_then) / max(time.monotonic() - then, 1e-9)
 
     @property
     def lasting_speed(self) -> float:
-        """0 until learning starts: the frames before it are many times faster, and foretell nothing."""
+        """The speed, or 0 until learning starts: earlier frames are far faster, and predict nothing."""
         return (
             0
             if self._frames <= self._config.learning.start_frames < self._config.frames
@@ -103,14 +103,14 @@ class Progress:
             agent += ", imputation in closed form"
         resuming = f", resuming at {self._frames:,} frames" if self._frames else ""
         self.say(f"agent     {agent}")
-        self.say(f"game      {config.game}, seed {config.seed}, emulators: {config.num_envs}")
+        self.say(f"game      {config.game}, seed {config.seed}, environments: {config.num_envs}")
         self.say(f"protocol  {config.preset}, {config.frames:,} frames")
         self.say(f"device    {config.device}, {config.precision}, threads: {config.threads}")
         self.say(f"folder    {config.run_dir}{resuming}")
 
 
 class _Bar:
-    """Drawn by the training thread itself, so that nothing else competes for the interpreter."""
+    """The training thread draws this bar itself, so that nothing else competes for the interpreter."""
 
     def __init__(self, total: int, shown: bool) -> None:
         console = bar_console()

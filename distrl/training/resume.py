@@ -27,7 +27,7 @@ def edits_of_config_file(folder: RunFolder) -> list[str]:
 
 
 def check_can_go_on(config: Config, folder: RunFolder) -> None:
-    """That training up to `config.frames` would lose nothing that the folder holds."""
+    """Raises if the run cannot train up to `config.frames` without losing what its folder holds."""
     save = folder.read_save()
     if save is None:
         if not _died_before_saving(folder):
@@ -42,19 +42,20 @@ def check_can_go_on(config: Config, folder: RunFolder) -> None:
         raise DistrlError(f"frames={config.frames} is less than the {done:,} that {folder.path} has done")
     if save and not save.has_replay and done < config.frames:
         raise DistrlError(
-            f"{folder.path} cannot go on to frames={config.frames}: its replay was dropped when it finished. "
-            "Start afresh in another folder, with checkpoint.keep_replay=true if it may be extended again"
+            f"{folder.path} cannot go on to frames={config.frames}: its replay buffer was dropped when it "
+            "finished. Start afresh in another folder, with checkpoint.keep_replay=true if it may be "
+            "extended again"
         )
 
 
 def changes_evaluation(config: Config, folder: RunFolder) -> bool:
-    """Whether the rows to come would be scored otherwise than those that the run has."""
+    """Tells if the evaluations to come would use other settings than those that the run has made."""
     was, now = run_config(folder).eval, config.eval
     return replace(was, num_envs=now.num_envs) != now and bool(folder.last_evaluation())
 
 
 def resumed_config(config: Config, folder: RunFolder, record: Record) -> tuple[Config, list[str]]:
-    """The resolved config, and whatever makes the rest of the run differ from an unbroken one."""
+    """Returns the resolved config, and whatever makes the rest of the run differ from an unbroken one."""
     stored = run_config(folder)
     if record.hardware == describe_hardware():
         for key in ROUNDING_KEYS:
@@ -86,7 +87,7 @@ def edited_code(config: Config, record: Record) -> list[str]:
 
 
 def _died_before_saving(folder: RunFolder) -> bool:
-    """Such a run starts again, and repeats its rows. One that stopped or finished has had a checkpoint."""
+    """Tells if the run died before its first checkpoint. It then starts again, and repeats its results."""
     if not folder.record_file.exists() or folder.model_file.exists():
         return False
     record, config = folder.read_record(), run_config(folder)

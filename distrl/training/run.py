@@ -33,12 +33,12 @@ from distrl.training.warm_start import kept_warm_start, warm_start
 class Ending(NamedTuple):
     folder: RunFolder
     frames: int
-    signal: int | None = None  # The signal that stopped the run, which is otherwise finished.
+    signal: int | None = None  # This signal stopped the run. It is None if the run finished.
     was_finished: bool = False  # There was nothing to do.
 
 
 def check_buildable(config: Config) -> None:
-    """Refuses a fault in the user's own classes or the warm start. Estimating the memory builds the rest."""
+    """Raises if the user's own classes or the warm start are faulty. The memory estimate builds the rest."""
     if config.wandb.project:
         require_extra("wandb", "wandb.project", "wandb")
     config = resolve_auto(config)

@@ -37,4 +37,4 @@ class StopRequest:
         if not self.is_set():
             self._signalled_at, self.signal = time.monotonic(), number
         elif number == signal.SIGINT and time.monotonic() - self._signalled_at > _ECHO_SECONDS:
-            raise KeyboardInterrupt  # A save can be abandoned anywhere: its manifest is written last.
+            raise KeyboardInterrupt  # A checkpoint can be abandoned anywhere: its manifest is written last.

@@ -24,9 +24,9 @@ _NOT_THEIRS = ("", "distrl", "__main__", *sys.stdlib_module_names)
 
 
 class Source(NamedTuple):
-    path: str  # Below the folder that it is imported from.
+    path: str  # It is relative to the folder that the module is imported from.
     content: bytes
-    is_kept: bool  # An installed package is not, since a colleague installs it too.
+    is_kept: bool  # An installed package is not kept, since a colleague installs it too.
 
     @property
     def sha256(self) -> str:
@@ -34,7 +34,7 @@ class Source(NamedTuple):
 
 
 def our_commit() -> str | None:
-    """A wheel has it from when it was built, and a checkout from git."""
+    """Returns distrl's commit, which a wheel records when it is built and a checkout gets from git."""
     with suppress(OSError):
         if not (_PACKAGE.parent / ".git").exists():
             return (_PACKAGE / "COMMIT").read_text()
@@ -44,7 +44,7 @@ def our_commit() -> str | None:
 
 
 def own_sources(config: Config) -> dict[str, Source]:
-    """By name, the modules of the user's classes and game, and those of theirs that these import."""
+    """Returns, by name, the modules of the user's classes and game, and the user's modules they import."""
     waiting = [
         import_class(target, config, key).__module__ for key, target in foreign_classes(config).items()
     ]
@@ -72,7 +72,7 @@ def own_sources(config: Config) -> dict[str, Source]:
 
 
 def _roots(module: ModuleType) -> list[str]:
-    """The folders from which a top-level module or package was imported."""
+    """Returns the folders from which a top-level module or package was imported."""
     places = getattr(module, "__path__", None) or [getattr(module, "__file__", None)]
     return [str(Path(place).parent) for place in places if place]
 

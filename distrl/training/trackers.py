@@ -68,7 +68,7 @@ class Trackers:
 
 @dataclass
 class _Sent:
-    """Kept apart from the checkpoint: a killed run goes back to its last save, and its record does not."""
+    """Records what W&B has been sent. It is not in the checkpoint, since a kill does not rewind W&B."""
 
     project: str
     id: str
@@ -124,5 +124,5 @@ class _WeightsAndBiases:
 
 
 def forget_record(folder: RunFolder) -> None:
-    """For a new run in the folder of one that failed before it saved anything."""
+    """Forgets the W&B run of an attempt that failed before it saved anything, so that a new one starts."""
     (folder.path / WANDB_FILE).unlink(missing_ok=True)

@@ -25,11 +25,11 @@ class Origin(NamedTuple):
         source = f"the network of {self.run_dir} at {self.frames:,} frames"
         if self.head_left_because is None:
             return f"starting from {source}"
-        return f"starting from the torso of {source}, with a new head: {self.head_left_because}"
+        return f"starting from the encoder of {source}, with a new head: {self.head_left_because}"
 
 
 def kept_warm_start(config: Config, weights: Weights, folder: RunFolder) -> Origin:
-    """The run keeps what it took, so a kill before its first checkpoint leaves it free of its origin."""
+    """Warm-starts, and keeps a copy, so that a run killed before its first checkpoint needs no origin."""
     if not folder.origin_file.exists():
         taken = {"origin": warm_start(config, weights)._asdict(), "network": weights.model()}
         write_atomically(folder.origin_file, serialise(taken))
@@ -40,7 +40,7 @@ def kept_warm_start(config: Config, weights: Weights, folder: RunFolder) -> Orig
 
 
 def warm_start(config: Config, weights: Weights) -> Origin:
-    """Gives the online and the target network whatever fits of the one that `init_from` names."""
+    """Loads whatever fits of the network that `init_from` names into the online and target networks."""
     folder = RunFolder(from_home(str(config.init_from)))
     try:
         folder.check_readable()
@@ -58,8 +58,8 @@ def warm_start(config: Config, weights: Weights) -> Origin:
     if torso_misfit:
         cure = "Give this run the network.torso of that run's config.yaml"
         if config.network.torso == theirs.network.torso:
-            cure = f"Its observations, of {theirs.game}, have another shape: choose a run whose are the same"
-        raise DistrlError(f"init_from: the torso of {folder.path} does not fit ({torso_misfit}). {cure}")
+            cure = f"Its observations, of {theirs.game}, have another shape: choose a run where they match"
+        raise DistrlError(f"init_from: the encoder of {folder.path} does not fit ({torso_misfit}). {cure}")
     reason = _other_meaning(config, theirs) or head_misfit
     taken = {
         name: tensor
@@ -68,23 +68,23 @@ def warm_start(config: Config, weights: Weights) -> Origin:
     }
     if not taken:
         raise DistrlError(
-            f"init_from: {folder.path} has no weights in its torso, and its head does not fit: {reason}"
+            f"init_from: {folder.path} has no weights in its encoder, and its head does not fit: {reason}"
         )
     weights.load_state_dict(dict.fromkeys(("online", "target"), ours | taken))
     return Origin(str(folder.path), network.frames, sha256(content).hexdigest(), reason)
 
 
 def _other_meaning(ours: Config, theirs: Config) -> str | None:
-    """Why outputs of the same shape would stand for something else."""
+    """Returns why the other run's outputs mean something else even if their shape fits, or None."""
     if (ours.game, ours.env.full_action_space) != (theirs.game, theirs.env.full_action_space):
-        return f"that one's is for the actions of {theirs.game}"
+        return f"the old head is for the actions of {theirs.game}"
     if _statistics(ours) != _statistics(theirs):
-        return f"that one's predicts the statistics of {theirs.agent['name']}, as it was set up there"
+        return f"the old head predicts the statistics of {theirs.agent['name']}, as it was set up there"
     return None
 
 
 def _statistics(config: Config) -> dict[str, Any]:
-    """The agent's settings, less those of its loss alone."""
+    """Returns the agent's settings, less those of its loss alone."""
     return {
         key: value for key, value in config.agent.items() if key not in ("name", "kappa", "huber_threshold")
     }

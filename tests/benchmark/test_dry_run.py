@@ -53,7 +53,7 @@ def test_no_gpu_speed_is_invented(dry_run, unlike_the_timed):
     save_timings(A100)
     printed, notices = dry_run("agents=dqn", "launcher=slurm", unlike_the_timed)
     assert "at least" in printed
-    assert "the emulators alone" in printed
+    assert "environments alone" in printed
     assert "run `distrl doctor` there" in notices
 
 

@@ -41,7 +41,7 @@ def test_a_job_learns_what_it_would_alone_and_then_drops_its_replay(tmp_path, sw
     assert not list(job.glob("checkpoint/frames-*"))
 
     assert main([*command, "frames=480"]) == 2
-    assert "its replay was dropped" in capsys.readouterr().err
+    assert "checkpoint.keep_replay" in capsys.readouterr().err
     assert states(sweep_dir) == ["finished"] * 2
 
 

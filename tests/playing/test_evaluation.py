@@ -52,7 +52,7 @@ def test_the_games_that_have_ended_are_reported(episodes, asked):
     returns = Evaluator(config, always_first_action, report=reports.append).evaluate(seed=0).returns
     ends = np.cumsum(np.add(returns, 1))  # A game's last frame takes a round too.
     assert reports[:3] == [
-        f"evaluating: {(ends <= frames).sum()}{asked} games ended in {frames} frames"
+        f"evaluating: {(ends <= frames).sum()}{asked} episodes ended in {frames} frames"
         for frames in (0, 100, 200)
     ]
 

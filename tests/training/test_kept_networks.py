@@ -163,7 +163,7 @@ def test_another_agent_game_or_head_takes_only_the_torso(change, reason, origin,
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
-        (ATARI, "torso of .* does not fit"),
+        (ATARI, "encoder .* does not fit"),
         ([*RUN, "network.torso.widths=[8]"], r"is \[16\] there and \[8\] here"),
         ([*RUN, "game=Acrobot-v1"], "observations, of CartPole-v1, have another shape"),
         ([*RUN, "init_from=null", "init_checkpoint=best"], "needs init_from"),

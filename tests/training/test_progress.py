@@ -96,7 +96,7 @@ def test_a_terminal_sees_how_far_any_evaluation_is(tmp_path, monkeypatch):
     for command in (train, ["evaluate", str(tmp_path)], ["evaluate", str(tmp_path), "--calibration"]):
         monkeypatch.setattr(sys, "stderr", terminal := Terminal())
         assert main(command) == 0
-        assert " of 3 games ended in " in terminal.getvalue()
+        assert " of 3 episodes" in terminal.getvalue()
 
 
 def test_a_finished_run_records_its_mean_speed(tmp_path, monkeypatch):

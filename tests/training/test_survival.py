@@ -223,7 +223,7 @@ def test_a_dropped_replay_cannot_be_extended(tmp_path, capsys):
     main(command(tmp_path, "frames=150", "checkpoint.keep_replay=false"))
     assert not list(tmp_path.glob("checkpoint/frames-*"))
     assert main(command(tmp_path)) == 2
-    assert "its replay was dropped" in capsys.readouterr().err
+    assert "checkpoint.keep_replay" in capsys.readouterr().err
     assert RunFolder(tmp_path).read_record().status == "finished"
 
 
@@ -246,7 +246,7 @@ def test_on_other_hardware_the_run_goes_on_with_a_notice(finished, monkeypatch, 
 def test_emulators_that_replay_differently_start_new_games(finished, monkeypatch, capsys):
     monkeypatch.setattr(GameStreams, "_checksum", lambda self: 0)
     assert main(command(finished, "frames=630")) == 0
-    assert "new games were started" in capsys.readouterr().err
+    assert "new episodes" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("pattern", ["frames-*", "state-*", "manifest.json"])

@@ -49,7 +49,7 @@ def start(config: Mapping[str, Any], gpu: str | None, inherit: Sequence[int] = (
 
 
 def read_job(run_dir: Path) -> dict[str, Any]:
-    """The config that `start` wrote."""
+    """Reads the config that `start` wrote."""
     try:
         return parse_config((run_dir / JOB_FILE).read_text(encoding="utf-8"))
     except (OSError, ValueError, TypeError, RecursionError, yaml.YAMLError):

@@ -28,7 +28,7 @@ _POLL_SECONDS = 0.2
 
 
 def taken_slots(reservations: list[dict[str, Any]]) -> list[Slot]:
-    """Whichever launcher started the jobs. Those on other machines that share the folder take none."""
+    """Returns the slots of this machine's running jobs, whichever launcher started them."""
     return [Slot(**facts["slot"]) for facts in reservations if facts["host"] == socket.gethostname()]
 
 
@@ -111,7 +111,7 @@ class LocalRunner:
         say(f"{outcome:<9} {job.name} ({len(self._waiting) + len(self._running):,} to go)")
 
     def _save_and_stop(self) -> None:
-        # Not SIGINT: a job that has had the terminal's Ctrl-C too would take a second as "abandon the save".
+        # This is not SIGINT: a job that also had the terminal's Ctrl-C would abandon its checkpoint.
         for process in self._running:
             process.terminate()
         watched = self._watched_reservations()
@@ -119,14 +119,14 @@ class LocalRunner:
             with suppress(ProcessLookupError, PermissionError):
                 os.kill(facts["pid"], signal.SIGTERM)
         if saving := len(self._running) + len(watched):
-            say(f"Saving {count(saving, 'running job')}. Ctrl-C again abandons the saves.")
+            say(f"Saving {count(saving, 'running job')}. Ctrl-C again abandons the checkpoints.")
         for process in self._running:
             process.wait()
         while self._watched_reservations():
             time.sleep(_POLL_SECONDS)
 
     def _watched_reservations(self) -> list[dict[str, Any]]:
-        """A live reservation means that its process is alive, so the id is not some later process's."""
+        """Returns the reservations of this machine's watched jobs. Their pids are live, so safe to signal."""
         names = {job.name for job in self._waiting}
         return [
             facts

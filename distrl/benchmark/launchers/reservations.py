@@ -16,7 +16,7 @@ Kind = Literal["queue", "job"]
 
 
 def reserve(sweep: SweepFolder, kind: Kind, **facts: Any) -> IO[str]:
-    """Lasts until every process that has the returned file has closed it. Needs the sweep's lock."""
+    """Makes a reservation that lasts until every process has closed the file. It needs the sweep's lock."""
     file = (sweep.reservations_dir / f"{uuid.uuid4().hex}.{kind}").open("x")
     fcntl.flock(file, fcntl.LOCK_EX)
     add_facts(file, **facts)
@@ -28,7 +28,7 @@ def add_facts(file: IO[str], **facts: Any) -> None:
 
 
 def live_reservations(sweep: SweepFolder, kind: Kind, remove_dead: bool = False) -> list[dict[str, Any]]:
-    """The facts of each. `remove_dead` needs the sweep's lock, as a new one looks dead for an instant."""
+    """Returns each live one's facts. `remove_dead` needs the sweep's lock: a new one briefly looks dead."""
     found = []
     for path in sweep.reservations_dir.glob(f"*.{kind}"):
         with suppress(FileNotFoundError), path.open() as file:

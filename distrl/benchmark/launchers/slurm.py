@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from distrl.benchmark.planning.plan import Plan
 
 _ARRAY_SIZE = 1000  # Slurm's default limit.
-_WARNING_SECONDS = 180  # Before the time limit, to save in.
+_WARNING_SECONDS = 180  # A job is warned this long before its time limit, to write a checkpoint.
 _LONGEST_POLL_SECONDS = 30
 # sbatch prefers its SBATCH_* variables to a script's options. These would undo the tracking and requeueing:
 _OWN_VARIABLES = ("JOB_NAME", "ARRAY_INX", "OUTPUT", "ERROR", "OPEN_MODE", "NO_REQUEUE", "SIGNAL", "WAIT")

@@ -37,7 +37,7 @@ class Task(NamedTuple):
 
 
 def new_array(sweep: SweepFolder, jobs: list[list[str]]) -> str:
-    """`jobs` are each task's. Returns the name to submit it under."""
+    """Records the jobs of each task of a new array, and returns the name to submit it under."""
     name = f"distrl-{uuid.uuid4().hex[:10]}"
     sweep.slurm_dir.mkdir(exist_ok=True)
     write_atomically(sweep.slurm_dir / f"{name}.json", json.dumps(jobs))
@@ -45,7 +45,7 @@ def new_array(sweep: SweepFolder, jobs: list[list[str]]) -> str:
 
 
 def slurm_tasks(sweep: SweepFolder) -> dict[str, Task]:
-    """By job name. A sweep that was copied to a machine without Slurm has none."""
+    """Returns Slurm's tasks by job name. A sweep that was copied to a machine without Slurm has none."""
     arrays: dict[str, Path] = {file.stem: file for file in sweep.slurm_dir.glob("distrl-*.json")}
     if not arrays or not shutil.which("squeue"):
         return {}
@@ -64,13 +64,13 @@ def start_mark(sweep: SweepFolder, array: str, index: int) -> Path:
 
 
 def marking_command(sweep: SweepFolder, array: str) -> str:
-    """Shell that writes the task's id, which names its log, into its `start_mark`."""
+    """Returns a shell command that writes the task's id, which names its log, into its `start_mark`."""
     task = "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}"
     return f'echo "{task}" > {shlex.quote(str(sweep.slurm_dir / array))}.${{SLURM_ARRAY_TASK_ID:-0}}.started'
 
 
 def unended_logs(sweep: SweepFolder) -> dict[str, Path]:
-    """By job name, Slurm's logs of the tasks that have started and not come to an orderly end."""
+    """Returns, by job name, Slurm's logs of the tasks that started and have not come to an orderly end."""
     logs = {}
     for name, mark in _marks(sweep):
         with suppress(FileNotFoundError):
@@ -88,9 +88,8 @@ def _marks(sweep: SweepFolder) -> Iterator[tuple[str, Path]]:
     jobs_of = cache(lambda array: _read_array(sweep.slurm_dir / f"{array}.json"))
     for mark in list(sweep.slurm_dir.glob("distrl-*.*.started")):
         array, _, index = mark.stem.partition(".")
-        with suppress(
-            FileNotFoundError, ValueError, IndexError
-        ):  # The array's list is gone, or is not its own.
+        # The array's list may be gone, or may belong to another array.
+        with suppress(FileNotFoundError, ValueError, IndexError):
             yield from ((job, mark) for job in jobs_of(array)[int(index)])
 
 

@@ -20,9 +20,9 @@ _MOST_REQUEUES = 1000  # Ends a job whose time limit is too short for it ever to
 
 
 def run_task(configs: list[dict[str, Any]], retries: int, start_mark: Path) -> None:
-    """Queued tasks outlast an upgrade of distrl, so this function keeps its name and its plain arguments."""
+    """Runs a task's jobs. Queued tasks outlast an upgrade, so its name and plain arguments must stay."""
     gpus = cycle(os.environ.get("CUDA_VISIBLE_DEVICES", "").split(","))
-    # This replaces submitit's handlers, which requeue without waiting for a save.
+    # This replaces submitit's handlers, which requeue without waiting for a checkpoint.
     with StopRequest() as stop, ThreadPoolExecutor(len(configs)) as pool:
         outcomes = list(pool.map(_see_through, configs, gpus, repeat(retries), repeat(stop)))
         if "stopped" in outcomes:
@@ -56,7 +56,7 @@ def _see_through(config: dict[str, Any], gpu: str, retries: int, stop: StopReque
 def _wait(process: subprocess.Popen[bytes], stop: StopRequest) -> int:
     while process.poll() is None and not stop.is_set():
         time.sleep(_POLL_SECONDS)
-    # Not every cluster signals a task's children. Where one has, a second signal just after a quick save
+    # Not every cluster signals a task's children. Where one has, a second signal just after a checkpoint
     # would end the job before it has said that it saved.
     with suppress(subprocess.TimeoutExpired):
         process.wait(_GRACE_SECONDS)
@@ -65,7 +65,7 @@ def _wait(process: subprocess.Popen[bytes], stop: StopRequest) -> int:
 
 
 def _requeue() -> None:
-    """A job that is no longer RUNNING was cancelled, and must stay so, or Slurm is requeueing it already."""
+    """Requeues this task if it is RUNNING. Otherwise it was cancelled, or Slurm is requeueing it already."""
     array = os.environ.get("SLURM_ARRAY_JOB_ID")
     # An array's last task has the array's own number, which alone would name every task.
     task = f"{array}_{os.environ['SLURM_ARRAY_TASK_ID']}" if array else os.environ["SLURM_JOB_ID"]

@@ -28,7 +28,7 @@ def find_experiment(name: str) -> Path:
 
 
 def read_experiment(file: Path) -> dict[str, str | list[str]]:
-    """Each key's text as it would be typed, or its list of such texts."""
+    """Returns each key's text as it would be typed, or its list of such texts."""
     entries = read_yaml(file)
     swept = entries.pop("sweep", None) or {}
     if not isinstance(swept, Mapping):

@@ -30,7 +30,7 @@ def add_jobs(variants: dict[str, Variant], index: SweepIndex, sweep: SweepFolder
     jobs = []
     for variant, ((config, *_), games, seeds, _) in variants.items():
         index.settings[variant] = settings_of(config)
-        # A job that has begun takes its own from its run. A new one must not repeat an older format's faults.
+        # A job that has begun keeps its run's format. A new one must not repeat an older format's faults.
         config = replace(config, first_format=FORMAT_VERSION)
         if config.wandb.project and not config.wandb.group:
             config = replace(config, wandb=replace(config.wandb, group=sweep.path.name))
@@ -46,7 +46,7 @@ def add_jobs(variants: dict[str, Variant], index: SweepIndex, sweep: SweepFolder
 
 
 def check_unchanged(job: Job, before: SweepIndex) -> None:
-    """A job that is running or queued keeps the settings that it was given, so a change would be lost."""
+    """Raises if the command changes a running or queued job, which would keep its old settings."""
     if job.name not in before.frames:
         return
     was: dict[str, Any] = flatten(before.settings[job.variant]) | {"frames": before.frames[job.name]}

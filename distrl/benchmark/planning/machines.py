@@ -32,7 +32,7 @@ def is_elsewhere(described: Described, configs: list[Config]) -> bool:
 
 
 def other_machine(described: Described, configs: list[Config]) -> Machine:
-    """It is like this machine in whatever is not described, but has a GPU if the jobs need one."""
+    """Returns a machine like this one in whatever is not described, with a GPU if the jobs need one."""
     here, named = this_machine(torch.cuda.is_available()), _gpus_named(configs)
     count = (
         max(len(here.gpus), 1 if named or described.gpu_memory else 0)
@@ -49,13 +49,13 @@ def other_machine(described: Described, configs: list[Config]) -> Machine:
 
 
 def with_device_of(machine: Machine, config: Config) -> Config:
-    """The precision stays `auto`, since only a job can see that machine's processor."""
+    """Resolves `device=auto` for that machine. The precision stays `auto`: only a job there can choose."""
     return replace(config, device="cuda" if machine.gpus else "cpu") if config.device == "auto" else config
 
 
 @cache
 def visible_gpus() -> list[Gpu]:
-    # Asked in a process that ends, because asking takes memory on every GPU for as long as the asker lives.
+    # A short-lived process asks, because asking takes memory on every GPU for as long as the asker lives.
     asked = subprocess.run([sys.executable, "-P", "-c", _FREE_GPU_MEMORY], capture_output=True, text=True)
     if asked.returncode:
         raise DistrlError(f"the GPUs' memory cannot be read: {asked.stderr.strip().rpartition(chr(10))[2]}")

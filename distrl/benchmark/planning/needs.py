@@ -32,7 +32,7 @@ _HEADINGS = (
 
 
 def list_jobs(plan: Plan, hours: list[float], every_job: bool) -> None:
-    """A row for each variant, or for each agent if that would fill the screen, unless `every_job` has one."""
+    """Prints a row for each variant, or each agent if there are many, or with `every_job` each job."""
     has_few_variants = len({job.variant for job in plan.jobs}) <= _MOST_ROWS
     heading = "job" if every_job else "variant" if has_few_variants else "agent"
     labels: dict[str, Callable[[Job], str]] = {
@@ -105,15 +105,14 @@ def describe_needs(plan: Plan, folder: Path) -> None:
 
 
 def describe_node(plan: Plan, node: Described) -> None:
-    """How a Slurm task and its jobs fit a node, as far as that has been described."""
+    """Prints how a Slurm task and its jobs fit a node, as far as the node has been described."""
     if largest := max(footprint(share.config).gpu_memory for share in plan.shares):
         if node.gpu_memory:
             say(f"a card    of {size(node.gpu_memory)} holds {node.gpu_memory // largest:,} such jobs")
         else:
             say("a card    is of unknown size: give machine.gpu_gb to see whether the jobs fit")
-    task_memory = (
-        int(plan.resources.get("mem", "0G").removesuffix("G")) * 10**9
-    )  # As machine.memory_gb counts.
+    # A gigabyte is 10⁹ bytes here, as in machine.memory_gb.
+    task_memory = int(plan.resources.get("mem", "0G").removesuffix("G")) * 10**9
     for kind, asked, there, shown in (
         ("GPUs", plan.gpus_a_task, node.gpus, str),
         ("cores", plan.resources["cpus_per_task"], node.cores, str),

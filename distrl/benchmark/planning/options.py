@@ -50,7 +50,7 @@ def option_fields(launcher: str) -> dict[str, Field]:
 
 
 def read_options(texts: Mapping[str, str]) -> Options:
-    """From the `launcher` and `launcher.*` keys."""
+    """Reads the options from the `launcher` and `launcher.*` keys."""
     launcher = texts.get("launcher", "local")
     if launcher not in LAUNCHERS:
         raise unknown_name("launcher", launcher, LAUNCHERS)
@@ -58,7 +58,7 @@ def read_options(texts: Mapping[str, str]) -> Options:
     for name in sorted(texts.keys() - own.keys() - {"launcher"}):
         if name not in known:
             raise unknown_name("key", name, known)
-        if "launcher" not in texts:  # Or the whole benchmark would start on a login node.
+        if "launcher" not in texts:  # Otherwise the whole benchmark would start on a login node.
             raise DistrlError(f"{name} is for Slurm: add launcher=slurm, or launcher=local to run here")
     values = {field.name: _read(name, texts[name], field) for name, field in own.items() if name in texts}
     return LAUNCHERS[launcher](**values)

@@ -34,13 +34,13 @@ _SLURM_MEMORY_MARGIN = 1.25  # Slurm kills a job that exceeds its request.
 
 
 class Share(NamedTuple):
-    """What a job gets among others of its kind."""
+    """Says what a job gets of the machine when it runs among others of its kind."""
 
-    config: Config  # With its threads and workers counted.
+    config: Config  # Its thread and worker counts are resolved.
     at_once: int
     on_one_device: int
-    limit: str | None  # What keeps more of them from running at once.
-    most_memory: int  # That it could have, here and on its GPU.
+    limit: str | None  # This keeps more such jobs from running at once.
+    most_memory: int  # The job could have this much memory, and the next field says so for its GPU.
     most_gpu_memory: int
 
     def fits(self) -> bool:
@@ -49,13 +49,13 @@ class Share(NamedTuple):
 
 
 class Plan(NamedTuple):
-    jobs: list[Job]  # On this machine, `auto` in their workers and emulator threads stays until they start.
-    shares: list[Share]  # One a job.
+    jobs: list[Job]  # On this machine, `auto` in their workers and env.threads stays until they start.
+    shares: list[Share]  # There is one for each job.
     at_once: int
     limit: str | None
     machine: Machine | None = None  # None on a cluster, where each task asks for `resources`.
     is_here: bool = False
-    in_task: int = 1  # Jobs.
+    in_task: int = 1  # A Slurm task runs this many jobs.
     resources: Mapping[str, Any] = {}
 
     @property
@@ -63,14 +63,14 @@ class Plan(NamedTuple):
         return int(str(self.resources.get("gres", 0)).rpartition(":")[2])
 
     def misfit(self) -> str | None:
-        """What the first job lacks that does not fit, and what would cure it."""
+        """Returns what the first job that does not fit lacks, and the cure, or None if all fit."""
         for job, share in zip(self.jobs, self.shares, strict=True):
             if lack := lacking(share.config, share.most_memory, share.most_gpu_memory):
                 return f"{job.name}: {lack}"
         return None
 
     def check_fits(self) -> None:
-        """That every job fits on the machine at least alone, unless the user has set the slots."""
+        """Raises if a job would not fit on the machine even alone, unless the user has set the slots."""
         if self.machine and self.machine.slots is None and (misfit := self.misfit()):
             raise DistrlError(f"{misfit}. Set launcher.slots to try it anyway")
 
@@ -82,7 +82,7 @@ def plan_on_one_machine(
     taken: list[Slot],
     described: Described | None = None,
 ) -> Plan:
-    """Only a dry run has a `described`, and may plan for another machine."""
+    """Plans the jobs for this machine or, in a dry run, for the `described` one."""
     jobs = [_with_recorded(job, index) for job in jobs]
     configs = [job.config for job in jobs]
     if is_here := described is None or not machines.is_elsewhere(described, configs):
@@ -108,7 +108,7 @@ def plan_on_one_machine(
 
 
 def _shares(jobs: list[Job], machine: Machine, most_at_once: int) -> list[Share]:
-    """All the games of a kind get the same threads, so the one of median memory stands for them."""
+    """Returns each job's share. Jobs of a kind get equal threads, set by the game of median memory."""
     kinds: dict[tuple[object, ...], list[Job]] = defaultdict(list)
     for job in jobs:
         kinds[job.variant, _family(job), job.config.threads, job.config.device, job.config.precision].append(
@@ -130,7 +130,7 @@ def _shares(jobs: list[Job], machine: Machine, most_at_once: int) -> list[Share]
 
 
 def plan_on_slurm(jobs: list[Job], index: SweepIndex, options: SlurmOptions, node: Described) -> Plan:
-    """The precision stays `auto`, since only a job can see the node that it lands on."""
+    """Plans the jobs for a cluster. The precision stays `auto`, since only a job sees its node."""
     jobs = [_for_slurm(job, index, options) for job in jobs]
     _check_buildable(jobs)
     _settle(jobs, index)
@@ -160,7 +160,7 @@ def plan_on_slurm(jobs: list[Job], index: SweepIndex, options: SlurmOptions, nod
 
 
 def adopted(job: Job) -> Job:
-    """With its run's value wherever a default has changed. Refuses a run that is not the job's own."""
+    """Returns the job with its run's values where a default has changed. Raises if the run is another's."""
     if not _is_resumable(job):
         return job
     return job._replace(config=with_stored_settings(job.config, job.run, is_job=True))
@@ -181,7 +181,7 @@ def _for_slurm(job: Job, index: SweepIndex, options: SlurmOptions) -> Job:
 
 
 def _check_buildable(jobs: Iterable[Job]) -> None:
-    """A user's own classes, warm starts and extras. Estimating a job's memory checks the rest."""
+    """Checks a user's own classes, warm starts and extras. Estimating a job's memory checks the rest."""
     checked = set()
     for job in jobs:
         config = replace(job.config, device="cpu")
@@ -207,7 +207,7 @@ def _settle(jobs: list[Job], index: SweepIndex) -> None:
 
 
 def _recorded(job: Job, index: SweepIndex) -> dict[str, Any]:
-    """What the run began with, or else what the sweep chose for its variant."""
+    """Returns the threads, device and precision that the run began with, or else its variant's."""
     recorded = vars(run_config(job.run)) if _is_resumable(job) else index.hardware.get(job.variant, {})
     chosen = {key: recorded[key] for key in _RECORDED_KEYS if key in recorded}
     if chosen:
@@ -216,7 +216,7 @@ def _recorded(job: Job, index: SweepIndex) -> dict[str, Any]:
 
 
 def _with_recorded(job: Job, index: SweepIndex) -> Job:
-    """The threads and precision that were chosen for a CPU do not suit a GPU, nor the reverse."""
+    """Fills in the recorded hardware settings, unless the job moves between a CPU and a GPU."""
     recorded, device = _recorded(job, index), job.config.device
     moves = device != "auto" and (device == "cpu") != (recorded.get("device") == "cpu")
     return job if moves else _with_defaults(job, recorded)
@@ -228,7 +228,7 @@ def _with_defaults(job: Job, values: dict[str, Any]) -> Job:
 
 
 def _is_resumable(job: Job) -> bool:
-    """A damaged run fails by itself when it starts, and must not hold back the others."""
+    """A damaged run counts as not resumable: it fails when it starts, and must not hold back the others."""
     with suppress(DistrlError):
         return job.run.has_anything_to_resume() and all(
             (job.run.read_record(), run_config(job.run), job.run.read_save() or True)

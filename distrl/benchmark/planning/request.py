@@ -28,7 +28,7 @@ class Request(NamedTuple):
 
 
 def read_request(overrides: Sequence[str], defaults: Mapping[str, str]) -> Request:
-    """The command line wins over an experiment's file, and that over the command's `defaults`."""
+    """Reads a request. The command line wins over an experiment's file, and that over `defaults`."""
     typed = dict(map(split, overrides))
     layers: list[tuple[Mapping[str, str | list[str]], Path]] = [(defaults, Path())]
     if "experiment" in typed:

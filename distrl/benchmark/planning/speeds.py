@@ -27,7 +27,7 @@ _NO_EFFECT_ON_SPEED = (
 
 
 class Speed(NamedTuple):
-    """Frames a second."""
+    """Both speeds are in frames a second."""
 
     training: float
     evaluation: float
@@ -53,7 +53,7 @@ class Speedometer:
         return self._speeds[key]
 
     def solver_ceiling(self, config: Config) -> tuple[float, str] | None:
-        """The frames a second that the job's workers keep up with, and the basis. None without a solver."""
+        """Returns the frames a second that SciPy keeps up with, and the basis, or None without a solver."""
         if build_agent(config).solver is None:
             return None
         timings, key = self._timings_for(config), repr((config.agent, config.imputation.jacobian))
@@ -87,7 +87,7 @@ class Speedometer:
             return None
         totals = {1: 1.0} | {int(runs): total for runs, total in timings.sharing.items()}
         if config.device == "cpu":
-            runs = max(timings.cores // int(config.threads), 1)  # As many as leave each the job's threads.
+            runs = max(timings.cores // int(config.threads), 1)  # Each of them gets the job's threads.
             if runs not in totals:
                 return None
         else:
@@ -108,11 +108,11 @@ class Speedometer:
                 basis = f"a few seconds of each kind of job, timed now on this machine's {config.device}"
                 return Speed(training / turns, evaluation / turns, basis)
         speed = doctor.emulators_alone(config, _SECONDS_EACH) * int(config.env.threads)
-        return Speed(speed, speed, "the emulators alone, timed now on this machine", is_ceiling=True)
+        return Speed(speed, speed, "the environments alone, timed now on this machine", is_ceiling=True)
 
 
 def _time_a_run(config: Config) -> tuple[float, float]:
-    """Training and evaluation, with a small replay. SciPy is left out, since it is timed apart."""
+    """Times training and evaluation, with a small replay buffer. SciPy is left out, and timed apart."""
     config = replace(
         config,
         threads=min(int(config.threads), usable_cores()),

@@ -25,7 +25,7 @@ def training_key(key: str) -> str:
 
 
 def read_values(key: str, text: str) -> list[str]:
-    """Hydra's sweep syntax, and the counts, sets and lists of `seeds`, `games` and `agents`."""
+    """Expands Hydra's sweep syntax, and the counts, sets and lists of `seeds`, `games` and `agents`."""
     if key == "seeds" and re.fullmatch(r"[0-9]+", text):
         text = f"range({text})"
     is_name = training_key(key) in (*GROUPS, "game", "seed", "init_from")

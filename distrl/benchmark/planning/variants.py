@@ -32,7 +32,7 @@ class Variant(NamedTuple):
     composed: Composed
     games: list[str]
     seeds: list[int]
-    kept: tuple[Difference, ...] = ()  # Where it has the sweep's older defaults, and not today's.
+    kept: tuple[Difference, ...] = ()  # For these keys it keeps the sweep's older defaults, not today's.
 
     @property
     def config(self) -> Config:
@@ -51,7 +51,7 @@ def compose_variants(request: Request) -> list[Variant]:
         example = next(filter(module_of, games), games[0])  # A user's game adds to `import_dirs`.
         composed = compose([*overrides, f"game={example}", f"seed={max(seeds)}"])
         if (given := composed.config.given) and "checkpoint.keep_replay" not in given.keys:
-            composed.config.checkpoint.keep_replay = False  # A whole benchmark's would fill a disk.
+            composed.config.checkpoint.keep_replay = False  # A benchmark's buffers would fill a disk.
             given.keys = sorted([*given.keys, "checkpoint.keep_replay"])
         variants.append(Variant(composed, list(dict.fromkeys(find_game(one) or one for one in games)), seeds))
     return variants
@@ -60,7 +60,7 @@ def compose_variants(request: Request) -> list[Variant]:
 def name_variants(
     variants: list[Variant], swept: list[str], index: SweepIndex, sweep: SweepFolder
 ) -> Iterator[tuple[str, Variant]]:
-    """Those that the sweep has keep their names. A command must share one with it, or it is another sweep."""
+    """Names each variant, keeping stored names. Raises if the folder holds a sweep with none of them."""
     keys = index.swept_keys = sorted({*index.swept_keys, *swept})
     shown = _shown_keys([variant.config for variant in variants], swept)
     stored = _stored_variants(index, sweep, (_label(variant.config, shown) for variant in variants))
@@ -68,7 +68,7 @@ def name_variants(
     first_of_kind = {_kind(config): config for config in reversed(stored.values())}
 
     def elder(config: Config) -> Config | None:
-        """The stored variant whose defaults it takes, so that it differs from the others in nothing else."""
+        """Returns the stored variant whose defaults this one takes, so that the two stay comparable."""
         namesake = stored.get(_label(config, shown))
         return namesake if namesake and _kind(namesake) == _kind(config) else first_of_kind.get(_kind(config))
 
@@ -95,18 +95,18 @@ def name_variants(
 
 
 def settings_of(config: Config) -> dict[str, Any]:
-    """As sweep.json has them. `game` only says which family of games the variant is for."""
+    """Returns the settings as sweep.json stores them. There, `game` only tells the family of games."""
     return {key: value for key, value in asdict(config).items() if key not in ("seed", "run_dir")}
 
 
 def folder_name(value: Any) -> str:
-    """Needs no quotes in a shell, and cannot leave or hide in a folder."""
+    """Returns a name for the value that needs no quotes in a shell, is not hidden, and is not a path."""
     text = value if isinstance(value, str) else json.dumps(value)
     return re.sub(r"[^A-Za-z0-9.+-]+", "_", text).strip("._") or "none"
 
 
 def _stored_variants(index: SweepIndex, sweep: SweepFolder, names: Iterable[str]) -> dict[str, Config]:
-    """If sweep.json has been lost, the runs in the folders of these `names` tell what it held."""
+    """Returns the sweep's variants. If sweep.json is lost, they are read from the runs under `names`."""
     subject = f"a config in {sweep.path / INDEX_FILE}"
     stored = {name: stored_config(settings, subject) for name, settings in index.settings.items()}
     for name in () if stored else names:
@@ -127,7 +127,7 @@ def _over(stored: Config | None, variant: Variant, swept: list[str], sweep: Swee
 
 
 def _distinct(variants: list[Variant], swept: list[str], stored: Container[str]) -> dict[str, Variant]:
-    """By identity. A new variant drops a change that it would not use, if another variant uses that value."""
+    """Merges equal variants. A new one drops a change that it would not use, if another variant uses it."""
     distinct: dict[str, Variant] = {}
     dropped: dict[tuple[str, str], str] = {}
     used: set[tuple[str, str]] = set()
@@ -152,20 +152,20 @@ def _distinct(variants: list[Variant], swept: list[str], stored: Container[str])
 
 
 def _kind(config: Config) -> str:
-    """Variants of one kind have the same defaults."""
+    """Returns a key that is equal for variants that have the same defaults."""
     classes = [section.get("_target_") for section in (config.agent, *config.extensions.values())]
     return repr((config.agent["name"], config.recipe, config.preset, classes))
 
 
 def _identity(config: Config, swept: list[str]) -> str:
-    """Equal for variants that learn the same and have the same value for every swept key."""
+    """Returns a key that is equal for variants that learn the same and agree in every swept key."""
     settings = settings_of(config)
     keys = {*swept, *(learning_settings(settings).keys() - {"game", *ROUNDING_KEYS})}
     return json.dumps({key: value for key, value in sorted(flatten(settings).items()) if key in keys})
 
 
 def _merged(one: Variant, other: Variant) -> Variant:
-    """Two that learn the same may differ only in their games and in an imputation that neither uses."""
+    """Joins two variants that learn the same. They may differ only in games and an unused imputation."""
     first, second = (flatten(settings_of(variant.config)) for variant in (one, other))
     for key in first:
         if first[key] != second.get(key) and not key.startswith(("game", "imputation", "given", "first_")):
@@ -177,7 +177,7 @@ def _merged(one: Variant, other: Variant) -> Variant:
 
 
 def _check_same_code(sweep: SweepFolder, stored: Config, wanted: Config) -> None:
-    """A user's module may be moved. If the old file is still there, one elsewhere is taken for other code."""
+    """Raises if the sweep's module still exists and the command imports another. Moving it is allowed."""
     if others := _own_modules(stored) - _own_modules(wanted):
         raise DistrlError(
             f"{sweep.path} holds another sweep, which imports {min(others)} where this command has "
@@ -193,7 +193,7 @@ def _own_modules(config: Config) -> set[Path]:
 
 
 def _shown_keys(configs: list[Config], swept: list[str]) -> list[str]:
-    """The keys that folders are named by: those that are swept, or that the games make differ."""
+    """Returns the keys that name the folders: those that are swept, or that the games make differ."""
     presets_differ = len({config.preset for config in configs}) > 1
     ids_differ = len({config.env.sticky_actions for config in configs}) > 1 and any(
         config.given and config.given.implied for config in configs
@@ -202,7 +202,7 @@ def _shown_keys(configs: list[Config], swept: list[str]) -> list[str]:
 
 
 def _label(config: Config, keys: list[str]) -> str:
-    """Such as `c51,optimizer.lr=0.0001`. Values are the config's, so 1e-4 and 0.0001 get one name."""
+    """Returns a name such as `c51,optimizer.lr=0.0001`, from parsed values, so 1e-4 gets the same one."""
     assert config.given
     values = {group: Path(choice).stem for group, choice in config.given.groups.items()}
     values |= flatten(asdict(config))

@@ -29,7 +29,7 @@ class JobStatus:
     error: str | None = None
     log: str | None = None
     attended: bool = False  # A live launcher, or Slurm, will see it through.
-    reference: ReferenceRange | None = None  # For its latest score.
+    reference: ReferenceRange | None = None  # Its latest score is compared with this range.
 
     @property
     def goes_on(self) -> bool:
@@ -37,7 +37,7 @@ class JobStatus:
 
 
 class Activity(NamedTuple):
-    """The names of the jobs that a process is working on, and of those that a launcher or Slurm has."""
+    """Names the jobs that a process is working on, and those that a launcher or Slurm will see through."""
 
     running: Set[str] = frozenset()
     attended: Set[str] = frozenset()
@@ -48,7 +48,7 @@ _NO_ACTIVITY = Activity()
 
 
 def read_statuses(root: Path) -> list[JobStatus]:
-    """Named by their paths in `root`, and in that order."""
+    """Returns the status of every job in `root`, named and sorted by its path there."""
     if not root.is_dir():
         raise DistrlError(f"{root} is not a folder")
     root = root.resolve()
@@ -73,7 +73,7 @@ def read_statuses(root: Path) -> list[JobStatus]:
 
 
 def sweep_activity(sweep: SweepFolder, tasks: Mapping[str, Task] | None) -> Activity:
-    """`tasks` is None if Slurm has not said, and then no task is known to have died."""
+    """Finds the sweep's active jobs. If Slurm has not answered, `tasks` is None and none counts as dead."""
     unended = {} if tasks is None else unended_logs(sweep)
     tasks = tasks or {}
     reserved = {facts["name"] for facts in live_reservations(sweep, "job")}
@@ -84,7 +84,7 @@ def sweep_activity(sweep: SweepFolder, tasks: Mapping[str, Task] | None) -> Acti
 
 
 def job_status(root: Path, name: str, frames: int = 0, activity: Activity = _NO_ACTIVITY) -> JobStatus:
-    """`frames` is the sweep's budget for the job. A lone run has only its own."""
+    """Returns a job's status. `frames` is the sweep's budget for it; a lone run has only its own."""
     run = RunFolder(root / name)
     failure, record = read_failure(run.path), None
     is_active = name in activity.running and not failure  # A Slurm task outlives one of its jobs that fails.
@@ -144,7 +144,7 @@ def _sweep_statuses(sweep: SweepFolder) -> list[JobStatus]:
 
 
 def _find_sweeps_and_runs(root: Path) -> Iterator[SweepFolder | RunFolder]:
-    """Those at or below `root`, and the sweep that `root` is a part of."""
+    """Yields the sweeps and runs at or below `root`, and the sweep that `root` is a part of."""
     yield from (SweepFolder(parent) for parent in root.parents[:3] if (parent / INDEX_FILE).is_file())
     for folder in folders_below(root):
         if (folder / INDEX_FILE).is_file():

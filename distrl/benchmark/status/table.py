@@ -11,7 +11,7 @@ from distrl.scores.wording import count
 
 
 def totals(statuses: list[JobStatus]) -> dict[str, Any]:
-    """The time left is that of the running and queued jobs, at the present speed."""
+    """Sums up the jobs. The time left is that of the running and queued ones, at the present speed."""
     states = Counter(status.state for status in statuses)
     speed = sum(status.frames_per_second or 0 for status in statuses if status.state == "running")
     live = [status for status in statuses if status.goes_on]

@@ -1,1 +1,1 @@
-"""One module an experiment: `measure` makes tables, from which alone `draw` and `judge` work."""
+"""Each experiment has a module: `measure` makes tables, from which alone `draw` and `judge` work."""

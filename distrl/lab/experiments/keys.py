@@ -76,7 +76,7 @@ class ControlSettings(Settings):
     games: list[str] = key(GAMES, "environments", choices=GAMES)
     updates: int = key(3_000, "updates a run, one every 4 steps", least=8, most=10**8)
     seeds: int = key(3, "runs of each method", least=1, most=1000)
-    # With more, two of the shortest run's would fall in one step of its 16 environments.
+    # With more, two evaluations of the shortest run would fall in one step of its 16 environments.
     evaluations: int = key(8, "points on a curve, each the mean of 4 episodes", least=1, most=64)
 
 

@@ -20,7 +20,7 @@ TRUTH = "#555555"
 def panels(
     rows: int, columns: int, title: str, height: float = 2.9, **sharing: Any
 ) -> tuple[Figure, NDArray[Any]]:
-    """A figure and its axes [rows, columns]."""
+    """Returns a figure and its axes [rows, columns]."""
     figure = Figure(figsize=(max(3.4 * columns, 6), height * rows + 0.6), layout="constrained")
     figure.suptitle(title)
     axes = figure.subplots(rows, columns, squeeze=False, **sharing)
@@ -31,7 +31,7 @@ def panels(
 
 
 def legend_below(figure: Figure) -> None:
-    """One legend under all the panels, naming each label once."""
+    """Draws one legend under all the panels, naming each label once."""
     handles: dict[str, Artist] = {}
     for panel in figure.axes:
         lines, labels = panel.get_legend_handles_labels()
@@ -42,17 +42,17 @@ def legend_below(figure: Figure) -> None:
 
 
 def standard_error(samples: NDArray[Any]) -> float:
-    """Of the mean. One sample has none."""
+    """Returns the standard error of the mean, or 0 for a single sample."""
     return float(stats.sem(samples)) if len(samples) > 1 else 0.0
 
 
 def half_interval(samples: NDArray[Any]) -> float:
-    """Half the width of Student's 95% interval for the mean."""
+    """Returns half the width of Student's 95% interval for the mean."""
     return float(stats.t.ppf(0.975, max(len(samples) - 1, 1))) * standard_error(samples)
 
 
 def with_interval(samples: NDArray[Any], spec: str) -> str:
-    """The mean in format `spec`, and its 95% interval if there are several samples."""
+    """Returns the mean in format `spec`, and its 95% interval if there are several samples."""
     interval = f" ± {half_interval(samples):{spec.lstrip('+')}}" if len(samples) > 1 else ""
     return f"{samples.mean():{spec}}{interval}"
 
@@ -66,7 +66,7 @@ def plot_mean(
     band: Callable[[NDArray[Any]], float] = half_interval,
     **style: Any,
 ) -> None:
-    """The mean of `y` over the rows at each `x`, within ± `band` of those rows."""
+    """Plots the mean of `y` over the rows at each `x`, within ± `band` of those rows."""
     points, groups = zip(*sorted(table.by(x).items()), strict=True)
     means = np.array([group.mean(y) for group in groups])
     half = np.array([band(group.column(y)) for group in groups])

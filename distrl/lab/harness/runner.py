@@ -17,7 +17,7 @@ from distrl.runs.outputs import OutputFolder
 
 
 def run(module: ModuleType, heading: str, settings: Any, out: Path) -> str:
-    """Write the settings, the tables, the figures and the summary, and return the summary."""
+    """Writes the settings, the tables, the figures and the summary, and returns the summary."""
     if out.exists() and not out.is_dir():
         raise DistrlError(f"--out {out} is not a folder")
     out.mkdir(parents=True, exist_ok=True)

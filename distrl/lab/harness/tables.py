@@ -16,7 +16,7 @@ class Table(list[Row]):
         return Table(row for row in self if all(row[name] == value for name, value in wanted.items()))
 
     def by(self, name: str) -> dict[Any, "Table"]:
-        """The rows for each value of a column, in order of first appearance."""
+        """Returns the rows for each value of a column, in order of first appearance."""
         groups: dict[Any, Table] = defaultdict(Table)
         for row in self:
             groups[row[name]].append(row)

@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 def run_jobs(jobs: Sequence[Callable[[], T]], workers: int | str) -> list[T]:
-    """The results, in order. Each job seeds itself and has one thread, so `workers` changes none of them."""
+    """Returns the jobs' results in order. Each seeds itself and has one thread, so `workers` changes none."""
     processes = min(usable_cores() if workers == "auto" else int(workers), len(jobs))
     if processes == 1:
         return [job() for job in tracked(jobs, "jobs")]
@@ -42,7 +42,7 @@ def _start_worker() -> None:
 
 
 def _exit_with_parent() -> None:
-    """If the main process is killed, its workers would otherwise wait for jobs for ever."""
+    """Ends this worker when the main process dies, or it would wait for jobs for ever."""
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)

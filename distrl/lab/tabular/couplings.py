@@ -72,7 +72,7 @@ class Coupling:
         return self._tabular(CdfGradient(self.support))
 
     def pmf_gradient(self) -> Iterator[float]:
-        """Proposition 7, where the means part."""
+        """Proposition 7, where the means diverge."""
         return self._tabular(PmfGradient(self.support))
 
     def linear_cdf(self) -> Iterator[float]:
@@ -85,7 +85,7 @@ class Coupling:
         return self._approximate(lambda w: masses_of(features @ w), weights, lambda t: features @ t, theta)
 
     def softmax(self) -> Iterator[float]:
-        """Proposition 9, where the means part: both learners predict by softmax(Wφ), with their own loss."""
+        """Proposition 9, where the means diverge: both predict by softmax(Wφ), each with its own loss."""
         features, weights = self._random_features(), self._random_weights()
 
         def masses(weights: Tensor) -> Tensor:
@@ -140,7 +140,7 @@ class Coupling:
         return random_distributions((*self.mdp.shape, len(self.support)), self.generator)
 
     def _random_features(self) -> Tensor:
-        """[S, A, features]: a constant, then noise."""
+        """Returns features [S, A, features], of which the first is constant and the rest are noise."""
         features = torch.rand(*self.mdp.shape, _FEATURES, dtype=torch.float64, generator=self.generator) - 0.5
         features[..., 0] = 1
         return features

@@ -7,7 +7,7 @@ from distrl.maths.particles import Particles, ascending
 
 
 def quantiles_of(particles: Particles, taus: Tensor) -> Tensor:
-    """The least z with F(z) ≥ τ: particles [..., N], taus [K] -> [..., K]."""
+    """Returns the least z with F(z) ≥ τ: particles [..., N], taus [K] -> [..., K]."""
     values, weights = ascending(particles)
     # Without the slack, rounding would decide between two particles wherever F(z) equals τ.
     levels = (taus - 1e-12).expand(*values.shape[:-1], -1)

@@ -16,7 +16,7 @@ LEFT, RIGHT = 0, 1
 
 
 def ending_with(rewards: Tensor, probability: float = 1.0) -> list[Branch]:
-    """Outcomes that end the episode with one of these equally likely rewards."""
+    """Returns outcomes that end the episode with one of these equally likely rewards."""
     return [Branch(probability / len(rewards), reward, None) for reward in rewards.tolist()]
 
 
@@ -77,6 +77,6 @@ def random_mdp(states: int, actions: int, discount: float, generator: Generator)
 
 
 def random_distributions(shape: tuple[int, ...], generator: Generator) -> Tensor:
-    """Uniform on the simplex, along the last axis."""
+    """Draws distributions along the last axis, uniformly from the simplex."""
     masses = torch.empty(shape, dtype=torch.float64).exponential_(generator=generator)
     return masses / masses.sum(-1, keepdim=True)

@@ -18,7 +18,7 @@ class Branch(NamedTuple):
 
 
 class Experience(NamedTuple):
-    """Tensors of one shape. A discount of 0 ends an episode, and the next state is then the start."""
+    """Its tensors have one shape. A discount of 0 ends an episode, and the next state is then the start."""
 
     state: Tensor
     action: Tensor
@@ -30,7 +30,7 @@ class Experience(NamedTuple):
 
 @dataclass(frozen=True)
 class MDP:
-    """What can follow each action in each state: four tensors [S, A, O]."""
+    """Four tensors [S, A, O] say what can follow each action in each state."""
 
     probability: Tensor
     reward: Tensor
@@ -39,7 +39,7 @@ class MDP:
 
     @classmethod
     def from_outcomes(cls, outcomes: Sequence[Sequence[Sequence[Branch]]], discount: float) -> "MDP":
-        """From `outcomes[state][action]`, lists that need not be equally long."""
+        """Builds an MDP from `outcomes[state][action]`, lists that need not be equally long."""
         most = max(len(action) for state in outcomes for action in state)
         table = torch.zeros(len(outcomes), len(outcomes[0]), most, 4, dtype=torch.float64)
         for state, actions in enumerate(outcomes):
@@ -54,7 +54,7 @@ class MDP:
         return self.probability.shape[0], self.probability.shape[1]
 
     def step(self, state: Tensor, action: Tensor, generator: Generator) -> tuple[Tensor, Tensor, Tensor]:
-        """A sampled reward, discount and next state for each state and action [...]."""
+        """Returns a sampled reward, discount and next state for each state and action [...]."""
         draw = torch.rand(state.shape, dtype=torch.float64, generator=generator)
         index = torch.searchsorted(self._stacked_cdfs, state * self.shape[1] + action + draw, right=True)
         return self.reward.take(index), self.discount.take(index), self.next_state.take(index)
@@ -77,7 +77,7 @@ def greedy_policy(values: Tensor) -> Tensor:
 
 
 def trajectories(mdp: MDP, policy: Tensor, runs: int, steps: int, generator: Generator) -> Experience:
-    """Independent streams of episodes under the policy [S, A]: [R, T]."""
+    """Returns independent streams of episodes under the policy [S, A]: [R, T]."""
     state = torch.full((runs,), START)
     action = _act(policy, state, generator)
     played = []
@@ -90,7 +90,7 @@ def trajectories(mdp: MDP, policy: Tensor, runs: int, steps: int, generator: Gen
 
 
 def sampled_returns(mdp: MDP, policy: Tensor, rollouts: int, generator: Generator) -> Tensor:
-    """Monte Carlo returns from every state: [S, rollouts]."""
+    """Returns monte Carlo returns from every state: [S, rollouts]."""
     state = torch.arange(mdp.shape[0]).repeat_interleave(rollouts)
     returns = torch.zeros(len(state), dtype=torch.float64)
     running, scale = torch.arange(len(state)), torch.ones_like(returns)
@@ -110,7 +110,7 @@ def expected_backup(mdp: MDP, policy: Tensor, values: Tensor) -> Tensor:
 
 
 def true_values(mdp: MDP, policy: Tensor) -> Tensor:
-    """Q^π [S, A], from the linear system Q = r + γPQ."""
+    """Returns q^π [S, A], from the linear system Q = r + γPQ."""
     states, actions = mdp.shape
     reaches = torch.zeros(states, actions, states, dtype=torch.float64)
     reaches.scatter_add_(-1, mdp.next_state, mdp.probability * mdp.discount)

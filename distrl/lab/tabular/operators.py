@@ -18,18 +18,18 @@ def distributional_backup(mdp: MDP, policy: Tensor, returns: Particles) -> Parti
 
 
 def bootstrap(next_returns: Particles, reward: Tensor, discount: Tensor) -> Particles:
-    """`back_up`, where an episode's end has mass 1 even if the next state's masses do not sum to 1."""
+    """Does `back_up`, but gives an episode's end mass 1 even if the next state's masses do not sum to 1."""
     values, weights = back_up(next_returns, reward, discount)
     return Particles(values, torch.where(discount[..., None] == 0, 1 / values.shape[-1], weights))
 
 
 def projected_backup(rule: Rule, mdp: MDP, policy: Tensor, table: Tensor) -> Tensor:
-    """Impute, back up, fit: [S, A, K] -> [S, A, K]."""
+    """Imputes, backs up and fits: [S, A, K] -> [S, A, K]."""
     return rule.statistics_of(distributional_backup(mdp, policy, rule.impute(table)))
 
 
 def iterate(rule: Rule, mdp: MDP, policy: Tensor, backups: int) -> Tensor:
-    """The table [S, A, K] after this many projected backups from zero."""
+    """Returns the table [S, A, K] after this many projected backups from zero."""
     table = rule.zero_table(*mdp.shape)
     for _ in range(backups):
         table = projected_backup(rule, mdp, policy, table)

@@ -11,7 +11,7 @@ from distrl.lab.tabular.updates import Rule
 
 
 def update_tables(rule: Rule, tables: Tensor, run: Tensor, batch: Experience, step_size: float) -> Tensor:
-    """Learn in place from transitions [B], each in its run's table [R, S, A, K]. Returns the new rows."""
+    """Learns in place from transitions [B], each in its run's table [R, S, A, K]. Returns the new rows."""
     next_returns = rule.impute(tables[run, batch.next_state, batch.next_action])
     target = bootstrap(next_returns, batch.reward, batch.discount)
     updated = rule.update(tables[run, batch.state, batch.action], target, step_size)
@@ -20,7 +20,7 @@ def update_tables(rule: Rule, tables: Tensor, run: Tensor, batch: Experience, st
 
 
 def sarsa(rule: Rule, experience: Experience, step_size: float) -> Tensor:
-    """SARSA from zero on transitions [R, T]. Returns each visited pair's statistics after it: [R, T, K]."""
+    """Runs SARSA from zero on transitions [R, T]. Returns each pair's statistics once updated: [R, T, K]."""
     runs, steps = experience.state.shape
     states = int(torch.maximum(experience.state, experience.next_state).max()) + 1
     actions = int(torch.maximum(experience.action, experience.next_action).max()) + 1
@@ -36,7 +36,7 @@ def sarsa(rule: Rule, experience: Experience, step_size: float) -> Tensor:
 
 
 def _waves(states: list[int], next_states: list[int]) -> list[int]:
-    """Number the transitions so that updating in batches, by number, equals updating one at a time.
+    """Numbers the transitions so that updating in batches, by number, equals updating one at a time.
 
     A batch reads before it writes. So a transition must follow the last write to either of its states,
     and may not precede the last read of the state that it writes. A chain needs about a fifth as many calls.

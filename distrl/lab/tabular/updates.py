@@ -20,27 +20,27 @@ from distrl.maths.particles import Particles, equally_weighted, mean
 class Rule(ABC):
     @abstractmethod
     def statistics_of(self, particles: Particles) -> Tensor:
-        """What the rule would learn from a fixed distribution: [..., N] -> [..., K]."""
+        """Returns what the rule would learn from a fixed distribution: [..., N] -> [..., K]."""
 
     @abstractmethod
     def impute(self, statistics: Tensor) -> Particles:
         """[..., K] -> [..., N]"""
 
     def update(self, statistics: Tensor, target: Particles, step_size: float) -> Tensor:
-        """One step towards the target, by default a mixture with its statistics: [..., K] -> [..., K]."""
+        """Takes a step towards the target, by default a mixture with its statistics: [..., K] -> [..., K]."""
         return statistics.lerp(self.statistics_of(target), step_size)
 
     def mean(self, statistics: Tensor) -> Tensor:
-        """The value by which actions are chosen: [..., K] -> [...]."""
+        """Returns the value by which actions are chosen: [..., K] -> [...]."""
         return mean(self.impute(statistics))
 
     def zero_table(self, *shape: int) -> Tensor:
-        """The statistics of a return that is certainly 0: [*shape, K]."""
+        """Returns the statistics of a return that is certainly 0: [*shape, K]."""
         return self.statistics_of(equally_weighted(torch.zeros(*shape, 1, dtype=torch.float64)))
 
 
 def descend(loss: Callable[[Tensor], Tensor], point: Tensor, step_size: float) -> Tensor:
-    """One step of gradient descent on the sum of the losses."""
+    """Takes one step of gradient descent on the sum of the losses."""
     variable = point.detach().requires_grad_()
     return point - step_size * torch.autograd.grad(loss(variable).sum(), variable)[0]
 
@@ -155,7 +155,7 @@ class ClosedFormExpectiles(NaiveExpectiles):
 
 
 def compared(support: Tensor) -> dict[str, Rule]:
-    """The rules that Rowland et al. compare, each with as many statistics as the support has atoms."""
+    """Returns the rules that Rowland et al. compare, each with one statistic for each of the atoms."""
     taus = midpoints(len(support))
     return {
         "CDRL": Categorical(support),

@@ -1,8 +1,8 @@
 """A checkpoint: immutable segments of replay frames, then the state, then a manifest that is renamed last.
 
-Whenever the process dies, the manifest names a complete set of files. A save writes only the frames that
-are new, a segment at a time, so neither saving nor loading holds a second copy of the replay. Segments
-hold whole frames, however the replay keeps them in memory.
+Whenever the process dies, the manifest names a complete set of files. A checkpoint adds only the new
+frames, a segment at a time, so neither saving nor loading holds a second copy of the replay buffer.
+Segments hold whole frames, however the replay buffer keeps them in memory.
 """
 
 from dataclasses import replace

@@ -13,7 +13,7 @@ from distrl.tensor_files import serialise
 
 
 def write_model(file: Path, state: Mapping[str, Any], config: Config) -> None:
-    """A user's agent or extension may act on state of its own, which goes in a second file."""
+    """Writes the acting network, and a second file if a user's agent or extension has state of its own."""
     if acts_on_own_state(config) and state["context"]:
         write_atomically(extras_file(file), serialise(_portable(state["context"])))
     network = state["weights"]["target" if config.learning.act_with_target else "online"]

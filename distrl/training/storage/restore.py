@@ -10,7 +10,7 @@ from distrl.training.storage.models import write_model
 
 
 def restore_lost_files(folder: RunFolder) -> list[str]:
-    """Their names. The caller holds the folder's lock."""
+    """Writes the lost files again, and returns their names. The caller must hold the folder's lock."""
     lost = folder.lost_files()
     if folder.read_save() and lacks_extras(folder, run_config(folder), folder.model_file):
         lost = sorted({*lost, folder.model_file.name})  # The two are written together.

@@ -44,7 +44,7 @@ def measure(settings: EpisodeSettings) -> Tables:
         for run, lengths in enumerate(played[method].episode_steps)
         for episode, steps in enumerate(lengths, 1)
     )
-    # Of the actions that reach a goal, the one that each run has learnt most about.
+    # Among the actions that reach a goal, this takes the one that each run has learnt most about.
     reaches_goal = mdp.reward[..., 0] > 0
     masses = Table()
     for method in ("CDF", "PMF"):
@@ -80,7 +80,7 @@ def draw(tables: Tables) -> dict[str, Figure]:
 
 
 def _binned(episodes: Table) -> Table:
-    """Each run's mean steps over groups of episodes, since single ones are too noisy to read."""
+    """Returns each run's mean steps over groups of episodes, since single ones are too noisy to read."""
     binned = Table()
     for run in episodes.by("run").values():
         for group in np.array_split(np.arange(len(run)), min(_POINTS, len(run))):
@@ -126,7 +126,7 @@ def _pmf_ends_worse(episodes: Table) -> Claim:
 
 
 def _if_several(seeds: NDArray[np.float64], holds: bool) -> bool | None:
-    """One seed settles nothing."""
+    """Returns the verdict, or None if there is only one seed, which settles nothing."""
     return bool(holds) if len(seeds) > 1 else None
 
 
@@ -143,5 +143,5 @@ def _only_cdf_is_proper(masses: Table) -> Claim:
 
 
 def _mean_steps(episodes: Table, method: str) -> NDArray[np.float64]:
-    """Mean steps an episode: [R]."""
+    """Returns mean steps an episode: [R]."""
     return np.array([run.mean("steps") for run in episodes.where(method=method).by("run").values()])

@@ -131,7 +131,7 @@ def _ranks(paper: str, scores: Samples, better: list[str], worse: list[str]) -> 
 
 
 def _exceeds(first: NDArray[np.float64], second: NDArray[np.float64]) -> bool | None:
-    """Whether the first mean is the greater, or None if Welch's test at 5% cannot tell."""
+    """Tells if the first mean is the greater, or returns None if Welch's test at 5% cannot tell."""
     if len(first) < 2:
         return None
     summaries = [(samples.mean(), samples.std(ddof=1), len(samples)) for samples in (first, second)]

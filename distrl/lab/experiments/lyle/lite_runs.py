@@ -46,11 +46,11 @@ _GAMES = {"CartPole-v1": _Game(4, 200, (0, 100), 0.0), "Acrobot-v1": _Game(6, 50
 class Problem(NamedTuple):
     game: str
     network: str  # fourier or mlp
-    order: int = 0  # Of the Fourier basis.
+    order: int = 0  # This is the order of the Fourier basis.
 
     @property
     def features(self) -> int:
-        """Of the Fourier basis, without its constant, for which the bias stands."""
+        """The size of the Fourier basis, without its constant, for which the bias stands."""
         return (self.order + 1) ** _GAMES[self.game].dimensions - 1
 
     def __str__(self) -> str:
@@ -70,7 +70,7 @@ class Curve(NamedTuple):
 
 
 def scratch_folder() -> TemporaryDirectory[str]:
-    """Holds the run folders. The main process owns it, so it goes even if a worker is killed."""
+    """Returns a folder for the runs. The main process owns it, so it goes even if a worker is killed."""
     return TemporaryDirectory(prefix="distrl-lab-")
 
 
@@ -91,7 +91,7 @@ def learning_curve(
         try:
             train([*overrides(problem, method), *schedule, *own], on_evaluation=results.append)
         except RunFailed as error:
-            if not isinstance(error.__cause__, RunFailed):  # Not the weights, but a full disk, say.
+            if not isinstance(error.__cause__, RunFailed):  # The run did not diverge: the disk is full, say.
                 raise
             diverged = True
     scores = [result.eval_return for result in results]
@@ -99,7 +99,7 @@ def learning_curve(
 
 
 def overrides(problem: Problem, method: str) -> list[str]:
-    """What `distrl train` is given, apart from a run's length, step size and seed."""
+    """Returns what `distrl train` is given, apart from a run's length, step size and seed."""
     game = _GAMES[problem.game]
     low, high = game.support
     atoms = ["agent.num_atoms=51", f"agent.min_return={low}", f"agent.max_return={high}"]

@@ -88,7 +88,7 @@ def read_search(path: Path) -> Table:
 
 
 def best_step_size(search: Table, problem: Problem, method: str) -> float:
-    """As in the paper, a smaller basis keeps the step size. A larger one would diverge, so it is scaled."""
+    """Returns the best step size. A smaller basis keeps it, as in the paper; a larger one scales it down."""
     tried = search.where(game=problem.game, network=problem.network, method=method)
     if not tried:
         raise DistrlError(f"the step_sizes file has nothing for {method} on {problem}")
@@ -98,7 +98,7 @@ def best_step_size(search: Table, problem: Problem, method: str) -> float:
 
 
 def _best(tried: Table) -> Row:
-    """Of equal scores, the middle one."""
+    """Returns the row with the best score, and the middle one if several tie."""
     winners = tried.where(score=tried.column("score").max())
     return winners[len(winners) // 2]
 

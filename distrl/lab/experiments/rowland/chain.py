@@ -89,7 +89,7 @@ def _learn_chain(settings: ChainSettings, length: int, reward: str, count: int, 
 def _sample(
     length: int, reward: str, runs: int, steps: int, rollouts: int, seed: int
 ) -> tuple[Experience, Tensor, float]:
-    """The transitions [R, T] that every method learns from, true returns [S, rollouts], and V(x₀)."""
+    """Returns the transitions [R, T] that every method learns from, true returns [S, rollouts], and V(x₀)."""
     chain, generator = n_chain(length, reward), torch.Generator().manual_seed(seed)
     policy = forward_policy(chain)
     experience = trajectories(chain, policy, runs, steps, generator)
@@ -98,7 +98,7 @@ def _sample(
 
 
 def _late_snapshots(history: Tensor, visited: Tensor, state: int) -> Tensor:
-    """A state's statistics, at times spread over a run's last quarter: [T, K], [T] -> [snapshots, K].
+    """Returns a state's statistics at times over a run's last quarter: [T, K], [T] -> [snapshots, K].
 
     A constant step size never settles, so one final reading would be mostly luck.
     """
