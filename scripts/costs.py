@@ -19,7 +19,7 @@ from distrl.hardware.settings import applied
 from distrl.imputation.pool import SolverPool
 from distrl.machine import usable_cores
 from distrl.playing.evaluation import Evaluator
-from distrl.runs import RunFolder, Save
+from distrl.runs import Manifest, RunFolder
 from distrl.training.storage.checkpoint import Checkpoint
 
 Rows = list[tuple[str, str]]
@@ -70,9 +70,11 @@ def full_replay(settings: list[str]) -> Rows:
     period = large.config.checkpoint.every_frames
     with tempfile.TemporaryDirectory() as folder:
         checkpoint = Checkpoint(RunFolder(Path(folder)), int(large.config.env.threads))
-        checkpoint.save(trainer.state_dict(), ring, Save(ring.rounds))
+        checkpoint.save(trainer.state_dict(), ring, Manifest(ring.rounds))
         started = now()
-        checkpoint.save(trainer.state_dict(), ring, Save(ring.rounds + period // trainer.frames_per_round))
+        checkpoint.save(
+            trainer.state_dict(), ring, Manifest(ring.rounds + period // trainer.frames_per_round)
+        )
         saving, started = now() - started, now()
         checkpoint.load_frames(ring)
         loading = now() - started

@@ -16,7 +16,7 @@ from ale_py.vector_env import AtariVectorEnv
 from measuring import print_table
 
 import distrl
-from distrl.envs import GameStreams
+from distrl.envs import EpisodeStreams
 from distrl.hardware.graphs import Graphed
 from distrl.learning.learner import Learner
 from distrl.learning.optimizers import Optimizer
@@ -24,19 +24,19 @@ from distrl.playing.actor import Actor
 from distrl.playing.evaluation import Evaluator, Scores
 from distrl.replay import Frames
 from distrl.replay.tile_table import TILE_BYTES, TileTable
-from distrl.training.journal import Journal
+from distrl.training.logger import Logger
 from distrl.training.loop import Loop
 from distrl.training.progress import Progress
 
 PARTS = [
     ("the loop and its schedules", Loop, "_train"),
     ("emulators", AtariVectorEnv, "recv"),
-    ("games: lives, scores and the action log", GameStreams, "step"),
+    ("games: lives, scores and the action log", EpisodeStreams, "step"),
     ("acting: staging and seeding", Actor, "begin"),
     ("acting: staging and seeding", Actor, "actions"),
     ("frames: finding and sending new tiles", Frames, "write"),
     ("updates: seeding", Learner, "update"),
-    ("logging", Journal, "add_training_step"),
+    ("logging", Logger, "add_training_step"),
     ("progress", Progress, "advance"),
     ("left out", Optimizer, "zero_negligible_averages"),
     ("left out", Loop, "_save"),

@@ -20,7 +20,7 @@ from measuring import print_table
 import distrl
 from distrl.configs.compose import compose_config
 from distrl.configs.schema import Config
-from distrl.envs import GameStreams, make_emulators
+from distrl.envs import EpisodeStreams, make_emulators
 from distrl.games import ATARI_57
 from distrl.playing.actor import Actor
 from distrl.replay import Replay, replay_bytes
@@ -35,7 +35,7 @@ _ROUNDS_A_SEGMENT = 500
 def played(config: Config, action_values: Callable[..., torch.Tensor] | None) -> Iterator[np.ndarray]:
     """Each round's frames. A policy explores as it does late in training."""
     emulators, random = make_emulators(config, config.num_envs), np.random.default_rng(0)
-    games = GameStreams(emulators, config.env, seed=0)
+    games = EpisodeStreams(emulators, config.env, seed=0)
     actor = action_values and Actor(action_values, emulators, config.env.frame_stack, CPU)
     while True:
         yield games.timestep.frame.copy()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from distrl.configs.schema import Config
-from distrl.hardware.sharing import CORES_PER_EMULATOR_THREAD, busy_cores, within_cores
+from distrl.hardware.sharing import CORES_PER_ENV_THREAD, busy_cores, within_cores
 from distrl.training.trials.memory import footprint
 
 
@@ -84,7 +84,7 @@ class Machine:
     def _fewest_cores(self, config: Config) -> int:
         """A GPU run mostly waits for SciPy, so a core for each of many runs would mostly be idle."""
         waits = config.device != "cpu" and config.uses_scipy and config.imputation.workers == "auto"
-        return min(CORES_PER_EMULATOR_THREAD, max(self.cores // (self.slots or 1), 1)) if waits else 1
+        return min(CORES_PER_ENV_THREAD, max(self.cores // (self.slots or 1), 1)) if waits else 1
 
     def _best_gpu(self, config: Config, taken: Sequence[Slot]) -> str | None:
         needed = footprint(config).gpu_memory

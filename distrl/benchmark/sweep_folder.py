@@ -99,6 +99,6 @@ def has_finished(run: RunFolder, frames: int) -> bool:
     """Tells if the run has done `frames`. With neither a record nor a checkpoint, its last result decides."""
     with suppress(DistrlError, TypeError):
         record = run.read_record()
-        is_on_record = run.record_file.exists() or run.save_file.exists()
+        is_on_record = run.record_file.exists() or run.manifest_file.exists()
         return record.frames >= frames and (record.status == "finished" or (frames > 0 and not is_on_record))
     return False

@@ -27,7 +27,7 @@ from distrl.training.run import train
 from distrl.training.trainer import Trainer
 from distrl.training.trials import agreement, made_up
 
-RING_CAPACITY = 320_000
+CHECKED_CAPACITY = 320_000
 
 # These are relative errors. On a CPU, gradients differed by up to 0.001 in fp32 and 0.19 in bf16. Single
 # weights, whose steps Adam magnifies where the gradient is small, differed by 0.03 in fp32.
@@ -97,16 +97,16 @@ def check_graphs(device: str, agent: str, emulators: Emulators) -> str:
     return "replaying its graphs equals eager"
 
 
-def check_ring(device: str, emulators: Emulators) -> str:
+def check_replay_buffer(device: str, emulators: Emulators) -> str:
     for deterministic in ("false", "true"):  # A GPU then writes with other kernels.
-        config = config_for(device, f"replay.capacity={RING_CAPACITY}", f"deterministic={deterministic}")
+        config = config_for(device, f"replay.capacity={CHECKED_CAPACITY}", f"deterministic={deterministic}")
         # The store of tiles grows into half of the free memory.
-        needed = 2.5 * RING_CAPACITY * emulators.frame_space.low.nbytes
+        needed = 2.5 * CHECKED_CAPACITY * emulators.frame_space.low.nbytes
         if free_memory(torch.device(config.device)) < needed:
             raise Skipped(f"it needs {needed / 1e9:.1f} GB of free memory")
         with applied(config):
             _check_last_rows(replace(config, num_envs=100), emulators.frame_space)
-    return f"the last rows of {RING_CAPACITY:,} transitions read back as they were written"
+    return f"the last rows of {CHECKED_CAPACITY:,} transitions read back as they were written"
 
 
 def _check_last_rows(config: Config, space: Box) -> None:

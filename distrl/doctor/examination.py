@@ -61,7 +61,7 @@ class Examination:
         emulators = make_emulators(config, 1)
         steps: dict[str, Callable[[], str]] = {}
         steps |= {f"update {one}": partial(checks.check_update, device, one, emulators) for one in AGENTS}
-        steps["replay"] = partial(checks.check_ring, device, emulators)
+        steps["replay"] = partial(checks.check_replay_buffer, device, emulators)
         steps["resume"] = partial(checks.check_resume, device)
         if has_graphs(config.device):  # They come last, since a failed capture can spoil the device.
             steps |= {f"graphs {one}": partial(checks.check_graphs, device, one, emulators) for one in AGENTS}
@@ -78,7 +78,7 @@ class Examination:
             steps |= {f"speed {agent}": partial(self._time_training, agent) for agent in AGENTS}
             steps["speed of evaluation"] = self._time_evaluation
             steps["speed of SciPy"] = self._time_solver
-            steps["speed by num_envs"] = self._time_emulators
+            steps["speed by num_envs"] = self._time_num_envs
             steps["speed of sharing"] = self._time_sharing
             steps["saved"] = self._save
         yield from starmap(_attempt, steps.items())
@@ -105,7 +105,7 @@ class Examination:
             text += ", so er_dqn would wait for them: use more cores, or imputation=closed_form"
         return text
 
-    def _time_emulators(self) -> str:
+    def _time_num_envs(self) -> str:
         found = self.timings["num_envs"] = {}
         for count in NUM_ENVS:
             config = checks.config_for(self._device, f"agent={TIMED_AGENT}", f"num_envs={count}")

@@ -56,7 +56,7 @@ def evaluation(config: Config, seconds: float) -> float:
         return config.eval.num_envs * config.env.frame_skip / _seconds_each(steps.__next__, seconds)
 
 
-def emulators_alone(config: Config, seconds: float) -> float:
+def environments_alone(config: Config, seconds: float) -> float:
     """Returns the frames a second that the environments play on one thread, with no agent."""
     emulators = _running_emulators(replace(config, env=replace(config.env, threads=1)))
     noops = np.zeros(emulators.count, np.int64)

@@ -1,23 +1,23 @@
 """Atari and Gymnasium environments, several of which are stepped side by side."""
 
 from distrl.configs.schema import Config
-from distrl.envs.atari import AtariEmulators, FilmedEmulator
+from distrl.envs.atari import AtariEmulators, RenderingEmulator
 from distrl.envs.emulators import Emulators
-from distrl.envs.gym import GymEmulator
+from distrl.envs.gym import GymEnv
 from distrl.envs.separate import Member, SeparateEmulators
-from distrl.envs.streams import GameStreams, Timestep
+from distrl.envs.streams import EpisodeStreams, Timestep
 from distrl.envs.variations import VariationEmulator
 from distrl.games import is_gymnasium_id
 from distrl.machine import usable_cores
 
 __all__ = [
     "Emulators",
-    "GameStreams",
+    "EpisodeStreams",
     "SeparateEmulators",
     "Timestep",
     "make_emulators",
-    "make_filmed_emulator",
     "make_member",
+    "make_rendering_env",
     "make_separate_emulators",
 ]
 
@@ -34,16 +34,16 @@ def make_separate_emulators(config: Config, count: int) -> SeparateEmulators:
     return SeparateEmulators([make_member(config) for _ in range(count)], _threads(config))
 
 
-def make_filmed_emulator(config: Config) -> GymEmulator | VariationEmulator | FilmedEmulator:
+def make_rendering_env(config: Config) -> GymEnv | VariationEmulator | RenderingEmulator:
     """Returns one environment, as in training, whose `screen()` gives RGB bytes [height, width, 3]."""
     if is_gymnasium_id(config.game):
-        return GymEmulator(config, renders=True)
-    return (VariationEmulator if config.env.is_variation else FilmedEmulator)(config.game, config.env)
+        return GymEnv(config, renders=True)
+    return (VariationEmulator if config.env.is_variation else RenderingEmulator)(config.game, config.env)
 
 
 def make_member(config: Config) -> Member:
     if is_gymnasium_id(config.game):
-        return GymEmulator(config)
+        return GymEnv(config)
     if config.env.is_variation:
         return VariationEmulator(config.game, config.env)
     return AtariEmulators(config.game, 1, config.env, threads=1)

@@ -88,7 +88,7 @@ class AtariEmulators:
         self._next_cut = int(self._cut_at.min())
 
 
-class FilmedEmulator:
+class RenderingEmulator:
     """Plays each episode twice, once in colour, since ale-py shows only the frames that it has shrunk."""
 
     is_atari = True

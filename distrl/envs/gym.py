@@ -23,7 +23,7 @@ _RESET = "reset(self, *, seed=None, options=None) must return (observation, info
 _STEP = "step(self, action) must return (observation, reward, terminated, truncated, info)"
 
 
-class GymEmulator:
+class GymEnv:
     def __init__(self, config: Config, renders: bool = False) -> None:
         self._game, self._most_steps = config.game, config.env.max_game_frames
         self._id = _registered(config)

@@ -7,11 +7,11 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from distrl.configs.schema import Config
-from distrl.envs import make_filmed_emulator, make_member
+from distrl.envs import make_member, make_rendering_env
 from distrl.envs.emulators import true_rewards
 from distrl.errors import DistrlError
 
-_ITS_ONE_EMULATOR = np.ones(1, bool)
+_ITS_ONE_ENV = np.ones(1, bool)
 
 
 class StackedEnv(gymnasium.Env):
@@ -22,22 +22,22 @@ class StackedEnv(gymnasium.Env):
             raise DistrlError(f'render_mode must be None or "rgb_array", not {render_mode!r}')
         self.render_mode = render_mode
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": 60 / config.env.frame_skip}
-        self._filmed = make_filmed_emulator(config) if render_mode else None
-        self._emulator = self._filmed or make_member(config)
-        frame = self._emulator.frame_space
+        self._rendering = make_rendering_env(config) if render_mode else None
+        self._env = self._rendering or make_member(config)
+        frame = self._env.frame_space
         low, high = (np.stack([bound] * config.env.frame_stack) for bound in (frame.low, frame.high))
         self._shape = low.shape if config.env.frame_stack > 1 else frame.shape  # A stack of one has no axis.
         self.observation_space = Box(
             low.reshape(self._shape), high.reshape(self._shape), dtype=low.dtype.type
         )
-        self.action_space = Discrete(len(self._emulator.action_names))
+        self.action_space = Discrete(len(self._env.action_names))
         self._stack = np.zeros_like(low)
         self._is_seeded = self._is_playing = False
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
         seeds = None if self._is_seeded and seed is None else [int(self.np_random.integers(2**31))]
-        frame, lives = self._emulator.reset(_ITS_ONE_EMULATOR, seeds)
+        frame, lives = self._env.reset(_ITS_ONE_ENV, seeds)
         self._is_seeded = self._is_playing = True
         self._stack = np.zeros_like(self._stack)
         return self._pushed(frame), {"lives": np.asarray(lives).item()}
@@ -47,15 +47,15 @@ class StackedEnv(gymnasium.Env):
             raise DistrlError("no episode is in progress: call reset() first")
         if not self.action_space.contains(int(action)):
             raise DistrlError(f"the action must be in {self.action_space}, not {int(action)}")
-        self._emulator.send([int(action)])
-        frame, *signals = self._emulator.receive()
+        self._env.send([int(action)])
+        frame, *signals = self._env.receive()
         reward, terminated, truncated, lives = (np.asarray(signal).item() for signal in signals)
-        reward, _ = true_rewards(self._emulator, np.array(reward))
+        reward, _ = true_rewards(self._env, np.array(reward))
         self._is_playing = not (terminated or truncated)
         return self._pushed(frame), float(reward), terminated, truncated, {"lives": lives}
 
     def render(self) -> Any:
-        return self._filmed.screen() if self._filmed else None
+        return self._rendering.screen() if self._rendering else None
 
     def _pushed(self, frame: np.ndarray) -> np.ndarray:
         self._stack = np.roll(self._stack, -1, 0)

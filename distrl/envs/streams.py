@@ -23,7 +23,7 @@ class Timestep(NamedTuple):
     rolled_over: np.ndarray  # The game's own counter has just wrapped round, which `reward` makes good.
 
 
-class GameStreams:
+class EpisodeStreams:
     """Steps the environments, and logs seeds and actions: their state cannot be saved, but can be replayed.
 
     To bound that log, each environment is reseeded at its first episode end after `reseed_every_frames`.

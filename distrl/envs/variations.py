@@ -42,7 +42,7 @@ class VariationEmulator:
     def reset(self, mask: np.ndarray, seeds: list[int] | None) -> tuple[np.ndarray, int]:
         if seeds is not None:
             self._seed(seeds[0])
-        return self._start_game(), self._console.lives()
+        return self._start_episode(), self._console.lives()
 
     def send(self, actions: list[int]) -> None:
         self._action = self._actions[actions[0]]
@@ -50,7 +50,7 @@ class VariationEmulator:
     def receive(self) -> tuple[Any, ...]:
         console, config = self._console, self._config
         if self._is_over:
-            return self._start_game(), 0, False, False, console.lives()
+            return self._start_episode(), 0, False, False, console.lives()
         reward, screens = 0, []
         for frames_left in reversed(range(config.frame_skip)):
             reward += console.act(self._action)  # Does nothing once the episode is over.
@@ -82,7 +82,7 @@ class VariationEmulator:
         if config.difficulty is not None:
             console.setDifficulty(config.difficulty)
 
-    def _start_game(self) -> np.ndarray:
+    def _start_episode(self) -> np.ndarray:
         self._console.reset_game()
         for _ in range(self._random.integers(self._config.max_noops + 1)):
             self._console.act(Action.NOOP)

@@ -12,7 +12,7 @@ from distrl.machine import usable_cores
 _MOST_THREADS = 8  # A batch of 32 has too little work for more.
 _MOST_WORKERS_ON_CPU = 32
 _MOST_WORKERS = 512  # The most that `imputation.workers` takes.
-CORES_PER_EMULATOR_THREAD = 4  # One thread plays frames faster than three workers impute them.
+CORES_PER_ENV_THREAD = 4  # One thread plays frames faster than three workers impute them.
 
 
 def resolve_auto(config: Config) -> Config:
@@ -36,7 +36,7 @@ def within_cores(config: Config, cores: int) -> Config:
         env_threads, most_workers = _chosen(config.env.threads, threads), _MOST_WORKERS_ON_CPU
     else:
         threads, most_workers = _chosen(config.threads, 1), _MOST_WORKERS
-        own = math.ceil(cores / CORES_PER_EMULATOR_THREAD) if workers == "auto" else cores - int(workers)
+        own = math.ceil(cores / CORES_PER_ENV_THREAD) if workers == "auto" else cores - int(workers)
         env_threads = _chosen(config.env.threads, min(own, config.num_envs))
     if workers == "auto":
         workers = min(max(cores - max(threads, env_threads), 0), most_workers)

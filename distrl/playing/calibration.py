@@ -52,18 +52,18 @@ class Tally:
         self._settled: list[tuple[Tensor, Tensor, Tensor, Tensor]] = []
 
     def add(self, timestep: Timestep, counted: np.ndarray, means: Tensor, predicted: Particles) -> None:
-        for emulator in np.flatnonzero(counted):
-            waiting, rewards = self._waiting[emulator], self._rewards[emulator]
+        for env in np.flatnonzero(counted):
+            waiting, rewards = self._waiting[env], self._rewards[env]
             if waiting:
-                rewards.append(min(max(float(timestep.reward[emulator]), -self._clip), self._clip))
-                if timestep.last[emulator] and timestep.continues[emulator]:
-                    self._first_cut = min(self._first_cut, int(self._steps[emulator]))
-                if timestep.last[emulator] or not timestep.continues[emulator]:
+                rewards.append(min(max(float(timestep.reward[env]), -self._clip), self._clip))
+                if timestep.last[env] and timestep.continues[env]:
+                    self._first_cut = min(self._first_cut, int(self._steps[env]))
+                if timestep.last[env] or not timestep.continues[env]:
                     self._settle(waiting, rewards)
                     waiting.clear()
                     rewards.clear()
-            if not timestep.last[emulator]:
-                waiting.append(_Waiting(*(field[emulator] for field in (self._steps, means, *predicted))))
+            if not timestep.last[env]:
+                waiting.append(_Waiting(*(field[env] for field in (self._steps, means, *predicted))))
         self._steps = torch.where(torch.from_numpy(timestep.last), 0, self._steps + 1)
 
     def measures(self) -> Measures:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from distrl.configs.schema import Config
-from distrl.envs import GameStreams, SeparateEmulators, Timestep, make_separate_emulators
+from distrl.envs import EpisodeStreams, SeparateEmulators, Timestep, make_separate_emulators
 from distrl.playing.actor import Actor
 from distrl.seeding import derive_seed
 
@@ -66,7 +66,7 @@ class Evaluator:
         dropping unfinished episodes would favour short ones.
         """
         env, budget = self._config.env, self._config.eval
-        streams = GameStreams(self.emulators, replace(env, reseed_every_frames=2**62), seed)
+        streams = EpisodeStreams(self.emulators, replace(env, reseed_every_frames=2**62), seed)
         counted = np.ones(self.emulators.count, bool)
         started, frames, rounds = self.emulators.count, 0, 0
         while counted.any():
@@ -77,12 +77,12 @@ class Evaluator:
             self.actor.begin(timestep, budget.epsilon, derive_seed(seed, "act", rounds))
             actions = self.actor.actions()
             yield timestep, counted
-            for emulator in np.flatnonzero(timestep.last & counted):
+            for index in np.flatnonzero(timestep.last & counted):
                 has_budget = started < budget.episodes if budget.episodes else frames < budget.frames
-                counted[emulator] = has_budget
+                counted[index] = has_budget
                 started += has_budget
                 if not has_budget:
-                    self.emulators.stop(int(emulator))
+                    self.emulators.stop(int(index))
             streams.step(actions)
             frames += int(counted.sum()) * env.frame_skip
             rounds += 1

@@ -2,8 +2,8 @@
 
 from distrl.runs.calibration import Calibration
 from distrl.runs.folder import RunFolder, find_runs
+from distrl.runs.manifest import Manifest
 from distrl.runs.record import FORMAT_VERSION, Record
 from distrl.runs.results import Result
-from distrl.runs.save import Save
 
-__all__ = ["FORMAT_VERSION", "Calibration", "Record", "Result", "RunFolder", "Save", "find_runs"]
+__all__ = ["FORMAT_VERSION", "Calibration", "Manifest", "Record", "Result", "RunFolder", "find_runs"]

@@ -17,9 +17,9 @@ from distrl.errors import DistrlError
 from distrl.runs.calibration import Calibration, parse_calibration
 from distrl.runs.files import write_atomically
 from distrl.runs.lock import locked
+from distrl.runs.manifest import Manifest
 from distrl.runs.record import FORMAT_VERSION, Record, Status
 from distrl.runs.results import Result, format_results, is_results_heading, parse_results
-from distrl.runs.save import Save
 
 T = TypeVar("T")
 
@@ -67,7 +67,7 @@ class RunFolder:
         return self.path / ".origin.pt"
 
     @property
-    def save_file(self) -> Path:
+    def manifest_file(self) -> Path:
         return self.checkpoint_dir / "manifest.json"
 
     @property
@@ -76,7 +76,7 @@ class RunFolder:
 
     def holds_run(self) -> bool:
         """Tells if the folder has any of the files that hold a run's scores."""
-        if self.record_file.is_file() or self.save_file.is_file():
+        if self.record_file.is_file() or self.manifest_file.is_file():
             return True
         with suppress(OSError), self.results_file.open("rb") as file:
             return is_results_heading(_decoded(file.read(1_000)))
@@ -86,7 +86,7 @@ class RunFolder:
         """A run that failed before it saved or scored anything counts as none, so it can be replaced."""
         if not self.holds_run():
             return False
-        if self.read_save() or self.model_file.exists() or self.last_evaluation():
+        if self.read_manifest() or self.model_file.exists() or self.last_evaluation():
             return True
         record = self.read_record()
         return record.eval_return is not None or (self.record_file.exists() and record.status != "failed")
@@ -96,14 +96,14 @@ class RunFolder:
         try:
             return max((result.frames for result in self.read_results()), default=0)
         except DistrlError:
-            if self.results_file.exists() and not self.read_save():
+            if self.results_file.exists() and not self.read_manifest():
                 raise
             return 0
 
     def lost_files(self) -> list[str]:
         """Returns the names of the run's files that are missing, and that its checkpoint can write again."""
         files = (self.record_file, self.config_file, self.results_file, self.model_file, self.tensorboard_dir)
-        return [file.name for file in files if not file.exists()] if self.save_file.exists() else []
+        return [file.name for file in files if not file.exists()] if self.manifest_file.exists() else []
 
     def create(self) -> None:
         """Makes the folder for a new run, unless that would overwrite anyone's files."""
@@ -132,20 +132,20 @@ class RunFolder:
         if self.holds_run() or not self.config_file.exists():
             self.read_record()
 
-    def read_save(self) -> Save | None:
-        if not self.save_file.exists():
+    def read_manifest(self) -> Manifest | None:
+        if not self.manifest_file.exists():
             return None
-        return self._read(self.save_file, lambda text: msgspec.convert(json.loads(text), Save))
+        return self._read(self.manifest_file, lambda text: msgspec.convert(json.loads(text), Manifest))
 
-    def write_save(self, save: Save) -> None:
-        write_atomically(self.save_file, json.dumps(asdict(save)))
+    def write_manifest(self, manifest: Manifest) -> None:
+        write_atomically(self.manifest_file, json.dumps(asdict(manifest)))
 
     def read_record(self) -> Record:
         """Reads run.json. If that is lost, it uses the checkpoint's copy, or else the other files."""
         if self.record_file.exists() or not self.holds_run():
             return self._read(self.record_file, lambda text: self._record(json.loads(text)))
-        if (save := self.read_save()) and save.record:
-            return self._read(self.save_file, lambda text: self._record(json.loads(text)["record"]))
+        if (manifest := self.read_manifest()) and manifest.record:
+            return self._read(self.manifest_file, lambda text: self._record(json.loads(text)["record"]))
         results = self.read_results() if self.results_file.exists() else []
         frames, score = (results[-1].frames, results[-1].eval_return) if results else (0, None)
         total = self.read_config().get("frames") if self.config_file.exists() else 0
@@ -158,8 +158,8 @@ class RunFolder:
 
     def read_config(self) -> dict[str, Any]:
         """Returns the settings that made the results. config.yaml may be edited, so other copies win."""
-        if (save := self.read_save()) and save.config:
-            return save.config
+        if (manifest := self.read_manifest()) and manifest.config:
+            return manifest.config
         if self.record_file.exists() and (config := self.read_record().config):
             return config
         return self.read_config_file()
@@ -171,8 +171,8 @@ class RunFolder:
         write_atomically(self.config_file, yaml.safe_dump(dict(config), sort_keys=False))
 
     def read_results(self) -> list[Result]:
-        if not self.results_file.exists() and (save := self.read_save()) and save.results:
-            return self._read(self.save_file, lambda text: parse_results(json.loads(text)["results"]))
+        if not self.results_file.exists() and (manifest := self.read_manifest()) and manifest.results:
+            return self._read(self.manifest_file, lambda text: parse_results(json.loads(text)["results"]))
         return self._read(self.results_file, parse_results)
 
     def write_results(self, results: Iterable[Result]) -> None:

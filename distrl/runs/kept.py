@@ -42,7 +42,9 @@ def find_network(folder: RunFolder, checkpoint: str | int, option: str = "--chec
     if choice == "last":
         if last.file.exists():
             return last
-        cure = "its `distrl train` command restores it" if folder.read_save() else "a checkpoint writes it"
+        cure = (
+            "its `distrl train` command restores it" if folder.read_manifest() else "a checkpoint writes it"
+        )
         raise DistrlError(f"{folder.path} has no model.pt: {cure}")
     if choice == "best":
         if (best := best_of(folder.read_results())) is None:
@@ -90,7 +92,7 @@ def _frames_of(file: Path) -> int:
 
 def _last_frames(folder: RunFolder) -> int:
     """Returns model.pt's frames, from the checkpoint, since a running or killed run's record is ahead."""
-    config, save = folder.read_config(), folder.read_save()
-    if save is None:
+    config, manifest = folder.read_config(), folder.read_manifest()
+    if manifest is None:
         return folder.read_record().frames if folder.holds_run() else 0
-    return min(save.rounds * config["num_envs"] * config["env"]["frame_skip"], config["frames"])
+    return min(manifest.rounds * config["num_envs"] * config["env"]["frame_skip"], config["frames"])

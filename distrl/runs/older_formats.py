@@ -9,7 +9,7 @@ from distrl.runs.folder import RunFolder
 
 def upgraded_state(state: Mapping[str, Any]) -> dict[str, Any]:
     """Converts a checkpoint's state from any earlier format to today's."""
-    trainer, journal = dict(state["trainer"]), dict(state["journal"])
+    trainer, logger = dict(state["trainer"]), dict(state["journal"])
     if "context" not in trainer:
         trainer |= _learner_of_format_1(trainer)
     for name in ("staged", "block"):  # Before format 3, a batch had neither of these two fields.
@@ -17,11 +17,11 @@ def upgraded_state(state: Mapping[str, Any]) -> dict[str, Any]:
         if (valid := batch.get("later_valid")) is not None:
             batch.setdefault("later_rewards", 0 * valid.float())
             batch.setdefault("later_continues", valid)
-    if not journal.get("before_result"):  # Format 1 kept only the mean of those training episodes.
-        last = journal["results"][-1] if journal["results"] else {"train_episodes": 0}
+    if not logger.get("before_result"):  # Format 1 kept only the mean of those training episodes.
+        last = logger["results"][-1] if logger["results"] else {"train_episodes": 0}
         returns = [last.get("train_return")] * last["train_episodes"]
-        journal["before_result"] = {"returns": returns, "rolled_over": last.get("score_rollover", False)}
-    return {"trainer": trainer, "journal": journal}
+        logger["before_result"] = {"returns": returns, "rolled_over": last.get("score_rollover", False)}
+    return {"trainer": trainer, "journal": logger}
 
 
 def _learner_of_format_1(trainer: Mapping[str, Any]) -> dict[str, Any]:
@@ -44,8 +44,8 @@ def _learner_of_format_1(trainer: Mapping[str, Any]) -> dict[str, Any]:
 
 def had_extras_file(folder: RunFolder) -> bool:
     """Tells if the run's format stores a user's agent's state beside the network. Format 1 did not."""
-    save = folder.read_save()
-    return save.config is not None if save else folder.read_record().format_version > 1
+    manifest = folder.read_manifest()
+    return manifest.config is not None if manifest else folder.read_record().format_version > 1
 
 
 def is_same_version(recorded: str, installed: str) -> bool:

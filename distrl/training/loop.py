@@ -10,12 +10,12 @@ from pathlib import Path
 from distrl.configs.stored import stored_config
 from distrl.errors import ReplayOutgrewMemory, RunFailed, machine_fault, notice
 from distrl.playing.evaluation import Evaluator
-from distrl.runs import Record, Result, RunFolder, Save, kept
+from distrl.runs import Manifest, Record, Result, RunFolder, kept
 from distrl.runs.record import Status
 from distrl.runs.results import format_results
 from distrl.seeding import derive_seed
 from distrl.tensor_files import readable
-from distrl.training.journal import Journal
+from distrl.training.logger import Logger
 from distrl.training.progress import Progress
 from distrl.training.signals import StopRequest
 from distrl.training.storage.checkpoint import Checkpoint
@@ -44,7 +44,7 @@ class Loop:
         self._record = record
         self._on_evaluation = on_evaluation
         self._trackers = Trackers(trainer.config, folder, on_metrics)
-        self._journal = Journal(folder, self._trackers.send)
+        self._logger = Logger(folder, self._trackers.send)
         self._stop = StopRequest()
         self._recorded_at = time.monotonic()
 
@@ -54,10 +54,10 @@ class Loop:
         state = self._checkpoint.load_state()
         with readable(self._folder.checkpoint_dir):
             self._trainer.load_state_dict(state["trainer"])
-            self._journal.load_state_dict(state["journal"])
+            self._logger.load_state_dict(state["journal"])
         self._checkpoint.load_frames(self._trainer.replay.frames)
         if self._is_closed_early():
-            self._journal.withdraw_evaluation()
+            self._logger.withdraw_evaluation()
         if not self._trainer.games.resumed_exactly:
             differences = [*differences, "the environments replayed differently, so new episodes began"]
         if differences:
@@ -76,9 +76,9 @@ class Loop:
             try:
                 self._folder.write_config(asdict(self._config))
                 self._write_record("running")
-                self._journal.rewrite_files()
+                self._logger.rewrite_files()
                 kept.drop_later(self._folder, self._trainer.frames)
-                self._trackers.start(self._journal.points)
+                self._trackers.start(self._logger.points)
                 finished = self._train()
                 self._save("finished" if finished else "stopped")
             except _CallbackRaised as stop:
@@ -96,10 +96,10 @@ class Loop:
 
     def _is_closed_early(self) -> bool:
         """Tells if the last result ended a shorter run, at a frame where this run has no evaluation."""
-        if not self._journal.results:
+        if not self._logger.results:
             return False
         was = stored_config(self._checkpoint.last.config or self._folder.read_config())
-        frames = self._journal.results[-1].frames
+        frames = self._logger.results[-1].frames
         return was.frames == frames < self._config.frames and frames % was.eval.every_frames != 0
 
     def _train(self) -> bool:
@@ -121,7 +121,7 @@ class Loop:
             except ReplayOutgrewMemory:
                 self._save()
                 raise
-            self._journal.add_training_step(timestep)
+            self._logger.add_training_step(timestep)
             self._keep_if_due()
             self._progress.advance(trainer.frames, timestep)
             if self._just_passed(config.log.every_frames):
@@ -136,7 +136,7 @@ class Loop:
             frames = self._config.frames
         else:
             frames = self._just_passed(self._config.eval.every_frames)
-        if frames <= (self._journal.results[-1].frames if self._journal.results else 0):
+        if frames <= (self._logger.results[-1].frames if self._logger.results else 0):
             return True
         self._require_finite()
         scores = self._evaluator.evaluate(
@@ -144,10 +144,10 @@ class Loop:
         )
         if scores is None:
             return False
-        best = kept.best_of(self._journal.results)
+        best = kept.best_of(self._logger.results)
         if best is None or (scores.mean or 0) > best.eval_return:
             self._keep(kept.best_file(self._folder, frames))
-        result = self._journal.add_evaluation(frames, scores)
+        result = self._logger.add_evaluation(frames, scores)
         self._progress.evaluated(result)
         if self._on_evaluation is not None:
             self._save()  # This makes model.pt the network that was scored.
@@ -187,7 +187,7 @@ class Loop:
             "train/epsilon": self._trainer.epsilon,
             "speed/frames_per_second": self._progress.frames_per_second,
         }
-        self._journal.add_training_point(self._just_passed(self._config.log.every_frames), values)
+        self._logger.add_training_point(self._just_passed(self._config.log.every_frames), values)
         self._progress.log()
 
     def _save(self, status: Status = "running") -> None:
@@ -196,18 +196,18 @@ class Loop:
             self._trainer,
             status == "finished" and not self._config.checkpoint.keep_replay,
         )
-        save = Save(
+        manifest = Manifest(
             trainer.rounds,
             has_replay=self._checkpoint.last.has_replay and not drops_replay,
             config=asdict(self._config),
             record=asdict(self._updated_record(status)),
-            results=format_results(self._journal.results),
+            results=format_results(self._logger.results),
         )
-        state = {"trainer": trainer.state_dict(), "journal": self._journal.state_dict()}
-        self._checkpoint.save(state, trainer.replay.frames, save)
+        state = {"trainer": trainer.state_dict(), "journal": self._logger.state_dict()}
+        self._checkpoint.save(state, trainer.replay.frames, manifest)
         self._folder.origin_file.unlink(missing_ok=True)
         write_model(self._folder.model_file, state["trainer"], self._config)
-        kept.drop_beaten(self._folder, self._journal.results, self._config.eval.every_frames)
+        kept.drop_beaten(self._folder, self._logger.results, self._config.eval.every_frames)
         self._folder.write_record(self._record)
 
     def _require_finite(self) -> None:
@@ -218,7 +218,7 @@ class Loop:
         self._folder.write_record(self._updated_record(status, error))
 
     def _updated_record(self, status: Status, error: str | None = None) -> Record:
-        now, results = time.monotonic(), self._journal.results
+        now, results = time.monotonic(), self._logger.results
         seconds = self._record.seconds + now - self._recorded_at
         # A run's last minutes may be all evaluation, so a finished one gives its mean speed.
         speed = self.frames / seconds if status == "finished" else self._progress.lasting_speed

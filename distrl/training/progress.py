@@ -17,7 +17,7 @@ from distrl.runs import Result, RunFolder
 from distrl.scores.references.ranges import reference_range
 from distrl.terminal import bar_console
 
-_RECENT_GAMES = 20
+_RECENT_EPISODES = 20
 _SPEED_WINDOW_SECONDS = 120
 _EVALUATION_LINE_SECONDS = 60
 
@@ -26,7 +26,7 @@ class Progress:
     def __init__(self, config: Config, frames: int) -> None:
         self._config = config
         self._frames = frames
-        self._returns: deque[float] = deque(maxlen=_RECENT_GAMES)
+        self._returns: deque[float] = deque(maxlen=_RECENT_EPISODES)
         self._advanced_at = self._evaluation_line_at = time.monotonic()
         self._readings = deque([(self._advanced_at, frames)])
         self._summarise()

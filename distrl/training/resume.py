@@ -28,8 +28,8 @@ def edits_of_config_file(folder: RunFolder) -> list[str]:
 
 def check_can_go_on(config: Config, folder: RunFolder) -> None:
     """Raises if the run cannot train up to `config.frames` without losing what its folder holds."""
-    save = folder.read_save()
-    if save is None:
+    manifest = folder.read_manifest()
+    if manifest is None:
         if not _died_before_saving(folder):
             raise DistrlError(
                 f"{folder.path} cannot go on: its checkpoint is gone, and starting again would erase its "
@@ -37,10 +37,10 @@ def check_can_go_on(config: Config, folder: RunFolder) -> None:
             )
         done = folder.last_evaluation()
     else:
-        done = save.rounds * config.frames_per_round
+        done = manifest.rounds * config.frames_per_round
     if done >= config.frames + config.frames_per_round:
         raise DistrlError(f"frames={config.frames} is less than the {done:,} that {folder.path} has done")
-    if save and not save.has_replay and done < config.frames:
+    if manifest and not manifest.has_replay and done < config.frames:
         raise DistrlError(
             f"{folder.path} cannot go on to frames={config.frames}: its replay buffer was dropped when it "
             "finished. Start afresh in another folder, with checkpoint.keep_replay=true if it may be "
@@ -91,7 +91,8 @@ def _died_before_saving(folder: RunFolder) -> bool:
     if not folder.record_file.exists() or folder.model_file.exists():
         return False
     record, config = folder.read_record(), run_config(folder)
-    first_save = config.checkpoint.every_frames + config.frames_per_round
+    first_checkpoint = config.checkpoint.every_frames + config.frames_per_round
     return (
-        record.status in ("running", "failed") and max(record.frames, folder.last_evaluation()) < first_save
+        record.status in ("running", "failed")
+        and max(record.frames, folder.last_evaluation()) < first_checkpoint
     )

@@ -116,7 +116,7 @@ def _run(
         config=asdict(replace(config, run_dir=None)),
     )
     with applied(config), closing(Trainer(config, emulators)) as trainer:
-        if config.init_from and not folder.read_save():
+        if config.init_from and not folder.read_manifest():
             origin = kept_warm_start(config, trainer.weights, folder)
             if record.origin and record.origin.get("sha256") != origin.sha256:
                 record.bit_exact = False

@@ -14,7 +14,7 @@ from distrl.errors import first_line, notice
 from distrl.runs import RunFolder
 from distrl.runs.files import write_atomically
 from distrl.runs.folder import WANDB_FILE
-from distrl.training.journal import EVAL_TAG, Point
+from distrl.training.logger import EVAL_TAG, Point
 
 OnMetrics = Callable[[int, dict[str, float]], object]
 

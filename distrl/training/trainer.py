@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from distrl.configs.schema import Config
-from distrl.envs import Emulators, GameStreams, Timestep
+from distrl.envs import Emulators, EpisodeStreams, Timestep
 from distrl.learning.learner import Learner
 from distrl.playing.actor import Actor
 from distrl.replay import Replay
@@ -30,7 +30,7 @@ class Trainer:
         learner.learn_from(self.replay)
         exploring = partial(self.action_values, training=True)
         self.actor = Actor(exploring, emulators, config.env.frame_stack, device, learner, config.cuda_graphs)
-        self.games = GameStreams(emulators, config.env, derive_seed(config.seed, "games"))
+        self.games = EpisodeStreams(emulators, config.env, derive_seed(config.seed, "games"))
 
     @property
     def frames(self) -> int:

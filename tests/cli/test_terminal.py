@@ -38,4 +38,4 @@ def test_closing_the_terminal_saves_the_run_and_exits_with_129(command, key, tmp
         finally:
             os.close(window)
     assert process.returncode == 129
-    assert (run.read_record().status, bool(run.read_save())) == ("stopped", True)
+    assert (run.read_record().status, bool(run.read_manifest())) == ("stopped", True)

@@ -9,7 +9,7 @@ import torch
 from distrl.agents import DQN
 from distrl.cli import main
 from distrl.doctor import checks, examination, speeds
-from distrl.doctor.checks import RING_CAPACITY
+from distrl.doctor.checks import CHECKED_CAPACITY
 from distrl.doctor.timings import read_report, read_timings, timings_file
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
@@ -28,7 +28,7 @@ SMALL = ["threads=1", "network.hidden=[16]", "network.torso.channels=[4,4,4]"]
 def small_doctor(monkeypatch, tmp_path):
     compose = checks.compose_config
     monkeypatch.setattr(checks, "compose_config", lambda overrides: compose([*SMALL, *overrides]))
-    monkeypatch.setattr(checks, "RING_CAPACITY", 8000)
+    monkeypatch.setattr(checks, "CHECKED_CAPACITY", 8000)
     monkeypatch.setattr(examination, "AGENTS", ["dqn"])
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
 
@@ -190,7 +190,7 @@ def test_a_store_whose_late_tiles_land_elsewhere_fails_with_either_kind_of_kerne
 
 
 def test_the_checked_store_ends_beyond_what_32_bits_reach():
-    assert (RING_CAPACITY - 1000) * 84 * 84 > 2**31
+    assert (CHECKED_CAPACITY - 1000) * 84 * 84 > 2**31
 
 
 def test_a_ring_too_large_for_the_machine_is_skipped(capsys, monkeypatch):

@@ -5,7 +5,7 @@ import torch
 import distrl
 from distrl.configs.compose import compose_config
 from distrl.envs.atari import AtariEmulators
-from distrl.envs.gym import GymEmulator
+from distrl.envs.gym import GymEnv
 from distrl.playing.evaluation import Evaluator
 from distrl.replay import Replay
 from tests.support import ATARI, CARTPOLE, same_tensors, weights_of
@@ -32,8 +32,8 @@ def test_every_game_that_starts_is_finished_and_none_starts_late():
 
 
 def test_an_emulator_whose_games_no_longer_count_is_not_stepped(monkeypatch):
-    steps, receive = [], GymEmulator.receive
-    monkeypatch.setattr(GymEmulator, "receive", lambda self: steps.append(self) or receive(self))
+    steps, receive = [], GymEnv.receive
+    monkeypatch.setattr(GymEnv, "receive", lambda self: steps.append(self) or receive(self))
     returns = evaluator_for("eval.episodes=8", "eval.epsilon=1").evaluate(seed=0).returns
     assert len(steps) == sum(returns) < 8 * max(returns)
 

@@ -9,12 +9,12 @@ import distrl
 from distrl.cli import main
 from distrl.configs.compose import compose_config
 from distrl.configs.schema import Config, ReplayConfig
-from distrl.envs import GameStreams, make_emulators
+from distrl.envs import EpisodeStreams, make_emulators
 from distrl.errors import ReplayOutgrewMemory
 from distrl.games import ATARI_57
 from distrl.replay import Replay, buffer, replay_bytes, sizes, tile_table, tiles
 from distrl.replay.tiles import TiledFrames
-from distrl.runs import RunFolder, Save
+from distrl.runs import Manifest, RunFolder
 from distrl.training.storage.checkpoint import Checkpoint
 from tests.support import ATARI, assert_same_run
 
@@ -100,7 +100,7 @@ def test_a_million_transitions_take_what_is_estimated_for_their_game():
 
 def test_the_shipped_figures_are_of_this_way_of_storing():
     config = compose_config(["agent=dqn", "game=seaquest", "env.threads=1", "num_envs=2"])
-    games, random = GameStreams(make_emulators(config, 2), config.env, seed=0), np.random.default_rng(0)
+    games, random = EpisodeStreams(make_emulators(config, 2), config.env, seed=0), np.random.default_rng(0)
     frames = TiledFrames(SCREEN, 1000, 2, CPU, new_share=0)
     for round_ in range(1000):
         frames.write(round_, games.step(random.integers(18, size=2)).frame[None])
@@ -126,7 +126,7 @@ def noise(rounds):
 def test_a_resume_takes_the_stores_size_at_once_and_needs_no_room_to_grow(tmp_path, monkeypatch):
     grown, loaded = (TiledFrames(SCREEN, 1000, 1, CPU, new_share=0.01) for _ in range(2))
     grown.write(0, noise(1000))
-    Checkpoint(RunFolder(tmp_path)).save({}, grown, Save(1000))
+    Checkpoint(RunFolder(tmp_path)).save({}, grown, Manifest(1000))
     budget = tiles._SPARED_BYTES + 80 * (grown.room + 1)
     monkeypatch.setattr(tiles, "available_memory", lambda: budget - 80 * loaded.room)
     Checkpoint(RunFolder(tmp_path)).load_frames(loaded)
@@ -158,12 +158,15 @@ def test_a_run_that_outgrows_its_memory_saves_says_so_and_resumes_with_more(tmp_
         short.setattr(tiles, "available_memory", lambda: 10**6)
         assert main([*command, f"run_dir={tmp_path}/short"]) == 1
         (line,) = capsys.readouterr().err.splitlines()
-        record, save = RunFolder(tmp_path / "short").read_record(), RunFolder(tmp_path / "short").read_save()
+        record, manifest = (
+            RunFolder(tmp_path / "short").read_record(),
+            RunFolder(tmp_path / "short").read_manifest(),
+        )
         assert "outgrown its memory" in line and "outgrown its memory" in record.error
         assert 0 < record.frames < 2400 and f"checkpoint at {record.frames:,} frames is kept" in line
 
         assert main([*command, f"run_dir={tmp_path}/short"]) == 1
         assert "outgrown its memory" in capsys.readouterr().err
-        assert RunFolder(tmp_path / "short").read_save().segments == save.segments
+        assert RunFolder(tmp_path / "short").read_manifest().segments == manifest.segments
     assert main([*command, f"run_dir={tmp_path}/short"]) == main([*command, f"run_dir={tmp_path}/whole"]) == 0
     assert_same_run(tmp_path / "short", tmp_path / "whole")

@@ -19,13 +19,13 @@ from gymnasium.spaces import Box
 
 import distrl
 from distrl.cli import main
-from distrl.envs import GameStreams
+from distrl.envs import EpisodeStreams
 from distrl.errors import DistrlError, RunFailed
 from distrl.maths import categorical
 from distrl.playing.evaluation import Evaluator, Scores
 from distrl.replay import Frames
 from distrl.replay.tiles import TiledFrames
-from distrl.runs import FORMAT_VERSION, RunFolder, Save
+from distrl.runs import FORMAT_VERSION, Manifest, RunFolder
 from distrl.training import resume
 from distrl.training.storage import checkpoint
 from distrl.training.storage.checkpoint import Checkpoint
@@ -176,7 +176,7 @@ def test_a_second_ctrl_c_abandons_the_save_and_keeps_the_last(unbroken, tmp_path
 
     on_call(monkeypatch, Trainer, "step", 101, ctrl_c_now_and_in_the_save)
     assert main(command(tmp_path)) == 130
-    assert RunFolder(tmp_path).read_save().rounds == 87
+    assert RunFolder(tmp_path).read_manifest().rounds == 87
     assert main(command(tmp_path)) == 0
     assert_same_run(tmp_path, unbroken)
 
@@ -244,7 +244,7 @@ def test_on_other_hardware_the_run_goes_on_with_a_notice(finished, monkeypatch, 
 
 
 def test_emulators_that_replay_differently_start_new_games(finished, monkeypatch, capsys):
-    monkeypatch.setattr(GameStreams, "_checksum", lambda self: 0)
+    monkeypatch.setattr(EpisodeStreams, "_checksum", lambda self: 0)
     assert main(command(finished, "frames=630")) == 0
     assert "new episodes" in capsys.readouterr().err
 
@@ -314,13 +314,13 @@ def test_saves_write_only_new_frames_and_never_copy_the_ring(tmp_path, monkeypat
     ring, loaded = (TiledFrames(space, 500, 2, torch.device("cpu"), new_share=1) for _ in range(2))
     saver = Checkpoint(RunFolder(tmp_path))
     ring.write(0, played[:450])
-    saver.save({}, ring, Save(450))
+    saver.save({}, ring, Manifest(450))
     before = {file: file.stat().st_ino for file in tmp_path.glob("checkpoint/frames-*")}
     ring.write(450, played[450:])
 
     with torch.profiler.profile(profile_memory=True) as profile:
         tracemalloc.start()  # It sees Python's and NumPy's memory, and the profiler sees PyTorch's.
-        saver.save({}, ring, Save(600))
+        saver.save({}, ring, Manifest(600))
         Checkpoint(RunFolder(tmp_path)).load_frames(loaded)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()

@@ -16,7 +16,7 @@ from distrl.errors import DistrlError, notice, say
 from distrl.hardware.sharing import busy_cores
 from distrl.scores.wording import count
 
-_FRAMES_A_GAME = 10_000  # An evaluation episode is assumed to be this long, as nobody knows beforehand.
+_FRAMES_AN_EPISODE = 10_000  # An evaluation episode is assumed to be this long, as nobody knows beforehand.
 
 
 def describe_lone_run(config: Config, options: DryRun) -> None:
@@ -39,7 +39,7 @@ def describe_plan(plan: Plan | None, folder: Path, options: DryRun) -> None:
             describe_node(plan, options.machine)
         _describe_hours(plan, hours, "at least" if any(speed.is_ceiling for speed in speeds) else "about")
         if any(job.config.eval.episodes for job in plan.jobs):
-            bases.append(f"evaluation episodes of at most {_FRAMES_A_GAME:,} frames")
+            bases.append(f"evaluation episodes of at most {_FRAMES_AN_EPISODE:,} frames")
         say("based on  " + "\n          ".join(map(printable, bases)))
         for warning in warnings:
             notice(warning)
@@ -91,9 +91,9 @@ def _hours(job: Job, speed: Speed) -> float:
     """Returns the hours that the job still needs, evaluations included."""
     config, done = job.config, 0
     with suppress(DistrlError):
-        done = save.rounds * config.frames_per_round if (save := job.run.read_save()) else 0
+        done = manifest.rounds * config.frames_per_round if (manifest := job.run.read_manifest()) else 0
     evaluations = math.ceil(config.frames / config.eval.every_frames) - done // config.eval.every_frames
-    episode = min(config.env.max_game_frames, _FRAMES_A_GAME)
+    episode = min(config.env.max_game_frames, _FRAMES_AN_EPISODE)
     evaluating = evaluations * (
         config.eval.episodes * episode if config.eval.episodes else config.eval.frames
     )

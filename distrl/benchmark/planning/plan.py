@@ -202,7 +202,7 @@ def _settle(jobs: list[Job], index: SweepIndex) -> None:
         index.hardware[job.variant] = {key: getattr(job.config, key) for key in _RECORDED_KEYS}
         config = adopted(job).config
         # A run that lost its checkpoint halfway is no fault of the command's, and fails by itself.
-        if _is_resumable(job) and (job.run.read_save() or job.run.read_record().status == "finished"):
+        if _is_resumable(job) and (job.run.read_manifest() or job.run.read_record().status == "finished"):
             resume.check_can_go_on(config, job.run)
 
 
@@ -231,6 +231,6 @@ def _is_resumable(job: Job) -> bool:
     """A damaged run counts as not resumable: it fails when it starts, and must not hold back the others."""
     with suppress(DistrlError):
         return job.run.has_anything_to_resume() and all(
-            (job.run.read_record(), run_config(job.run), job.run.read_save() or True)
+            (job.run.read_record(), run_config(job.run), job.run.read_manifest() or True)
         )
     return False

@@ -107,7 +107,7 @@ class Speedometer:
                 turns = 1 if config.device == "cpu" else share.on_one_device
                 basis = f"a few seconds of each kind of job, timed now on this machine's {config.device}"
                 return Speed(training / turns, evaluation / turns, basis)
-        speed = doctor.emulators_alone(config, _SECONDS_EACH) * int(config.env.threads)
+        speed = doctor.environments_alone(config, _SECONDS_EACH) * int(config.env.threads)
         return Speed(speed, speed, "the environments alone, timed now on this machine", is_ceiling=True)
 
 

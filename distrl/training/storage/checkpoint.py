@@ -13,7 +13,7 @@ import numpy as np
 import zstandard
 
 from distrl.replay import Frames
-from distrl.runs import RunFolder, Save
+from distrl.runs import Manifest, RunFolder
 from distrl.runs.files import write_atomically
 from distrl.runs.older_formats import upgraded_state
 from distrl.tensor_files import deserialise, readable, serialise
@@ -28,22 +28,22 @@ class Checkpoint:
         self._compressor = zstandard.ZstdCompressor(
             1, write_checksum=True, threads=threads if threads > 1 else 0
         )
-        self.last = run.read_save() or Save()
+        self.last = run.read_manifest() or Manifest()
 
     def exists(self) -> bool:
-        return self._run.save_file.exists()
+        return self._run.manifest_file.exists()
 
-    def save(self, state: dict[str, Any], frames: Frames, save: Save) -> None:
+    def save(self, state: dict[str, Any], frames: Frames, manifest: Manifest) -> None:
         self._folder.mkdir(exist_ok=True)
         try:
-            if save.has_replay:
-                oldest = max(save.rounds - frames.rounds, 0)
+            if manifest.has_replay:
+                oldest = max(manifest.rounds - frames.rounds, 0)
                 kept = [segment for segment in self.last.segments if segment[1] > oldest]
-                new = self._write_segments(frames, max(self.last.rounds, oldest), save.rounds)
-                save = replace(save, segments=kept + new, room=frames.room)
-            write_atomically(self._state_file(save.rounds), self._compressor.compress(serialise(state)))
-            self._run.write_save(save)
-            self.last = save
+                new = self._write_segments(frames, max(self.last.rounds, oldest), manifest.rounds)
+                manifest = replace(manifest, segments=kept + new, room=frames.room)
+            write_atomically(self._state_file(manifest.rounds), self._compressor.compress(serialise(state)))
+            self._run.write_manifest(manifest)
+            self.last = manifest
         except OSError:
             # The manifest on disk, old or new, says what is whole. The rest only takes space.
             Checkpoint(self._run)._delete_unlisted()

@@ -4,7 +4,7 @@ from distrl.configs.stored import run_config
 from distrl.playing.policy import lacks_extras
 from distrl.runs import RunFolder
 from distrl.tensor_files import readable
-from distrl.training.journal import Journal
+from distrl.training.logger import Logger
 from distrl.training.storage.checkpoint import Checkpoint
 from distrl.training.storage.models import write_model
 
@@ -12,19 +12,19 @@ from distrl.training.storage.models import write_model
 def restore_lost_files(folder: RunFolder) -> list[str]:
     """Writes the lost files again, and returns their names. The caller must hold the folder's lock."""
     lost = folder.lost_files()
-    if folder.read_save() and lacks_extras(folder, run_config(folder), folder.model_file):
+    if folder.read_manifest() and lacks_extras(folder, run_config(folder), folder.model_file):
         lost = sorted({*lost, folder.model_file.name})  # The two are written together.
     if not lost:
         return []
-    state, journal = Checkpoint(folder).load_state(), Journal(folder)
+    state, logger = Checkpoint(folder).load_state(), Logger(folder)
     with readable(folder.checkpoint_dir):
-        journal.load_state_dict(state["journal"])
+        logger.load_state_dict(state["journal"])
     writers = {
         folder.record_file: lambda: folder.write_record(folder.read_record()),
         folder.config_file: lambda: folder.write_config(folder.read_config()),
-        folder.results_file: lambda: folder.write_results(journal.results),
+        folder.results_file: lambda: folder.write_results(logger.results),
         folder.model_file: lambda: write_model(folder.model_file, state["trainer"], run_config(folder)),
-        folder.tensorboard_dir: journal.rewrite_events,
+        folder.tensorboard_dir: logger.rewrite_events,
     }
     for file, write in writers.items():
         if file.name in lost:

@@ -5,7 +5,7 @@ from typing import Any
 
 
 @dataclass
-class Save:
+class Manifest:
     rounds: int = 0
     # Each file of the replay buffer's frames holds the rounds [first, last).
     segments: list[tuple[int, int]] = field(default_factory=list)

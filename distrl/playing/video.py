@@ -11,7 +11,7 @@ import numpy as np
 from imageio_ffmpeg import get_ffmpeg_exe
 from PIL import Image
 
-from distrl.envs import SeparateEmulators, make_filmed_emulator
+from distrl.envs import SeparateEmulators, make_rendering_env
 from distrl.errors import DistrlError, RunFailed, notice
 from distrl.hardware.settings import applied
 from distrl.maths.risk import as_distribution
@@ -31,13 +31,13 @@ def record(
     steps_per_second = FRAMES_PER_SECOND / policy.config.env.frame_skip
     first = round(start * steps_per_second)
     steps = max(round(seconds * steps_per_second), 1)
-    emulator, moments = make_filmed_emulator(policy.config), []
+    env, moments = make_rendering_env(policy.config), []
     with applied(policy.config):
-        evaluator = evaluator_for(policy, risk, SeparateEmulators([emulator]))
+        evaluator = evaluator_for(policy, risk, SeparateEmulators([env]))
         episode = islice(evaluator.play(seed), first, first + steps)
         for timestep, _ in tracked(episode, "playing", steps):
             try:
-                screen = Screen.of(timestep.frame[0] if agent_view else emulator.screen())
+                screen = Screen.of(timestep.frame[0] if agent_view else env.screen())
             except DistrlError as error:
                 notice(f"{error}. The video shows what the agent sees")
                 screen, agent_view = Screen.of(timestep.frame[0]), True

@@ -11,8 +11,8 @@ import distrl
 from distrl.cli import main
 from distrl.configs.compose import compose_config
 from distrl.configs.layers import group_options
-from distrl.envs import make_filmed_emulator
-from distrl.playing import film
+from distrl.envs import make_rendering_env
+from distrl.playing import video
 from distrl.playing.picture import Picture
 from distrl.playing.playback import evaluate
 from distrl.runs.outputs import SIGNATURE
@@ -27,7 +27,7 @@ def atari_run(tmp_path_factory):
 @pytest.mark.parametrize("overrides", [["game=air_raid"], ["game=freeway", "env.mode=0"]])
 def test_the_screen_is_the_games_own_in_colour(overrides):
     config = compose_config([*overrides, "env.max_noops=0", "env.max_pool=false"])
-    ours, theirs = make_filmed_emulator(config), AtariEnv(config.game, repeat_action_probability=0)
+    ours, theirs = make_rendering_env(config), AtariEnv(config.game, repeat_action_probability=0)
     ours.reset(np.ones(1, bool), [0])
     theirs.reset(seed=0)
     for action in [1, 2] * 5:
@@ -36,11 +36,11 @@ def test_the_screen_is_the_games_own_in_colour(overrides):
         np.testing.assert_array_equal(ours.screen(), theirs.step(action)[0])
 
 
-def test_the_film_is_of_the_game_that_the_agent_plays_pixel_for_pixel(atari_run):
+def test_the_video_is_of_the_episode_that_the_agent_plays_pixel_for_pixel(atari_run):
     policy = distrl.load_policy(atari_run)
     policy.config.eval.epsilon, policy.config.env.max_game_frames = 1, 800
     policy.config.env.max_pool = False
-    colour, grey = (film.record(policy, "mean", 3, 0, 30, agent_view) for agent_view in (False, True))
+    colour, grey = (video.record(policy, "mean", 3, 0, 30, agent_view) for agent_view in (False, True))
     assert [colour[-1].score] == evaluate(policy, "mean", 3).returns
     for ours, agents in zip(colour[:-1], grey, strict=False):  # ale-py does not redraw a game that is lost.
         shrunk = cv2.resize(
@@ -52,8 +52,8 @@ def test_the_film_is_of_the_game_that_the_agent_plays_pixel_for_pixel(atari_run)
 
 
 def test_watch_writes_an_mp4_of_the_length_asked_for(atari_run, tmp_path):
-    assert main(["watch", str(atari_run), "--out", f"{tmp_path}/new/film.mp4", "--seconds", "1"]) == 0
-    with imageio.get_reader(tmp_path / "new/film.mp4") as reader:
+    assert main(["watch", str(atari_run), "--out", f"{tmp_path}/new/video.mp4", "--seconds", "1"]) == 0
+    with imageio.get_reader(tmp_path / "new/video.mp4") as reader:
         assert reader.count_frames() == 15
 
 
@@ -62,8 +62,8 @@ def test_watch_draws_every_agents_distributions(agent, tmp_path):
     game = ["game=MinAtar/Breakout-v1", "network=grid", "network.hidden=[16]", "replay.capacity=99"]
     short = ["frames=8", "eval.episodes=1", "imputation.workers=0", "device=cpu", "num_envs=2"]
     run = distrl.train([*game, *short, f"agent={agent}", f"run_dir={tmp_path}/run"])
-    assert main(["watch", str(run), "--out", f"{tmp_path}/film.gif", "--seconds", "0.05"]) == 0
-    frames = imageio.mimread(tmp_path / "film.gif")
+    assert main(["watch", str(run), "--out", f"{tmp_path}/video.gif", "--seconds", "0.05"]) == 0
+    frames = imageio.mimread(tmp_path / "video.gif")
     red, _, blue = frames[-1][:, -380:, :3].astype(int).transpose(2, 0, 1)
     assert len(frames) == 3
     assert (red - blue > 100).any() and (blue - red > 100).any()  # The chosen action, and the others.
@@ -72,12 +72,12 @@ def test_watch_draws_every_agents_distributions(agent, tmp_path):
 def test_a_game_that_cannot_render_is_shown_as_the_agent_sees_it(tmp_path, monkeypatch, capsys):
     run = distrl.train([*CARTPOLE, "agent=dqn", "frames=30", f"run_dir={tmp_path}/run"])
     monkeypatch.setitem(sys.modules, "pygame", None)
-    assert main(["watch", str(run), "--out", f"{tmp_path}/film.mp4", "--seconds", "0.05"]) == 0
+    assert main(["watch", str(run), "--out", f"{tmp_path}/video.mp4", "--seconds", "0.05"]) == 0
     assert capsys.readouterr().err.count("shows what the agent sees") == 1
 
 
-@pytest.mark.parametrize("name", ["film.mp4", "film.gif"])
-def test_a_film_that_does_not_fit_on_the_disk_gets_one_line_and_the_old_one_stays(name, atari_run, tmp_path):
+@pytest.mark.parametrize("name", ["video.mp4", "video.gif"])
+def test_a_video_that_does_not_fit_on_the_disk_gets_one_line_and_the_old_one_stays(name, atari_run, tmp_path):
     (tmp_path / name).write_text(SIGNATURE)
     arguments = ["watch", atari_run, "--out", tmp_path / name, "--seconds", "1"]
     watching = start_command(

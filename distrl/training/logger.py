@@ -24,7 +24,7 @@ EVAL_TAG = "eval/return"
 Point = tuple[int, float, dict[str, float]]  # Frames, wall time, and values by tag.
 
 
-class Journal:
+class Logger:
     def __init__(self, folder: RunFolder, on_point: Callable[[Point], None] = lambda point: None) -> None:
         self.results: list[Result] = []
         self._folder = folder
