@@ -16,7 +16,7 @@ NO_DOUBLE_Q = "its target averages over next actions, so there is no argmax to d
 
 @dataclass(frozen=True)
 class SoftBackup:
-    """With π = softmax(Q / t): r + scale × t·log π(a|s) + γ Σ_b π(b|s′) (Z(s′, b) − t·log π(b|s′))."""
+    """The target is r + scale × t·log π(a|s) + γ Σ_b π(b|s′) (Z(s′, b) − t·log π(b|s′)); π = softmax(Q/t)."""
 
     temperature: float
     scale: float

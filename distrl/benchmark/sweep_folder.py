@@ -57,7 +57,7 @@ class SweepFolder:
             raise DistrlError(f"sweep_dir={self.path} cannot be created: {error.strerror}") from None
 
     def check_may_write_in(self, job: str) -> None:
-        """A job's folder may be a link to its run on another disk, but not to other files."""
+        """Raises if a job's folder links to files other than a run, which may be on another disk."""
         run = RunFolder(self.path / job)
         if not run.path.is_dir() or run.holds_run() or not any(run.path.iterdir()):
             return

@@ -41,7 +41,7 @@ class Update(NamedTuple):
 
 
 class Context(Protocol):
-    """The learner, as its extensions see it."""
+    """This is the learner, as its extensions see it."""
 
     config: Config
     device: torch.device

@@ -76,7 +76,7 @@ class Actor(TensorState):
 
 
 class _Mirrored:
-    """A tensor on the device and its pinned twin on the host, between which copies are asynchronous.
+    """Pairs a tensor on the device with a pinned one on the host, and copies between them asynchronously.
 
     On a CPU the two are one tensor, and copying does nothing.
     """

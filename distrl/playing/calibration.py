@@ -24,7 +24,7 @@ Predict = Callable[[Tensor, Tensor], tuple[Tensor, Particles]]
 
 
 class _Waiting(NamedTuple):
-    """A visited state whose return is not yet known."""
+    """Holds the prediction for a visited state until its return is known."""
 
     step: Tensor  # It counts from the episode's start.
     mean: Tensor

@@ -15,7 +15,7 @@ def quantiles_of(particles: Particles, taus: Tensor) -> Tensor:
 
 
 def huber_quantiles_of(particles: Particles, taus: Tensor, kappa: float) -> Tensor:
-    """The minimisers of the quantile Huber loss, by bisection: particles [..., N], taus [K] -> [..., K]."""
+    """Minimises the quantile Huber loss by bisection: particles [..., N], taus [K] -> [..., K]."""
     values, weights = particles
     low, high = values.amin(-1, keepdim=True), values.amax(-1, keepdim=True)
     for _ in range(50):

@@ -33,7 +33,7 @@ def n_chain(length: int, goal_reward: str = "one") -> MDP:
 
 
 def forward_policy(chain: MDP) -> Tensor:
-    """The N-chain's optimal policy: [S, A]."""
+    """Returns the N-chain's optimal policy: [S, A]."""
     return torch.tensor([1.0, 0.0], dtype=torch.float64).expand(chain.shape)
 
 
@@ -68,7 +68,7 @@ def three_state(discount: float) -> MDP:
 
 
 def random_mdp(states: int, actions: int, discount: float, generator: Generator) -> MDP:
-    """An endless MDP with three outcomes an action and rewards in [−1, 1]."""
+    """Draws an endless MDP with three outcomes an action and rewards in [−1, 1]."""
     shape = (states, actions, 3)
     probability = random_distributions(shape, generator)
     reward = 2 * torch.rand(shape, dtype=torch.float64, generator=generator) - 1

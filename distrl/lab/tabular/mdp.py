@@ -104,7 +104,7 @@ def sampled_returns(mdp: MDP, policy: Tensor, rollouts: int, generator: Generato
 
 
 def expected_backup(mdp: MDP, policy: Tensor, values: Tensor) -> Tensor:
-    """The Bellman operator: [S, A] -> [S, A]."""
+    """Applies the Bellman operator: [S, A] -> [S, A]."""
     next_values = (policy * values).sum(-1)[mdp.next_state]
     return (mdp.probability * (mdp.reward + mdp.discount * next_values)).sum(-1)
 

@@ -9,7 +9,7 @@ from distrl.maths.particles import Particles, back_up
 
 
 def distributional_backup(mdp: MDP, policy: Tensor, returns: Particles) -> Particles:
-    """The exact operator, which mixes over outcomes and next actions: [S, A, N] -> [S, A, O·A·N]."""
+    """Applies the exact operator, which mixes over outcomes and next actions: [S, A, N] -> [S, A, O·A·N]."""
     by_state = Particles(returns.values.flatten(1), (policy[..., None] * returns.weights).flatten(1))
     values, weights = bootstrap(
         Particles(*(part[mdp.next_state] for part in by_state)), mdp.reward, mdp.discount
