@@ -17,7 +17,7 @@ NO_ROLLOUTS = "its soft backup is defined for one step, and not along a λ-retur
 
 @dataclass(frozen=True)
 class SoftBackup:
-    """With π = softmax(Q / t): r + scale × t·log π(a|s) + γ Σ_b π(b|s′) (Z(s′, b) − t·log π(b|s′))."""
+    """The target is r + scale × t·log π(a|s) + γ Σ_b π(b|s′) (Z(s′, b) − t·log π(b|s′)); π = softmax(Q/t)."""
 
     temperature: float
     scale: float
@@ -35,7 +35,7 @@ class SoftBackup:
         return self.scale * log_policy[:, 0].clamp(min=self.least_bonus)
 
     def bootstrap(self, agent: Agent, reward: Tensor, discount: Tensor, following: Tensor) -> Bootstrap:
-        """The sum over next actions, from the next state's statistics [B, A, K]."""
+        """Returns the sum over next actions, from the next state's statistics [B, A, K]."""
         values = agent.mean(following)[..., None]
         soft_value = self._soft_value(values)
         if agent.num_statistics == 1:

@@ -57,7 +57,7 @@ class SweepFolder:
             raise DistrlError(f"sweep_dir={self.path} cannot be created: {error.strerror}") from None
 
     def check_may_write_in(self, job: str) -> None:
-        """A job's folder may be a link to its run on another disk, but not to other files."""
+        """Raises if a job's folder links to files other than a run, which may be on another disk."""
         run = RunFolder(self.path / job)
         if not run.path.is_dir() or run.holds_run() or not any(run.path.iterdir()):
             return
@@ -67,11 +67,11 @@ class SweepFolder:
             )
 
     def locked(self) -> AbstractContextManager[None]:
-        """Held from looking at what runs until reserving more, so that no two launchers take one job."""
+        """Returns the lock that a launcher holds while it picks jobs, so that no two take the same one."""
         return locked(self.reservations_dir / "lock")
 
     def read_index(self) -> SweepIndex:
-        """Empty if there is no sweep here yet."""
+        """Reads sweep.json, or returns an empty index if there is no sweep here yet."""
         if not self.holds_sweep():
             return SweepIndex()
         file = self.path / INDEX_FILE
@@ -96,9 +96,9 @@ class SweepFolder:
 
 
 def has_finished(run: RunFolder, frames: int) -> bool:
-    """Whether it has done `frames`. With neither a record nor a checkpoint, its last result tells."""
+    """Tells if the run has done `frames`. With neither a record nor a checkpoint, its last result decides."""
     with suppress(DistrlError, TypeError):
         record = run.read_record()
-        is_on_record = run.record_file.exists() or run.save_file.exists()
+        is_on_record = run.record_file.exists() or run.manifest_file.exists()
         return record.frames >= frames and (record.status == "finished" or (frames > 0 and not is_on_record))
     return False

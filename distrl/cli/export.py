@@ -19,7 +19,7 @@ def main(arguments: list[str]) -> int:
         raise DistrlError(f"--out must be a file that ends in .onnx, not {options.out}")
     check_replaceable(options.out)
     folder = RunFolder(options.run_dir)
-    folder.read_record()  # A wrong folder is refused without waiting for torch.
+    folder.check_readable()  # A wrong folder is refused without waiting for torch.
     require_extra("export", "distrl export", "onnx", "onnxscript", "onnxruntime")
 
     from distrl.playing.export import OUTPUTS, export

@@ -12,11 +12,11 @@ from distrl.machine import usable_cores
 _MOST_THREADS = 8  # A batch of 32 has too little work for more.
 _MOST_WORKERS_ON_CPU = 32
 _MOST_WORKERS = 512  # The most that `imputation.workers` takes.
-CORES_PER_EMULATOR_THREAD = 4  # One thread plays frames faster than three workers impute them.
+CORES_PER_ENV_THREAD = 4  # One thread plays frames faster than three workers impute them.
 
 
 def resolve_auto(config: Config) -> Config:
-    """The config with every `auto` replaced by this machine's choice for a lone run."""
+    """Returns the config with every `auto` replaced by this machine's choice for a lone run."""
     return within_cores(with_device_and_precision(config), usable_cores())
 
 
@@ -36,7 +36,7 @@ def within_cores(config: Config, cores: int) -> Config:
         env_threads, most_workers = _chosen(config.env.threads, threads), _MOST_WORKERS_ON_CPU
     else:
         threads, most_workers = _chosen(config.threads, 1), _MOST_WORKERS
-        own = math.ceil(cores / CORES_PER_EMULATOR_THREAD) if workers == "auto" else cores - int(workers)
+        own = math.ceil(cores / CORES_PER_ENV_THREAD) if workers == "auto" else cores - int(workers)
         env_threads = _chosen(config.env.threads, min(own, config.num_envs))
     if workers == "auto":
         workers = min(max(cores - max(threads, env_threads), 0), most_workers)
@@ -49,12 +49,12 @@ def within_cores(config: Config, cores: int) -> Config:
 
 
 def within_allocation(config: Config, cores: int | None) -> Config:
-    """For a cluster, where a job gets the cores that it asks for."""
+    """Resolves the thread and worker counts for a cluster, where a job gets the cores that it asks for."""
     return within_cores(config, cores or (8 if config.uses_scipy else 4))
 
 
 def busy_cores(config: Config) -> int:
-    """The emulators take turns with the learner, while SciPy's workers run beside both."""
+    """Counts a run's cores: environments take turns with the learner, and SciPy's workers run beside both."""
     return max(int(config.threads), int(config.env.threads)) + int(config.imputation.workers)
 
 

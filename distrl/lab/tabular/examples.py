@@ -16,7 +16,7 @@ LEFT, RIGHT = 0, 1
 
 
 def ending_with(rewards: Tensor, probability: float = 1.0) -> list[Branch]:
-    """Outcomes that end the episode with one of these equally likely rewards."""
+    """Returns outcomes that end the episode with one of these equally likely rewards."""
     return [Branch(probability / len(rewards), reward, None) for reward in rewards.tolist()]
 
 
@@ -33,7 +33,7 @@ def n_chain(length: int, goal_reward: str = "one") -> MDP:
 
 
 def forward_policy(chain: MDP) -> Tensor:
-    """The N-chain's optimal policy: [S, A]."""
+    """Returns the N-chain's optimal policy: [S, A]."""
     return torch.tensor([1.0, 0.0], dtype=torch.float64).expand(chain.shape)
 
 
@@ -68,7 +68,7 @@ def three_state(discount: float) -> MDP:
 
 
 def random_mdp(states: int, actions: int, discount: float, generator: Generator) -> MDP:
-    """An endless MDP with three outcomes an action and rewards in [−1, 1]."""
+    """Draws an endless MDP with three outcomes an action and rewards in [−1, 1]."""
     shape = (states, actions, 3)
     probability = random_distributions(shape, generator)
     reward = 2 * torch.rand(shape, dtype=torch.float64, generator=generator) - 1
@@ -77,6 +77,6 @@ def random_mdp(states: int, actions: int, discount: float, generator: Generator)
 
 
 def random_distributions(shape: tuple[int, ...], generator: Generator) -> Tensor:
-    """Uniform on the simplex, along the last axis."""
+    """Draws distributions along the last axis, uniformly from the simplex."""
     masses = torch.empty(shape, dtype=torch.float64).exponential_(generator=generator)
     return masses / masses.sum(-1, keepdim=True)
