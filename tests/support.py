@@ -65,6 +65,7 @@ class Corridor:
     """
 
     num_actions = 2
+    time_limit = 12
 
     def __init__(self, config):
         self.count, self.side = config.num_envs, config.env.frame_size
@@ -79,9 +80,9 @@ class Corridor:
     def step(self, actions):
         playing, passed = ~self.over, actions == self.doors
         self.time, self.lives = (self.time + 1) * playing, np.where(playing, self.lives - ~passed, 3)
-        self.over = (self.lives == 0) | (self.time == 12)
+        self.over = (self.lives == 0) | (self.time == self.time_limit)
         reward = (playing * (3 * passed - 1)).astype(np.float32)
-        return Outcome(self.frames(), reward, self.lives == 0, self.time == 12, self.lives.copy())
+        return Outcome(self.frames(), reward, self.lives == 0, self.time == self.time_limit, self.lives.copy())
 
     def frames(self):
         self.doors = self.random.integers(2, size=self.count)

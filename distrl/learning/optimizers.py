@@ -24,7 +24,7 @@ class Optimizer(TensorState, ABC):
         self._state = self._first_state()
 
     def step(self, gradient: Tensor) -> None:
-        """May overwrite `gradient`."""
+        """It may scale `gradient` in place, which leaves the zeros between the weights as they are."""
         if self._config.weight_decay:
             self._decayed.mul_(1 - self._lr * self._config.weight_decay)
         self._descend(gradient, **self._state)
@@ -121,7 +121,7 @@ class RAdam(Adam):
         step = self._lr / (1 - beta1**time)
         adaptive = torch.where(length > 5, step * (rectifier * (1 - left)).sqrt(), 0)
         plain = torch.where(length > 5, 0, step)
-        scale = torch.sqrt(mean_square, out=gradient).add_(self._config.eps)
+        scale = mean_square.sqrt().add_(self._config.eps)
         self.weights.addcmul_(
             mean, torch.addcdiv(plain.float(), adaptive.float(), scale, out=scale), value=-1
         )

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from distrl.configs.schema import NetworkConfig
-from distrl.networks.linear import Linear, Noise, draw_noise
+from distrl.networks.linear import Linear, Noise, draw_noise, linear_layers
 from distrl.networks.torsos import activation
 
 
@@ -20,6 +20,7 @@ class Stream(nn.Module):
         self.hidden, self.activations = _hidden_layers(features, config)
         self.output = Linear([features, *config.hidden][-1], actions * statistics, biases, _noise(config))
         self.output.stays_fp32 = True  # Action values differ by less than bf16 resolves.
+        self._linears = linear_layers(self)
         self.shape = (actions, statistics)
         if config.zero_output:
             for weights in (self.output.weight, self.output.bias):
@@ -27,7 +28,7 @@ class Stream(nn.Module):
                     nn.init.zeros_(weights)
 
     def forward(self, x: Tensor, acting: bool, noise: Noise | None = None) -> Tensor:
-        noise = draw_noise(self, x, acting) if noise is None else noise
+        noise = draw_noise(self._linears, x, acting) if noise is None else noise
         for layer, activate in zip(self.hidden, self.activations, strict=True):
             x = activate(layer(x, acting, noise))
         return self.output(x.to(self.output.weight.dtype), acting, noise).unflatten(-1, self.shape)
@@ -44,9 +45,10 @@ class DuelingHead(nn.Module):
             features, config = [features, *config.hidden][-1], replace(config, hidden=[])
         self.value = Stream(features, 1, statistics, config)
         self.advantage = Stream(features, actions, statistics, config)
+        self._linears = linear_layers(self)
 
     def forward(self, x: Tensor, acting: bool) -> Tensor:
-        noise = draw_noise(self, x, acting)
+        noise = draw_noise(self._linears, x, acting)
         for layer, activate in zip(self.hidden, self.activations, strict=True):
             x = activate(layer(x, acting, noise))
         advantage = self.advantage(x, acting, noise)

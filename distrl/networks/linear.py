@@ -36,7 +36,7 @@ class Linear(nn.Module):
             bias = bias.repeat(outputs // len(bias))
         if not self.noisy:
             return linear(x, self.weight, bias)
-        noise = noise or draw_noise(self, x, acting)
+        noise = noise or draw_noise([self], x, acting)
         noise_in, noise_out = noise[self].split([x.shape[-1], outputs], -1)
         if acting:  # Each row has its own W, so μ and σ are applied one after the other.
             perturbation = linear(x * noise_in, self.weight_sigma, self.bias_sigma)
@@ -66,13 +66,13 @@ class _Perturbed(torch.autograd.Function):
         return gradient, gradient * context.saved_tensors[0], None
 
 
-def draw_noise(head: nn.Module, x: Tensor, acting: bool) -> Noise:
+def draw_noise(linears: list[Linear], x: Tensor, acting: bool) -> Noise:
     """Fortunato et al. 2018: W = μ + σ ⊙ f(ε_out) f(ε_in)ᵀ with f(ε) = sign(ε) √|ε|, drawn at every call.
 
     One draw serves all of a head's layers. A batch shares it, as in Rainbow, unless it is `acting`: then
-    each row has its own, so that emulators explore apart. Double Q's choice of action counts as acting.
+    each row has its own, so that environments explore apart. Double Q's choice of action counts as acting.
     """
-    if not (layers := _noisy_layers(head)):
+    if not (layers := [layer for layer in linears if layer.noisy]):
         return {}
     rows = (x.shape[0],) + (1,) * (x.dim() - 2) if acting else ()
     sizes = [sum(layer.weight.shape) for layer in layers]
@@ -80,13 +80,13 @@ def draw_noise(head: nn.Module, x: Tensor, acting: bool) -> Noise:
     return dict(zip(layers, noise.abs().sqrt_().copysign_(noise).split(sizes, -1), strict=True))
 
 
-def _noisy_layers(module: nn.Module) -> list[Linear]:
-    return [layer for layer in module.modules() if isinstance(layer, Linear) and layer.noisy]
+def linear_layers(module: nn.Module) -> list[Linear]:
+    return [layer for layer in module.modules() if isinstance(layer, Linear)]
 
 
 @contextmanager
 def without_noise(network: nn.Module) -> Iterator[None]:
-    layers = _noisy_layers(network)
+    layers = [layer for layer in linear_layers(network) if layer.noisy]
     for layer in layers:
         layer.noisy = False
     try:

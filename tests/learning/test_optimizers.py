@@ -4,7 +4,7 @@ from torch.testing import assert_close
 
 from distrl.configs.compose import compose_config
 from distrl.configs.schema import OptimizerConfig
-from distrl.learning.optimizers import SGD, Adam, CenteredRMSProp
+from distrl.learning.optimizers import SGD, Adam, CenteredRMSProp, RAdam
 from tests.support import CARTPOLE, same_tensors, step_until, trainer_for
 
 
@@ -59,3 +59,14 @@ def test_a_dead_units_averages_never_turn_subnormal_and_the_weights_do_not_notic
     (subnormals, weights), (plain_subnormals, plain_weights) = train(zeroing=True), train(zeroing=False)
     assert subnormals == 0 < plain_subnormals
     assert same_tensors(weights, plain_weights)
+
+
+def test_radam_is_pytorchs():
+    ours, theirs = torch.ones(50), torch.ones(50, requires_grad=True)
+    optimizer = RAdam(ours, OptimizerConfig(name="radam", lr=0.1, eps=1e-3, max_grad_norm=None))
+    reference = torch.optim.RAdam([theirs], lr=0.1, eps=1e-3)
+    for _ in range(30):  # The first five steps are not adaptive.
+        theirs.grad = 0.01 * torch.randn(50)
+        optimizer.step(theirs.grad.clone())
+        reference.step()
+        torch.testing.assert_close(ours, theirs.detach())

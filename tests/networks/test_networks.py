@@ -10,9 +10,10 @@ from torch.testing import assert_close
 
 from distrl.configs.schema import NetworkConfig
 from distrl.networks import Fourier, Impala, Nature, Network
+from distrl.networks.hadamax import Hadamax
 from distrl.networks.heads import DuelingHead, ImplicitHead, Stream
 from distrl.networks.impala import SpectralConvolution
-from distrl.networks.linear import Linear, draw_noise
+from distrl.networks.linear import Linear, draw_noise, linear_layers
 from distrl.networks.weights import Weights
 
 FRAMES = Box(0, 255, (4, 84, 84), np.uint8)
@@ -117,7 +118,7 @@ def test_a_noisy_layer_is_a_linear_one_with_factorised_noise():
 @pytest.mark.parametrize("biases", [0, 2, 6])
 def test_noise_added_to_the_weights_has_the_values_and_gradients_of_noise_added_to_the_outputs(biases):
     layer, x = Linear(5, 6, biases, noise=0.5).double(), torch.randn(4, 5).double().requires_grad_()
-    noise = draw_noise(layer, x, acting=False)
+    noise = draw_noise([layer], x, acting=False)
     outputs = [layer(x, acting, noise) for acting in (False, True)]
     assert_close(*outputs)
     assert_close(*(torch.autograd.grad(y.square().sum(), [x, *layer.parameters()]) for y in outputs))
@@ -133,7 +134,7 @@ def test_gradients_are_laid_out_as_their_weights_so_that_one_kernel_copies_them_
 
 def test_torch_func_takes_each_examples_gradient_through_a_noisy_layer():
     layer, x = Linear(5, 3, 3, noise=0.5), torch.randn(4, 5)
-    noise = draw_noise(layer, x, acting=False)
+    noise = draw_noise([layer], x, acting=False)
     each = torch.func.vmap(torch.func.grad(lambda row: layer(row, False, noise).square().sum()))(x)
     assert_close(each, *torch.autograd.grad(layer(x.requires_grad_(), False, noise).square().sum(), x))
 
@@ -196,5 +197,22 @@ def test_spectral_norm_is_torchs_in_values_and_gradients():
 
 def test_the_layers_of_a_head_have_noise_of_their_own():
     head = DuelingHead(6, 1, 6, NetworkConfig(hidden=[6], noisy=True))
-    drawn = torch.cat(list(draw_noise(head, torch.zeros(2000, 6), acting=True).values()), 1)
+    drawn = torch.cat(list(draw_noise(linear_layers(head), torch.zeros(2000, 6), acting=True).values()), 1)
     assert_close(drawn.T.cov(), torch.eye(4 * 12) * (2 / math.pi) ** 0.5, atol=0.09, rtol=0)  # E|ε|
+
+
+def test_hadamax_has_the_papers_size():
+    torso = Hadamax(FRAMES, [32, 64, 64])
+    assert sum(weight.numel() for weight in torso.parameters()) == 156_608
+    assert torso(pixels() / 255).shape == (3, 7_744) and torso.map_shape == (11, 11, 64)
+
+
+@pytest.mark.parametrize(("kernels", "strides"), [([8, 4, 3], [4, 2, 1]), ([5, 5, 3], [5, 5, 3])])
+def test_layer_norm_is_over_each_pixels_channels_in_every_form(kernels, strides):
+    torso, x = Nature(FRAMES, [8, 8, 8], kernels, strides, 255, False, layer_norm=True), pixels()
+    expected = x / 255
+    for layer in torso.convolutions:
+        y = torch.nn.functional.conv2d(expected, layer.weight, layer.bias, layer.stride)
+        expected = ((y - y.mean(1, True)) / (y.var(1, correction=0, keepdim=True) + 1e-6).sqrt()).relu()
+    for observation in (x, x / 255):
+        assert_close(torso(observation), expected.permute(0, 2, 3, 1).flatten(1), atol=1e-4, rtol=0)
