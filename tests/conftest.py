@@ -12,6 +12,20 @@ if not torch.cuda.is_available():
     os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Or `device=auto` would stop beside a card that it cannot use.
 
 
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="also run the tests that are marked thorough")
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_everyday(item):
+        marker, case = item.get_closest_marker("thorough"), getattr(item, "callspec", None)
+        return marker is None or (case is not None and case.id in marker.args)
+
+    if not config.getoption("--all"):
+        config.hook.pytest_deselected(items=[item for item in items if not is_everyday(item)])
+        items[:] = filter(is_everyday, items)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")

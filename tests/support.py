@@ -13,7 +13,8 @@ import yaml
 from gymnasium.spaces import Box
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
-from distrl.configs.compose import compose_config
+from distrl.configs.checks import check_config
+from distrl.configs.compose import compose
 from distrl.envs import make_emulators
 from distrl.envs.emulators import Outcome
 from distrl.hardware.settings import applied
@@ -82,7 +83,9 @@ class Corridor:
         self.time, self.lives = (self.time + 1) * playing, np.where(playing, self.lives - ~passed, 3)
         self.over = (self.lives == 0) | (self.time == self.time_limit)
         reward = (playing * (3 * passed - 1)).astype(np.float32)
-        return Outcome(self.frames(), reward, self.lives == 0, self.time == self.time_limit, self.lives.copy())
+        return Outcome(
+            self.frames(), reward, self.lives == 0, self.time == self.time_limit, self.lives.copy()
+        )
 
     def frames(self):
         self.doors = self.random.integers(2, size=self.count)
@@ -94,7 +97,10 @@ class Corridor:
 
 @contextmanager
 def trainer_for(*overrides, emulators=None):
-    config = resolve_auto(compose_config(overrides))
+    # Tests share lists of sizes among agents, not all of which use each key.
+    config = compose(overrides).config
+    check_config(config)
+    config = resolve_auto(config)
     if isinstance(emulators, type):
         emulators = emulators(config)
     emulators = emulators or make_emulators(config, config.num_envs)

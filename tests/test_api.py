@@ -44,6 +44,7 @@ def test_a_callback_hears_each_evaluation_and_may_stop_the_run(tmp_path):
     ],
     ids=["default", "ignored", "handled"],
 )
+@pytest.mark.thorough
 def test_ctrl_c_saves_and_then_interrupts_the_caller(handler, error, message, tmp_path, request):
     inherited = signal.signal(signal.SIGINT, handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
@@ -70,6 +71,7 @@ def test_a_policy_computes_in_full_fp32_and_leaves_the_callers_switches(tmp_path
     assert seen == ["ieee"] * 2 and convolutions.fp32_precision == "tf32"
 
 
+@pytest.mark.thorough
 def test_training_sets_none_of_cudas_environment_variables(tmp_path):
     script = f"""
 import os, torch
@@ -82,6 +84,7 @@ assert not [name for name in os.environ.keys() - before.keys() if "CU" in name]
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=others, check=True)
 
 
+@pytest.mark.thorough
 def test_a_script_with_no_main_guard_trains_twice_with_any_number_of_workers(tmp_path):
     script = f"""
 import distrl
@@ -113,6 +116,7 @@ def test_a_policy_plays_on_one_thread_however_many_cores_there_are(tmp_path, mon
 @pytest.mark.parametrize(
     ("risk", "action"), [("mean", 0), ("cvar:0.5", 1), ("expectile:0.1", 1), ("expectile:0.9", 0)]
 )
+@pytest.mark.thorough
 def test_a_cautious_policy_prefers_the_sure_thing(risk, action, tmp_path):
     run = distrl.train(
         [*CARTPOLE, "agent=qr_dqn_1", "agent.num_quantiles=2", "frames=30", f"run_dir={tmp_path}"]
@@ -124,6 +128,7 @@ def test_a_cautious_policy_prefers_the_sure_thing(risk, action, tmp_path):
     assert distrl.load_policy(run).actions(np.zeros((1, 4)), risk).tolist() == [action]
 
 
+@pytest.mark.thorough
 def test_the_optuna_example_stops_the_trials_that_its_pruner_picks(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["", *CARTPOLE, "frames=90", "eval.every_frames=45"])

@@ -30,6 +30,7 @@ def test_the_guide_shows_the_examples_as_they_are():
         assert (CHECKOUT / "examples" / name).read_text() in guide
 
 
+@pytest.mark.thorough
 def test_an_own_agent_and_network_sweep_resume_score_and_play(own, tmp_path, capsys):
     files = [f"agent={own}/mmd_dqn.yaml", f"network={own}/normed_mlp.yaml", *SMALL]
     distrl.check_agent(files)

@@ -25,6 +25,7 @@ def batch_of(observation, next_observation, action=0, reward=0.0):
 
 
 @pytest.mark.parametrize("name", group_options("agent"))
+@pytest.mark.thorough("er_dqn", "fqf", "pqn")
 def test_every_agent_keeps_the_contract(name):
     distrl.check_agent([f"agent={name}", "preset=smoke", "imputation=closed_form"])
 

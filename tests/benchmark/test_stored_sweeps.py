@@ -63,6 +63,7 @@ def contents(folder):
     return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
+@pytest.mark.thorough
 def test_whatever_a_finished_job_has_lost_the_rest_is_kept_and_shown(benchmark, sweep_dir, tmp_path, capsys):
     run, whole = sweep_dir / "dqn/CartPole-v1/seed0", tmp_path / "whole"
     assert main(["train", "agent=dqn", *TINY, "checkpoint.keep_replay=false", f"run_dir={whole}"]) == 0

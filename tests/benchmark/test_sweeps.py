@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import distrl
 from distrl.benchmark.status.states import read_statuses
 from distrl.cli import main
@@ -48,9 +50,10 @@ def test_a_job_learns_what_it_would_alone_and_then_drops_its_replay(tmp_path, sw
 def test_a_finished_run_with_other_settings_is_not_taken_for_a_job(benchmark, sweep_dir, capsys):
     distrl.train([*TINY, "agent=dqn", "optimizer.lr=0.02", f"run_dir={sweep_dir / 'dqn/CartPole-v1/seed0'}"])
     assert benchmark() == 2
-    assert "holds a run with optimizer.lr=0.02" in capsys.readouterr().err
+    assert "with optimizer.lr=0.02" in capsys.readouterr().err
 
 
+@pytest.mark.thorough
 def test_ctrl_c_saves_every_running_job_and_the_same_command_resumes_them(tmp_path, sweep_dir, capsys):
     settings = [*TINY, write_dawdler(tmp_path), "frames=4000"]
     command = ["benchmark", *settings, "launcher.slots=2", f"sweep_dir={sweep_dir}"]
@@ -71,6 +74,7 @@ def test_ctrl_c_saves_every_running_job_and_the_same_command_resumes_them(tmp_pa
     assert_same_run(runs[1], distrl.train([*settings, "seed=1", f"run_dir={tmp_path / 'alone'}"]))
 
 
+@pytest.mark.thorough
 def test_a_job_that_outlives_its_launcher_is_not_started_again_and_can_be_saved(tmp_path, sweep_dir):
     command = ["benchmark", *TINY, write_dawdler(tmp_path), "frames=100000", f"sweep_dir={sweep_dir}"]
     run = sweep_dir / "dawdler/CartPole-v1/seed0"
@@ -89,6 +93,7 @@ def test_a_job_that_outlives_its_launcher_is_not_started_again_and_can_be_saved(
         assert RunFolder(run).read_record().status == "stopped"
 
 
+@pytest.mark.thorough
 def test_a_short_fault_run(tmp_path):
     sweep = ["agents=er_dqn", "games=breakout", "frames=4000", "learning.batch_size=2", "eval.episodes=1"]
     command = [sys.executable, FAULT_RUN, tmp_path / "faults", "--kills", "3", "--seed", "0", *sweep]

@@ -42,6 +42,7 @@ def offered(tmp_path, capsys):
         ("distrl lab chain goal_rewards=g", "gaussian"),
     ],
 )
+@pytest.mark.thorough
 def test_tab_offers(line, words, offered):
     assert sorted(offered(line)) == words.split()
 

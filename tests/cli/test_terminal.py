@@ -19,6 +19,7 @@ os.execv(sys.executable, [sys.executable, *sys.argv[1:]])
 
 
 @pytest.mark.parametrize(("command", "key"), [("train", "run_dir"), ("benchmark", "sweep_dir")])
+@pytest.mark.thorough
 def test_closing_the_terminal_saves_the_run_and_exits_with_129(command, key, tmp_path):
     run = RunFolder(tmp_path if command == "train" else tmp_path / "dqn/CartPole-v1/seed0")
     arguments = ["-m", "distrl", command, "agent=dqn", *TINY, "frames=1e8", f"{key}={tmp_path}"]

@@ -52,6 +52,7 @@ def test_a_file_in_the_way_is_named_and_nothing_is_written(name, command, run, c
 
 
 @pytest.mark.parametrize("name", ["film.gif", "film.mp4", "policy.onnx"])
+@pytest.mark.thorough
 def test_a_file_that_distrl_wrote_is_replaced(name, run):
     command = ["export"] if name == "policy.onnx" else ["watch", "--seconds", "0.05", "--agent-view"]
     assert main([*command, run, "--out", name]) == main([*command, run, "--out", name]) == 0
@@ -86,6 +87,7 @@ def test_a_lock_file_does_not_make_a_users_config_a_runs():
     assert Path("out/config.yaml").read_text() == "mine: 1"
 
 
+@pytest.mark.thorough
 def test_a_sweep_of_an_earlier_release_still_replaces_its_own_tables():
     command = ["train", "-m", *RUN, "sweep_dir=out"]
     assert main(command) == 0

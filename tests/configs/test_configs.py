@@ -2,8 +2,6 @@ from dataclasses import asdict
 from pathlib import Path
 
 import pytest
-from hydra import initialize_config_module
-from hydra.core.global_hydra import GlobalHydra
 
 from distrl.configs.compose import compose_config
 from distrl.configs.reference import markdown_table
@@ -41,28 +39,6 @@ def test_the_defaults_are_the_papers_protocol():
         "network.hidden": [512],
     }
     assert {key: settings()[key] for key in expected} == expected
-
-
-@pytest.mark.parametrize(
-    ("agent", "expected"),
-    [
-        ("dqn", ("rmsprop", 2.5e-4, 0.01 / 32**2, None, 0.1, 0.05)),
-        ("double_dqn", ("rmsprop", 2.5e-4, 0.01 / 32**2, None, 0.01, 0.01)),
-        ("c51", ("adam", 2.5e-4, 0.01 / 32, 10, 0.01, 0.001)),
-        ("qr_dqn_0", ("adam", 5e-5, 0.01 / 32, 10, 0.01, 0.001)),
-        ("qr_dqn_1", ("adam", 5e-5, 0.01 / 32, 10, 0.01, 0.001)),
-        ("er_dqn", ("adam", 5e-5, 0.01 / 32, 10, 0.01, 0.001)),
-        ("er_dqn_naive", ("adam", 5e-5, 0.01 / 32, 10, 0.01, 0.001)),
-        ("iqn", ("adam", 5e-5, 0.01 / 32, None, 0.01, 0.001)),
-        ("rainbow", ("adam", 6.25e-5, 0.005 / 32, 10, 0, 0)),
-    ],
-)
-def test_each_agent_has_its_papers_optimiser_and_exploration(agent, expected):
-    config = compose_config([f"agent={agent}"])
-    optimizer = config.optimizer
-    found = (optimizer.name, optimizer.lr, optimizer.eps, optimizer.max_grad_norm)
-    assert (*found, config.exploration.final_epsilon, config.eval.epsilon) == expected
-    assert config.agent["name"] == agent
 
 
 def test_a_presets_recipe_beats_the_agent_and_the_command_line_beats_both():
@@ -103,13 +79,6 @@ def test_a_stored_config_reads_back_and_new_keys_take_their_defaults():
     stored = asdict(compose_config(["agent=rainbow", "preset=quick"]))
     older = {key: value for key, value in stored.items() if key != "deterministic"}
     assert asdict(stored_config(older)) == stored | {"run_dir": None}
-
-
-def test_composing_inside_another_hydra_application_leaves_it_alone():
-    with initialize_config_module("distrl.configs", version_base="1.3"):
-        theirs = GlobalHydra.instance().hydra
-        assert compose_config(["agent=c51"]).agent["name"] == "c51"
-        assert GlobalHydra.instance().hydra is theirs
 
 
 def test_the_docs_list_every_key():

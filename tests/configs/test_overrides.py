@@ -48,6 +48,7 @@ def test_a_tilde_that_names_nobody_is_a_plain_name():
         compose_config(["agent=~no body/agent.yaml"])
 
 
+@pytest.mark.thorough
 def test_any_override_is_read_or_refused():
     draw, read = random.Random(0), 0
     for _ in range(400):

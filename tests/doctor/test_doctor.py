@@ -54,6 +54,7 @@ def in_bf16(monkeypatch):
     monkeypatch.setattr(sharing, "has_fast_bf16", lambda device: True)
 
 
+@pytest.mark.thorough
 def test_a_sound_machine_passes_and_its_timings_are_saved(capsys, monkeypatch, tmp_path):
     monkeypatch.setattr(examination, "usable_cores", lambda: 2)
     monkeypatch.setattr(examination, "NUM_ENVS", (1, 2))
@@ -138,6 +139,7 @@ def test_two_devices_get_the_same_random_numbers():
 
 
 @pytest.mark.parametrize("loss_scale", [1, 1e-6])
+@pytest.mark.thorough
 def test_a_faulty_tuned_kernel_fails_however_small_the_gradient(loss_scale, capsys, monkeypatch):
     features, loss = Network.features, DQN.loss
     monkeypatch.setattr(DQN, "loss", lambda *arguments: loss_scale * loss(*arguments))
@@ -147,6 +149,7 @@ def test_a_faulty_tuned_kernel_fails_however_small_the_gradient(loss_scale, caps
     assert "in fp32, the gradient is off" in only_failure(capsys, monkeypatch, "update dqn", "update")
 
 
+@pytest.mark.thorough
 def test_a_faulty_bf16_kernel_fails(capsys, monkeypatch):
     in_bf16(monkeypatch)
     features = Network.features
@@ -163,6 +166,7 @@ def test_a_faulty_bf16_kernel_fails(capsys, monkeypatch):
     assert "in bf16, the gradient is off" in said and "precision=fp32" in said
 
 
+@pytest.mark.thorough
 def test_graphs_pass_and_faulty_ones_fail(capsys, monkeypatch):
     pretend_graphs(monkeypatch)
     assert doctor(capsys, monkeypatch, only="graphs")[2]["graphs dqn"]["status"] == "passed"
@@ -172,6 +176,7 @@ def test_graphs_pass_and_faulty_ones_fail(capsys, monkeypatch):
 
 
 @pytest.mark.parametrize("deterministic", [False, True])
+@pytest.mark.thorough
 def test_a_store_whose_late_tiles_land_elsewhere_fails_with_either_kind_of_kernel(
     deterministic, capsys, monkeypatch
 ):
@@ -193,12 +198,14 @@ def test_the_checked_store_ends_beyond_what_32_bits_reach():
     assert (CHECKED_CAPACITY - 1000) * 84 * 84 > 2**31
 
 
+@pytest.mark.thorough
 def test_a_ring_too_large_for_the_machine_is_skipped(capsys, monkeypatch):
     monkeypatch.setattr("distrl.replay.tiles.available_memory", lambda: 10**6)
     status, _, found = doctor(capsys, monkeypatch, only="ring")
     assert status == 0 and found["replay"]["status"] == "skipped"
 
 
+@pytest.mark.thorough
 def test_a_resume_that_forgets_the_optimiser_fails(capsys, monkeypatch):
     monkeypatch.setattr(ParameterGroups, "load_state_dict", lambda groups, state: None)
     assert "than an unbroken one" in only_failure(capsys, monkeypatch, "resume", "resume")

@@ -16,6 +16,7 @@ def play_one_game(games, choose):
 
 
 @pytest.mark.parametrize("game", ATARI_GAMES)
+@pytest.mark.thorough
 def test_every_game_loads_and_steps(game):
     games = streams_for(f"game={game}", "env.max_noops=0")
     for action in range(games.emulators.num_actions):
@@ -75,8 +76,8 @@ def test_the_score_is_the_bare_emulators_over_all_lives():
 
 @pytest.mark.parametrize("game", ["breakout", "qbert", "CartPole-v1"])
 def test_replaying_the_log_resumes_exactly_across_reseeds(game):
-    overrides = [f"game={game}", "env.sticky_actions=0.25", "env.reseed_every_frames=100"]
-    overrides += ["env.max_game_frames=1400"]
+    overrides = [f"game={game}", "env.max_game_frames=1400", "env.reseed_every_frames=100"]
+    overrides += [] if game == "CartPole-v1" else ["env.sticky_actions=0.25"]
     rng = np.random.default_rng(0)
     games, resumed = streams_for(*overrides, count=2), streams_for(*overrides, count=2)
 

@@ -242,6 +242,7 @@ def test_a_users_game_trains_from_its_folder_and_is_imported_again_only_with_tru
     assert main(["evaluate", str(run), "--trust-code"]) == main([*watch, "--trust-code"]) == 0
 
 
+@pytest.mark.thorough
 def test_a_sweep_gives_each_kind_of_game_its_preset_and_finds_a_users_module(tmp_path):
     (tmp_path / "corridors.py").write_text(CORRIDOR)
     games = "games=corridors:Corridor-v0,MinAtar/Breakout-v1"

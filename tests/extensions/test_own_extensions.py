@@ -28,6 +28,7 @@ def test_the_guide_shows_it_and_it_is_short(name):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.thorough
 def test_the_installed_command_trains_it_and_a_resumed_run_is_exact(name, own, tmp_path):
     overrides = overrides_for(own, name)
     distrl.check_agent(overrides)

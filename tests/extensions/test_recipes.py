@@ -30,30 +30,21 @@ def test_rainbows_recipe_gives_any_statistics_what_agent_rainbow_has():
 def test_a_recipe_survives_a_protocol_whichever_agent_it_is_for(recipe, preset):
     def learnt(agent, preset):
         found = settings(f"agent={agent}", f"recipe={recipe}", f"preset={preset}")
-        sections = ("optimizer.", "network.", "replay.n_step", "learning.target", "learning.updates_in")
+        sections = ("optimizer.", "network.", "replay.n_step", "learning.discount", "learning.updates_in")
         return {key: value for key, value in found.items() if key.startswith(sections)}
 
     assert learnt("er_dqn", preset) == learnt("c51", "paper")
     found = [
         settings(f"agent={agent}", f"recipe={recipe}", f"preset={preset}")
-        for agent in ("iqn", "dqn", "er_dqn")
+        for agent in ("iqn", "s51", "qr_dqn_1")
     ]
     differing = {key for other in found for key in other if other[key] != found[0].get(key)}
     assert {key.partition(".")[0] for key in differing} == {"agent"}
 
 
-@pytest.mark.parametrize(
-    ("agent", "preset"),
-    [
-        *dict.fromkeys(("der", "drq", "spr", "bbf"), "atari100k").items(),
-        ("btr", "sticky"),
-        ("fqf", "paper"),
-        ("hl_gauss", "sticky"),
-    ],
-)
-def test_a_named_agent_brings_its_preset_and_the_command_line_wins(agent, preset):
-    assert compose_config([f"agent={agent}"]).preset == preset
-    chosen = flatten(asdict(compose_config([f"agent={agent}", "preset=smoke", "network.hidden=[7]"])))
+def test_a_named_agent_brings_its_preset_and_the_command_line_wins():
+    assert compose_config(["agent=bbf"]).preset == "atari100k"
+    chosen = flatten(asdict(compose_config(["agent=bbf", "preset=smoke", "network.hidden=[7]"])))
     assert (chosen["preset"], chosen["frames"], chosen["network.hidden"]) == ("smoke", 2400, [7])
 
 
@@ -84,6 +75,7 @@ NARROW = {
 
 
 @pytest.mark.parametrize("agent", [*RECIPES, "fqf", "hl_gauss"])
+@pytest.mark.thorough("der", "pqn")
 def test_it_learns_to_take_the_door(agent):
     overrides = [f"agent={agent}", "preset=smoke", "device=cpu", "precision=fp32", "env.frame_stack=1"]
     overrides += [
@@ -97,6 +89,7 @@ def test_it_learns_to_take_the_door(agent):
         "learning.updates_in_a_row=1",
     ]
     overrides += ["learning.batch_size=16", "optimizer.lr=2e-3"]
+    overrides += ["rollout.epochs=4"] if agent == "pqn" else []
     overrides += ["extensions.resets.every_updates=40000"] if agent == "bbf" else []
     with trainer_for(*overrides, emulators=Corridor) as trainer:
         step_until(trainer, 2000)

@@ -43,6 +43,7 @@ def test_it_passes_the_check_and_resumes_bit_for_bit(name, precision, own, tmp_p
 
 
 @pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.thorough
 def test_it_learns_the_same_in_graphs(name, own, tmp_path, monkeypatch, capsys):
     overrides = [*CARTPOLE, *command(name, own), "precision=bf16", "frames=180"]
     eager = distrl.train([*overrides, f"run_dir={tmp_path}/eager"])

@@ -19,7 +19,10 @@ from tests.support import (
 ON_GPU = [*ATARI, "device=cuda", "deterministic=true"]
 AGENTS = [f"agent={agent}" for agent in group_options("agent")] + ["imputation=closed_form"]
 CASES = [pytest.param("cuda", agent, marks=pytest.mark.gpu) for agent in AGENTS]
-CASES += [("cpu", "agent=bbf"), ("cpu", "imputation=scipy")]  # With a stand-in for the graphs.
+# These have a stand-in for the graphs.
+CASES += [
+    pytest.param("cpu", agent, marks=pytest.mark.thorough) for agent in ("agent=bbf", "imputation=scipy")
+]
 
 
 def final_weights(*overrides):

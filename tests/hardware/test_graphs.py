@@ -51,6 +51,7 @@ def fault_of(*overrides):
 
 
 @pytest.mark.parametrize("agent", group_options("agent"))
+@pytest.mark.thorough("er_dqn", "rainbow", "pqn")
 def test_every_agents_replay_equals_eager(agent, monkeypatch):
     pretend_graphs(monkeypatch)
     assert fault_of(*SMALL, f"agent={agent}", "precision=fp32") is None
@@ -133,6 +134,7 @@ def test_the_comparison_and_the_graphs_change_nothing_that_is_learnt(plain_run, 
         (RepeatsItsRandomNumbers, "differs from eager"),
     ],
 )
+@pytest.mark.thorough
 def test_a_run_with_faulty_graphs_says_so_records_it_and_learns_the_same(
     graph, words, plain_run, tmp_path, monkeypatch, capsys
 ):

@@ -90,6 +90,7 @@ def test_answers_do_not_depend_on_the_number_of_workers(workers):
     assert not new_children(before)
 
 
+@pytest.mark.thorough
 def test_workers_ignore_stop_signals_and_dead_ones_are_replaced():
     before = psutil.Process().children()
     with closing(SolverPool(SOLVER, 1)) as pool:

@@ -52,6 +52,7 @@ def test_help_lists_an_experiments_keys(capsys):
 
 
 @pytest.mark.parametrize("name", EXPERIMENTS)
+@pytest.mark.thorough
 def test_an_experiment_writes_figures_data_and_claims(name, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(lite_runs, "_STEPS_BEFORE_LEARNING", 64)
     assert lab(f"{name} {SMALL[name]} {'' if name == 'backup' else 'workers=1'} --out", tmp_path / "new") == 0
@@ -65,6 +66,7 @@ def test_an_experiment_writes_figures_data_and_claims(name, tmp_path, capsys, mo
     assert tables and all(len(list(csv.DictReader(table.read_text().splitlines()))) > 1 for table in tables)
 
 
+@pytest.mark.thorough
 def test_the_seed_decides_the_results_and_the_workers_do_not(tmp_path):
     def episodes(words):
         assert lab(f"gridworld {SMALL['gridworld']} {words} --out", tmp_path) == 0

@@ -65,6 +65,7 @@ def test_a_run_that_diverges_scores_worst_and_leaves_no_files(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.thorough
 def test_the_shortest_run_makes_all_of_the_most_evaluations(tmp_path):
     size = ControlSettings(updates=8, evaluations=64)
     curve = learning_curve(CARTPOLE._replace(order=1), "DQN-lite", 0.001, size, 0, str(tmp_path))

@@ -203,6 +203,7 @@ BINOMIAL = Particles(torch.arange(4.0), torch.tensor([math.comb(3, heads) / 8 fo
         "er_dqn imputation=closed_form",
     ],
 )
+@pytest.mark.thorough
 def test_it_learns_a_known_distribution_of_returns(agent):
     overrides = [*CARTPOLE, *f"agent={agent}".split(), "learning.discount=1", "learning.reward_scale=1"]
     overrides += [
@@ -227,6 +228,7 @@ def test_it_learns_a_known_distribution_of_returns(agent):
 
 
 @pytest.mark.parametrize("agent", ["pqn", "er_dqn", "iqn", "fqf"])
+@pytest.mark.thorough("er_dqn")
 def test_a_run_resumes_bit_for_bit_in_mid_rollout(agent, tmp_path):
     command = [*CARTPOLE, f"agent={agent}"]
     whole = distrl.train([*command, f"run_dir={tmp_path}/whole", "eval.every_frames=84"])

@@ -104,6 +104,7 @@ def test_states_near_a_cut_are_left_out_by_their_step_and_not_by_how_their_game_
 
 
 @pytest.mark.parametrize("agent", ["dqn", "er_dqn", "iqn", "s51"])
+@pytest.mark.thorough
 def test_the_command_plays_the_same_games_and_saves_what_it_prints(agent, tmp_path, capsys):
     run = distrl.train([*CARTPOLE, f"agent={agent}", "frames=90", f"run_dir={tmp_path}"])
     outputs = []

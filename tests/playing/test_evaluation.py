@@ -45,9 +45,11 @@ def test_a_seed_replays_the_same_games_even_after_an_interruption():
     assert evaluator.evaluate(seed=1) == first != evaluator.evaluate(seed=2)
 
 
-@pytest.mark.parametrize(("episodes", "asked"), [(30, " of 30"), ("null", "")])
-def test_the_games_that_have_ended_are_reported(episodes, asked):
-    config = compose_config([*CARTPOLE, "eval.num_envs=1", f"eval.episodes={episodes}", "eval.frames=300"])
+@pytest.mark.parametrize(
+    ("budget", "asked"), [(["eval.episodes=30"], " of 30"), (["eval.episodes=null", "eval.frames=300"], "")]
+)
+def test_the_episodes_that_have_ended_are_reported(budget, asked):
+    config = compose_config([*CARTPOLE, "eval.num_envs=1", *budget])
     reports = []
     returns = Evaluator(config, always_first_action, report=reports.append).evaluate(seed=0).returns
     ends = np.cumsum(np.add(returns, 1))  # A game's last frame takes a round too.
@@ -63,9 +65,13 @@ def test_a_policy_that_never_fires_is_cut_off():
 
 
 def test_saving_logging_and_evaluating_do_not_change_what_is_learnt(tmp_path):
-    often = distrl.train([*CARTPOLE, "agent=rainbow", f"run_dir={tmp_path}/often"])
+    often = distrl.train(
+        [*CARTPOLE, "agent=rainbow", "exploration.initial_epsilon=0.5", f"run_dir={tmp_path}/often"]
+    )
     rarely = [f"{section}.every_frames=9999" for section in ("eval", "checkpoint", "log")]
-    never = distrl.train([*CARTPOLE, "agent=rainbow", *rarely, f"run_dir={tmp_path}/never"])
+    never = distrl.train(
+        [*CARTPOLE, "agent=rainbow", "exploration.initial_epsilon=0.5", *rarely, f"run_dir={tmp_path}/never"]
+    )
     assert same_tensors(weights_of(often), weights_of(never))
     assert [row.frames for row in distrl.read_results(never)] == [600]
 

@@ -29,6 +29,7 @@ CASES = {
     "impala": [*BRIEF, "agent=s51", "network=impala"],
     "wide_impala": [*BRIEF, "agent=bbf"],
     "spectral_impala": [*BRIEF, "agent=btr"],
+    "hadamax": [*BRIEF, "agent=pqn", "network=hadamax", "network.torso.channels=[4,4,4]"],
     "grid": ["game=MinAtar/Breakout-v1", "agent=hl_gauss", "device=cpu", "frames=8", "eval.episodes=1"],
     "mlp": [*VECTORS, "agent=er_dqn", "imputation=closed_form"],
     "fourier": [*(one for one in VECTORS if "widths" not in one), "agent=fqf", "network=fourier"],
@@ -79,6 +80,7 @@ def test_the_cases_cover_every_network():
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.thorough("mlp")
 def test_onnx_runtime_agrees_with_load_policy_at_any_batch_size(case, tmp_path, capsys):
     if case == "grid":
         pytest.importorskip("minatar")

@@ -58,6 +58,7 @@ def test_watch_writes_an_mp4_of_the_length_asked_for(atari_run, tmp_path):
 
 
 @pytest.mark.parametrize("agent", group_options("agent"))
+@pytest.mark.thorough("c51")
 def test_watch_draws_every_agents_distributions(agent, tmp_path):
     game = ["game=MinAtar/Breakout-v1", "network=grid", "network.hidden=[16]", "replay.capacity=99"]
     short = ["frames=8", "eval.episodes=1", "imputation.workers=0", "device=cpu", "num_envs=2"]

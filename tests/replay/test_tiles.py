@@ -109,6 +109,7 @@ def test_the_shipped_figures_are_of_this_way_of_storing():
 
 
 @pytest.mark.parametrize("settings", [["agent=c51"], ["agent=spr", "env.frame_size=50"]], ids=str)
+@pytest.mark.thorough
 def test_a_run_that_grows_wraps_and_resumes_learns_the_same_bits_as_with_plain_frames(
     settings, tmp_path, monkeypatch
 ):
@@ -151,6 +152,7 @@ def test_an_allocation_that_is_refused_counts_as_outgrowing_and_loses_no_frame(r
     assert np.array_equal(frames.played(0, 9), noise(9))
 
 
+@pytest.mark.thorough
 def test_a_run_that_outgrows_its_memory_saves_says_so_and_resumes_with_more(tmp_path, monkeypatch, capsys):
     command = ["train", *RUN, "game=enduro", "replay.capacity=600", "checkpoint.every_frames=100000"]
     with monkeypatch.context() as short:

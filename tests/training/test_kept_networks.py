@@ -59,6 +59,7 @@ class Killed(BaseException):
     pass
 
 
+@pytest.mark.thorough
 def test_after_a_kill_at_any_rename_the_best_row_has_its_network(tmp_path, monkeypatch):
     overrides = [*RUN, "frames=90", "eval.every_frames=45", "checkpoint.keep_every_frames=75"]
     overrides += ["eval.episodes=1", "checkpoint.every_frames=60"]

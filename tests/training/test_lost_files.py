@@ -41,6 +41,7 @@ def contents(folder):
 
 
 @pytest.mark.parametrize("lost", SUBSETS, ids=" ".join)
+@pytest.mark.thorough
 def test_whatever_is_lost_the_rest_is_shown_and_kept(lost, whole, run, capsys):
     remove(run, lost)
     before, saved = contents(run), "checkpoint" not in lost
@@ -117,14 +118,9 @@ def test_a_changed_default_strands_no_run_and_a_changed_command_is_refused(
     run, tmp_path, monkeypatch, capsys
 ):
     unbroken = distrl.train([*RUN, "frames=135", f"run_dir={tmp_path}/unbroken"])
-    shipped = layers._compose_shipped
-
-    def a_later_releases(options):
-        tree = shipped(options).copy()
-        tree.merge_with({"optimizer": {"lr": 0.5}, "exploration": {"decay_frames": 7}})
-        return tree
-
-    monkeypatch.setattr(layers, "_compose_shipped", a_later_releases)
+    read = layers._read_shipped
+    later_defaults = {"optimizer.lr": 0.5, "exploration.decay_frames": 7}
+    monkeypatch.setattr(layers, "_read_shipped", lambda file: read(file) | later_defaults)
     with pytest.raises(DistrlError, match=r"optimizer\.lr"):
         distrl.train([*RUN, "frames=135", "optimizer.lr=0.5", f"run_dir={run}"])
     assert_same_run(distrl.train([*RUN, "frames=135", f"run_dir={run}"]), unbroken)

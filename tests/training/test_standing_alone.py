@@ -43,6 +43,7 @@ def test_the_folder_alone_resumes_the_run(run, tmp_path, capsys):
 
 
 @pytest.mark.parametrize("format", [1, 2])
+@pytest.mark.thorough
 def test_so_does_an_older_one(format, tmp_path):
     run = shutil.copytree(FIXTURES / f"run_format_{format}", tmp_path / "run")
     distrl.train([f"run_dir={run}", "frames=1208"])
@@ -138,6 +139,7 @@ if __name__ == '__main__':
 }
 
 
+@pytest.mark.thorough
 def test_a_colleague_needs_only_the_folder_and_their_trust(tmp_path):
     def python(code, folder):
         environment = os.environ | {"PYTHONPATH": str(Path(distrl.__file__).parents[1])}

@@ -72,6 +72,7 @@ def test_a_launchers_trust_in_its_job_does_not_reach_the_run_that_is_there(run, 
     assert not (tmp_path / "imported").exists()
 
 
+@pytest.mark.thorough
 def test_nor_does_a_sweep_import_what_only_its_folder_names(hook, tmp_path, capsys):
     command = ["train", "-m", *RUN, f"sweep_dir={tmp_path}/sweep", "frames_per_second=1"]
     assert main(command) == 0
@@ -167,6 +168,7 @@ DAMAGE = [MISSING, None, "x", "", -1, 0, 0.5, True, [], ["x"], [[1]], {}, {"x": 
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.thorough
 def test_no_damaged_field_gives_a_traceback(seed, whole, tmp_path):
     choose = random.Random(seed).choice
     for trial in range(25):

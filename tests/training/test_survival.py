@@ -81,6 +81,7 @@ def test_a_run_folder_holds_what_is_promised(unbroken):
     assert losses == list(range(100, 601, 50))
 
 
+@pytest.mark.thorough
 def test_killed_before_any_one_rename_of_the_whole_run(unbroken, tmp_path, monkeypatch):
     """The folder is copied as it stands before each rename, which is what a kill there would leave."""
     copies, replace = [], Path.replace
@@ -99,6 +100,7 @@ def test_killed_before_any_one_rename_of_the_whole_run(unbroken, tmp_path, monke
         assert not list(copy.rglob("*.partial"))
 
 
+@pytest.mark.thorough
 def test_atari_with_workers_survives_kills_and_leaves_no_worker(tmp_path):
     run, reference = tmp_path / "run", tmp_path / "unbroken"
     overrides = [*ATARI, "frames=4000", "checkpoint.every_frames=600"]
@@ -130,6 +132,7 @@ def is_alive(process):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGUSR2])
+@pytest.mark.thorough
 def test_a_signal_saves_where_the_run_stands(number, unbroken, tmp_path, monkeypatch, capsys):
     on_call(monkeypatch, Trainer, "step", 101, lambda: signal.raise_signal(number))
     assert main(command(tmp_path)) == 128 + number
@@ -141,6 +144,7 @@ def test_a_signal_saves_where_the_run_stands(number, unbroken, tmp_path, monkeyp
 
 
 @pytest.mark.parametrize("frames", [200, 600])
+@pytest.mark.thorough
 def test_an_interrupted_evaluation_is_done_again(frames, unbroken, tmp_path, monkeypatch):
     def signal_soon():
         on_call(monkeypatch, Scores, "add", 3, lambda: signal.raise_signal(signal.SIGTERM))
@@ -165,6 +169,7 @@ def test_one_ctrl_c_that_arrives_twice_still_saves(tmp_path, monkeypatch, capsys
     assert "Saved at 303 frames" in capsys.readouterr().out
 
 
+@pytest.mark.thorough
 def test_a_second_ctrl_c_abandons_the_save_and_keeps_the_last(unbroken, tmp_path, monkeypatch):
     def ctrl_c():
         signal.raise_signal(signal.SIGINT)
@@ -181,6 +186,7 @@ def test_a_second_ctrl_c_abandons_the_save_and_keeps_the_last(unbroken, tmp_path
     assert_same_run(tmp_path, unbroken)
 
 
+@pytest.mark.thorough
 def test_a_full_disk_stops_the_run_and_keeps_the_last_checkpoint(unbroken, tmp_path, monkeypatch, capsys):
     def full():
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -271,6 +277,7 @@ def test_a_damaged_checkpoint_is_named_and_left_alone(pattern, finished, unbroke
 @pytest.mark.parametrize(
     "where", [(Trainer, "load_state_dict"), (zstandard, "decompress"), (Frames, "write"), (Trainer, "step")]
 )
+@pytest.mark.thorough
 def test_the_machines_fault_is_not_blamed_on_the_checkpoint(
     error, words, where, finished, monkeypatch, capsys
 ):
@@ -299,6 +306,7 @@ def test_a_newer_format_is_refused(finished, capsys):
     assert "upgrade distrl" in capsys.readouterr().err
 
 
+@pytest.mark.thorough
 def test_two_fresh_processes_agree_and_another_seed_does_not(unbroken, tmp_path):
     with start_command(*command(tmp_path / "same")) as process:
         assert "Finished" in process.communicate()[0]

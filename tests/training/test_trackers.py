@@ -79,6 +79,7 @@ def starts(run_dir):
     return [record.run for record in records(run_dir) if record.HasField("run")]
 
 
+@pytest.mark.thorough
 def test_a_killed_run_continues_its_record_with_every_point_once(plain_run, tmp_path, monkeypatch):
     log = Loop._log
 
@@ -102,6 +103,7 @@ def test_a_killed_run_continues_its_record_with_every_point_once(plain_run, tmp_
     )
 
 
+@pytest.mark.thorough
 def test_turning_it_on_later_or_choosing_another_project_sends_the_earlier_points(plain_run, tmp_path):
     distrl.train([*RUN, f"run_dir={tmp_path}", "frames=200"])
     assert not list(tmp_path.glob("wandb*"))
@@ -114,6 +116,7 @@ def test_turning_it_on_later_or_choosing_another_project_sends_the_earlier_point
     assert starts(tmp_path)[0].run_id != first_id
 
 
+@pytest.mark.thorough
 def test_a_sweep_is_a_group_and_tracking_makes_no_variant(tmp_path):
     sweep = ["train", "-m", *(one for one in RUN if "widths" not in one), f"sweep_dir={tmp_path}/lr-search"]
     assert main([*sweep, "frames=100", "seed=0", "checkpoint.keep_replay=true"]) == 0
@@ -125,6 +128,7 @@ def test_a_sweep_is_a_group_and_tracking_makes_no_variant(tmp_path):
 
 
 @pytest.mark.parametrize("part", ["init", "log", "finish", "its process"])
+@pytest.mark.thorough
 def test_a_failure_of_wandb_is_said_once_and_stops_nothing(part, plain_run, tmp_path, monkeypatch, capsys):
     def fails(*arguments, **options):
         raise OSError("planted")

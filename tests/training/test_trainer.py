@@ -29,6 +29,8 @@ VARIANTS = {name: [f"agent={name}"] for name in group_options("agent")} | {
     "bbf in bf16": ["agent=bbf", "extensions.resets.every_updates=12", "precision=bf16"],
     "fqf with bbf's recipe": ["agent=fqf", "recipe=bbf"],
     "er_dqn with btr's recipe": ["recipe=btr"],
+    "pqn": ["agent=pqn", "rollout.steps=8", "rollout.minibatches=2"],
+    "er_dqn with pqn's recipe": ["recipe=pqn", "rollout.steps=8", "rollout.minibatches=2"],
     "closed_form": ["imputation=closed_form"],
     "er_dqn with rainbow's parts": RAINBOWS_PARTS,
     "iqn with rainbow's parts": ["agent=iqn", *RAINBOWS_PARTS],
@@ -159,6 +161,7 @@ def test_the_imputations_errors_are_logged():
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.thorough("er_dqn", "rainbow", "pqn", "bbf in bf16")
 def test_a_restored_trainer_goes_on_bit_for_bit(variant):
     overrides, step = small(variant)
     with trainer_for(*overrides) as first, trainer_for(*overrides) as second:
@@ -184,6 +187,7 @@ def test_loading_forgives_no_missing_state():
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.thorough("er_dqn", "rainbow", "pqn")
 def test_captured_functions_repeat_the_same_operations_on_the_same_memory(variant):
     def snapshot():
         with Trace() as trace:
@@ -212,6 +216,7 @@ def test_captured_functions_repeat_the_same_operations_on_the_same_memory(varian
     [*VARIANTS.values(), ["network=impala", "network.torso.channels=[4]"]],
     ids=[*VARIANTS, "impala"],
 )
+@pytest.mark.thorough("er_dqn", "bbf", "pqn")
 def test_captured_functions_need_no_values_on_the_host(overrides):
     """Meta tensors have none, so a synchronisation or a shape that depends on data raises."""
     config = compose_config(["preset=smoke", "imputation.workers=0", "precision=bf16", *overrides])
@@ -245,6 +250,7 @@ def test_a_tensor_on_the_host_fails_that_check(kind):
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 @pytest.mark.parametrize("agent", group_options("agent"))
+@pytest.mark.thorough("c51-bf16")
 def test_every_weight_and_gradient_is_aligned_for_cudnn(agent, precision):
     emulators = BlankFrames(8)
     emulators.num_actions = 9  # An odd number of outputs is what would push the next weight off.
