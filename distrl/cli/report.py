@@ -1,13 +1,13 @@
 """`distrl report`: an HTML page and figures for a paper."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from distrl.cli import command_parser
 from distrl.cli.scores import SOURCE_HELP, add_scoring_options, print_warnings, request_from
 from distrl.errors import DistrlError
 from distrl.runs.files import from_home
+from distrl.scores.analysis.board import build_board
 
 _DETAILS = """Without --against, each agent is set beside its shipped scores under the same protocol.
 
@@ -33,7 +33,7 @@ def main(arguments: Sequence[str]) -> int:
         raise DistrlError(f"--out takes a folder, and {options.out} is a file")
     if options.smooth < 1:
         raise DistrlError(f"--smooth takes a number of evaluations, 1 or more, not {options.smooth}")
-    board = replace(request_from(options, for_paper=True), finds_references=True).board()
+    board = build_board(request_from(options, as_in_papers=True, finds_references=True))
     print_warnings(board)
 
     from distrl.scores.report import write_report  # Matplotlib is slow to import: --help does without.

@@ -9,16 +9,14 @@ from typing import Any
 
 from distrl.cli import command_parser
 from distrl.errors import DistrlError
-from distrl.scores.analysis.board import Board
+from distrl.scores.analysis.board import Board, build_board
 from distrl.scores.baselines import PINBALL_RANDOM_SCORES, Baselines
 from distrl.scores.choice import Choice
 from distrl.scores.formats import FORMATS
-from distrl.scores.formats.terminal import render_terminal
 from distrl.scores.references.catalogue import shipped_scores
-from distrl.scores.request import BoardRequest, parse_games
+from distrl.scores.request import Request, parse_games
 from distrl.scores.rules import ScoringRule
-from distrl.scores.sources.shipped import read_shipped
-from distrl.scores.tables.notes import warning_lines
+from distrl.scores.tables.caveats import caveats
 from distrl.scores.wording import frame_count, one_line
 
 SOURCE_HELP = (
@@ -40,17 +38,19 @@ def main(arguments: Sequence[str]) -> int:
         "--format", choices=FORMATS, default="text", help="default: text. tex-table is one table for a paper"
     )
     parser.add_argument("--full", action="store_true", help="print every table, interval and note as text")
+    parser.add_argument("--spread", action="store_true", help="give tex-table each game's standard deviation")
     add_scoring_options(parser)
     options = parser.parse_intermixed_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # A saved table must not depend on the locale.
     if options.sources:
-        board = request_from(options, for_paper=options.format == "tex-table").board()
-        is_full_text = options.full and options.format == "text"
-        sys.stdout.write(
-            render_terminal(board, full=True) if is_full_text else FORMATS[options.format](board)
-        )
-        if options.format == "tex-table":  # In the file they are comments, which nobody would see.
+        for_paper = options.format == "tex-table"
+        if options.spread and not for_paper:
+            raise DistrlError("--spread is for --format tex-table")
+        request = request_from(options, as_in_papers=for_paper, full=options.full, spread=options.spread)
+        board = build_board(request)
+        sys.stdout.write(FORMATS[options.format](board))
+        if for_paper:  # In the file they are comments, which nobody would see.
             print_warnings(board)
     elif options.against or options.format not in ("text", "json"):
         raise DistrlError(f"name a SOURCE to score: {SOURCE_HELP}")
@@ -79,7 +79,9 @@ def add_scoring_options(parser: argparse.ArgumentParser) -> None:
         help="the agents or sources to show, in order, as in c51,dqn, and what a file's headings hold, "
         "as in agent=model (also game=, seed=, frames=, score= and eval_return=)",
     )
-    parser.add_argument("--rename", action="append", default=[], metavar="OLD=NEW", help="name a column")
+    parser.add_argument(
+        "--rename", action="append", default=[], metavar="OLD=NEW", help="name a column; NEW may hold $maths$"
+    )
     parser.add_argument(
         "--games", default="", metavar="LIST", help="only these games, or a set such as atari5"
     )
@@ -92,30 +94,28 @@ def add_scoring_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def request_from(options: argparse.Namespace, for_paper: bool) -> BoardRequest:
-    return BoardRequest(
+def request_from(options: argparse.Namespace, **presentation: bool) -> Request:
+    return Request(
         options.sources,
         options.against,
         ScoringRule.parse(options.rule, options.frames),
         Choice.parse(",".join(options.columns), options.rename),
         parse_games(options.games),
         Baselines(options.pinball_random),
-        spelt_as_in_papers=for_paper,
+        **presentation,
     )
 
 
 def print_warnings(board: Board) -> None:
-    for warning in warning_lines(board):
-        print(one_line(warning), file=sys.stderr)
+    for warning in caveats(board):
+        print(one_line(str(warning)), file=sys.stderr)
 
 
 def _list_tables(output_format: str) -> str:
     tables: dict[str, dict[str, Any]] = {
         name: {
             "agents": shipped.agents,
-            "games": len(
-                read_shipped(name, ScoringRule(), shipped.agent_under(shipped.agents[0])).columns[0].scores
-            ),
+            "games": len({game for _, game, *_ in shipped.read()[1]}),
             "citation": shipped.citation,
             "protocol": str(shipped.protocol),
             "frames": shipped.frames,

@@ -18,14 +18,11 @@ TABLE_FILES = ("scores.csv", "scores.md")
 def write_tables(source: Path, out_dir: Path) -> str:
     """Writes scores.csv and scores.md for the runs under `source`, and returns the table for a terminal."""
     # Imported here, so that a launcher with nothing to score does not wait for NumPy.
-    from distrl.scores.formats import FORMATS
-    from distrl.scores.request import BoardRequest
+    from distrl.scores.notebook import scoreboard
 
-    board = BoardRequest([Path(source)]).board()
-    tables_folder(out_dir).write(
-        {name: FORMATS[name.partition(".")[2]](board).encode() for name in TABLE_FILES}
-    )
-    return FORMATS["text"](board)
+    table = scoreboard(Path(source))
+    tables_folder(out_dir).write({name: table.render(name.split(".")[1]).encode() for name in TABLE_FILES})
+    return table.render()
 
 
 def tables_folder(path: Path) -> OutputFolder:

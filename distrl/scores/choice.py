@@ -7,7 +7,7 @@ from pathlib import Path
 
 from distrl.errors import DistrlError, unknown_name
 from distrl.scores.columns import Column
-from distrl.scores.identity import agent_key
+from distrl.scores.identity import agent_key, one_spelling
 
 # What a file's column holds -> its usual headings, in lower case and without punctuation.
 _HEADINGS = {
@@ -23,6 +23,8 @@ _ROLES = {heading: role for role, headings in _HEADINGS.items() for heading in h
 # A variant's name holds commas and equals signs, within its brackets: c51 (a=1, b=2).
 _ITEM = re.compile(r"(?:\([^()]*\)|[^,])+")
 _RENAMING = re.compile(r"((?:\([^()]*\)|[^=])++)=(.*\S.*)")
+# As in Pandoc, "$5 or $10" holds no maths. A % or a # would break out of it.
+_MATHS = re.compile(r"\$(?!\s)[^$%#]+(?<![\s\\])\$(?!\d)")
 
 
 @dataclass(frozen=True)
@@ -35,17 +37,23 @@ class Choice:
     def parse(cls, columns: str, renamings: Iterable[str] = ()) -> "Choice":
         """From `c51,dqn` or `agent=model,frames=step`, and items such as `c51=Ours`."""
         names, roles, new_names = [], {}, {}
-        for item in filter(None, map(str.strip, _ITEM.findall(columns))):
+        for item in filter(None, map(str.strip, _ITEM.findall(one_spelling(columns)))):
             name, _, heading = item.partition("=")
             if heading and _usual_role(name) in _HEADINGS:
                 roles[heading.strip()] = _usual_role(name)
             else:
                 names.append(item)
-        for renaming in renamings:
+        for renaming in map(one_spelling, renamings):
             if not (match := _RENAMING.fullmatch(renaming)):
                 raise DistrlError(f"--rename takes OLD=NEW, not {renaming!r}")
             new_names[match[1].strip()] = match[2].strip()
         return cls(tuple(names), roles, new_names)
+
+    def split_maths(self, text: str) -> list[tuple[str, bool]]:
+        """It says of each part of `text` whether it is maths, which only `--rename` can bring in."""
+        maths = [re.escape(each) for name in self.renamings.values() for each in _MATHS.findall(name)]
+        parts = re.split(f"({'|'.join(maths)})", text) if maths else [text]
+        return [(part, i % 2 == 1) for i, part in enumerate(parts)]
 
     def includes(self, heading: str) -> bool:
         return heading in self.names or self.renamings.get(heading) in self.names
@@ -91,9 +99,7 @@ def _called(name: str, columns: list[Column], or_source: bool = True) -> list[Co
         return {column.name, column.label, column.heading, *sources}
 
     exactly = [column for column in columns if name in names(column)]
-    return exactly or [
-        column for column in columns if agent_key(name) in set(map(agent_key, names(column))) - {""}
-    ]
+    return exactly or [c for c in columns if agent_key(name) in {c.agent, *map(agent_key, names(c))} - {""}]
 
 
 def _usual_role(heading: str) -> str:

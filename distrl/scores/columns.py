@@ -1,17 +1,24 @@
-"""What every source becomes: a column of scores for each agent, or each variant of one."""
+"""What every source becomes: a column of runs for each agent, or each variant of one."""
 
+import math
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Hashable, Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from distrl.runs import RunFolder
 from distrl.scores.protocol import GameProtocol
+from distrl.scores.wording import NOT_STATED, frame_count, span
 
 CLOSED_FORM = "_closed_form"  # Ends the heading of an agent that imputes without SciPy.
-MEAN_OF = "mean of "  # Starts the seed of a score that a paper has already averaged.
+MEAN_OF = "mean of "  # Starts the seed of a score that is already averaged.
+KINDS = ("runs", "file", "shipped")  # Of sources, the user's own first.
+
+Key = TypeVar("Key", bound=Hashable)
+Item = TypeVar("Item")
 
 
 class ScoreCurve(NamedTuple):
@@ -36,10 +43,13 @@ class Origin(NamedTuple):
     title: str = ""  # Of shipped scores, as a paper would cite them in a legend.
     credit: str = ""  # Their citation and provenance.
 
+    def __str__(self) -> str:
+        return ", ".join(self.names[:3]) + f" and {len(self.names) - 3} more" * (len(self.names) > 3)
+
 
 @dataclass(eq=False)
 class Column:
-    """Runs with the same settings. An empty `rule`, or no `protocol` or `frames`, means "not stated"."""
+    """Its runs have the same settings. An empty `rule`, `protocol` or `frames` means "not stated"."""
 
     heading: str  # What its source calls the agent.
     agent: str  # An `agent_key`, by which it finds its counterparts in other sources.
@@ -56,12 +66,14 @@ class Column:
     label: str = ""  # For people.
     source_label: str = ""
 
+    @staticmethod
+    def pooled(columns: Iterable["Column"]) -> "Column":
+        return Column("", "", Origin("runs", ()), [run for column in columns for run in column.runs])
+
     @cached_property
     def runs_by_game(self) -> dict[str, list[Run]]:
-        games = defaultdict(list)
-        for run in sorted(self.runs, key=lambda run: (run.game, len(run.seed), run.seed)):
-            games[run.game].append(run)
-        return dict(games)
+        in_order = sorted(self.runs, key=lambda run: (run.game, len(run.seed), run.seed))
+        return grouped(in_order, lambda run: run.game)
 
     @cached_property
     def scores(self) -> dict[str, np.ndarray]:
@@ -70,7 +82,6 @@ class Column:
 
     @cached_property
     def means(self) -> dict[str, float]:
-        """Game -> the mean raw score over seeds."""
         return {game: float(scores.mean()) for game, scores in self.scores.items()}
 
     @cached_property
@@ -78,13 +89,22 @@ class Column:
         """Whether each score is one run's, so that their spread means something."""
         return all(run.seed and not run.seed.startswith(MEAN_OF) for run in self.runs)
 
-    @property
-    def is_warm_started(self) -> bool:
-        return "init_from" in self.variant
-
     @cached_property
     def has_curves(self) -> bool:
         return all(run.curve for run in self.runs)
+
+    @property
+    def reached(self) -> str:
+        """It gives the frames behind the scores, such as "3M" or "1M to 3M"."""
+        frames = [run.frames for run in self.runs if run.frames is not None]
+        return span(map(frame_count, (min(frames), max(frames)))) if frames else NOT_STATED
+
+    @property
+    def label_at_frames(self) -> str:
+        return self.label + f" at {self.reached} frames" * (self.reached != NOT_STATED)
+
+    def only(self, games: Iterable[str]) -> "Column":
+        return replace(self, runs=[run for game in games for run in self.runs_by_game.get(game, [])])
 
 
 @dataclass
@@ -96,3 +116,30 @@ class Source:
 
 def shared_games(*columns: Column) -> list[str]:
     return sorted(set.intersection(*(set(column.scores) for column in columns)))
+
+
+def same_frames(first: float, second: float) -> bool:
+    """A log stops with its last episode, a little short of its budget, so 2% makes no difference."""
+    return math.isclose(first, second, rel_tol=0.02)
+
+
+def mixes_bases(columns: Collection[Column]) -> bool:
+    """Whether some have a score a game and others several, whose IQM is another statistic."""
+    has_several = any(len(column.runs) > len(column.scores) for column in columns)
+    return has_several and not all(column.has_seeds for column in columns)
+
+
+def on_one_basis(columns: list[Column]) -> list[Column]:
+    """Beside a paper's score a game, runs are averaged too."""
+    if not mixes_bases(columns):
+        return columns
+    return [replace(c, runs=[Run(game, "", mean) for game, mean in c.means.items()]) for c in columns]
+
+
+def grouped(items: Iterable[Item], aspect: Callable[[Item], Key | None]) -> dict[Key, list[Item]]:
+    """Items whose aspect is empty are left out."""
+    groups = defaultdict(list)
+    for item in items:
+        if value := aspect(item):
+            groups[value].append(item)
+    return dict(groups)

@@ -1,6 +1,7 @@
 """What makes two runs the same experiment, and two columns the same agent."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
@@ -12,9 +13,14 @@ from distrl.runs.settings import ROUNDING_KEYS, flatten, learning_settings
 _DEFAULTS = flatten(asdict(Config()))
 
 
+def one_spelling(text: str) -> str:
+    """Unicode can write é as one character or as two, and macOS prefers two."""
+    return unicodedata.normalize("NFC", text)
+
+
 def agent_key(name: str) -> str:
-    """The same for "ER-DQN" and "er_dqn"."""
-    return re.sub(r"[\W_]", "", name.lower())
+    """It is the same for "ER-DQN" and "er_dqn"."""
+    return re.sub(r"[\W_]", "", one_spelling(name).lower())
 
 
 def scoring_settings(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -23,12 +29,8 @@ def scoring_settings(config: Mapping[str, Any]) -> dict[str, Any]:
     settings = learning_settings(flat | {"agent": config["agent"]})
     for key in ("game", "seed", *ROUNDING_KEYS):
         del settings[key]
-    for key in (
-        "init_from",
-        "eval.every_frames",
-        "eval.episodes" if flat["eval.episodes"] else "eval.frames",
-    ):
-        settings[key] = flat.get(key)
+    length = "eval.episodes" if flat["eval.episodes"] else "eval.frames"
+    settings |= {key: flat.get(key) for key in ("init_from", "eval.every_frames", length)}
     if settings["recipe"] == settings["agent.name"]:  # Only another agent's recipe makes a difference.
         settings["recipe"] = None
     if settings.get("imputation.strategy") == "closed_form":

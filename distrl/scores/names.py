@@ -5,43 +5,27 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from distrl.errors import DistrlError
+from distrl.games import ATARI_GAMES
 from distrl.scores.columns import Column, Origin
 from distrl.scores.identity import agent_key
-from distrl.scores.wording import frame_count, listing, setting
+from distrl.scores.references.catalogue import DATA_DIR
+from distrl.scores.wording import frame_count, setting
 
-_AGENTS = (
-    "DQN", "Double DQN", "Prioritized DQN", "Munchausen DQN", "C51", "S51", "QR-DQN", "QR-DQN-0", "QR-DQN-1",
-    "ER-DQN", "ER-DQN Naive", "ER-DQN closed form", "IQN", "FQF", "HL-Gauss", "Rainbow", "BTR", "SimPLe",
-    "DER", "OTR", "CURL", "DrQ", "SPR", "BBF", "BBF RR2", "BBF RR8", "Dopamine QR-DQN", "Dopamine IQN",
-    "Dopamine Rainbow",
-)  # fmt: skip
-_SPELLINGS = {agent_key(name): name for name in _AGENTS} | {"drqeps": "DrQ(ε)", "dqnadammse": "DQN Adam+MSE"}
-
-_GAME_TITLES = {
-    "hero": "H.E.R.O.",
-    "jamesbond": "James Bond",
-    "kung_fu_master": "Kung-Fu Master",
-    "montezuma_revenge": "Montezuma’s Revenge",
-    "ms_pacman": "Ms. Pac-Man",
-    "qbert": "Q*bert",
-    "riverraid": "River Raid",
-    "up_n_down": "Up’n Down",
-    "wizard_of_wor": "Wizard of Wor",
-    "yars_revenge": "Yars’ Revenge",
-}
+_NAMES = yaml.safe_load((DATA_DIR / "names.yaml").read_text(encoding="utf-8"))
+AGENTS = {agent_key(agent): entry for agent, entry in _NAMES["agents"].items()}
 
 
 def give_names(
-    columns: list[Column],
-    references: list[Column],
-    as_in_papers: bool = False,
-    new_names: dict[Column, str] | None = None,
+    columns: list[Column], references: list[Column], as_in_papers: bool, renamed: dict[Column, str]
 ) -> None:
     """A reference always says where it is from. The others' labels do when their sources mix."""
-    renamed = new_names or {}
     headings = {column: renamed.get(column, column.heading) for column in columns + references}
-    plain = {column: _joined(heading, _settings(column)) for column, heading in headings.items()}
+    plain = {
+        c: _joined(heading, [setting(*each) for each in c.variant.items()]) for c, heading in headings.items()
+    }
     everyone = Counter(plain[column] for column in columns)
     own = Counter(plain[column] for column in columns if column.origin.kind != "shipped")
     # Folders of runs are one source, unless only the folder tells two columns apart.
@@ -49,14 +33,14 @@ def give_names(
     sources = _short_sources({column.origin for column in plain}, as_in_papers)
     if max(in_runs.values(), default=0) == 1 and not any(each.origin.kind == "runs" for each in references):
         sources |= {origin: "ours" for origin in sources if origin.kind == "runs"}
-    are_mixed = len({sources[column.origin] for column in columns}) > 1
+    are_mixed = len({sources[column.origin] for column in (plain if as_in_papers else columns)}) > 1
     keys = _short_keys({key for column in plain for key in column.variant})
     uses = Counter(renamed[column] for column in plain if column in renamed)
     for column, name in plain.items():
         is_reference = column in references
         # Where names clash, a user's agent keeps its own beside a paper's.
         clashes = (everyone if column.origin.kind == "shipped" else own)[name] > 1
-        column.name = _joined(name, [listing(column.origin.names, 3)] * (is_reference or clashes))
+        column.name = _joined(name, [str(column.origin)] * (is_reference or clashes))
         details = [f"{keys[key]}={short_value(key, value)}" for key, value in column.variant.items()]
         column.source_label = sources[column.origin]
         details += [column.source_label] * (is_reference or are_mixed)
@@ -76,27 +60,21 @@ def give_names(
 
 
 def _paper_spelling(heading: str) -> str:
-    """ "ER-DQN" for er_dqn, and "ER-DQN + DER" for er_dqn-der."""
-    if agent_key(heading) in _SPELLINGS:
-        return _SPELLINGS[agent_key(heading)]
-    parts = [agent_key(part) for part in heading.split("-")]
-    return " + ".join(_SPELLINGS[part] for part in parts) if _SPELLINGS.keys() >= set(parts) else heading
+    """It gives "ER-DQN" for er_dqn, and "ER-DQN + DER" for er_dqn-der."""
+    parts = [heading] if agent_key(heading) in AGENTS else heading.split("-")
+    known = [AGENTS[key][0] for key in map(agent_key, parts) if key in AGENTS]
+    return " + ".join(known) if len(known) == len(parts) else heading
 
 
 def game_title(game: str) -> str:
-    """ "Ms. Pac-Man" for ms_pacman. A Gymnasium id stays as it is."""
-    is_atari = game.islower() and game.replace("_", "").isalnum()
-    return _GAME_TITLES.get(game) or (game.replace("_", " ").title() if is_atari else game)
+    """It gives "Ms. Pac-Man" for ms_pacman. A Gymnasium id stays as it is."""
+    return _NAMES["games"].get(game) or (game.replace("_", " ").title() if game in ATARI_GAMES else game)
 
 
 def short_value(key: str, value: Any) -> str:
     if key.endswith("frames") and isinstance(value, int):
         return frame_count(value)
     return Path(str(value)).name if key == "init_from" else setting("", value).removeprefix("=")
-
-
-def _settings(column: Column) -> list[str]:
-    return [setting(key, value) for key, value in column.variant.items()]
 
 
 def _joined(heading: str, details: list[str]) -> str:

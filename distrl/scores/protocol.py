@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from distrl.scores.wording import frame_count, setting
+from distrl.scores.wording import frame_count, listing, setting
 
 PAPER_MEANING = (
-    "no sticky actions, up to 30 no-op starts, games cut at 108,000 frames, "
+    "no sticky actions, up to 30 no-op starts, episodes cut at 108,000 frames, "
     "and 500k frames of evaluation after every 1M of training"
 )
 
@@ -27,98 +27,102 @@ _PAPER_EMULATOR = {
     "env.mode": None,
     "env.difficulty": None,
 }
-_PAPER_EVALUATION = {"eval.every_frames": 1_000_000, "eval.frames": 500_000, "eval.episodes": None}
+_PAPER_EVALUATION: dict[str, Any] = {
+    "eval.every_frames": 1_000_000,
+    "eval.frames": 500_000,
+    "eval.episodes": None,
+}
+
+# The protocols that have a name, by their departures.
+PRESETS: dict[str, dict[str, Any]] = {
+    "sticky": {"env.sticky_actions": 0.25, "env.max_noops": 0, "env.life_loss_ends_return": False},
+    "atari100k": {"eval.every_frames": 400_000, "eval.episodes": 100},
+    "paper": {},
+}
 
 # The papers evaluate each agent with an ε of its own, so agents that keep theirs share one protocol.
 _USUAL_EPSILON = 0.001
 _OTHER_EPSILONS = {"dqn": 0.05, "double_dqn": 0.01, "rainbow": 0, "btr": 0.01}
 
-# What the random and human scores depend on.
-_BASELINE_KEYS = {"env.sticky_actions", "env.max_noops", "env.max_game_frames", "env.mode", "env.difficulty"}
+_WRITTEN = re.compile(r"(paper|sticky|atari ?100k|Gymnasium)(?:(?: except | with )(.*))?", re.I)
+_JSON_VALUE = re.compile(r"true|false|null|(0|[1-9][0-9]{0,17})(\.[0-9]+)?")
 
-_WRITTEN = re.compile(r"(?P<base>paper|Gymnasium)(?: except | with )(?P<settings>.*)")
-
-Setting = tuple[str, Any]
+# These are departures in the words of someone who does not know the config's keys.
+_IN_WORDS = {
+    "env.sticky_actions=0.25": "sticky actions",
+    "env.max_noops=0": "no no-op starts",
+    "env.life_loss_ends_return=false": "no life-loss signal",
+    "env.max_game_frames": "episodes cut at {} frames",
+    "eval.every_frames": "an evaluation every {} frames",
+    "eval.frames": "{}-frame evaluations",
+    "eval.episodes": "{}-episode evaluations",
+    "eval.epsilon": "evaluation at ε {}",
+    "returns": "{} returns",
+}
 
 
 @dataclass(frozen=True)
 class GameProtocol:
     base: str = "paper"  # Or "Gymnasium", or whatever a user's file calls its protocol.
-    departures: tuple[Setting, ...] = ()
+    departures: frozenset[tuple[str, Any]] = frozenset()
     preset: str = field(default="", compare=False)
 
     @classmethod
     def of_run(cls, settings: Mapping[str, Any], is_atari: bool) -> "GameProtocol":
         """`settings` are flat config keys."""
         if not is_atari:
-            return cls(
-                "Gymnasium", tuple((key, settings[key]) for key in _PAPER_EVALUATION if settings.get(key))
-            )
+            return cls("Gymnasium", frozenset((k, settings[k]) for k in _PAPER_EVALUATION if settings.get(k)))
         paper = _PAPER_EMULATOR | _PAPER_EVALUATION
-        departures = [
-            (key, settings[key]) for key, value in paper.items() if settings.get(key, value) != value
-        ]
+        departures = {key: settings[key] for key, value in paper.items() if settings.get(key, value) != value}
         own = _OTHER_EPSILONS.get(settings.get("recipe") or settings["agent.name"], _USUAL_EPSILON)
         epsilon = settings.get("eval.epsilon", own)
-        # Other protocols have one ε for every agent.
-        if epsilon != own and not (departures and epsilon == _USUAL_EPSILON):
-            departures.append(("eval.epsilon", epsilon))
-        return cls("paper", tuple(departures), str(settings.get("preset")))
+        if epsilon != own and not (departures and epsilon == _USUAL_EPSILON):  # Other protocols have one ε.
+            departures["eval.epsilon"] = epsilon
+        return cls("paper", frozenset(departures.items()), str(settings.get("preset")))
 
     @classmethod
     def from_cell(cls, text: str) -> "GameProtocol":
-        """From a file's `protocol` column, where `--format csv` or a person wrote it."""
+        """It reads a file's `protocol` column, where `--format csv` or a person wrote it."""
         if not (match := _WRITTEN.fullmatch(text)):
             return cls(text)
-        pairs = (item.partition("=") for item in match["settings"].split(", "))
-        return cls(match["base"], tuple((key, _typed(value)) for key, _, value in pairs))
+        name, pairs = match[1].lower().replace(" ", ""), re.findall(r"([^,= ]+)=([^,]*)", match[2] or "")
+        stated = {key: json.loads(value) if _JSON_VALUE.fullmatch(value) else value for key, value in pairs}
+        departures = frozenset((PRESETS.get(name, {}) | stated).items())
+        return cls("paper" if name in PRESETS else "Gymnasium", departures)
 
     def __str__(self) -> str:
-        settings = ", ".join(setting(*departure) for departure in self.departures)
-        return (
-            f"{self.base} {'except' if self.base == 'paper' else 'with'} {settings}"
-            if settings
-            else self.base
-        )
+        name, rest = self._named()
+        settings = ", ".join(sorted(setting(*departure) for departure in rest))
+        return f"{name} {'except' if self.base == 'paper' else 'with'} {settings}" if settings else name
 
     @property
-    def departs_from_baselines(self) -> bool:
-        return any(key in _BASELINE_KEYS for key, _ in self.departures)
+    def eval_every_frames(self) -> int:
+        return dict(self.departures).get("eval.every_frames", _PAPER_EVALUATION["eval.every_frames"])
+
+    @property
+    def emulator(self) -> set[tuple[str, Any]]:
+        return {departure for departure in self.departures if departure[0] in _PAPER_EMULATOR}
+
+    def apart_from(self, others: Collection["GameProtocol"]) -> str:
+        """It describes this protocol by its name, or by the departures that the others do not all share."""
+        name, rest = self._named()
+        own = [each for each in rest if any(each not in other.departures for other in others)]
+        words = listing((in_words(*each) for each in sorted(own, key=str)), 4)
+        return words or ("none of those settings" if rest else f"the {name} protocol")
 
     def suits(self, other: "GameProtocol") -> bool:
         """Whether the two are one protocol, or one preset's games evaluated in two ways."""
-        return self == other or (self.preset == other.preset and self._emulator == other._emulator)
+        is_alike = (self.base, self.preset, self.emulator) == (other.base, other.preset, other.emulator)
+        return self == other or is_alike
 
-    @property
-    def _emulator(self) -> tuple[str, list[Setting]]:
-        return self.base, [departure for departure in self.departures if departure[0] in _PAPER_EMULATOR]
+    def _named(self) -> tuple[str, frozenset[tuple[str, Any]]]:
+        """It returns the nearest protocol that has a name, and the departures from that."""
+        if self.base != "paper":
+            return self.base, self.departures
+        name = next(name for name, settings in PRESETS.items() if settings.items() <= self.departures)
+        return name.replace("atari", "Atari "), self.departures.difference(PRESETS[name].items())
 
 
 def in_words(key: str, value: Any) -> str:
-    """A departure, for someone who does not know the config's keys."""
-    match key, value:
-        case "env.sticky_actions", 0.25:
-            return "sticky actions"
-        case "env.max_noops", 0:
-            return "no no-op starts"
-        case "env.life_loss_ends_return", False:
-            return "no life-loss signal"
-        case "env.max_game_frames", int():
-            return f"games cut at {frame_count(value)} frames"
-        case "eval.every_frames", int():
-            return f"evaluation every {frame_count(value)} frames"
-        case "eval.frames", int():
-            return f"{frame_count(value)}-frame evaluations"
-        case "eval.episodes", int():
-            return f"{value}-game evaluations"
-        case "eval.epsilon", _:
-            return f"evaluation at ε {value}"
-        case "returns", _:
-            return f"{value} returns"
-    return setting(key, value)
-
-
-def _typed(text: str) -> Any:
-    return (
-        json.loads(text) if re.fullmatch(r"true|false|null|(0|[1-9][0-9]{0,17})(\.[0-9]+)?", text) else text
-    )
+    words = _IN_WORDS.get(setting(key, value)) or _IN_WORDS.get(key)
+    return words.format(frame_count(value) if type(value) is int else value) if words else setting(key, value)

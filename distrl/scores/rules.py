@@ -7,7 +7,7 @@ import numpy as np
 
 from distrl.errors import DistrlError
 from distrl.runs.settings import parse_frames
-from distrl.scores.columns import ScoreCurve
+from distrl.scores.columns import Run, ScoreCurve
 
 
 @dataclass(frozen=True)
@@ -16,9 +16,9 @@ class ScoringRule:
     frames: int | None = None  # Ignore later evaluations.
 
     @classmethod
-    def parse(cls, rule: str, frames: str | None = None) -> "ScoringRule":
-        """From the command line's words: `best`, `final` or `last10`, and a count such as `10M`."""
-        budget = None if frames is None else parse_frames(frames, "--frames takes")
+    def parse(cls, rule: str, frames: object = None) -> "ScoringRule":
+        """It reads `best`, `final` or `last10`, and a count such as `10M`."""
+        budget = None if frames is None else parse_frames(str(frames), "--frames takes")
         if rule in ("best", "final"):
             return cls(None if rule == "best" else 1, budget)
         if match := re.fullmatch(r"last([1-9]\d{0,8})", rule):
@@ -31,19 +31,19 @@ class ScoringRule:
 
     @property
     def description(self) -> str:
-        return (
-            f"{self.name} evaluation"
-            if self.last in (None, 1)
-            else f"mean of the last {self.last} evaluations"
-        )
+        is_mean = self.last not in (None, 1)
+        return f"mean of the last {self.last} evaluations" if is_mean else f"{self.name} evaluation"
 
     def budget(self, planned_frames: int) -> int:
         return min(planned_frames, self.frames or planned_frames)
 
-    def counted(self, curve: ScoreCurve) -> ScoreCurve:
-        """The evaluations that have a score and fall within the budget."""
-        kept = np.isfinite(curve.returns) & (curve.frames <= (self.frames or np.inf))
-        return ScoreCurve(curve.frames[kept], curve.returns[kept])
-
-    def score(self, curve: ScoreCurve) -> float:
-        return float(curve.returns.max() if self.last is None else curve.returns[-self.last :].mean())
+    def scored(self, run: Run) -> Run | None:
+        """It scores the run's curve, and returns None if no evaluation within the budget has a score."""
+        if not run.curve:
+            return run
+        kept = np.isfinite(run.curve.returns) & (run.curve.frames <= (self.frames or np.inf))
+        if not kept.any():
+            return None
+        curve = ScoreCurve(run.curve.frames[kept], run.curve.returns[kept])
+        score = curve.returns.max() if self.last is None else curve.returns[-self.last :].mean()
+        return run._replace(score=float(score), frames=int(curve.frames[-1]), curve=curve)

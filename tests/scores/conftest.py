@@ -74,6 +74,16 @@ def scores(printed):
 
 
 @pytest.fixture
+def warned(scores):
+    """Whether one warning of `distrl scores ARGUMENTS` holds all of `facts`."""
+
+    def check(arguments, *facts):
+        return any(all(fact in line for fact in facts) for line in scores(*arguments.split())["warnings"])
+
+    return check
+
+
+@pytest.fixture
 def refusal(capsys):
     """The one line with which `distrl scores ARGUMENTS` refuses."""
 

@@ -110,7 +110,7 @@ def test_a_file_over_50_mb_is_refused(refusal):
     assert "over 50 MB" in refusal("huge.csv")
 
 
-def test_dqn_zoo_results_follow_the_rule(scores):
+def test_dqn_zoo_results_follow_the_rule(scores, warned):
     name = saved(
         "environment_name,seed,iteration,frame,eval_episode_return,train_episode_return\n"
         "pong,1,0,0,nan,nan\npong,1,1,1000000,10.0,1\npong,1,2,2000000,4.0,1\npong,2,1,1000000,2.0,1\n",
@@ -119,7 +119,7 @@ def test_dqn_zoo_results_follow_the_rule(scores):
     assert raw(scores(name)) == {"c51": {"pong": 6}}
     table = scores(name, "--rule", "final")
     assert raw(table) == {"c51": {"pong": 3}}
-    assert "1 run unfinished, and scored so far: c51 pong seed 2." in table["warnings"]
+    assert warned(name, "unfinished", "1 run", "c51", "pong", "seed 2")
 
 
 def test_a_single_dqn_zoo_run_takes_its_game_from_its_path(scores):
@@ -136,7 +136,7 @@ def test_a_column_named_after_the_rule_is_the_score(scores):
 def test_an_unstated_protocol_is_flagged_beside_a_paper(scores):
     table = scores(saved("game,ER-DQN\npong,1\n"), "--against", "rowland2019")
     assert [each["against"] for each in table["comparisons"]] == ["er_dqn (rowland2019)"]
-    assert table["warnings"][0] == "Protocol, frames, rule not stated, so not checked: ER-DQN."
+    assert all(fact in table["warnings"][0] for fact in ("not state", "protocol", "frames", "rule", "ER-DQN"))
 
 
 @pytest.mark.parametrize(
@@ -150,7 +150,7 @@ def test_an_unstated_protocol_is_flagged_beside_a_paper(scores):
 def test_columns_that_are_not_scores_are_named_and_not_scored(text, ignored, scores):
     table = scores(saved(text))
     assert raw(table) == {"A": {"pong": 3}}
-    assert any("Ignored" in warning and ignored in warning for warning in table["warnings"])
+    assert any("leave out" in warning and ignored in warning for warning in table["warnings"])
 
 
 def test_curves_under_the_wrong_heading_get_the_right_one(refusal):

@@ -41,16 +41,19 @@ def test_every_format_warns_and_states_its_method(study, printed, output_format)
         "--full",
     )
     for statement in (
-        "Protocol with sticky actions: c51", "10M: c51", "Best evaluation: ", "1 game (pong): c51",
-        "1 run unfinished", "no evaluation yet", "final evaluation",
+        "sticky actions", "10M frames", "best evaluation", "played pong", "cannot be compared with",
+        "unfinished in 1 run", "no evaluation yet", "final evaluation",
         "Video Pinball random score of 16256.9", "Dabney et al. 2018",
     ):  # fmt: skip
-        assert statement in text.replace("C51", "c51")  # A paper's table spells it so.
+        assert statement in text.replace("Pong", "pong")  # A paper's table spells it so.
 
 
-@pytest.mark.parametrize("source", ["runs", "rowland2019"])
-def test_our_csv_reads_back_to_the_same_table(study, printed, scores, source):
-    against = ("--against", "dabney2018")
+@pytest.mark.parametrize(
+    "arguments",
+    ["runs --against dabney2018", "rowland2019 --against dabney2018", "vanhasselt2019 --against mnih2015"],
+)
+def test_our_csv_reads_back_to_the_same_table(study, printed, scores, arguments):
+    source, *against = arguments.split()
     Path("saved.csv").write_text(printed(source, *against, "--format", "csv"), encoding="utf-8")
     before, after = scores(source, *against), scores("saved.csv", *against)
     for table in (before, after):  # These name the source.
@@ -103,8 +106,8 @@ def test_one_latex_table_holds_the_users_columns_beside_the_papers(write_run, pr
     write_run([20.9], "er_dqn")
     text = printed("runs", "rowland2019", "--rename", "er_dqn=Ours", "--format", "tex-table")
     assert text.count(r"\begin{tabular}") == 1
-    assert r"\shortstack[r]{ER-DQN Naive\\(Rowland 2019)} & Ours \\" in text
-    assert r"Alien & 6,212.0 & \textbf{7,279.5} & 5,056.2 & - \\" in text
+    assert r"Game & Ours & \shortstack[r]{ER-DQN\\(Rowland 2019)} & " in text
+    assert r"Alien & - & 6,212.0 & \textbf{7,279.5} & 5,056.2 \\" in text
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex on PATH")
@@ -143,3 +146,25 @@ def test_programs_get_a_rank_for_every_agent_and_every_pair_that_met(write_run, 
         "too few runs"
     ] * 6
     assert "Probability" not in printed("runs", "--full")
+
+
+def test_every_warning_is_a_whole_sentence(study, scores):
+    warnings = scores(study, "rowland2019", "--against", "dabney2018", "--rule", "last3")["warnings"]
+    assert len(warnings) >= 8
+    for warning in warnings:
+        assert re.search(r"\b(because|so|which|and more|leave out)\b.*\.$", warning), warning
+
+
+def test_a_new_name_may_hold_maths_and_the_rest_stays_text(printed):
+    Path("table.csv").write_text("game,a,b,$c_1$\npong,1,2,3\n")
+    names = ("--rename", r"a=QR_1 $\kappa = f(1, 2)$ & co", "--rename", "b=$5 or $10")
+    text = printed("table.csv", *names, "--format", "tex-table")
+    assert all(each in text for each in (r"QR\_1 $\kappa = f(1, 2)$ \& co", r"\$5 or \$10", r"\$c\_1\$"))
+
+
+def test_a_papers_table_gives_each_games_spread_on_request(write_run, printed, refusal):
+    for seed, score in enumerate((1, 3, 5)):
+        write_run([score], seed=seed)
+    assert r"Pong & 3.0 \\" in printed("runs", "--format", "tex-table")
+    assert r"Pong & 3.0 ± 2.0 \\" in printed("runs", "--format", "tex-table", "--spread")
+    assert "tex-table" in refusal("runs", "--spread")

@@ -35,14 +35,14 @@ def test_a_released_run_pools_with_one_that_has_every_later_key(scores):
 def test_a_recipe_makes_a_short_column_that_is_set_against_the_recipes_agent(write_composed, scores, printed):
     for overrides in ("agent=er_dqn recipe=der", "agent=er_dqn", "agent=der", "agent=der recipe=der seed=1"):
         write_composed(f"{overrides} preset=atari100k", {400_000: 1})
-    table = scores("runs", "--against", "atari100k")
+    table = scores("runs", "--against", "vanhasselt2019")
     assert set(table["agents"]) == {"er_dqn-der", "er_dqn", "der"}
     assert [each["against"] for each in table["comparisons"] if each["agent"] == "er_dqn-der"] == [
-        "der (atari100k)"
+        "der (vanhasselt2019)"
     ]
     assert "ER-DQN + DER" in printed("runs", "--format", "tex-table")
     Path("saved.csv").write_text(printed("runs", "--format", "csv"), encoding="utf-8")
-    assert scores("saved.csv", "--against", "atari100k")["comparisons"] == table["comparisons"]
+    assert scores("saved.csv", "--against", "vanhasselt2019")["comparisons"] == table["comparisons"]
 
 
 def test_a_warm_start_is_never_pooled_and_is_marked(write_run, scores, printed):
@@ -53,9 +53,7 @@ def test_a_warm_start_is_never_pooled_and_is_marked(write_run, scores, printed):
     assert found == {"c51": 2, "c51 (init_from=runs/breakout/first)": 20}
     text = printed("runs")
     assert "c51 (init_from=first) [a]" in text
-    assert (
-        "Warning [a]: Started from a trained network, whose frames are not counted: c51 (init_from=f" in text
-    )
+    assert re.search(r"Warning \[a\]: .*frames of c51 \(init_from=first\).* started from", text)
 
 
 def test_labels_name_a_folder_only_where_nothing_else_tells_columns_apart(write_run, printed):

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -32,6 +33,14 @@ def test_rowland_has_its_three_columns_and_needs_no_warning(scores):
     assert table["warnings"] == table["improvements"] == []
 
 
+def test_van_hasselts_table_is_marked_second_hand_and_has_the_papers_median(scores):
+    table = scores("vanhasselt2019", "--rule", "final")
+    der = table["agents"]["der"]
+    assert (der["games"], der["frames"], der["protocol"]) == (26, 400_000, "Atari 100k")
+    assert (der["median"], der["iqm"], der["mean"]) == pytest.approx((16.1, 14.2, 28.5), abs=0.05)
+    assert any("Second-hand" in note for note in table["notes"]) and not table["warnings"]
+
+
 def test_every_game_has_baselines():
     baselines = Baselines()
     assert set(baselines.human) == set(ATARI_57)
@@ -44,6 +53,7 @@ def test_every_listed_table_carries_its_citation_protocol_and_provenance(scores,
         "dopamine": 55,
         "btr": 55,
         "atari100k": 26,
+        "vanhasselt2019": 26,
         "hessel2018": 54,
         "mnih2015": 49,
     }
@@ -54,9 +64,11 @@ def test_every_listed_table_carries_its_citation_protocol_and_provenance(scores,
 
 def test_five_minute_games_are_flagged_as_another_protocol(scores):
     table = scores("mnih2015", "--against", "bellemare2017")
-    warnings = " ".join(table["warnings"])
-    assert "Protocol with games cut at 18k frames: dqn. Paper protocol: dqn (bellemare2017)." in warnings
-    assert "49 of the 57" in warnings
+    (warning,) = table["warnings"]
+    assert re.search(
+        r"protocols differ.* dqn used .*18k frames; dqn \(bellemare2017\) used the paper", warning
+    )
+    assert any("cover 49 games" in note for note in table["notes"])
     (comparison,) = table["comparisons"]
     assert comparison["against"] == "dqn (bellemare2017)"
     assert comparison["ours"]["games"] == comparison["theirs"]["games"] == 49
@@ -65,8 +77,9 @@ def test_five_minute_games_are_flagged_as_another_protocol(scores):
 def test_a_rule_cannot_change_a_published_score_and_says_so(scores):
     table = scores("dabney2018", "--rule", "final", "--frames", "10M")
     assert table["agents"]["iqn"]["rule"] == "best evaluation"
-    assert "final was not applied: iqn" in table["warnings"][0]
-    assert "Not at 10M frames: iqn" in table["warnings"][1]
+    rule, frames = table["warnings"]
+    assert "final was not applied" in rule and "iqn" in rule
+    assert "10M" in frames and "iqn" in frames
 
 
 def test_a_mistyped_table_gets_the_nearest_name(refusal):
@@ -77,6 +90,6 @@ def test_scoring_imports_no_heavy_library(write_run):
     write_run([1.0])
     program = (
         "import sys; from distrl.cli import main; assert main(['scores', 'runs']) == 0;"
-        "sys.exit(bool({'torch', 'hydra', 'matplotlib', 'scipy'} & set(sys.modules)))"
+        "sys.exit(bool({'torch', 'hydra', 'matplotlib', 'pandas', 'scipy'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", program], capture_output=True).returncode == 0

@@ -5,19 +5,21 @@ import lzma
 import re
 from contextlib import closing
 
-import numpy as np
 import pytest
 
 from distrl.cli import main
 from distrl.configs.compose import compose_config
 from distrl.runs import Record, RunFolder
+from distrl.scores.analysis.board import build_board
 from distrl.scores.analysis.placement import place
-from distrl.scores.columns import Column, Origin, Run
+from distrl.scores.baselines import Baselines
+from distrl.scores.formats import FORMATS
 from distrl.scores.references.catalogue import DATA_DIR
 from distrl.scores.references.ranges import reference_range
-from distrl.scores.request import BoardRequest
+from distrl.scores.request import Request
 from distrl.scores.rules import ScoringRule
 from distrl.scores.sources.shipped import read_shipped
+from distrl.scores.tables.caveats import caveats
 from distrl.training.progress import Progress
 
 
@@ -55,7 +57,7 @@ def test_atari5_estimates_the_median_of_all_games(scores, printed):
     text = printed("rowland2019", "--games", "atari5")
     assert all(fact in text for fact in ("173.3 ± 18", "10.4%", "within about 20%", "below 40%"))
     assert scores("rowland2019")["agents"]["er_dqn"]["median_estimate"] is None
-    assert "Under 40%" in printed("dqn_zoo", "--games", "atari5", "--frames", "1M")
+    assert "under 40%" in printed("dqn_zoo", "--games", "atari5", "--frames", "1M")
 
 
 def test_each_game_is_placed_at_the_frames_that_it_has_reached(write_run, scores):
@@ -75,32 +77,67 @@ def test_each_game_is_placed_at_the_frames_that_it_has_reached(write_run, scores
     assert not any("200M" in warning for warning in table["warnings"])
 
 
-def test_the_terminal_gives_a_sweeps_places_beside_one_range(write_run, printed):
+def test_the_terminal_gives_a_sweeps_places_beside_the_references_range(write_run, printed):
     for rate, score in ((1, 5), (2, 25), (3, 50)):
         write_run([0, 0, score], game="breakout", settings={"optimizer.lr": rate})
     text = " ".join(printed("runs", "--against", "dqn_zoo").split())
-    assert (
-        "c51 (lr=3) 50.0 above c51 (lr=2) 25.0 inside c51 (lr=1) 5.0 below c51 (dqn_zoo) 19.0 to 33.5" in text
+    for rate, score, where in ((1, 5, "below"), (2, 25, "inside"), (3, 50, "above")):
+        assert f"c51 (lr={rate}) vs c51 (dqn_zoo) {score}.0 19.0 to 33.5 {where}" in text
+
+
+@pytest.mark.parametrize(
+    ("overrides", "frames", "against", "offer"),
+    [
+        ("agent=er_dqn", 3_000_000, "rowland2019", "dqn_zoo"),
+        ("agent=dqn preset=sticky", 3_000_000, "bellemare2017", "dopamine"),
+        ("agent=der", 400_000, "hessel2018", "vanhasselt2019"),
+        ("agent=c51", 100_000, "dqn_zoo", None),
+    ],
+)
+def test_a_short_run_neither_wins_nor_loses_and_is_offered_a_reference_at_its_frames(
+    write_composed, scores, printed, overrides, frames, against, offer
+):
+    write_composed(f"{overrides} game=breakout frames={frames}", {frames: 12})
+    table = scores("runs", "--against", against)
+    (pair,), warning = table["comparisons"], table["warnings"][0]
+    assert (pair["wins"], pair["losses"], pair["differences"]) == (None, None, {})
+    assert pair["not_compared"] == ["breakout"]
+    assert all(fact in warning for fact in ("cannot be compared", "yet", "200M"))
+    assert re.findall(r"--against (\w+)", warning) == [offer] * bool(offer)
+    for output_format in FORMATS.keys() - {"json"}:
+        assert "losses" not in printed("runs", "--against", against, "--format", output_format).lower()
+    if offer:
+        assert all(each["differences"] for each in scores("runs", "--against", offer)["comparisons"])
+
+
+def test_only_the_games_that_have_reached_a_papers_frames_are_compared(write_composed, scores):
+    write_composed("agent=iqn game=pong", {200_000_000: 20})
+    write_composed("agent=iqn game=breakout", {3_000_000: 20})
+    (pair,) = scores("runs", "--against", "dabney2018")["comparisons"]
+    assert (pair["losses"], list(pair["differences"]), pair["not_compared"]) == (1, ["pong"], ["breakout"])
+
+
+def test_curves_on_different_schedules_meet_at_the_last_evaluation_that_both_have(write_composed, scores):
+    write_composed("agent=c51 game=breakout", {1_500_000: 1, 3_000_016: 25, 4_500_000: 99})
+    (pair,) = scores("runs", "--against", "dqn_zoo")["comparisons"]
+    assert pair["placement"]["games"]["breakout"].items() >= {"frames": 3e6, "score": 25}.items()
+
+
+def test_the_100_der_runs_are_dopamines_and_ours_meets_them_on_request(write_composed, scores, warned):
+    run = write_composed("agent=der game=breakout", {400_000: 5})
+    (pair,) = scores("runs", "--against", "atari100k", "--columns", "der")["comparisons"]
+    assert pair["against"] == "der (atari100k)"
+    assert len(scores("runs", "--against", "atari100k")["comparisons"]) == 9  # None is its counterpart.
+    assert warned("runs --against atari100k", "not the same agent", "vanhasselt2019")
+
+    config = run.read_config()
+    run.write_config(config | {"agent": config["agent"] | {"name": "der_dopamine"}, "recipe": "der_dopamine"})
+    table = scores("runs", "--against", "atari100k")
+    assert ([each["against"] for each in table["comparisons"]], table["warnings"]) == (
+        ["der (atari100k)"],
+        [],
     )
-    assert "Frames: 3M. Outside by chance: 0.3" in text
-
-
-def test_a_run_shorter_than_the_references_first_point_is_told_so(write_composed, refusal):
-    write_composed("agent=c51 frames=1e5", {100_000: 1})
-    assert "Under 1M frames" in refusal("runs", "--against", "dqn_zoo")
-
-
-def test_the_verdict_passes_a_like_agent_and_fails_a_weaker_one():
-    generator = np.random.default_rng(0)
-
-    def column(seeds, shift=0.0):
-        runs = [Run(str(g), str(s), generator.normal(shift)) for g in range(10) for s in range(seeds)]
-        return Column("", "", Origin("file", ()), runs)
-
-    alike = [place(column(1), column(5)) for _ in range(100)]
-    assert 0.88 <= np.mean([each.verdict == "consistent" for each in alike]) < 1
-    assert np.mean([10 - each.counts["inside"] for each in alike]) == pytest.approx(10 / 3, abs=0.4)
-    assert [place(column(1, shift), column(5)).verdict for shift in (-2, 2)] == ["below", "above"]
+    assert str(reference_range(run)) == "Atari 100k at 400k: 6.2 to 13.8"
 
 
 @pytest.mark.parametrize(
@@ -116,7 +153,7 @@ def test_a_verdict_needs_enough_runs(write_run, scores, games, seeds, verdict):
 
 def test_dqn_zoos_dqn_is_below_its_rainbow_at_10m():
     dqn, *_, rainbow = read_shipped("dqn_zoo", ScoringRule(frames=10**7)).columns
-    assert place(dqn, rainbow).verdict == "below"
+    assert place(dqn, rainbow, Baselines()).verdict == "below"
 
 
 @pytest.mark.parametrize(
@@ -125,7 +162,7 @@ def test_dqn_zoos_dqn_is_below_its_rainbow_at_10m():
         ("agent=c51", 3e6, "c51 (dqn_zoo)", "DQN Zoo at 3M: 19.0 to 33.5"),
         ("agent=c51 eval.episodes=5", 3e6, "c51 (dqn_zoo)", "33.5 (evaluated otherwise)"),
         ("agent=dqn preset=sticky", 1e6, "dqn (dopamine)", " (training returns)"),
-        ("agent=der", 4e5, "der (atari100k)", "Atari 100k at 400k: 6.2 to 13.8"),
+        ("agent=der", 4e5, "der (vanhasselt2019)", "van Hasselt 2019 at 400k: 1.9"),
         ("agent=drq", 4e5, "drq_eps (atari100k)", "Atari 100k at 400k: 9.7 to 1"),
         ("agent=spr", 4e5, "spr (atari100k)", "Atari 100k at 400k: 11.5 to 1"),
         ("agent=bbf", 4e5, "bbf_rr2 (atari100k)", "Atari 100k at 400k"),
@@ -140,12 +177,12 @@ def test_a_run_finds_the_reference_of_its_agent_and_protocol(
     write_composed, overrides, frames, reference, beside_the_score
 ):
     run = write_composed(f"{overrides} game=breakout", {int(frames): 5})
-    board = BoardRequest(["runs"], finds_references=True).board()
+    board = build_board(Request(["runs"], finds_references=True))
     assert [column.name for column in board.references] == ([reference] if reference else [])
     found = reference_range(run)
     assert beside_the_score in str(found) if reference else found is None
     # Protocols that differ are never compared in silence.
-    assert any("rotocol with" in line for line in board.warnings) == bool(found and found.caution)
+    assert any("protocols differ" in each.text for each in caveats(board)) == bool(found and found.caution)
 
 
 def test_status_and_the_training_log_give_the_range_beside_the_score(write_composed, capsys):
@@ -185,16 +222,7 @@ def test_a_pair_at_equal_frames_is_not_marked_for_other_columns_frames_and_games
     assert re.search(r"^c51 \(ours\) vs c51 \(dqn_zoo\) +too few runs", text, re.M)
 
 
-@pytest.mark.parametrize(
-    ("overrides", "frames", "expected"),
-    [
-        ("agent=der game=boxing", 400_000, "1 of the 26 games, so the aggregates are not Atari 100k's."),
-        ("agent=der game=skiing", 400_000, "1 of the 57 games, so the aggregates are not Atari-57's."),
-        ("agent=c51 game=boxing", 200_000_000, "1 of the 57 games, so the aggregates are not Atari-57's."),
-    ],
-)
-def test_missing_games_are_counted_in_the_runs_own_benchmark(
-    write_composed, scores, overrides, frames, expected
-):
-    write_composed(overrides, {frames: 1})
-    assert expected in scores("runs")["warnings"]
+@pytest.mark.parametrize(("games", "is_whole"), [("boxing", False), ("atari26", True), ("atari57", True)])
+def test_a_note_says_when_the_aggregates_are_not_a_benchmarks(scores, games, is_whole):
+    notes = scores("rowland2019", "--games", games)["notes"]
+    assert any("not a whole benchmark" in note for note in notes) != is_whole

@@ -9,12 +9,15 @@ from matplotlib.text import Text
 from distrl.cli import main
 from distrl.games import ATARI_57
 from distrl.runs import Calibration
+from distrl.scores.analysis.board import build_board
+from distrl.scores.choice import Choice
 from distrl.scores.report.calibration import calibration
 from distrl.scores.report.curves import learning_curves, training_curves
 from distrl.scores.report.improvement import improvements
-from distrl.scores.report.series import CurveView, aggregate_series
 from distrl.scores.report.style import assign_styles
-from distrl.scores.request import BoardRequest
+from distrl.scores.report.summaries import aggregates, profiles
+from distrl.scores.request import Request
+from distrl.scores.tables.caveats import caveats
 
 FIGURES = {"aggregates", "learning_curves", "profiles", "improvement", "training_curves"}
 
@@ -25,11 +28,11 @@ def report(*arguments):
 
 
 def board(*sources, against=None):
-    return BoardRequest(sources or ["runs"], against, finds_references=True, spelt_as_in_papers=True).board()
+    return build_board(Request(sources or ["runs"], against, finds_references=True, as_in_papers=True))
 
 
 def drawn(draw, scored, *options):
-    (plot,) = draw(scored, assign_styles(scored), *options)
+    (plot,) = draw(scored, *options)
     return plot
 
 
@@ -45,14 +48,14 @@ def test_one_unfinished_run_gets_every_figure_with_its_files_and_its_reference(w
         sizes.update(5.5 * text.get_size() / figure.get_figwidth() for text in figure.findobj(Text))
 
     monkeypatch.setattr(Figure, "savefig", measure_and_save)
-    write_run([-20], "c51", settings={"frames": 200_000_000}, status="running")
+    write_run([-20, -19], "c51", settings={"frames": 200_000_000}, status="running")
     page = report("runs").read_text(encoding="utf-8")
     assert min(sizes) >= 7  # Points, at the narrowest text width.
     for figure in FIGURES:
         assert Path(f"out/{figure}.pdf").read_bytes().startswith(b"%PDF")
         assert Path(f"out/{figure}.png").read_bytes().startswith(b"\x89PNG")
     assert "c51,pong,1000000,-20.0,," in Path("out/training_curves.csv").read_text()
-    assert all(text in page for text in ("1 run unfinished", "1M of 200M", "C51 (DQN Zoo)"))
+    assert all(text in page for text in ("unfinished in 1 run", "2M of 200M", "C51 (DQN Zoo)"))
     files = {f"{figure}.{kind}" for figure in FIGURES for kind in ("pdf", "png", "csv")}
     assert set(re.findall(r'(?:src|href)="(?!data:|#)([^"]*)', page)) == files
     assert set(re.findall(r'href="#([^"]*)', page)) <= set(re.findall(r'id="([^"]*)', page))
@@ -76,10 +79,14 @@ def test_mixed_sources_with_unequal_games_keep_their_ranks_names_and_colours(wri
         ("C51 (lab)", 5),
     ]
     assert narrow == [("ER-DQN (ours)", 1), ("C51 (ours)", 2)]
-    assert [each.basis for each in mixed.rankings] == ["IQM on 57 games", "IQM on breakout"]
-    assert mixed.improvements == []  # One run against one.
-    assert mixed.warnings[0] == "200M frames: the 3 published. 1M: ER-DQN (ours), C51 (ours)."
-    assert {column.label for column in mixed.caveats[0].columns} == {"ER-DQN (ours)", "C51 (ours)"}
+    assert [each.basis for each in mixed.rankings] == ["IQM on 57 games", "IQM on Breakout"]
+    assert [column.label for column in mixed.columns[:3]] == ["ER-DQN (ours)", "C51 (ours)", "Rainbow (lab)"]
+    assert all(
+        each.too_few_runs for each in mixed.improvements(across_rankings=False)
+    )  # One run against one.
+    budgets = caveats(mixed)[0]
+    assert "ER-DQN (ours) and C51 (ours) had 1M frames" in budgets.text and "200M" in budgets.text
+    assert {column.source_label for column in budgets.columns} == {"Rowland 2019"}
 
     found, elsewhere = colours(mixed), colours(board("rowland2019", "bellemare2017", "hessel2018"))
     assert found["ER-DQN (ours)"] == found["ER-DQN (Rowland 2019)"] == elsewhere["ER-DQN (Rowland 2019)"]
@@ -104,7 +111,7 @@ def test_more_agents_than_colours_are_told_apart_by_their_markers():
 def test_one_wild_evaluation_does_not_flatten_the_curves(write_run):
     write_run([500 + 10 * i for i in range(200)], "qr_dqn_1", "berzerk")
     plot = drawn(training_curves, board())
-    assert plot.figure.axes[0].get_ylim()[1] < 6000 < 40_000 < max(row["value"] for row in plot.data)
+    assert plot.figure.axes[0].get_ylim()[1] < 6000 < 40_000 < plot.data.value.max()
 
 
 def test_the_references_band_covers_the_same_frames_and_the_axes_fit_the_curves(write_run):
@@ -119,17 +126,17 @@ def test_the_references_band_covers_the_same_frames_and_the_axes_fit_the_curves(
 def test_long_curves_among_the_sources_are_cut_where_the_runs_end(write_run):
     write_run([1, 9], game="breakout")
     plot = drawn(training_curves, board("runs", "btr"))
-    assert max(row["frames"] for row in plot.data) == 2e6
+    assert plot.data.frames.max() == 2e6
     assert "cut at 2M" in plot.caption
 
 
 def test_the_iqm_curve_has_its_interval_and_can_be_smoothed(write_run):
     for seed, last in enumerate([0, 0.25, 0.75, 100]):
         write_run([0, last * 29.6], "mine", "freeway", seed)
-    first, last = drawn(learning_curves, board()).data
+    first, last = drawn(learning_curves, board()).data.to_dict("records")
     assert (first["value"], last["value"]) == pytest.approx((0, 50))
     assert last["low"] < 50 < last["high"]
-    assert drawn(learning_curves, board(), 2).data[1]["value"] == pytest.approx(25)
+    assert drawn(learning_curves, board(), 2).data.value.iloc[1] == pytest.approx(25)
     assert main(["report", "runs", "--out", "out", "--smooth", "0"]) == 2
 
 
@@ -137,14 +144,13 @@ def test_every_pair_that_is_asked_for_is_drawn(write_run):
     for agent in ("a", "b", "c", "d"):
         for game in ATARI_57[:6]:
             write_run([1], agent, game)
-    scored = board(against="rowland2019")
-    rows = [row for plot in improvements(scored, assign_styles(scored)) for row in plot.data]
-    assert len({(row["agent"], row["against"]) for row in rows if "rowland" in row["against"]}) == 12
+    rows = [row for plot in improvements(board(against="dqn_zoo")) for row in plot.data.itertuples()]
+    assert len({(row.agent, row.against) for row in rows if "dqn_zoo" in row.against}) == 4 * 7
 
 
 def test_a_game_without_baselines_gets_its_curve_alone(write_run):
     write_run([20, 200], game="CartPole-v1")
-    assert "raw scores only" in report("runs").read_text(encoding="utf-8")
+    assert "200.0" in report("runs").read_text(encoding="utf-8")
     assert [file.stem for file in Path("out").glob("*.png")] == ["training_curves"]
 
 
@@ -166,7 +172,7 @@ def test_calibration_is_drawn_for_the_runs_that_have_it_and_a_damaged_one_is_nam
     points = [axes.lines[0].get_xydata().tolist() for axes in plot.figure.axes]
     assert points == [[[0.5, 0.25], [0.9, 0.75]], [[0.4, 0.1]], [[0, -0.3]]]
     assert f"{folders[1].path.name}/calibration.json is damaged" in plot.caption
-    assert "Measured after 10 frames" in plot.caption
+    assert "measured after 10 frames" in plot.caption
     assert "calibration.pdf" in report("runs").read_text(encoding="utf-8")
 
 
@@ -182,10 +188,9 @@ def test_the_aggregate_curve_ends_with_its_least_advanced_game(write_run):
     write_run([0, 29.6, 29.6], game="freeway", seed=0, settings=planned)
     write_run([29.6], game="freeway", seed=1, settings=planned, status="running")
     write_run([-20.7, 14.6], game="pong", settings=planned, status="running")
-    mixed = board()
-    mean = aggregate_series(mixed.columns[0], CurveView(3e6), mixed.baselines)["mean"]
+    mean = drawn(learning_curves, board()).data.query("agent == 'c51' and measure == 'mean'")
     assert list(mean.frames) == [1e6, 2e6]
-    assert list(mean.values) == pytest.approx([(50 + 0) / 2, 100])
+    assert list(mean.value) == pytest.approx([(50 + 0) / 2, 100])
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
@@ -205,9 +210,9 @@ def test_in_a_browser_tables_sort_by_number_and_names_stay_text():
             table.get_by_text(heading, exact=True).click()
             return table.locator("tbody th").all_text_contents()
 
-        assert games_after_clicking(name) == ["qbert", "alien", "pong", "boxing"]
-        assert games_after_clicking(name) == ["pong", "alien", "qbert", "boxing"]
-        assert games_after_clicking("Game") == ["alien", "boxing", "pong", "qbert"]
+        assert games_after_clicking(name) == ["Q*bert", "Alien", "Pong", "Boxing"]
+        assert games_after_clicking(name) == ["Pong", "Alien", "Q*bert", "Boxing"]
+        assert games_after_clicking("Game") == ["Alien", "Boxing", "Pong", "Q*bert"]
         assert (page.title(), page.locator("script").count(), problems) == ("distrl report", 1, [])
         assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
 
@@ -230,3 +235,65 @@ def test_on_a_phone_nothing_overflows_names_stay_in_view_and_figures_enlarge():
         corner = frame.bounding_box()
         assert frame.locator("thead th").last.bounding_box()["y"] == pytest.approx(corner["y"], abs=1)
         assert frame.locator("tbody th").last.bounding_box()["x"] == pytest.approx(corner["x"], abs=1)
+
+
+def test_a_run_with_one_evaluation_gets_no_curves(write_run):
+    write_run([5])
+    assert [*training_curves(board()), *learning_curves(board())] == []
+
+
+def test_captions_and_legends_tell_only_of_what_is_drawn(write_run):
+    write_run([1, 2], "mine")
+    for draw in (training_curves, learning_curves, aggregates, profiles):
+        assert not re.search("shading|level|mark|hollow|seeds are", drawn(draw, board()).caption, re.I)
+    plot = drawn(training_curves, board("runs", "dabney2018", against="dqn_zoo"))
+    assert "shading" in plot.caption and "mark" in plot.caption and "level" not in plot.caption
+    assert plot.legend["IQN (Dabney 2018) at 200M frames"]["linestyle"] == ""
+
+
+def test_budgets_that_share_an_axis_are_labelled_and_get_no_lead(write_run):
+    write_run([1, 2], "mine")
+    scored = board("runs", "dabney2018", against="hessel2018")
+    labels = [text.get_text() for text in drawn(aggregates, scored).figure.axes[0].get_yticklabels()]
+    assert [re.search(r"at\s(\w+)\sframes", label)[1] for label in labels] == ["2M", "200M", "200M"]
+    assert "mine" not in {agent for plot in improvements(scored) for agent in plot.data.agent}
+
+
+def test_figures_draw_the_maths_of_a_new_name_and_no_other(capsys):
+    Path("table.csv").write_text("game,a,$b$\npong,2,1\n")
+    choice = Choice.parse("", [r"a=$\kappa$ at $5"])
+    axes = drawn(aggregates, build_board(Request(["table.csv"], choice=choice))).figure.axes[0]
+    assert [text.get_text() for text in axes.get_yticklabels()] == [r"$\kappa$ at \$5", r"\$b\$"]
+    assert main(["report", "table.csv", "--out", "out", "--rename", r"a=$\nosuch$"]) == 2
+    assert r"$\nosuch$" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+def test_worse_games_are_linked_focus_stays_in_view_and_print_keeps_every_column(write_run, monkeypatch):
+    sync_api = pytest.importorskip("playwright.sync_api")
+    monkeypatch.setattr("distrl.scores.report.chain", lambda *plots: [])  # The figures take most of the time.
+    for game in ATARI_57[:8]:
+        write_run([-5 if game == "bank_heist" else 1e6], "mine", game)
+    address = report("runs", "--against", "dqn_zoo").resolve().as_uri()
+    with sync_api.sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 700, "height": 600})
+        page.goto(address)
+        assert set(page.locator("#verdicts a").all_text_contents()) == {"Bank Heist"}
+        assert "bank_heist" not in page.inner_text("body") and "mine (ours)" in page.inner_text("#summary")
+        is_on_top = """element => {
+            const box = element.getBoundingClientRect();
+            return element.contains(document.elementFromPoint(box.left + 1, box.top + box.height / 2));
+        }"""
+        page.locator("#verdicts a").last.click()
+        assert page.locator("mark:target").text_content().strip() == "-5.0"
+        assert page.locator("mark:target").evaluate(is_on_top)
+        buttons = page.locator("table.sortable").last.locator("button")
+        buttons.last.focus()
+        for _ in range(buttons.count() - 1):
+            page.keyboard.press("Shift+Tab")
+            assert page.locator(":focus").evaluate(is_on_top)
+
+        page.emulate_media(media="print")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 700
+        assert page.locator("th:visible", has_text="% points").count() == 7

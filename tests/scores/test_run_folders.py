@@ -3,7 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from distrl.runs import Record
 from distrl.scores import write_tables
+from distrl.scores.identity import scoring_settings
+from distrl.scores.protocol import GameProtocol
 
 
 def pong(table, agent="c51"):
@@ -42,7 +45,7 @@ def test_seeds_games_and_rounding_share_a_column(write_run, scores):
     table = scores("runs")
     assert list(table["agents"]) == ["c51"]
     assert list(table["agents"]["c51"]["scores"]) == ["breakout", "pong"]
-    assert "Unequal numbers of seeds" in warnings(table)
+    assert "unequal numbers of seeds" in warnings(table)
 
 
 def test_variants_are_named_by_what_varies_and_ranked_on_shared_games(write_run, scores):
@@ -53,7 +56,7 @@ def test_variants_are_named_by_what_varies_and_ranked_on_shared_games(write_run,
     table = scores("runs")
     ranks = {name: agent["rank"] for name, agent in table["agents"].items()}
     assert ranks == {"c51 (optimizer.lr=5e-05)": 1, "c51 (optimizer.lr=0.0001)": 2}
-    assert "1 game (pong): c51 (lr=5e-05). 2 games (breakout, pong): c51 (lr=0.0001)." in warnings(table)
+    assert "c51 (lr=5e-05) played pong; c51 (lr=0.0001) played breakout and pong" in warnings(table)
     (improvement,) = table["improvements"]
     assert (improvement["agent"], improvement["probability"]) == ("c51 (optimizer.lr=5e-05)", 1)
 
@@ -83,7 +86,7 @@ def test_columns_that_share_no_game_are_not_ranked(write_run, scores):
     write_run([1], "iqn", "alien")
     table = scores("runs")
     assert [agent["rank"] for agent in table["agents"].values()] == [None, None]
-    assert table["notes"][-1].startswith("Not ranked")
+    assert "not ranked" in table["notes"][-1]
 
 
 @pytest.mark.parametrize(
@@ -104,7 +107,7 @@ def test_other_settings_are_never_seeds(write_run, scores, settings, name):
 def test_a_frame_budget_unites_runs_of_different_lengths(write_run, scores):
     write_run([1, 2], seed=0)
     write_run([3, 4, 20], seed=1, settings={"frames": 10**7}, status="running")
-    assert "10M frames: c51 (frames=10M). 2M: c51 (frames=2M)." in warnings(scores("runs"))
+    assert "c51 (frames=10M) had 10M frames; c51 (frames=2M) had 2M frames" in warnings(scores("runs"))
     table = scores("runs", "--frames", "2M")
     assert pong(table)["score"] == 3
     assert "frames" not in warnings(table)
@@ -113,7 +116,7 @@ def test_a_frame_budget_unites_runs_of_different_lengths(write_run, scores):
 
 def test_the_closed_form_is_named_apart_and_set_against_the_papers_er_dqn(write_run, scores):
     for game, score in (("pong", 21.0), ("breakout", 609.8), ("boxing", 89.9), ("freeway", 34)):
-        write_run([score], "er_dqn", game, settings={"imputation.strategy": "closed_form"})
+        write_run([score] * 200, "er_dqn", game, settings={"imputation.strategy": "closed_form"})
     (comparison,) = scores("runs", "--against", "rowland2019")["comparisons"]
     assert (comparison["agent"], comparison["against"]) == ("er_dqn_closed_form", "er_dqn (rowland2019)")
     assert (comparison["wins"], comparison["losses"], comparison["ties"]) == (2, 1, 1)
@@ -127,8 +130,8 @@ def test_the_protocol_follows_the_settings_not_the_presets_name(write_run, score
     write_run([1], "c51", settings={"preset": "paper", "env.sticky_actions": 0.25})
     table = scores("runs")
     assert table["agents"]["c51"]["protocol"] == "paper except env.sticky_actions=0.25"
-    assert "Paper protocol: dqn. Protocol with sticky actions: c51." in warnings(table)
-    assert "Another protocol than the human and random baselines': c51." in warnings(table)
+    assert "dqn used the paper protocol; c51 used sticky actions" in warnings(table)
+    assert any("baselines are from the paper protocol" in note for note in table["notes"])
 
 
 def test_folders_merge_unless_they_repeat_a_seed(write_run, scores):
@@ -142,13 +145,14 @@ def test_folders_merge_unless_they_repeat_a_seed(write_run, scores):
 
 
 @pytest.mark.parametrize(
-    ("c51_seeds", "dqn_seeds", "named"), [(1, 1, []), (2, 1, ["c51"]), (3, 2, ["dqn"]), (3, 3, [])]
+    ("c51_seeds", "dqn_seeds", "named"),
+    [(1, 1, ["c51", "dqn"]), (2, 3, ["c51"]), (3, 1, ["dqn"]), (3, 3, [])],
 )
-def test_intervals_from_too_few_seeds_are_warned_of(write_run, scores, c51_seeds, dqn_seeds, named):
+def test_a_ranking_on_few_seeds_says_how_little_it_shows(write_run, scores, c51_seeds, dqn_seeds, named):
     for agent, seeds in (("c51", c51_seeds), ("dqn", dqn_seeds)):
         for seed in range(seeds):
             write_run([seed], agent, seed=seed)
-    warning = "".join(line for line in scores("runs")["warnings"] if "Fewer than 3 seeds" in line)
+    warning = "".join(line for line in scores("runs")["warnings"] if "ranking shows little" in line)
     assert [agent for agent in ("c51", "dqn") if agent in warning] == named
     assert bool(warning) == bool(named)
 
@@ -164,7 +168,7 @@ def test_gymnasium_games_get_raw_scores_only(write_run, scores, printed, refusal
     table = scores("runs")
     best = table["agents"]["dqn"]
     assert (best["rank"], best["mean"], best["scores"]["CartPole-v1"]["score"]) == (1, None, 500)
-    assert "CartPole-v1: no human or random baselines" in printed("runs")
+    assert "baselines" not in printed("runs", "--full")
     assert "none of these games" in refusal("runs", "--against", "rowland2019")
 
 
@@ -175,9 +179,9 @@ def test_rolled_over_unevaluated_and_damaged_runs_are_all_named(write_run, score
     (write_run([1]).path / "results.csv").write_text("frames\nmany\n")
     (write_run([1]).path / "config.yaml").write_text("agent: 3\n")
     found = warnings(scores("runs", "--rule", "last5"))
-    assert "1 run with a score counter that rolled over" in found
+    assert "rolled over in 1 run" in found
     assert "1 run with no evaluation yet: runs/1" in found
-    assert "2 unreadable runs: runs/2/results.csv is damaged" in found
+    assert "2 runs that could not be read: runs/2/results.csv is damaged" in found
     assert "fewer than 5 evaluations" in found
 
 
@@ -198,3 +202,45 @@ def test_write_tables_leaves_a_folder_that_still_scores(write_run, printed, tmp_
     assert text == printed("sweep")
     for suffix in ("csv", "md"):
         assert Path(f"sweep/scores.{suffix}").read_text() == printed("sweep", "--format", suffix)
+
+
+def test_games_without_baselines_do_not_split_a_ranking(scores):
+    control = "CartPole-v1,500,\nAcrobot-v1,-80,\nMountainCar-v0,-110,\n"
+    Path("table.csv").write_text(f"game,weak,strong\npong,-10,20\nbreakout,5,300\n{control}")
+    table = scores("table.csv")
+    assert {name: agent["rank"] for name, agent in table["agents"].items()} == {"strong": 1, "weak": 2}
+    assert table["agents"]["weak"]["ranking"]["basis"] == "IQM on 2 games" and not table["warnings"]
+
+
+def test_runs_beside_a_papers_means_are_ranked_and_compared_by_their_means(scores):
+    Path("paper.csv").write_text("game,paper\nfreeway,7.4\n")
+    rows = "".join(f"mine,freeway,{seed},{score}\n" for seed, score in enumerate([0, 0, 0, 59.2]))
+    Path("mine.csv").write_text(f"agent,game,seed,score\n{rows}")
+    mine = scores("mine.csv", "paper.csv")["agents"]["mine"]
+    assert (mine["iqm"], mine["rank"], mine["ranking"]["basis"]) == (0, 1, "IQM of game means on freeway")
+    (pair,) = scores("mine.csv", "--against", "paper.csv")["comparisons"]
+    assert (pair["ours"]["iqm"], pair["theirs"]["iqm"]) == pytest.approx((50, 25))
+
+
+def test_changed_settings_are_a_note_and_a_warning_only_where_they_could_pass_unseen(
+    write_run, scores, warned
+):
+    changed = Record(status="finished", changed_settings={"replay.n_step": 3})
+    write_run([1]).write_record(changed)
+    table = scores("runs")
+    assert not table["warnings"] and any("replay.n_step=3" in note for note in table["notes"])
+    assert warned("runs --against dqn_zoo", "replay.n_step=3", "published")
+    write_run([1], settings={"optimizer.lr": 1}).write_record(changed)
+    assert not warned("runs --against dqn_zoo", "replay.n_step=3")
+
+
+@pytest.mark.parametrize(
+    ("overrides", "name"),
+    [("agent=der", "Atari 100k"), ("agent=der eval.episodes=5", "paper except"), ("preset=sticky", "sticky")],
+)
+def test_a_protocol_has_its_name_and_reads_back_from_it(write_composed, scores, overrides, name):
+    run = write_composed(overrides, {400_000: 1})
+    (agent,) = scores("runs")["agents"].values()
+    assert agent["protocol"].startswith(name)
+    own = GameProtocol.of_run(scoring_settings(run.read_config()), is_atari=True)
+    assert GameProtocol.from_cell(agent["protocol"]) == own

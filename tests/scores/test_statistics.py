@@ -2,6 +2,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 from distrl.scores.analysis.statistics import aggregate, performance_profile, probability_of_improvement
 
@@ -25,43 +26,37 @@ def test_a_game_with_more_seeds_weighs_no_more_in_the_mean():
     assert aggregate(games([10, 10, 10], [50])).estimates["mean"].value == 30
 
 
-def test_one_seed_gives_no_interval():
-    assert aggregate(games([1], [2])).estimates["iqm"].interval is None
-    assert probability_of_improvement(games([2]), games([1])) == (1.0, None)
+@pytest.mark.parametrize("seeds", [(1, 1), (2, 2), (5, 2)])
+def test_an_interval_takes_three_seeds_of_every_game(seeds):
+    assert aggregate([np.arange(count) for count in seeds]).estimates["iqm"].interval is None
 
 
 def test_resampling_stays_within_each_game():
-    assert aggregate(games([0, 0], [900, 900, 900])).estimates["mean"].interval == (450, 450)
+    assert aggregate(games([0, 0, 0], [900, 900, 900, 900])).estimates["mean"].interval == (450, 450)
 
 
 def test_interval_of_the_mean_matches_its_standard_error():
     scores = np.random.default_rng(1).normal(100, 20, size=(10, 30))
-    error = np.sqrt(scores.var(axis=1).sum() / 30) / 10
+    error = np.sqrt(scores.var(axis=1, ddof=1).sum() / 30) / 10
     expected = scores.mean() + 1.96 * error * np.array([-1, 1])
     assert aggregate(list(scores)).estimates["mean"].interval == pytest.approx(expected, abs=0.15 * error)
 
 
-def test_probability_of_improvement_against_every_pair_and_a_plain_bootstrap():
-    def plain(ours, theirs):
-        return np.mean(
-            [
-                np.mean([(a > b) + (a == b) / 2 for a, b in product(x, y)])
-                for x, y in zip(ours, theirs, strict=True)
-            ]
-        )
-
+def test_probability_of_improvement_against_every_pair():
     generator = np.random.default_rng(2)
     ours = [generator.integers(1, 7, size) for size in (3, 5, 4, 6)]
     theirs = [generator.integers(0, 6, size) for size in (5, 2, 4, 3)]
-    resampled = [
-        plain(*([generator.choice(seeds, len(seeds)) for seeds in side] for side in (ours, theirs)))
-        for _ in range(1000)
+    by_game = [
+        np.mean([(a > b) + (a == b) / 2 for a, b in product(x, y)]) for x, y in zip(ours, theirs, strict=True)
     ]
-    found = probability_of_improvement(ours, theirs)
-    assert found.value == pytest.approx(plain(ours, theirs))
-    assert found.interval == pytest.approx(np.percentile(resampled, [2.5, 97.5]), abs=0.025)
+    assert probability_of_improvement(ours, theirs).value == pytest.approx(np.mean(by_game))
+
+
+def test_one_run_against_one_gets_wilsons_interval_for_a_count_of_wins():
+    found = probability_of_improvement(games(*[[1]] * 8, [-1], [-1]), games(*[[0]] * 10))
+    assert found.interval == pytest.approx(binomtest(8, 10).proportion_ci(method="wilson"), abs=1e-4)
 
 
 def test_profile_weighs_games_equally():
-    share, _ = performance_profile(games([10, 30, 30, 30], [50]), np.array([0, 20, 30, 50]))
+    share, _, _ = performance_profile(games([10, 30, 30, 30], [50]), np.array([0, 20, 30, 50]))
     assert share == pytest.approx([1, (3 / 4 + 1) / 2, 1 / 2, 0])

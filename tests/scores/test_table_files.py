@@ -1,6 +1,7 @@
 """Score tables as papers, READMEs and spreadsheets give them."""
 
 import csv
+import gzip
 import io
 import random
 import tracemalloc
@@ -9,10 +10,12 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
-from openpyxl import Workbook
+from openpyxl import Workbook, load_workbook
 
 from distrl.errors import DistrlError
 from distrl.games import ATARI_57
+from distrl.scores.baselines import Baselines
+from distrl.scores.choice import Choice
 from distrl.scores.rules import ScoringRule
 from distrl.scores.sources import read_sources
 
@@ -37,7 +40,7 @@ def workbook(**sheets):
 
 def read(name):
     """The scores by agent and game, and the notes."""
-    source = read_sources([name], ScoringRule())
+    source = read_sources([name], ScoringRule(), Choice())
     return {column.heading: column.means for column in source.columns}, " ".join(source.omissions)
 
 
@@ -95,7 +98,7 @@ def test_a_game_outside_the_57_has_a_raw_score_and_changes_no_aggregate(scores):
     table = scores(saved("game,A\nAirRaid-v4,5\npong,14.6\n"))
     found = table["agents"]["A"]
     assert (found["games"], found["mean"], found["scores"]["air_raid"]["score"]) == (1, 100, 5)
-    assert any("air_raid" in warning for warning in table["warnings"])
+    assert any("air_raid" in note for note in table["notes"]) and not table["warnings"]
 
 
 def test_rows_that_are_for_no_game_are_set_aside():
@@ -122,14 +125,14 @@ def test_a_markdown_table_among_prose():
     )
     table, notes = read(saved(text, "README.md"))
     assert table == {"my_dqn": {"qbert": 1234, "pong": 12}}
-    assert "Read only the table at line 7 of README.md. Ignored the table at line 14." in notes
+    assert "only the table at line 7" in notes and "leave out the table at line 14" in notes
 
 
 def test_a_workbook_gives_its_first_table_and_its_numbers_exactly():
     rows = [["Title"], [], ["Game", "A"], ["Pong", 1.234], ["Alien", "2,5"], ["Qbert", "1.234"]]
     table, notes = read(workbook(About=[["Hello"]], Raw=rows, Other=[["game", "B"], ["pong", 1]]))
     assert table == {"A": {"pong": 1.234, "alien": 2.5, "qbert": 1234}}
-    assert "Ignored sheet 'Other'" in notes
+    assert "leave out sheet 'Other'" in notes
 
 
 def test_a_damaged_workbook_is_refused(refusal):
@@ -143,7 +146,7 @@ def test_rows_that_differ_in_an_unknown_name_are_asked_about(refusal, scores):
     assert "--columns agent=model" in message and "--columns table" in message
     assert list(scores("table.csv", "--columns", "agent=model")["agents"]) == ["dqn", "c51"]
     pooled = scores("table.csv", "--columns", "table")
-    assert "Rows that differ in model count as one agent" in pooled["warnings"][0]
+    assert "Rows that differ in model count as one agent" in " ".join(pooled["warnings"])
     assert "They differ in 'model'" in refusal(saved(LOG.replace("pong,1", "pong,0")))
 
 
@@ -271,3 +274,113 @@ def test_a_damaged_table_is_read_or_refused():
         path.write_bytes(content)
         with suppress(DistrlError):
             assert read(path)[0], seed
+
+
+RAW = {"alien": 3069, "boxing": 71.8, "breakout": 401.2, "enduro": 0, "pong": 18.9}
+
+
+def beside_dqn(heading, score):
+    return saved(f"game,dqn,{heading}\n" + "".join(f"{g},{raw},{score(g)}\n" for g, raw in RAW.items()))
+
+
+@pytest.mark.parametrize(
+    ("heading", "score"),
+    [
+        ("Other", lambda game: round(Baselines().percent(game, RAW[game]))),
+        ("Other", lambda game: round(Baselines().percent(game, RAW[game]) / 100, 2)),
+        ("Normalized DQN", lambda game: Baselines().percent(game, RAW[game])),
+        ("H", Baselines().human.get),
+        ("Noise", Baselines().random.get),
+        ("Human", {"alien": 6875, "boxing": 4.3, "breakout": 31.8, "enduro": 309.6, "pong": 9.3}.get),
+        ("Random play", {"alien": 184.8, "boxing": -3, "breakout": 1.2, "enduro": 0, "pong": -20.4}.get),
+    ],
+)
+def test_values_show_a_column_to_be_no_agent_unless_it_is_chosen(heading, score, scores):
+    table, notes = read(beside_dqn(heading, score))
+    assert table == {"dqn": RAW} and heading in notes
+    assert heading in scores("table.csv", "--columns", f"dqn,{heading}")["agents"]
+
+
+@pytest.mark.parametrize(
+    ("heading", "score"),
+    [
+        ("untrained", {"alien": 210, "boxing": 0, "breakout": 2, "enduro": 0, "pong": -20.7}.get),
+        ("Random Ensemble", lambda game: 0.9 * RAW[game]),
+        ("twin", RAW.get),
+    ],
+)
+def test_values_keep_an_agent_that_only_resembles_a_baseline(heading, score):
+    assert list(read(beside_dqn(heading, score))[0]) == ["dqn", heading]
+
+
+def test_baselines_in_a_long_table_and_a_heading_without_spaces_are_set_aside():
+    rows = [f"A,{game},{raw}\nHuman,{game},{Baselines().human[game]}\n" for game, raw in RAW.items()]
+    assert read(saved("agent,game,score\n" + "".join(rows)))[0] == {"A": RAW}
+    assert read(saved("Game,ScoreAverage,ScoreNormalized\npong,3,0.7\n"))[0] == {"ScoreAverage": {"pong": 3}}
+
+
+def test_a_log_that_ends_with_its_last_episode_is_finished_and_meets_atari_100k(scores):
+    ends = (399_988, 399_120, 398_400)
+    rows = "".join(f"spr,pong,{seed},{at},1\n" for seed, end in enumerate(ends) for at in (200_000, end))
+    log = f"agent,game,seed,frame,eval_return\n{rows}"
+    table = scores(saved(log), "--against", "atari100k")
+    assert not any(run["unfinished"] for run in table["agents"]["spr"]["scores"]["pong"]["runs"])
+    assert table["comparisons"][0]["placement"]["games"]["pong"]["frames"] == 400_000
+    assert not any("budget" in line for line in scores("table.csv", "vanhasselt2019")["warnings"])
+    runs = scores(saved(log + "spr,pong,3,380000,1\n"))["agents"]["spr"]["scores"]["pong"]["runs"]
+    assert [run["unfinished"] for run in runs] == [False, False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("env_id", "game", "frames"),
+    [
+        ("PongNoFrameskip-v4", "pong", 600),
+        ("ALE/Pong-v5", "pong", 2400),
+        ("CartPole-v1", "CartPole-v1", 600),
+        ("None", "boxing", 600),
+    ],
+)
+def test_a_monitor_file_gives_its_games_training_episodes(scores, env_id, game, frames):
+    Path("boxing").mkdir()
+    episodes = "r,l,t\r\n-21.0,100,1.5\r\n9.0,200,3.1\r\n3.0,300,4.2\r\n"
+    file = saved(f'#{{"t_start": 1.7e9, "env_id": "{env_id}"}}\n{episodes}', "boxing/monitor.csv")
+    table = scores(file, "--rule", "last2")
+    (agent,) = table["agents"].values()
+    assert (agent["scores"][game]["score"], agent["frames"]) == (6, frames)
+    assert "training episodes" in table["warnings"][0]
+
+
+def test_a_gz_file_reads_as_what_is_inside_up_to_the_same_size(refusal):
+    Path("pong.csv.gz").write_bytes(gzip.compress(b"frame,eval_return\n1,3\n2,4\n"))
+    assert read("pong.csv.gz")[0] == {"pong": {"pong": 4}}
+    Path("book.gz").write_bytes(gzip.compress(Path(workbook(Raw=[["game", "A"], ["pong", 1]])).read_bytes()))
+    assert read("book.gz")[0] == {"A": {"pong": 1}}
+    Path("cut.gz").write_bytes(Path("book.gz").read_bytes()[:-20])
+    assert "not a readable .gz" in refusal("cut.gz")
+    Path("big.gz").write_bytes(gzip.compress(bytes(50_000_001), 1))
+    assert "over 50 MB" in refusal("big.gz")
+
+
+def test_a_formula_with_no_stored_value_is_refused_where_a_score_belongs(refusal):
+    assert "row 3: a formula" in refusal(workbook(Raw=[["game", "A"], ["pong", 1], ["alien", "=2*B2"]]))
+    assert "row 2: a formula" in refusal(workbook(Raw=[["game", "A"], ["pong", "=1+1"]]))
+    rows = [["game", "A", "A SE"], ["pong", 1, "=B2/3"], ["Mean", "=AVERAGE(B2:B2)"]]
+    assert read(workbook(Raw=rows))[0] == {"A": {"pong": 1}}
+
+
+def test_a_visible_sheet_is_preferred_to_a_hidden_one():
+    book = load_workbook(workbook(Old=[["game", "A"], ["pong", 1]], New=[["game", "A"], ["pong", 2]]))
+    book["Old"].sheet_state, book.active = "hidden", 1
+    book.save("table.xlsx")
+    assert read("table.xlsx")[0] == {"A": {"pong": 2}}
+    book["New"].delete_rows(1, 2)
+    book.save("table.xlsx")
+    table, notes = read("table.xlsx")
+    assert table == {"A": {"pong": 1}} and "hidden" in notes
+
+
+def test_two_unicode_spellings_of_a_name_are_one_agent(scores):
+    rows = [["agent", "game", "score"], ["Cram\u00e9r", "pong", 1], ["Crame\u0301r", "alien", 2]]
+    for file in (saved("\n".join(",".join(map(str, row)) for row in rows)), workbook(Raw=rows)):
+        assert read(file)[0] == {"Cram\u00e9r": {"pong": 1, "alien": 2}}
+        assert list(scores(file, "--rename", "Crame\u0301r=A")["agents"]) == ["A"]

@@ -1,19 +1,22 @@
 """Everything that a score table says, computed once for every format."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
+from itertools import chain, combinations
+from os import PathLike
 from typing import NamedTuple
 
-from distrl.scores.analysis.caveats import Caveat, find_caveats
-from distrl.scores.analysis.matchups import Matchup, aggregates_of, frames_reached, scored_up_to
+from distrl.errors import DistrlError
+from distrl.scores.analysis.matchups import Matchup, match
 from distrl.scores.analysis.ranking import Ranking, rank
-from distrl.scores.analysis.statistics import Aggregates, Estimate, probability_of_improvement
-from distrl.scores.baselines import Baselines
-from distrl.scores.columns import Column, shared_games
-from distrl.scores.rules import ScoringRule
+from distrl.scores.analysis.statistics import Aggregates, Estimate, aggregates_of, probability_of_improvement
+from distrl.scores.columns import KINDS, Column, Source, grouped, shared_games
+from distrl.scores.names import give_names
+from distrl.scores.request import Request
+from distrl.scores.sources import read_sources
+from distrl.scores.sources.shipped import find_references
+from distrl.scores.wording import listing
 
 _MOST_COLUMNS_FOR_ALL_PAIRS = 6
 _FEWEST_MEETINGS = 4  # Of a run of one column and a run of the other on a game, for a probability.
@@ -29,90 +32,100 @@ class Improvement(NamedTuple):
 
 @dataclass(frozen=True)
 class Board:
-    columns: list[Column]  # The best first, unless the user gave an order.
-    references: list[Column]  # What they are set against, as far as they are.
-    landmarks: list[Column]  # Published scores at another budget, which curves are drawn beside.
-    baselines: Baselines
-    aggregates: dict[Column, Aggregates]
+    request: Request
+    columns: list[Column]  # The user's own first and then the best, unless the user gave an order.
     rankings: list[Ranking]
     matchups: list[Matchup]
-    caveats: list[Caveat]  # The most serious first.
+    omissions: list[str]
 
-    @property
+    @cached_property
+    def references(self) -> list[Column]:
+        return list(dict.fromkeys(each.theirs for each in self.matchups))
+
+    @cached_property
+    def everyone(self) -> list[Column]:
+        return self.columns + self.references
+
+    @cached_property
     def games(self) -> list[str]:
         return sorted({game for column in self.columns for game in column.scores})
 
-    @property
-    def warnings(self) -> list[str]:
-        return [caveat.text for caveat in self.caveats]
+    @cached_property
+    def aggregates(self) -> dict[Column, Aggregates]:
+        return {column: aggregates_of(column, self.request.baselines) for column in self.columns}
 
     @cached_property
     def ranks(self) -> dict[Column, int]:
-        """One order for all: each ranking counts on from the wider ones. Unrelated columns have none."""
-        if len(self.rankings) == 1 or not shared_games(*self.columns):
-            rankings = [ranking for ranking in self.rankings if ranking.is_contest][:1]
-        else:
-            rankings = self.rankings
+        """Each ranking counts on from the wider ones, to make one order. Unrelated columns have none."""
+        is_one_order = len(self.rankings) > 1 and shared_games(*self.columns)
         ranks: dict[Column, int] = {}
-        for ranking in rankings:
+        for ranking in self.rankings if is_one_order else [r for r in self.rankings if r.is_contest][:1]:
             ranks |= {column: len(ranks) + place for column, place in ranking.places.items()}
         return ranks
 
-    @cached_property
-    def improvements(self) -> list[Improvement]:
-        """Those that a table shows: within a ranking, and with enough runs."""
-        found = self._improvements_within([ranking.places for ranking in self.rankings])
-        return [each for each in found if not each.too_few_runs]
-
-    @property
-    def all_improvements(self) -> list[Improvement]:
-        """For programs, which look pairs up."""
-        everyone = [column for ranking in self.rankings for column in ranking.places]
-        return self._improvements_within([everyone, *(ranking.places for ranking in self.rankings)])
-
-    def _improvements_within(self, groups: list[Iterable[Column]]) -> list[Improvement]:
-        pairs: list[tuple[Column, Column]] = []
-        for group in groups:
+    def improvements(self, across_rankings: bool) -> list[Improvement]:
+        groups = [list(ranking.places) for ranking in self.rankings]
+        pairs: list[Iterable[Column]] = []
+        for group in [list(chain(*groups)), *groups] if across_rankings else groups:
             sets = [column for column in group if column.has_seeds]
             few = len(sets) <= _MOST_COLUMNS_FOR_ALL_PAIRS
             pairs += combinations(sets, 2) if few else [(sets[0], other) for other in sets[1:]]
-        pairs += [(each.ours.compared, each.theirs.compared) for each in self.matchups]
+        pairs += [tuple(each.compared) for each in self.matchups]
         return [found for pair in dict.fromkeys(pairs) if (found := _improvement(*pair))]
 
 
-def build_board(
-    columns: list[Column],
-    matchups: list[Matchup],
-    landmarks: list[Column],
-    omissions: list[str],
-    rule: ScoringRule,
-    baselines: Baselines,
-    keep_order: bool = False,
-) -> Board:
-    """`rule` is the one asked for, which scores with no evaluations behind them cannot follow."""
-    rankings = rank(columns, baselines)
-    if not keep_order:
-        columns = [column for ranking in rankings for column in ranking.places]
-    position = {column: i for i, column in enumerate(columns)}
-    matchups = _with_references_cut(sorted(matchups, key=lambda each: position[each.ours.column]), rule)
-    references = list(dict.fromkeys(each.theirs.column for each in matchups))
-    aggregates = {column: aggregates_of(column, baselines) for column in columns}
-    caveats = find_caveats(columns, matchups, aggregates, omissions, rule, baselines)
-    return Board(columns, references, landmarks, baselines, aggregates, rankings, matchups, caveats)
+def build_board(request: Request) -> Board:
+    source, choice = _read(request.sources, request), request.choice
+    against = _read([request.against], request) if request.against else Source([])
+    give_names(source.columns, against.columns, request.as_in_papers, {})
+    everyone = source.columns + against.columns
+    choice.check(everyone, source.headings + against.headings)
+    new_names, chosen = choice.new_names(everyone), choice.among(source.columns)
+    columns = chosen or source.columns
+
+    rankings = rank(columns, request)
+    if not chosen:
+        best_first = (column for ranking in rankings for column in ranking.places)
+        columns = sorted(best_first, key=lambda column: KINDS.index(column.origin.kind))
+    if request.finds_references and not request.against:
+        pairs = find_references(columns, request.rule)
+    else:
+        references = choice.among(against.columns) or against.columns
+        pairs = [(ours, theirs) for ours in columns for theirs in _counterparts(ours, references)]
+    if request.against and not pairs:
+        raise DistrlError(f"nothing can be compared: {request.against} has none of these games.")
+    give_names(columns, list(dict.fromkeys(theirs for _, theirs in pairs)), request.as_in_papers, new_names)
+    matchups = [match(ours, theirs, request) for ours, theirs in pairs]
+    by_reference = grouped(matchups, lambda each: each.theirs)
+    shown = {whole: _as_compared(whole, group) for whole, group in by_reference.items()}
+    matchups = [each._replace(theirs=shown[each.theirs]) for each in matchups]
+    return Board(request, columns, rankings, matchups, source.omissions + against.omissions)
 
 
-def _with_references_cut(matchups: list[Matchup], rule: ScoringRule) -> list[Matchup]:
+def _read(names: Sequence[str | PathLike[str]], request: Request) -> Source:
+    source = read_sources(names, request.rule, request.choice)
+    if request.games:
+        source.columns = [part for column in source.columns if (part := column.only(request.games)).runs]
+    if not source.columns:
+        raise DistrlError(f"--games: {listing(map(str, names), 3)} has none of these games")
+    return source
+
+
+def _counterparts(column: Column, references: list[Column]) -> list[Column]:
+    """A column meets the agent that its recipe is named after, or else its own, or else every one."""
+    overlapping = [other for other in references if shared_games(column, other)]
+    agents = grouped(overlapping, lambda other: other.agent)
+    return agents.get(column.recipe) or agents.get(column.agent) or overlapping
+
+
+def _as_compared(reference: Column, matchups: list[Matchup]) -> Column:
     """A reference's curves are kept for the games and the frames that something is compared over."""
-    limits: dict[Column, dict[str, float]] = defaultdict(dict)
-    for each in matchups:
-        found = limits[each.theirs.column]
-        for game in each.leads:
-            found[game] = max(found.get(game, 0), frames_reached(each.theirs.compared, game))
-    cut = {whole: whole for whole in limits}
-    for whole in filter(lambda column: column.has_curves, limits):
-        part = scored_up_to(whole, limits[whole], rule)
-        cut[whole] = replace(part, frames=max(run.frames or 0 for run in part.runs))
-    return [each._replace(theirs=each.theirs._replace(column=cut[each.theirs.column])) for each in matchups]
+    parts = [runs for each in matchups for runs in each.compared[1].runs_by_game.values()]
+    longest = {runs[0].game: runs for runs in sorted(parts, key=lambda runs: runs[0].frames or 0)}
+    kept = [run for runs in longest.values() for run in runs]
+    if not (kept and reference.has_curves):
+        return reference
+    return replace(reference, runs=kept, frames=max(run.frames or 0 for run in kept))
 
 
 def _improvement(ours: Column, theirs: Column) -> Improvement | None:
@@ -122,4 +135,5 @@ def _improvement(ours: Column, theirs: Column) -> Improvement | None:
     sides = [[column.scores[game] for game in games] for column in (ours, theirs)]
     meetings = sum(len(x) * len(y) for x, y in zip(*sides, strict=True))
     too_few = meetings < _FEWEST_MEETINGS or any(sum(map(len, side)) < 2 for side in sides)
-    return Improvement(ours, theirs, len(games), probability_of_improvement(*sides), too_few)
+    found = probability_of_improvement(*sides)
+    return Improvement(ours, theirs, len(games), Estimate(found.value) if too_few else found, too_few)

@@ -1,76 +1,84 @@
 """Where a user's seeds fall among a reference's, and whether chance explains it."""
 
-from math import comb
-from typing import Literal, NamedTuple
+from math import comb, prod
+from typing import NamedTuple
 
 import numpy as np
 
-from distrl.scores.analysis.statistics import RESAMPLES
+from distrl.scores.analysis.statistics import RESAMPLES, interquartile_mean
+from distrl.scores.baselines import Baselines
 from distrl.scores.columns import Column, shared_games
 
 SIGNIFICANCE = 0.05
-
-Place = Literal["below", "inside", "above"]
-PLACES: tuple[Place, ...] = ("below", "inside", "above")
+PLACES = ("below", "inside", "above")
 
 
 class Placement(NamedTuple):
-    places: dict[str, Place]  # By game.
+    places: dict[str, str]  # By game.
     expected_outside: float  # The games that chance puts below, and as many above, if the agents are alike.
     p_value: float
-    verdict: Literal["below", "consistent", "above", "too few runs"]
+    verdict: str  # "below", "above", "consistent" or "too few runs"
 
-    @property
-    def counts(self) -> dict[Place, int]:
-        return {place: list(self.places.values()).count(place) for place in PLACES}
+    def games(self, place: str) -> list[str]:
+        return [game for game, found in self.places.items() if found == place]
 
 
-def place(ours: Column, theirs: Column) -> Placement | None:
-    """None unless `theirs` has several seeds of a game that both have."""
+def place(ours: Column, theirs: Column, baselines: Baselines) -> Placement | None:
+    """It returns None unless `theirs` has several seeds of a game that both have."""
     games = [game for game in shared_games(ours, theirs) if len(theirs.scores[game]) > 1]
     if not (games and ours.has_seeds and theirs.has_seeds):
         return None
-    pairs = [(ours.scores[game], theirs.scores[game]) for game in games]
-    lead, p_value, least_p_value = _rank_test(pairs)
-    places = {game: _place(*pair) for game, pair in zip(games, pairs, strict=True)}
-    expected = sum(_chance_below(len(x), len(y)) for x, y in pairs)
-    if p_value < SIGNIFICANCE:
-        return Placement(places, expected, p_value, "above" if lead > 0 else "below")
-    return Placement(
-        places, expected, p_value, "consistent" if least_p_value < SIGNIFICANCE else "too few runs"
-    )
+    pairs = {game: (ours.scores[game], theirs.scores[game]) for game in games}
+    p_value, verdict = _permutation_test(pairs, baselines)
+    if 2 / prod(comb(len(x) + len(y), len(x)) for x, y in pairs.values()) >= SIGNIFICANCE:
+        verdict = "too few runs"
+    elif p_value >= SIGNIFICANCE:
+        verdict = "consistent"
+    expected = sum(_chance_below(len(x), len(y)) for x, y in pairs.values())
+    return Placement({game: _place(*pair) for game, pair in pairs.items()}, expected, p_value, verdict)
 
 
-def _place(x: np.ndarray, y: np.ndarray) -> Place:
-    """Outside if most of x are. Unlike that of their mean, the chance of this depends on no distribution."""
+def _place(x: np.ndarray, y: np.ndarray) -> str:
+    """A game is outside if most of x are. The chance of that depends on no distribution."""
     if (x < y.min()).mean() > 0.5:
         return "below"
     return "above" if (x > y.max()).mean() > 0.5 else "inside"
 
 
 def _chance_below(ours: int, theirs: int) -> float:
-    """That the lowest k of all the runs are ours, k being a majority of ours. Ties only lessen it."""
+    """It is the chance that the lowest k of all the runs are ours, k being a majority of ours."""
     most = ours // 2 + 1
     return comb(ours, most) / comb(ours + theirs, most)
 
 
-def _rank_test(pairs: list[tuple[np.ndarray, np.ndarray]]) -> tuple[float, float, float]:
-    """A two-sided rank-sum test, with the runs shuffled within each game (van Elteren 1960).
+def _permutation_test(
+    pairs: dict[str, tuple[np.ndarray, np.ndarray]], baselines: Baselines
+) -> tuple[float, str]:
+    """It deals each game's runs to the two sides afresh, and returns a p-value and the side that we are on.
 
-    Returns our lead in ranks, its p-value, and the p-value that the greatest possible lead would have.
+    A deal is as rare as the rarest of three statistics: our IQM, our ranks summed over the games, and the
+    surprise in the games where our ranks are extreme. Comparing that rarity with the other deals' allows
+    for having looked at three statistics, in two directions.
     """
-    generator = np.random.default_rng(0)
-    lead, greatest, shuffled = 0.0, 0.0, np.zeros(RESAMPLES)
-    for x, y in pairs:
-        runs = np.concatenate([np.sort(x), np.sort(y)])
-        ordered = np.sort(runs)
-        midranks = (np.searchsorted(ordered, runs, "left") + np.searchsorted(ordered, runs, "right") + 1) / 2
-        centred = midranks / (len(runs) + 1) - 0.5
-        lead += centred[: len(x)].sum()
-        greatest += np.sort(centred)[-len(x) :].sum()
-        shuffled += generator.permuted(np.tile(centred, (RESAMPLES, 1)), axis=1)[:, : len(x)].sum(axis=1)
+    from scipy.stats import rankdata  # Slow to import.
 
-    def p_value(observed: float) -> float:
-        return float((np.sum(abs(shuffled) >= abs(observed) - 1e-9) + 1) / (RESAMPLES + 1))
+    def rarity(statistic: np.ndarray) -> np.ndarray:
+        """[..., deals] -> the share of deals in which it is as low or lower."""
+        return rankdata(statistic.round(9), "max", axis=-1) / statistic.shape[-1]
 
-    return lead, p_value(lead), p_value(greatest)
+    generator, rank_sums, percents = np.random.default_rng(0), [], []
+    for game, (x, y) in pairs.items():
+        order = np.concatenate([x, y]).argsort(kind="stable")
+        runs = np.concatenate([x, y])[order]
+        dealt = generator.random((RESAMPLES // 2, len(runs))).argpartition(len(x), axis=1)[:, : len(x)]
+        # The true deal is first. Each other has its mirror image, so that chance favours neither direction.
+        dealt = np.vstack([np.flatnonzero(order < len(x)), dealt, len(runs) - 1 - dealt])
+        rank_sums.append((rankdata(runs) / (len(runs) + 1))[dealt].sum(axis=1))
+        if game in baselines.human:
+            percents.append(baselines.percent(game, runs[dealt]))
+    ranks = np.array(rank_sums)  # [games, deals]
+    iqm = interquartile_mean(np.hstack(percents)) if percents else np.zeros(1 + RESAMPLES)
+    signs = np.array([1, -1])[:, None]  # Below, above.
+    extremes = np.log(rarity(signs[..., None] * ranks) / SIGNIFICANCE).clip(max=0).sum(axis=1)
+    rarities = rarity(np.concatenate([signs * iqm, signs * ranks.sum(axis=0), extremes]))  # [6, deals]
+    return float(rarity(rarities.min(axis=0))[0]), ("below", "above")[rarities[:, 0].argmin() % 2]

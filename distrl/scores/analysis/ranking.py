@@ -2,65 +2,67 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from distrl.scores.analysis.statistics import interquartile_mean
-from distrl.scores.baselines import Baselines
-from distrl.scores.columns import Column, shared_games
+from distrl.scores.columns import Column, mixes_bases, on_one_basis, shared_games
+from distrl.scores.request import Request
 from distrl.scores.wording import count
 
 
 class Ranking(NamedTuple):
     places: dict[Column, int]  # The best first. Equals share a place.
     merits: dict[Column, float]
-    measure: str  # What the merits are.
-    games: list[str]  # That they are taken over.
+    basis: str  # What the merits are, and over which games.
+    is_apart: bool  # Whether the merits are other IQMs than the columns' own.
 
     @property
     def is_contest(self) -> bool:
         return len(self.places) > 1
 
-    @property
-    def basis(self) -> str:
-        return (
-            f"{self.measure} on {self.games[0] if len(self.games) == 1 else count(len(self.games), 'game')}"
-        )
+
+def rank(columns: list[Column], request: Request) -> list[Ranking]:
+    """Games with baselines decide who meets whom. The other games rank those who are left without a rival."""
+    atari = {column: column.scores.keys() & request.baselines.human for column in columns}
+    groups = [group for group in _groups(atari) if len(group) > 1]
+    placed = {column for group in groups for column in group}
+    groups += _groups({each: each.scores.keys() - atari[each] for each in columns if each not in placed})
+    groups.sort(key=lambda group: -max(len(atari[column]) for column in group))
+    return [_ranking(group, request) for group in groups]
 
 
-def rank(columns: list[Column], baselines: Baselines) -> list[Ranking]:
-    """The columns of a ranking share at least half the games of its widest. The widest ranking is first."""
-    groups: list[list[Column]] = []
-    shared: list[set[str]] = []
-    for column in sorted(columns, key=lambda column: -len(column.scores)):
-        for group, games in zip(groups, shared, strict=True):
-            if 2 * len(games.intersection(column.scores)) >= len(group[0].scores):
+def _groups(games: dict[Column, set[str]]) -> list[list[Column]]:
+    """The columns of a group share at least half the games of its widest."""
+    groups: list[tuple[list[Column], set[str]]] = []
+    for column in sorted(games, key=lambda column: -len(games[column])):
+        for group, shared in groups:
+            if 2 * len(shared & games[column]) >= max(len(games[group[0]]), 1):
                 group.append(column)
-                games.intersection_update(column.scores)
+                shared &= games[column]
                 break
         else:
-            groups.append([column])
-            shared.append(set(column.scores))
-    return [_ranking(group, baselines) for group in groups]
+            groups.append(([column], set(games[column])))
+    return [group for group, _ in groups]
 
 
-def _ranking(columns: list[Column], baselines: Baselines) -> Ranking:
+def _ranking(columns: list[Column], request: Request) -> Ranking:
     games = shared_games(*columns)
-    if atari := [game for game in games if game in baselines]:
-        measure, games = "IQM", atari
-        merits = [
-            interquartile_mean([baselines.normalise(game, column.scores[game]) for game in games])
-            for column in columns
-        ]
+    is_apart = False
+    if atari := [game for game in games if game in request.baselines.human]:
+        games, parts = atari, [column.only(atari) for column in columns]
+        is_apart = mixes_bases(parts) or any(len(request.baselines.percents(c)) > len(atari) for c in columns)
+        measure = "IQM of game means" if mixes_bases(parts) else "IQM"
+        runs = (np.concatenate([*request.baselines.percents(part).values()]) for part in on_one_basis(parts))
+        merits = [float(interquartile_mean(each)) for each in runs]
     elif len(games) == 1:
         measure, merits = "raw score", [column.means[games[0]] for column in columns]
     else:
         by_game = [_places([column.means[game] for column in columns]) for game in games]
-        measure = "rivals matched or beaten by raw score"
-        merits = [len(columns) - sum(places) / len(games) for places in zip(*by_game, strict=True)]
+        measure, merits = "rivals matched or beaten by raw score", list(len(columns) - np.mean(by_game, 0))
     places = sorted(zip(columns, _places(merits), strict=True), key=lambda pair: pair[1])
-    return Ranking(dict(places), dict(zip(columns, merits, strict=True)), measure, games)
+    basis = f"{measure} on {request.spell(games[0]) if len(games) == 1 else count(len(games), 'game')}"
+    return Ranking(dict(places), dict(zip(columns, merits, strict=True)), basis, is_apart)
 
 
 def _places(merits: list[float]) -> list[int]:
-    place_of: dict[float, int] = {}
-    for place, merit in enumerate(sorted(merits, reverse=True), start=1):
-        place_of.setdefault(merit, place)
-    return [place_of[merit] for merit in merits]
+    return (1 + np.less.outer(merits, merits).sum(axis=1)).tolist()

@@ -1,22 +1,28 @@
-"""Aggregates over games, and their stratified bootstrap (Agarwal et al. 2021). Scores are in percent."""
+"""Aggregates over games, with the stratified bootstrap of Agarwal et al. 2021. Scores are in percent."""
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from distrl.scores.analysis.subsets import MedianEstimate
+from distrl.scores.analysis.subsets import MedianEstimate, estimate_median
+from distrl.scores.baselines import Baselines
+from distrl.scores.columns import Column
 
 HUMAN = 100.0
 RESAMPLES = 2000
+FEWEST_SEEDS = 3  # Of each game, for an interval. With two, it misses up to one time in four.
+MEASURES = {"iqm": "IQM", "median": "Median", "mean": "Mean", "optimality_gap": "Optimality gap"}
 _RESAMPLES_AT_ONCE = 250  # Bounds the memory that thousands of runs take.
+_Z = 1.96  # Standard deviations either side of a normal 95% interval.
 
 ScoresByGame = Sequence[np.ndarray]  # For each game, [seeds] scores. The numbers of seeds may differ.
 
 
 class Estimate(NamedTuple):
     value: float
-    interval: tuple[float, float] | None = None  # 95%, where there are several seeds.
+    interval: tuple[float, float] | None = None  # 95%
 
 
 class Aggregates(NamedTuple):
@@ -26,109 +32,77 @@ class Aggregates(NamedTuple):
     median_estimate: MedianEstimate | None = None
 
 
-def _mean(runs: np.ndarray, game_means: np.ndarray) -> np.ndarray:
-    return game_means.mean(axis=-1)
-
-
-def _median(runs: np.ndarray, game_means: np.ndarray) -> np.ndarray:
-    return np.median(game_means, axis=-1)
-
-
-def _iqm(runs: np.ndarray, game_means: np.ndarray) -> np.ndarray:
-    quarter = runs.shape[-1] // 4
-    return np.sort(runs, axis=-1)[..., quarter : runs.shape[-1] - quarter].mean(axis=-1)
-
-
-def _optimality_gap(runs: np.ndarray, game_means: np.ndarray) -> np.ndarray:
-    return HUMAN - np.minimum(runs, HUMAN).mean(axis=-1)
-
-
-# [..., runs], [..., games] -> [...]
-MEASURES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
-    "mean": _mean,
-    "median": _median,
-    "iqm": _iqm,
-    "optimality_gap": _optimality_gap,
-}
+def aggregates_of(column: Column, baselines: Baselines) -> Aggregates:
+    percents = baselines.percents(column)
+    estimate = estimate_median({game: column.means[game] for game in percents})
+    return aggregate(list(percents.values()))._replace(median_estimate=estimate)
 
 
 def aggregate(games: ScoresByGame) -> Aggregates:
     if not games:
         return Aggregates(0, 0, {})
-    seeds = _seed_counts(games)
+    seeds = np.array([len(scores) for scores in games])
 
     def measure(runs: np.ndarray) -> np.ndarray:
-        game_means = np.add.reduceat(runs, seeds.cumsum() - seeds, axis=-1) / seeds
-        return np.stack([function(runs, game_means) for function in MEASURES.values()], axis=-1)
+        means = np.add.reduceat(runs, seeds.cumsum() - seeds, axis=-1) / seeds
+        gap = HUMAN - np.minimum(runs, HUMAN).mean(axis=-1)
+        return np.stack([interquartile_mean(runs), np.median(means, axis=-1), means.mean(axis=-1), gap], -1)
 
-    values, bounds = _with_bounds(measure, games)
+    found = bootstrap(measure, games)
+    found[:, -1] = found[:, -1].clip(0)  # No gap is negative.
     estimates = {
-        name: Estimate(
-            float(values[i]), None if bounds is None else (float(bounds[0, i]), float(bounds[1, i]))
-        )
-        for i, name in enumerate(MEASURES)
+        name: Estimate(value, None if math.isnan(low) else (low, high))
+        for name, (value, low, high) in zip(MEASURES, found.T.tolist(), strict=True)
     }
     return Aggregates(len(games), sum(bool(scores.mean() > HUMAN) for scores in games), estimates)
 
 
-def interquartile_mean(games: ScoresByGame) -> float:
-    return float(_iqm(np.concatenate(games), np.empty(0)))
+def interquartile_mean(runs: np.ndarray) -> np.ndarray:
+    """[..., runs] -> [...]"""
+    quarter = runs.shape[-1] // 4
+    return np.sort(runs, axis=-1)[..., quarter : runs.shape[-1] - quarter].mean(axis=-1)
 
 
-def iqm_estimate(games: ScoresByGame) -> Estimate:
-    value, bounds = _with_bounds(lambda runs: _iqm(runs, np.empty(0))[..., None], games)
-    return Estimate(float(value[0]), None if bounds is None else (float(bounds[0, 0]), float(bounds[1, 0])))
+def performance_profile(games: ScoresByGame, thresholds: np.ndarray) -> np.ndarray:
+    """It bootstraps the share of runs above each threshold, with every game weighing the same."""
+    weights = np.concatenate([np.full(len(scores), 1 / (len(scores) * len(games))) for scores in games])
+    shares = bootstrap(lambda runs: np.stack([(runs > level) @ weights for level in thresholds], -1), games)
+    return shares.clip(0, 1)
 
 
-def performance_profile(games: ScoresByGame, thresholds: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-    """The share of runs above each of [T] thresholds, every game weighing the same, and its [2, T] bounds."""
-    seeds = _seed_counts(games)
-    weights = np.repeat(1 / (seeds * len(games)), seeds)
-    return _with_bounds(lambda runs: np.stack([(runs > level) @ weights for level in thresholds], -1), games)
+def bootstrap(statistic: Callable[[np.ndarray], np.ndarray], games: ScoresByGame) -> np.ndarray:
+    """`statistic` maps [..., runs] to [..., S]. It returns [3, S] values and bounds, which may be NaN."""
+    runs = np.concatenate([np.sort(scores) for scores in games])  # Sorted, so the seeds' order is immaterial.
+    seeds, value = np.array([len(scores) for scores in games]), statistic(runs)
+    if seeds.min() < FEWEST_SEEDS:
+        return np.stack([value, value + np.nan, value + np.nan])
+
+    from scipy.stats import t  # Slow to import, and one seed does without.
+
+    generator = np.random.default_rng(0)  # The same scores always give the same interval.
+    first, size = np.repeat(seeds.cumsum() - seeds, seeds), np.repeat(seeds, seeds)
+    resampled = [
+        statistic(runs[first + (generator.random((_RESAMPLES_AT_ONCE, len(runs))) * size).astype(int)])
+        for _ in range(RESAMPLES // _RESAMPLES_AT_ONCE)
+    ]
+    bounds = np.percentile(np.concatenate(resampled), [2.5, 97.5], axis=0)
+    # Resamples of n seeds have (n − 1) / n of the true variance, which is itself only estimated.
+    freedom = len(runs) - len(seeds)
+    widening = math.sqrt(len(runs) / freedom) * t.ppf(0.975, freedom) / _Z
+    return np.stack([value, *(value + widening * (bounds - value))])
 
 
 def probability_of_improvement(ours: ScoresByGame, theirs: ScoresByGame) -> Estimate:
-    """P(a run of ours beats a run of theirs) on a random game. A tie counts half."""
-    generator = np.random.default_rng(0)
-    value, resampled = 0.0, np.zeros(RESAMPLES)
-    for x, y in zip(map(np.sort, ours), map(np.sort, theirs), strict=True):
-        below, not_above = np.searchsorted(y, x, "left"), np.searchsorted(y, x, "right")
-        value += (below + not_above).mean() / (2 * len(y) * len(ours))
-        # Counting how many of y's first k runs were drawn spares comparing every pair of runs.
-        drawn = generator.integers(len(y), size=(RESAMPLES, len(y))) + len(y) * np.arange(RESAMPLES)[:, None]
-        times_drawn = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
-        among_first = np.pad(times_drawn.cumsum(axis=1), ((0, 0), (1, 0)))
-        beaten = among_first[:, below] + among_first[:, not_above]
-        picks = generator.integers(len(x), size=beaten.shape)
-        resampled += np.take_along_axis(beaten, picks, axis=1).mean(axis=1) / (2 * len(y) * len(ours))
-    if _seed_counts([*ours, *theirs]).max() == 1:
-        return Estimate(float(value))
-    low, high = _percentile_bounds(resampled)
-    return Estimate(float(value), (float(low), float(high)))
+    """It is P(a run of ours beats a run of theirs) on a random game. A tie counts half.
 
-
-def _with_bounds(
-    statistic: Callable[[np.ndarray], np.ndarray], games: ScoresByGame
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """`statistic` maps [..., runs] to [..., S]. Returns its [S] value and its [2, S] bootstrap bounds."""
-    runs = np.concatenate([np.sort(scores) for scores in games])  # Sorted, so the seeds' order is immaterial.
-    seeds = _seed_counts(games)
-    if seeds.max() == 1:
-        return statistic(runs), None
-    resampled = np.concatenate([statistic(runs[indices]) for indices in _resample_within_games(seeds)])
-    return statistic(runs), _percentile_bounds(resampled)
-
-
-def _resample_within_games(seeds: np.ndarray) -> Iterator[np.ndarray]:
-    generator = np.random.default_rng(0)  # The same scores always give the same interval.
-    first, size = np.repeat(seeds.cumsum() - seeds, seeds), np.repeat(seeds, seeds)
-    for _ in range(RESAMPLES // _RESAMPLES_AT_ONCE):
-        yield first + (generator.random((_RESAMPLES_AT_ONCE, len(size))) * size).astype(int)
-
-
-def _percentile_bounds(resampled: np.ndarray) -> np.ndarray:
-    return np.percentile(resampled, [2.5, 97.5], axis=0)
-
-
-def _seed_counts(games: ScoresByGame) -> np.ndarray:
-    return np.array([len(scores) for scores in games])
+    The interval is Wilson's, for 4 p (1 − p) times the variance that Mann and Whitney give for like agents.
+    That variance follows from the numbers of runs alone, so it holds for one seed, where a bootstrap fails.
+    """
+    p = variance = 0.0
+    for x, y in zip(ours, map(np.sort, theirs), strict=True):
+        beaten = (np.searchsorted(y, x, "left") + np.searchsorted(y, x, "right")) / 2
+        p += float(beaten.mean()) / len(y)
+        variance += (len(x) + len(y) + 1) / (12 * len(x) * len(y))
+    p, c = p / len(ours), 4 * _Z**2 * variance / len(ours) ** 2
+    centre, half = (p + c / 2) / (1 + c), math.sqrt(c * p * (1 - p) + c * c / 4) / (1 + c)
+    return Estimate(p, (max(centre - half, 0), min(centre + half, 1)))

@@ -1,9 +1,11 @@
 """A CSV, Markdown or .xlsx file as grids of text, any of which may hold a score table."""
 
 import csv
+import gzip
 import io
 import re
 import warnings
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -13,7 +15,9 @@ from zipfile import ZipFile
 from bs4 import UnicodeDammit
 
 from distrl.errors import DistrlError
-from distrl.scores.files.numbers import StoredNumber
+from distrl.scores.files import monitor
+from distrl.scores.files.numbers import UNCOMPUTED, StoredNumber
+from distrl.scores.identity import one_spelling
 
 _MOST_BYTES = 50_000_000
 _MOST_MARKDOWN_BYTES = 500_000  # Parsed, it takes a few hundred times its size.
@@ -30,33 +34,35 @@ class Grid(NamedTuple):
     rows: Callable[[], Iterator[SheetRow]]  # Made afresh: kept, they take 25 times the file's size.
     name: str = ""  # Of a sheet or a table. Those with none are one text, split at different separators.
     decimal: str | None = None  # The decimal mark that is usual in this kind of file.
+    notes: tuple[str, ...] = ()
 
 
 def read_grids(path: Path) -> list[Grid]:
     with path.open("rb") as file:  # A pipe has no size to ask for.
-        _check_size(path, path.stat().st_size)
-        content = file.read(-1 if path.is_file() else _MOST_BYTES + 1)
+        content = file.read(min(path.stat().st_size if path.is_file() else _MOST_BYTES, _MOST_BYTES) + 1)
+    if content.startswith(b"\x1f\x8b"):
+        try:
+            content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(_MOST_BYTES + 1)
+        except (OSError, EOFError, zlib.error) as error:
+            raise DistrlError(f"{path} is not a readable .gz file: {error}") from None
     _check_size(path, len(content))
     if content.startswith(b"PK\x03\x04"):
         return _workbook(path, content)
-    content = _as_utf8(content)
+    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
+    content = one_spelling(text or "").encode(errors="replace")
     if max(map(len, _lines(content)), default=0) > _LONGEST_LINE:
         raise DistrlError(f"{path} has a line of over {_LONGEST_LINE:,} characters, so it is no score table")
+    if header := monitor.HEADER.match(content):
+        rows = [SheetRow(*row) for row in monitor.monitor_rows(header[0].decode(), _separated(content, ","))]
+        return [Grid(rows.__iter__, decimal=".", notes=(monitor.NOTE.format(path.name),))]
     if _MARKDOWN_RULE.search(content) and (tables := _markdown(path, content)):
         return tables
-    return [
-        Grid(partial(_separated, content, mark), decimal="." if mark == "," else None) for mark in ",;\t|"
-    ]
+    return [Grid(partial(_separated, content, mark), "", "." if mark == "," else None) for mark in ",;\t|"]
 
 
 def _check_size(path: Path, size: int, most: int = _MOST_BYTES, kind: str = "a score file") -> None:
     if size > most:
         raise DistrlError(f"{path} is over {most / 1e6:g} MB, the most that {kind} may be")
-
-
-def _as_utf8(content: bytes) -> bytes:
-    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
-    return (text or "").encode(errors="replace")
 
 
 def _lines(content: bytes) -> Iterable[str]:
@@ -100,26 +106,31 @@ def _workbook(path: Path, content: bytes) -> list[Grid]:
         unpacked = sum(part.file_size for part in ZipFile(io.BytesIO(content)).infolist())
         _check_size(path, unpacked, kind="an unpacked workbook")
         with warnings.catch_warnings(action="ignore"):  # About styles and extensions, which hold no scores.
-            sheets = load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets
-            return [Grid(_stored(sheet).__iter__, f"sheet {sheet.title!r}") for sheet in sheets]
+            values, formulas = (load_workbook(io.BytesIO(content), True, data_only=v) for v in (True, False))
+            sheets = sorted(values.worksheets, key=lambda sheet: sheet.sheet_state != "visible")
+            return [_sheet(path, sheet, formulas[sheet.title]) for sheet in sheets]
     except DistrlError:
         raise
     except Exception as error:  # A damaged workbook raises whatever its ZIP or XML parser does.
         raise DistrlError(f"{path} is not a readable .xlsx workbook: {str(error)[:80]!r}") from None
 
 
-def _stored(sheet: Any) -> list[SheetRow]:
-    def text(cell: Any) -> str:
+def _sheet(path: Path, values: Any, formulas: Any) -> Grid:
+    def text(cell: Any, formula: Any) -> str:
+        if cell.value is None:  # A formula whose value is empty text has the type "str".
+            return UNCOMPUTED * (formula.data_type == "f" and cell.data_type != "str")
         if type(cell.value) not in (int, float):
-            return "" if cell.value is None else str(cell.value).strip()
+            return one_spelling(str(cell.value)).strip()
         return f"{cell.value:.1%}" if "%" in cell.number_format else StoredNumber(cell.value)
 
-    sheet.reset_dimensions()  # Some programs state too small a size, which would cut the table short.
+    for sheet in (values, formulas):
+        sheet.reset_dimensions()  # Some programs state too small a size, which would cut the table short.
     rows = []
-    for number, cells in enumerate(sheet.rows, start=1):
-        texts = list(map(text, cells))
+    for number, cells in enumerate(zip(values.rows, formulas.rows, strict=True), start=1):
+        texts = list(map(text, *cells))
         while texts and not texts[-1]:  # Formatting can stretch a row to 16,384 empty cells.
             texts.pop()
         if texts:
             rows.append(SheetRow(number, texts))
-    return rows
+    notes = (f"The scores of {path} are from a hidden sheet.",) * (values.sheet_state != "visible")
+    return Grid(rows.__iter__, f"sheet {values.title!r}", notes=notes)

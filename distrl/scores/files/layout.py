@@ -1,6 +1,7 @@
 """What each column of a score table holds, by its heading and the user's choice."""
 
 import re
+from collections import Counter
 from typing import NamedTuple
 
 from distrl.scores.choice import Choice
@@ -15,6 +16,7 @@ _FORMULA_GUARD = re.compile(r"^'(?=['=+\-@])")  # Our own CSV puts an apostrophe
 
 # Headings are matched as lower-case words with single spaces between them.
 _WORD = re.compile(r"\d+%|[^\W_]+|[#%±]")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z]{3})(?=[A-Z])")
 _BOOKKEEPING = re.compile(r"#|no|nr|rank|index|id|unnamed( \d+)?|(time ?)?steps?|iteration|epoch|episodes")
 _STATISTIC = r"±|%|st(d|dev|ddev|derr)|standard (deviation|error)|sd|sem|normali[sz]ed|hns"
 _MAYBE_STATISTIC = r"se|err(or)?|var(iance)?|ci\d*|min|max|norm|pct|percent|rank"  # Also in agents' names.
@@ -32,6 +34,10 @@ class Layout(NamedTuple):
     is_wide: bool  # A column an agent.
     is_log: bool  # A row an evaluation.
     is_ours: bool  # As `--format csv` writes it.
+    doubtful: set[str]  # Headings that may be an agent's or a statistic's.
+
+    def columns_of(self, *roles: str) -> list[int]:
+        return [self.by_role[role] for role in roles if role in self.by_role]
 
 
 def unguarded(text: str) -> str:
@@ -62,14 +68,15 @@ def find_layout(sheet: Sheet, rule: ScoringRule, choice: Choice) -> Layout:
         or ("score" in index and "seed" in index)
         or ("evaluation" in index and len(others) > 1)
     )
+    doubtful: set[str] = set()
     if is_wide:
-        scores = _agent_columns(sheet, [i for i in others if roles[i] not in _ABOUT_A_RUN], choice)
+        scores, doubtful = _agent_columns(sheet, [i for i in others if roles[i] not in _ABOUT_A_RUN], choice)
     else:
         wanted = ("evaluation",) if is_log else ("score", "evaluation", rule.name)
-        scores = {_score_column(sheet, roles, wanted): "" if "agent" in index else sheet.path.stem}
+        scores = {_score_column(sheet, roles, wanted): "" if "agent" in index else sheet.stem}
     is_ours = {"kind", "budgetframes", "note"} <= index.keys()
     unread = [] if is_ours else [i for i in others if i not in scores]
-    return Layout(index, scores, unread, is_wide, is_log, is_ours)
+    return Layout(index, scores, unread, is_wide, is_log, is_ours, doubtful)
 
 
 def _score_column(sheet: Sheet, roles: list[str], wanted: tuple[str, ...]) -> int:
@@ -82,27 +89,21 @@ def _score_column(sheet: Sheet, roles: list[str], wanted: tuple[str, ...]) -> in
     raise sheet.error(sheet.header, f"there is an agent column, so one must be headed `score`. {ask}")
 
 
-def _agent_columns(sheet: Sheet, candidates: list[int], choice: Choice) -> dict[int, str]:
+def _agent_columns(sheet: Sheet, candidates: list[int], choice: Choice) -> tuple[dict[int, str], set[str]]:
     names = {i: unguarded(sheet.header.cells[i]) for i in candidates if sheet.header.cells[i]}
-    if not (agents := {i: name for i, name in names.items() if choice.includes(name)}):
-        words = {i: " " + " ".join(_WORD.findall(name[:200].lower())) for i, name in names.items()}
+    verdicts: dict[int, bool | None] = {i: choice.includes(name) for i, name in names.items()}
+    if not any(verdicts.values()):
+        spaced = {i: _CAMEL_HUMP.sub(" ", name[:200]).lower() for i, name in names.items()}
+        words = {i: " " + " ".join(_WORD.findall(text)) for i, text in spaced.items()}
         plain = {f"{text} " for text in words.values() if not _QUALIFIED.fullmatch(text)}
-        for i, name in names.items():
-            verdict = _is_agent(words[i], plain)
-            if verdict is None:
-                problem = f"is {name!r} an agent or a statistic? List the agents with --columns NAME,NAME."
-                raise sheet.error(sheet.header, problem)
-            if verdict:
-                agents[i] = name
-    if not agents:
+        verdicts = {i: _is_agent(words[i], plain) for i in names}
+    if not (agents := {i: name for i, name in names.items() if verdicts[i] is not False}):
         problem = "no heading is that of an agent's raw scores. If one is, name it with --columns NAME."
         raise sheet.error(sheet.header, problem)
-    seen = set()
-    for name in agents.values():
-        if name in seen:
-            raise sheet.error(sheet.header, f"two columns are headed {name!r}. Name them apart.")
-        seen.add(name)
-    return agents
+    ((name, uses),) = Counter(agents.values()).most_common(1)
+    if uses > 1:
+        raise sheet.error(sheet.header, f"two columns are headed {name!r}. Name them apart.")
+    return agents, {name for i, name in agents.items() if verdicts[i] is None}
 
 
 def _is_agent(words: str, plain: set[str]) -> bool | None:

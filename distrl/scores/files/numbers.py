@@ -19,6 +19,7 @@ def _syntax(decimal: str, thousands: str) -> re.Pattern[str]:
 _SYNTAX = {".": _syntax(".", ","), ",": _syntax(",", ".")}
 _PLAIN_DECIMAL = re.compile(r"-?[0-9]{1,20}\.(?:[0-9]{1,2}|[0-9]{4,})")
 
+UNCOMPUTED = "=…"  # Stands for a workbook's formula that has no stored value.
 FOOTNOTE = re.compile(r"[*∗†‡§¶¹²³⁰⁴-⁹ᵃᵇᶜᵈᵉ]|\^\w\b|\[\^?\w{1,3}\]")
 _SPREAD = r"\^?(?:±|\+/?[-−])\s*\d[\d.,'’\s]*(?:[eE][+-]?\d+)?%?"
 _REMARK = re.compile(rf"(?:\s*(?:{_SPREAD}|\^?\([^()]*\)|\[[^][]*\]|\^?(?:{FOOTNOTE.pattern})))++$")
@@ -86,7 +87,7 @@ class NumberReader:
 
     def notes(self, file: str) -> Iterator[str]:
         if self._remarked:
-            yield f"Ignored what follows the score in cells of {file} such as {self._remarked[:40]!r}."
+            yield f"The tables leave out what follows a score in {file}, as in {self._remarked[:40]!r}."
         if self._assumed:
             yield f"Commas were taken to mark thousands in cells of {file} such as {self._assumed[:40]!r}."
 

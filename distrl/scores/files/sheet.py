@@ -12,7 +12,8 @@ from distrl.errors import DistrlError
 from distrl.games import find_game, is_gymnasium_id
 from distrl.scores.choice import Choice
 from distrl.scores.files.grids import Grid, SheetRow, read_grids
-from distrl.scores.files.numbers import FOOTNOTE, readings, without_remark
+from distrl.scores.files.numbers import FOOTNOTE, UNCOMPUTED, readings, without_remark
+from distrl.scores.identity import one_spelling
 from distrl.scores.wording import listing
 
 _HEADER_WITHIN_ROWS = 200
@@ -23,7 +24,10 @@ class Sheet(NamedTuple):
     grid: Grid
     header: SheetRow
     game_index: int | None
-    notes: tuple[str, ...] = ()
+
+    @property
+    def stem(self) -> str:
+        return one_spelling(Path(self.path.name.removesuffix(".gz")).stem)
 
     def rows(self) -> Iterator[SheetRow]:
         """Those below the header, each as wide as it. Joined files and long tables repeat the header."""
@@ -60,7 +64,8 @@ def read_sheet(path: Path, choice: Choice) -> Sheet:
     if not first.grid.name or not others:
         return max(sheets, key=lambda sheet: len(sheet.header.cells))
     ignored = listing((sheet.grid.name for sheet in others), 3)
-    return first._replace(notes=(f"Read only {first.grid.name} of {path}. Ignored {ignored}.",))
+    note = f"The tables take only {first.grid.name} of {path}, and leave out {ignored}."
+    return first._replace(grid=first.grid._replace(notes=(*first.grid.notes, note)))
 
 
 @lru_cache(maxsize=1024)
@@ -70,7 +75,7 @@ def game_named(cell: str) -> str | None:
 
 
 def _has_number(row: SheetRow) -> bool:
-    return any(readings(without_remark(cell)) for cell in row.cells)
+    return any(cell == UNCOMPUTED or readings(without_remark(cell)) for cell in row.cells)
 
 
 def _header_above_games(rows: list[SheetRow], choice: Choice) -> tuple[SheetRow, int] | None:

@@ -4,39 +4,39 @@ import json
 from typing import Any
 
 from distrl.scores.analysis.board import Board
-from distrl.scores.analysis.matchups import Matchup, frames_reached
+from distrl.scores.analysis.matchups import Matchup
+from distrl.scores.analysis.placement import PLACES, Placement
 from distrl.scores.analysis.statistics import MEASURES, Aggregates
 from distrl.scores.columns import Column
+from distrl.scores.tables.caveats import caveats
 from distrl.scores.tables.notes import notes
-from distrl.scores.wording import listing
 
 
 def render_json(board: Board) -> str:
-    document = {
-        "agents": {
-            column.name: _aggregates(board.aggregates[column])
-            | {"rank": board.ranks.get(column), "ranking": _ranking(column, board)}
-            | _column(column, board)
-            for column in board.columns
-        },
+    return json.dumps(document(board), indent=2) + "\n"
+
+
+def document(board: Board) -> dict[str, Any]:
+    rankings = {column: each for each in board.rankings if each.is_contest for column in each.places}
+    agents = {}
+    for column in board.columns:
+        own = rankings.get(column)
+        place = own and {"place": own.places[column], "of": len(own.places), "basis": own.basis}
+        ranks = {"rank": board.ranks.get(column), "ranking": place}
+        agents[column.name] = _aggregates(board.aggregates[column]) | ranks | _column(column, board)
+    return {
+        "agents": agents,
         "references": {column.name: _column(column, board) for column in board.references},
         "comparisons": [_comparison(matchup) for matchup in board.matchups],
         "improvements": [
-            {
-                "agent": each.ours.name,
-                "against": each.theirs.name,
-                "games": each.games,
-                "probability": each.probability.value,
-                "interval": each.probability.interval,
-                "too_few_runs": each.too_few_runs,
-            }
-            for each in board.all_improvements
+            {"agent": ours.name, "against": theirs.name, "games": games, "too_few_runs": too_few_runs}
+            | {"probability": found.value, "interval": found.interval}
+            for ours, theirs, games, found, too_few_runs in board.improvements(across_rankings=True)
         ],
-        "pinball_random": board.baselines.pinball_random,
-        "warnings": board.warnings,
+        "pinball_random": board.request.baselines.pinball_random,
+        "warnings": [each.text for each in caveats(board)],
         "notes": notes(board),
     }
-    return json.dumps(document, indent=2) + "\n"
 
 
 def _aggregates(aggregates: Aggregates) -> dict[str, Any]:
@@ -51,62 +51,36 @@ def _aggregates(aggregates: Aggregates) -> dict[str, Any]:
 
 
 def _column(column: Column, board: Board) -> dict[str, Any]:
-    return {
-        "source": listing(column.origin.names, 3),
-        "rule": column.rule or None,
-        "protocol": column.protocol and str(column.protocol),
-        "frames": column.frames,
-        "scores": {
-            game: {
-                "score": column.means[game],
-                "normalised": board.baselines.percent(game, column.means[game]),
-                "runs": [
-                    {
-                        "seed": run.seed or None,
-                        "score": run.score,
-                        "frames": run.frames,
-                        "unfinished": run.unfinished,
-                    }
-                    for run in runs
-                ],
-            }
-            for game, runs in column.runs_by_game.items()
-        },
-    }
-
-
-def _ranking(column: Column, board: Board) -> dict[str, Any] | None:
-    ranking = next(each for each in board.rankings if column in each.places)
-    found = {"place": ranking.places[column], "of": len(ranking.places), "basis": ranking.basis}
-    return found if ranking.is_contest else None
+    scores, baselines = {}, board.request.baselines
+    for game, mean in column.means.items():
+        runs = [
+            {"seed": run.seed or None, "score": run.score, "frames": run.frames, "unfinished": run.unfinished}
+            for run in column.runs_by_game[game]
+        ]
+        scores[game] = {"score": mean, "normalised": baselines.percent(game, mean), "runs": runs}
+    stated = {"rule": column.rule or None, "protocol": column.protocol and str(column.protocol)}
+    return {"source": str(column.origin), **stated, "frames": column.frames, "scores": scores}
 
 
 def _comparison(matchup: Matchup) -> dict[str, Any]:
-    ours, theirs, placement = matchup.ours, matchup.theirs, matchup.placement
     return {
-        "agent": ours.column.name,
-        "against": theirs.column.name,
+        "agent": matchup.ours.name,
+        "against": matchup.theirs.name,
         **matchup.outcomes,
-        "ours": _aggregates(ours.aggregates),
-        "theirs": _aggregates(theirs.aggregates),
-        "differences": {
-            game: {"score": score, "normalised": points} for game, (score, points) in matchup.leads.items()
-        },
-        "placement": placement
-        and {
-            **placement.counts,
-            "expected_outside": placement.expected_outside,
-            "p_value": placement.p_value,
-            "verdict": placement.verdict,
-            "games": {
-                game: {
-                    "place": place,
-                    "frames": frames_reached(theirs.compared, game) or None,
-                    "score": ours.compared.means[game],
-                    "low": theirs.compared.scores[game].min(),
-                    "high": theirs.compared.scores[game].max(),
-                }
-                for game, place in placement.places.items()
-            },
-        },
+        "ours": _aggregates(matchup.aggregates[0]),
+        "theirs": _aggregates(matchup.aggregates[1]),
+        "differences": {game: lead._asdict() for game, lead in matchup.leads.items()},
+        "not_compared": list(matchup.uncompared[0].scores),
+        "placement": matchup.placement and _placement(matchup.placement, *matchup.compared),
     }
+
+
+def _placement(placement: Placement, ours: Column, theirs: Column) -> dict[str, Any]:
+    games = {
+        game: {"place": place, "frames": theirs.runs_by_game[game][0].frames, "score": ours.means[game]}
+        | {"low": theirs.scores[game].min(), "high": theirs.scores[game].max()}
+        for game, place in placement.places.items()
+    }
+    counts = {place: len(placement.games(place)) for place in PLACES}
+    test = {key: getattr(placement, key) for key in ("expected_outside", "p_value", "verdict")}
+    return counts | test | {"games": games}

@@ -5,8 +5,10 @@ import unicodedata
 from collections.abc import Iterator
 
 from distrl.scores.analysis.board import Board
+from distrl.scores.choice import Choice
+from distrl.scores.tables.caveats import caveats
 from distrl.scores.tables.games import game_tables, paper_table
-from distrl.scores.tables.notes import notes, warning_lines
+from distrl.scores.tables.notes import notes
 from distrl.scores.tables.summaries import summary_tables
 from distrl.scores.tables.table import Cell, ScoreTable
 from distrl.scores.wording import one_line
@@ -24,91 +26,74 @@ _OPENING = r"""% Compile this file, or \input it into a paper that has \usepacka
 \fi
 \scoresbegin"""
 
-_ESCAPES = {char: f"\\{char}" for char in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    '"': "''",
-    "`": r"\textasciigrave{}",
-    "[": "{[}",  # After \\, a bracket or a star would be read as its argument.
-    "*": "{*}",
-    "−": "$-$",
-}
+_NAMED = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "less", ">": "greater", "|": "bar"}
+_ESCAPES = {char: f"\\{char}" for char in "&%$#_{}"}
+_ESCAPES |= {char: rf"\text{name}{{}}" for char, name in _NAMED.items()}
+# After \\, a bracket or a star would be read as its argument.
+_ESCAPES |= {'"': "''", "`": r"\textasciigrave{}", "[": "{[}", "*": "{*}", "−": r"\ensuremath{-}"}
 _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
 _PDFLATEX_KNOWS = re.compile(r"[ -~À-ÏÑ-Ýß-ïñ-ýÿ°±µ–—‘’“”]")
 
 
 def render_latex(board: Board) -> str:
-    blocks = [_OPENING]
-    blocks += [rf"\noindent {_escape(warning)}" for warning in warning_lines(board)]
-    blocks += [block for table in summary_tables(board) for block in _tabulars(table)]
-    blocks += [rf"{{\noindent\footnotesize {_escape(note)}\par}}" for note in notes(board)]
-    blocks += [block for table in game_tables(board) for block in _tabulars(table)]
+    choice = board.request.choice
+    blocks = [_OPENING, *(rf"\noindent {_escape(str(each), choice)}" for each in caveats(board))]
+    blocks += [block for table in summary_tables(board) for block in _tabulars(table, choice)]
+    blocks += [rf"{{\noindent\footnotesize {_escape(note, choice)}\par}}" for note in notes(board)]
+    blocks += [block for table in game_tables(board) for block in _tabulars(table, choice)]
     return "\n\n".join([*blocks, r"\scoresend"]) + "\n"
 
 
 def render_latex_table(board: Board) -> str:
-    """One tabular, for the user to give a float and a caption. The warnings and notes are comments."""
-    comments = [
-        r"\input this into a table, in a paper that has \usepackage{booktabs}.",
-        *board.warnings,
-        *notes(board),
-    ]
-    lines = [r"{\footnotesize\setlength{\tabcolsep}{3pt}\renewcommand{\arraystretch}{0.9}%"]
-    lines += _tabular(paper_table(board))
-    return "\n".join([*(f"% {one_line(comment)}" for comment in comments), *lines]) + "}\n"
+    """It is one tabular, for the user to give a float and a caption. The warnings and notes are comments."""
+    comments = [r"\input this into a table, in a paper that has \usepackage{booktabs}.", *caveats(board)]
+    comments += ["After ± is the standard deviation over seeds."] * board.request.spread + notes(board)
+    lines = [f"% {one_line(str(comment))}" for comment in comments]
+    lines.append(r"{\footnotesize\setlength{\tabcolsep}{3pt}\renewcommand{\arraystretch}{0.9}%")
+    return "\n".join(lines + _tabular(paper_table(board), board.request.choice)) + "}\n"
 
 
-def _tabulars(table: ScoreTable) -> Iterator[str]:
-    for part in table.split(_PAGE_CHARACTERS, lambda heading: max(map(len, _heading_lines(heading)))):
+def _tabulars(table: ScoreTable, choice: Choice) -> Iterator[str]:
+    for part in table.split(_PAGE_CHARACTERS, _heading_lines):
         for start in range(0, len(part.rows), _PAGE_ROWS):
-            lines = _tabular(part._replace(rows=part.rows[start : start + _PAGE_ROWS]))
-            title = rf"{_escape(part.title)}\par\nopagebreak\smallskip"
+            lines = _tabular(part._replace(rows=part.rows[start : start + _PAGE_ROWS]), choice)
+            title = rf"{_escape(part.title, choice)}\par\nopagebreak\smallskip"
             yield "\n".join([r"\begin{center}\footnotesize", title, *lines, r"\end{center}"])
 
 
-def _tabular(table: ScoreTable) -> list[str]:
-    rows = [" & ".join([_escape(label), *map(_cell, cells)]) + r" \\" for label, cells in table.rows]
+def _tabular(table: ScoreTable, choice: Choice) -> list[str]:
+    def heading(text: str) -> str:
+        lines = [_escape(line, choice) for line in _heading_lines(text)]
+        return lines[0] if len(lines) == 1 else r"\shortstack[r]{" + r"\\".join(lines) + "}"
+
+    def cell(each: Cell) -> str:
+        text = rf"\textbf{{{_escape(each.text, choice)}}}" if each.best else _escape(each.text, choice)
+        return re.sub(r"(?<!\w)-(?=\d)", "$-$", f"{text} {each.interval}".rstrip())
+
+    rows = [" & ".join([_escape(label, choice), *map(cell, cells)]) + r" \\" for label, cells in table.rows]
     if table.footer:
         rows.insert(-table.footer, r"\midrule")
-    return [
-        rf"\begin{{tabular}}{{l{'r' * (len(table.headings) - 1)}}}",
-        r"\toprule",
-        " & ".join(map(_heading, table.headings)) + r" \\",
-        r"\midrule",
-        *rows,
-        r"\bottomrule",
-        r"\end{tabular}",
-    ]
+    top = [rf"\begin{{tabular}}{{l{'r' * (len(table.headings) - 1)}}}", r"\toprule"]
+    top += [" & ".join(map(heading, table.headings)) + r" \\", r"\midrule"]
+    return [*top, *rows, r"\bottomrule", r"\end{tabular}"]
 
 
 def _heading_lines(heading: str) -> list[str]:
-    """A variant's settings go under its agent's name."""
-    return re.split(r" (?=\(|vs )|(?<=,) ", heading)
+    """A variant's settings go under its agent's name. No line ends between two dollar signs."""
+    return re.split(r"(?: (?=\(|vs |at )|(?<=,) )(?=[^$]*(?:\$[^$]*\$[^$]*)*$)", heading)
 
 
-def _heading(heading: str) -> str:
-    lines = [_escape(line) for line in _heading_lines(heading)]
-    return lines[0] if len(lines) == 1 else r"\shortstack[r]{" + r"\\".join(lines) + "}"
-
-
-def _cell(cell: Cell) -> str:
-    text = rf"\textbf{{{_escape(cell.text)}}}" if cell.best else _escape(cell.text)
-    return re.sub(r"(?<!\w)-(?=\d)", "$-$", f"{text} {cell.interval}".rstrip())
-
-
-def _escape(text: str) -> str:
-    return "".join(map(_character, unicodedata.normalize("NFC", one_line(text))))
+def _escape(text: str, choice: Choice) -> str:
+    return "".join(
+        char if is_maths and char.isascii() else _character(char)
+        for part, is_maths in choice.split_maths(unicodedata.normalize("NFC", one_line(text)))
+        for char in part
+    )
 
 
 def _character(char: str) -> str:
-    if char in _ESCAPES:
-        return _ESCAPES[char]
     if char in _GREEK:
         letter = unicodedata.name(char).split()[-1].replace("LAMDA", "LAMBDA")
-        return f"$\\{letter.capitalize() if char.isupper() else letter.lower()}$"
+        return rf"\ensuremath{{\{letter.capitalize() if char.isupper() else letter.lower()}}}"
     # A character that its default fonts lack would stop pdflatex.
-    return char if _PDFLATEX_KNOWS.match(char) else f"(U+{ord(char):04X})"
+    return _ESCAPES.get(char) or (char if _PDFLATEX_KNOWS.match(char) else f"(U+{ord(char):04X})")

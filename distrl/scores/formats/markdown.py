@@ -4,8 +4,9 @@ import html
 import re
 
 from distrl.scores.analysis.board import Board
+from distrl.scores.tables.caveats import caveats
 from distrl.scores.tables.games import game_tables
-from distrl.scores.tables.notes import notes, warning_lines
+from distrl.scores.tables.notes import notes
 from distrl.scores.tables.summaries import summary_tables
 from distrl.scores.tables.table import Cell, ScoreTable
 from distrl.scores.wording import one_line
@@ -15,7 +16,7 @@ _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+]")
 
 
 def render_markdown(board: Board) -> str:
-    blocks = [f"> {_escape(warning)}" for warning in warning_lines(board)]
+    blocks = [f"> {_escape(str(each))}" for each in caveats(board)]
     blocks += map(_table, summary_tables(board))
     blocks.append("\n".join(f"- {_escape(note)}" for note in notes(board)))
     blocks += map(_table, game_tables(board))

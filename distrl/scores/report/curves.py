@@ -4,217 +4,135 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from distrl.scores.analysis.board import Board
-from distrl.scores.columns import Column
-from distrl.scores.names import game_title
-from distrl.scores.report.figure import (
-    BAND_OPACITY,
-    SMALLEST_POINTS,
-    WIDTH_INCHES,
-    Plot,
-    add_legend,
-    drawn_columns,
-    new_figure,
-    remark_on_undrawn,
-)
-from distrl.scores.report.series import CurveView, Series, aggregate_series, game_series
-from distrl.scores.report.style import Style, Styles
-from distrl.scores.tables.summaries import MEASURE_LABELS
-from distrl.scores.wording import frame_count, listing
+from distrl.scores.analysis.statistics import MEASURES
+from distrl.scores.columns import KINDS, Column, grouped
+from distrl.scores.report.plot import INTERVALS, SMALLEST_POINTS, WIDTH_INCHES, Plot
+from distrl.scores.report.series import evaluations, over_games, over_seeds
+from distrl.scores.wording import frame_count
 
 _GRID_COLUMNS = 6
-_MARKERS_A_CURVE = 6
 _MOST_BANDS = 5  # Of a user's seeds in one panel. More would hide the lines.
-_NEAR = 0.5  # A level this far from the curves, as a share of their range, is still drawn in place.
+_SHORT = EngFormatter(sep="")  # 3M, 20k
 
 
-def learning_curves(board: Board, styles: Styles, smoothing: int = 1) -> Iterator[Plot]:
-    view = _view(board, smoothing)
-    columns = [column for column in drawn_columns(board) if column.has_curves]
-    drawn = {c: found for c in columns if (found := aggregate_series(c, view, board.baselines))}
-    if not drawn:
+def learning_curves(board: Board, smoothing: int = 1) -> Iterator[Plot]:
+    remark = "Each point is that moment's evaluation, not the best so far, over the seeds that got there."
+    plot, baselines = Plot(board, "learning_curves", "IQM against frames", remark), board.request.baselines
+    games, end = _extent(plot, smoothing)
+    parts = {column: column.only(baselines.human).runs for column in plot.columns if column.has_curves}
+    curves = {
+        c: over_games(evaluations(runs, end, smoothing), baselines) for c, runs in parts.items() if runs
+    }
+    if not games or all(len(measures["iqm"]) < 2 for measures in curves.values()):
         return
-    is_one_game = len({game for column in drawn for game in column.scores}) == 1
-    layout: Any = [["iqm"]] if is_one_game else [["iqm"] * 3 + [other] for other in ("median", "mean")]
-    figure, data = new_figure(2.2 if is_one_game else 2.7), []
-    opacity = BAND_OPACITY / (1 + (len(drawn) > _MOST_BANDS))
-    for measure, axes in figure.subplot_mosaic(layout).items():
-        for position, (column, series) in enumerate(drawn.items()):
-            _draw_series(axes, series[measure], styles[column], position, opacity)
-            data += _rows(series[measure], agent=column.name, measure=measure)
-        axes.set_title(MEASURE_LABELS[measure])
-        axes.yaxis.set_major_locator(MaxNLocator(6 if measure == "iqm" else 4, steps=[1, 2, 5, 10]))
-        _label_frames(axes, axes.dataLim.x1)
-        if measure != "median":
-            axes.set_xlabel("Training frames")
-    figure.axes[0].set_ylabel("Human-normalised score (%)")
-    add_legend(figure, list(drawn), styles)
-    caption = (
-        "Each point is that moment's evaluation, not the best so far, over the seeds that got there. "
-        "Bands are 95% bootstrap intervals. A curve covers its own games, and ends with the least advanced."
-    )
-    yield Plot("learning_curves", "IQM against frames", caption + _remarks(board, view), figure, data)
+    layout: Any = [["iqm"]]
+    if len(Column.pooled(curves).scores) > 1:
+        layout = [["iqm"] * 3 + [other] for other in ("median", "mean")]
+        plot.figure.set_figheight(2.7)
+        plot.remark("A curve covers its own games, and ends with the least advanced.")
+    for measure, axes in plot.figure.subplot_mosaic(layout).items():
+        for column, measures in curves.items():
+            _draw(plot, axes, column, measures[measure], measure != "iqm", INTERVALS, measure=measure)
+        axes.set(title=MEASURES[measure], xlabel="Training frames" * (measure != "median"))
+        _label_axes(axes, axes.dataLim.x1, measure != "iqm")
+    plot.figure.axes[0].set_ylabel("Human-normalised score (%)")
+    yield plot.with_legend()
 
 
-def training_curves(board: Board, styles: Styles, smoothing: int = 1) -> Iterator[Plot]:
-    """Rowland et al.'s Figure 10: a panel a game."""
-    view = _view(board, smoothing)
-    games = sorted({game for column in _leading(board) for game in column.scores})
+def training_curves(board: Board, smoothing: int = 1) -> Iterator[Plot]:
+    """Like Rowland et al.'s Figure 10, it has a panel a game."""
+    plot = Plot(board, "training_curves", "Curves by game", "Each curve is an agent's evaluation score.")
+    games, end = _extent(plot, smoothing)
     if not games:
         return
-    columns = [c for c in drawn_columns(board) + board.landmarks if not c.scores.keys().isdisjoint(games)]
     across = min(_GRID_COLUMNS, len(games), max(3, math.ceil(math.sqrt(len(games)))))
-    down = math.ceil(len(games) / across)
-    own = [column for column in columns if column.has_curves and column in board.columns]
-    references = [column for column in columns if column.has_curves and column not in own]
-    banded = references + own * (len(own) <= _MOST_BANDS)
-    figure, data = new_figure(0.4 + down * min(2.1, 0.72 * WIDTH_INCHES / across, 6 / down)), []
+    down, is_small = math.ceil(len(games) / across), across > 3
+    plot.figure.set_figheight(0.4 + down * min(2.1, 0.72 * WIDTH_INCHES / across, 6 / down))
+    is_crowded = sum(column.has_curves for column in board.columns) > _MOST_BANDS
     for position, game in enumerate(games, start=1):
-        axes = figure.add_subplot(down, across, position)
-        data += _draw_game(axes, game, [c for c in columns if game in c.scores], styles, view, banded)
-        is_small = _is_small(axes)
-        axes.set_title(game_title(game), size=SMALLEST_POINTS if is_small else 9, pad=2)
-        axes.yaxis.set_major_locator(MaxNLocator(3 if is_small else 5, steps=[1, 2, 5, 10]))
-        axes.yaxis.set_major_formatter(FuncFormatter(lambda score, _: _short_score(score)))
-        _label_frames(axes, view.last_frames)
-        is_lowest = position + across > len(games)
-        axes.tick_params(labelsize=SMALLEST_POINTS if is_small else 8, pad=1, labelbottom=is_lowest)
-        if position > across * (down - 1):
-            axes.set_xlabel("Frames" if is_small else "Training frames")
-    (figure.supylabel if down > 1 else figure.axes[0].set_ylabel)("Evaluation score")
-    drawn = {row["agent"] for row in data}
-    add_legend(figure, [column for column in columns if column.name in drawn], styles, tuple(references))
-    whose = "Bands" if len(own) <= _MOST_BANDS else "The references' bands"
-    caption = f"Lines are means over seeds. {whose} run from the lowest seed to the highest."
-    if not all(column.has_curves for column in columns):
-        caption += " A score with no curve is a level line or, if it is far off, a mark at the edge."
-        budgets = sorted({column.frames for column in columns if column.frames and not column.has_curves})
-        caption += f" Those that state their frames had {listing(map(frame_count, budgets))}." * bool(budgets)
-    yield Plot("training_curves", "Curves by game", caption + _remarks(board, view), figure, data)
+        axes = plot.figure.add_subplot(down, across, position)
+        columns = [column for column in plot.columns if game in column.scores]
+        curves = {
+            c: over_seeds(evaluations(c.only([game]).runs, end, smoothing)) for c in columns if c.has_curves
+        }
+        for column, points in curves.items():
+            plot.remark("Seeds are averaged.", len(points) and len(column.scores[game]) > 1)
+            band = "" if is_crowded and column in board.columns else "The shading spans the seeds."
+            _draw(plot, axes, column, points, is_small, band, game=game)
+        _limit_outliers(axes, pd.concat(curves.values()).value)
+        _draw_levels(plot, axes, game, [column for column in columns if column not in curves], across)
+        _label_axes(axes, end, is_small)
+        axes.set_title(board.request.spell(game), size=SMALLEST_POINTS if is_small else 9, pad=2)
+        axes.set_xlabel("Frames" * (position > across * (down - 1)))
+        axes.tick_params(labelbottom=position + across > len(games))
+    plot.figure.supylabel("Evaluation score")
+    yield plot.with_legend()
 
 
-def _leading(board: Board) -> list[Column]:
-    """The curves that the axes are fitted to: the user's runs, or else their files'."""
-    curved = [column for column in drawn_columns(board) if column.has_curves and column in board.columns]
-    by_kind = ([column for column in curved if column.origin.kind == kind] for kind in ("runs", "file"))
-    return next(filter(None, by_kind), curved)
+def _extent(plot: Plot, smoothing: int) -> tuple[list[str], int]:
+    """It gives the games and frames of the user's runs, or else files, unless none has two evaluations."""
+    kinds = grouped(plot.columns, lambda c: c.has_curves and c in plot.board.columns and c.origin.kind)
+    leading = next((Column.pooled(kinds[kind]) for kind in KINDS if kind in kinds), Column.pooled([]))
+    end = max((run.frames or 0 for run in leading.runs), default=0)
+    is_cut = any(run.curve and (run.frames or 0) > end for run in Column.pooled(plot.board.columns).runs)
+    plot.remark(f"Longer curves are cut at {frame_count(end)} frames.", is_cut)
+    plot.remark(f"Each point is the mean of the last {smoothing} evaluations.", smoothing > 1)
+    return list(leading.scores) * any(run.curve and len(run.curve.frames) > 1 for run in leading.runs), end
 
 
-def _view(board: Board, smoothing: int) -> CurveView:
-    ends = [run.curve.frames[-1] for column in _leading(board) for run in column.runs if run.curve]
-    return CurveView(max(ends, default=0), smoothing)
+def _draw(
+    plot: Plot, axes: Axes, column: Column, points: pd.DataFrame, small: bool, band: str, **of: str
+) -> None:
+    if len(points):
+        thin = {"linewidth": 0.6, "markersize": 2.5 * (len(points) == 1)} if small else {}
+        plot.curve(axes, column, column.label, points.value, **thin)
+        if band:
+            plot.band(axes, column, points, band)
+        plot.add_data(points.rename_axis("frames").reset_index(), agent=column.name, **of)
 
 
-def _remarks(board: Board, view: CurveView) -> str:
-    is_cut = any(
-        c.has_curves and (run.frames or 0) > view.last_frames for c in board.columns for run in c.runs
-    )
-    return (
-        f" Longer curves are cut at {frame_count(view.last_frames)} frames." * is_cut
-        + f" Each point is the mean of the last {view.smoothing} evaluations." * (view.smoothing > 1)
-        + remark_on_undrawn(board)
-    )
+def _limit_outliers(axes: Axes, values: pd.Series) -> None:
+    """One wild evaluation must not flatten the lines. A lone point has no line to flatten."""
+    (low, high), (bottom, top) = values.quantile([0.005, 0.995]), axes.get_ylim()
+    if values.index.nunique() > 1 and high > low:
+        axes.set_ylim(max(bottom, 2 * low - high), min(top, 2 * high - low))
 
 
-def _draw_game(
-    axes: Axes, game: str, columns: list[Column], styles: Styles, view: CurveView, banded: list[Column]
-) -> list[dict[str, Any]]:
-    data = []
-    for position, column in enumerate(column for column in columns if column.has_curves):
-        if series := game_series(column.runs_by_game[game], view):
-            data += _rows(series, agent=column.name, game=game)
-            _draw_series(axes, series, styles[column], position, BAND_OPACITY * (column in banded))
-    # One wild evaluation must not flatten the lines. A lone point has no line to flatten.
-    if len({row["frames"] for row in data}) > 1:
-        low, high = np.percentile([row["value"] for row in data], [0.5, 99.5])
-        bottom, top = axes.get_ylim()
-        if high > low:
-            axes.set_ylim(max(bottom, 2 * low - high), min(top, 2 * high - low))
-    levels = {column: column.means[game] for column in columns if not column.has_curves}
-    _draw_levels(axes, levels, styles)
-    return data + [{"agent": column.name, "game": game, "value": level} for column, level in levels.items()]
-
-
-def _share_of_width(axes: Axes) -> float:
-    spec = axes.get_subplotspec()
-    assert spec
-    return len(spec.colspan) / spec.get_gridspec().ncols
-
-
-def _is_small(axes: Axes) -> bool:
-    return _share_of_width(axes) < 0.3
-
-
-def _draw_series(axes: Axes, series: Series, style: Style, position: int, opacity: float) -> None:
-    """A reference lies behind the rest. Each position's markers start elsewhere, so as not to overlap."""
-    step = max(1, len(series.frames) // _MARKERS_A_CURVE)
-    is_lone = len(series.frames) == 1
-    line = style.line(markevery=(position * 3 % step, step), zorder=2 + style.is_filled)
-    if _is_small(axes):
-        line.update(linewidth=0.6, markersize=2.5 * is_lone)
-    axes.plot(series.frames, series.values, **line)
-    if series.bounds is None or not opacity:
-        return
-    if is_lone:  # One point makes no band.
-        width = (5 if _is_small(axes) else 12) / (1 + style.is_filled)
-        axes.vlines(series.frames, *series.bounds, color=style.colour, alpha=0.25, linewidth=width, zorder=1)
-    else:
-        axes.fill_between(series.frames, *series.bounds, color=style.colour, alpha=opacity, linewidth=0)
-
-
-def _draw_levels(axes: Axes, levels: dict[Column, float], styles: Styles) -> None:
-    low, high = bottom, top = axes.get_ylim()
-    reach = _NEAR * (high - low)
-    far: dict[bool, list[tuple[float, Style]]] = {False: [], True: []}  # By whether they are above.
-    for column, level in sorted(levels.items(), key=lambda item: item[1]):
-        if low - reach <= level <= high + reach:
-            line = styles[column].line(linewidth=0.7, markevery=[0], markersize=3 * (not _is_small(axes)))
+def _draw_levels(plot: Plot, axes: Axes, game: str, columns: list[Column], across: int) -> None:
+    """A score with no curve is a line. If it is off the axis it is a mark, with its value where that fits."""
+    low, high = axes.get_ylim()
+    room = 0.12 * math.sqrt(across) * (high - low) * bool(columns)
+    axes.set_ylim(low - room * any(column.means[game] < low for column in columns), high + room)
+    pitch = min(0.095 * across, 0.96 / max(len(columns), 1))  # Of the marks, as a share of the width.
+    for i, column in enumerate(columns):
+        level, style = column.means[game], plot.styles[column]
+        plot.add_data(pd.DataFrame({"value": [level]}), agent=column.name, game=game)
+        if low <= level <= high + room / 2:
+            line = plot.legend[column.label_at_frames] = style.line(linewidth=0.7, markevery=[0])
             axes.plot([0.03, 1], [level, level], **line, transform=axes.get_yaxis_transform())
-            margin = 0.05 * (high - low)
-            bottom, top = min(bottom, level - margin), max(top, level + margin)
-        else:
-            far[level > high].append((level, styles[column]))
-    room = 0.1 / math.sqrt(_share_of_width(axes))  # For a row of marks, as a share of the height.
-    extra = room * (top - bottom)
-    axes.set_ylim(bottom - extra * bool(far[False]), top + extra * bool(far[True]))
-    for is_above, marks in far.items():
-        _mark_edge(axes, marks, is_above, abs(is_above - room / 3))
+            plot.remark("A level line is a score with no curve.")
+            continue
+        line = plot.legend.setdefault(column.label_at_frames, style.line(linestyle=""))
+        point = (0.016 * across + i * pitch, abs((level > high) - 0.03 * math.sqrt(across)))
+        axes.plot(*point, **line, transform=axes.transAxes)
+        text = (_SHORT(float(f"{level:.3g}")) + "↓↑"[int(level > high)]) * (pitch == 0.095 * across)
+        axes.annotate(
+            text, point, (3, 0), "axes fraction", "offset points", va="center", size=SMALLEST_POINTS
+        )
+        plot.remark("A mark at the top or bottom edge is a score with no curve, which lies beyond that edge.")
 
 
-def _mark_edge(axes: Axes, marks: list[tuple[float, Style]], is_above: bool, height: float) -> None:
-    """Each with its score if there is room, and else as an arrowhead."""
-    roomy = 0.095 / _share_of_width(axes)
-    pitch = min(roomy, 0.96 / max(len(marks), 1))
-    for i, (level, style) in enumerate(marks):
-        point = (roomy / 6 + i * pitch, height)
-        marker = style.marker if pitch == roomy else "v^"[is_above]
-        axes.plot(*point, **style.line(marker=marker), transform=axes.transAxes)
-        if pitch == roomy:
-            text = _short_score(float(f"{level:.3g}")) + "↓↑"[is_above]
-            axes.annotate(
-                text, point, (3, -0.5), "axes fraction", "offset points", va="center", size=SMALLEST_POINTS
-            )
-
-
-def _rows(series: Series, **whose: str) -> list[dict[str, Any]]:
-    lows, highs = series.bounds.tolist() if series.bounds is not None else [[None] * len(series.frames)] * 2
-    points = zip(series.frames.tolist(), series.values.tolist(), lows, highs, strict=True)
-    return [whose | dict(zip(("frames", "value", "low", "high"), point, strict=True)) for point in points]
-
-
-def _label_frames(axes: Axes, end: float) -> None:
+def _label_axes(axes: Axes, end: float, is_small: bool) -> None:
     axes.set_xlim(0, 1.04 * max(end, 1))
-    if _is_small(axes):
-        axes.set_xticks([0, end])
-    else:
-        ticks = 6 if _share_of_width(axes) > 0.4 else 3
-        axes.xaxis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10], integer=True))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda frames, _: frame_count(frames)))
-
-
-def _short_score(score: float) -> str:
-    return ("−" if score < 0 else "") + (frame_count(abs(score)) if abs(score) >= 1000 else f"{abs(score):g}")
+    for axis, reach in ((axes.xaxis, end), (axes.yaxis, max(map(abs, axes.get_ylim())))):
+        axis.set_major_locator(MaxNLocator(3 if is_small else 5, steps=[1, 2, 5, 10]))
+        if reach >= 1000:
+            axis.set_major_formatter(EngFormatter(sep=""))
+    if is_small:
+        axes.set_xticks([0, end], ["0", frame_count(end)])
+        axes.tick_params(labelsize=SMALLEST_POINTS, pad=1)

@@ -6,35 +6,12 @@ from itertools import chain, cycle
 from typing import Any, NamedTuple
 
 from distrl.scores.analysis.board import Board
-from distrl.scores.analysis.caveats import grouped
-from distrl.scores.columns import Column
+from distrl.scores.columns import KINDS, Column, grouped
 from distrl.scores.identity import agent_key
+from distrl.scores.names import AGENTS
 from distrl.scores.wording import natural_order
 
-# Mostly Okabe and Ito's colours and Paul Tol's, which colour-blind readers can tell apart.
-_AGENTS = {
-    "dqn": ("#555555", "s"),
-    "double_dqn": ("#999933", "P"),
-    "prioritized_dqn": ("#56b4e9", "X"),
-    "munchausen_dqn": ("#8c510a", "p"),
-    "c51": ("#0072b2", "o"),
-    "s51": ("#88ccee", "h"),
-    "hl_gauss": ("#44aa99", "d"),
-    "qr_dqn_0": ("#7fbf3f", "<"),
-    "qr_dqn_1": ("#009e73", "^"),
-    "er_dqn": ("#d55e00", "D"),
-    "er_dqn_naive": ("#e69f00", "v"),
-    "er_dqn_closed_form": ("#882255", ">"),
-    "iqn": ("#cc79a7", "p"),
-    "fqf": ("#aa4499", "P"),
-    "rainbow": ("#332288", "*"),
-    "der": ("#117733", "o"),
-    "drq": ("#cc6677", "s"),
-    "spr": ("#6699cc", "^"),
-    "bbf": ("#661100", "D"),
-    "btr": ("#000000", "X"),
-}
-_LOOKS = {agent_key(name): look for name, look in _AGENTS.items()}
+_LOOKS = {agent: (look[0], look[1]) for agent, (_, *look) in AGENTS.items() if look}
 _SPARE_LOOKS = (
     ("#e6194b", "s"), ("#3cb44b", "^"), ("#911eb4", "D"), ("#ff9d1e", "v"), ("#22c3d6", "P"),
     ("#f032e6", "X"), ("#9a6324", "<"), ("#000075", ">"), ("#a4b400", "p"), ("#ff8f8f", "o"),
@@ -51,18 +28,14 @@ class Style(NamedTuple):
     is_filled: bool = True
 
     def line(self, **changes: Any) -> dict[str, Any]:
-        """As Matplotlib's `plot` takes it."""
+        """It gives the keywords that Matplotlib's `plot` takes."""
         face = self.colour if self.is_filled else "white"
         return {"color": self.colour, "linestyle": self.dashes, "marker": self.marker, "mfc": face} | changes
 
 
-Styles = dict[Column, Style]
-
-
-def assign_styles(board: Board) -> Styles:
+def assign_styles(board: Board) -> dict[Column, Style]:
     """An agent's columns differ in their dashes. The variants of a sweep get colours of their own."""
-    beside = board.references + board.landmarks
-    agents = grouped(sorted(board.columns + beside, key=_order), _agent)
+    agents = grouped(sorted(board.everyone, key=_order), _agent)
     looks = _agent_looks(agents)
     unused = [look for look in _SPARE_LOOKS if look not in looks.values()] or _SPARE_LOOKS
     spare = ((*look, dashes) for dashes in cycle(_DASHES) for look in unused)
@@ -73,14 +46,12 @@ def assign_styles(board: Board) -> Styles:
         is_sweep = is_one_agent or len(variants) > _MOST_VARIANTS_IN_ONE_COLOUR
         dashes = cycle(_DASHES)
         for column in columns:
-            if column in beside:
+            if column in board.references:
                 styles[column] = Style(*looks[agent], (0, (1, 1.2)), is_filled=False)
             elif is_sweep and column in variants[1:]:
                 styles[column] = Style(*next(spare))
             else:
-                styles[column] = Style(
-                    *looks[agent], next(dashes), column.source_label == columns[0].source_label
-                )
+                styles[column] = Style(*looks[agent], next(dashes), is_filled=column in variants)
     return styles
 
 
@@ -90,14 +61,9 @@ def _agent(column: Column) -> str:
 
 
 def _order(column: Column) -> tuple[Any, ...]:
-    """Not by rank, which changes from one report of a study to the next."""
-    kind = ("runs", "file", "shipped").index(column.origin.kind)
-    return (
-        kind,
-        column.source_label,
-        [natural_order(value) for value in column.variant.values()],
-        column.heading,
-    )
+    """It is not by rank, which changes from one report of a study to the next."""
+    settings = [natural_order(value) for value in column.variant.values()]
+    return KINDS.index(column.origin.kind), column.source_label, settings, column.heading
 
 
 def _agent_looks(agents: Iterable[str]) -> dict[str, tuple[str, str]]:

@@ -1,6 +1,7 @@
 """Reading a SOURCE: a folder of runs, a file of scores, or the name of scores that ship in the package."""
 
 from collections.abc import Sequence
+from os import PathLike
 from pathlib import Path
 
 from distrl.errors import DistrlError, unknown_name
@@ -13,7 +14,7 @@ from distrl.scores.sources.run_folders import read_run_folders
 from distrl.scores.sources.shipped import read_shipped
 
 
-def read_sources(names: Sequence[str | Path], rule: ScoringRule, choice: Choice | None = None) -> Source:
+def read_sources(names: Sequence[str | PathLike[str]], rule: ScoringRule, choice: Choice) -> Source:
     """A shipped name always means those scores: write ./NAME for a file or folder so called."""
     folders, parts = [], []
     for name in dict.fromkeys(names):

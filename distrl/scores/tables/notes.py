@@ -1,72 +1,94 @@
-"""The sentences that go with the tables: the warnings, and how the numbers were made."""
+"""The sentences that go with the tables: which games stand out, and how the numbers were made."""
 
+from collections.abc import Iterator
+
+from distrl.games import GAME_SETS
 from distrl.scores.analysis.board import Board
-from distrl.scores.analysis.caveats import grouped, whose
+from distrl.scores.analysis.matchups import Matchup
 from distrl.scores.analysis.placement import SIGNIFICANCE
-from distrl.scores.analysis.statistics import RESAMPLES
+from distrl.scores.analysis.statistics import FEWEST_SEEDS, RESAMPLES
 from distrl.scores.analysis.subsets import LOWEST_FITTED
-from distrl.scores.columns import Column
+from distrl.scores.columns import Column, grouped
 from distrl.scores.protocol import PAPER_MEANING
-from distrl.scores.wording import NOT_STATED, listing
+from distrl.scores.tables.caveats import changed_settings, whose
+from distrl.scores.wording import NOT_STATED, count, listing
 
 
-def warning_lines(board: Board) -> list[str]:
-    """Each with the mark that its columns carry, if any."""
-    return [f"Warning{f' [{each.mark}]' if each.mark else ''}: {each.text}" for each in board.caveats]
+def findings(board: Board) -> Iterator[tuple[Matchup, str, list[str]]]:
+    """Each is the start of a sentence, and the games that end it."""
+    for each in board.matchups:
+        ours, theirs, total = each.ours.label, each.theirs.label, count(len(each.leads), "game")
+        if not each.placement and each.worse:
+            yield each, f"{ours} scores less than {theirs} on {len(each.worse)} of {total}", each.worse
+        for place in ("below", "above"):
+            if each.placement and (games := each.placement.games(place)):
+                text = f"{ours} is {place} every run of {theirs} on {len(games)} of {total}"
+                yield each, f"{text}, where chance gives {each.placement.expected_outside:.1f}", games
 
 
 def notes(board: Board, brief: bool = False) -> list[str]:
-    others = board.references + board.landmarks
-    columns = board.columns + others
+    """The report gives the findings a place of their own."""
+    lines = [
+        f"{text}: {listing(map(board.request.spell, games))}."
+        for each, text, games in findings(board)
+        if len(each.leads) > 1 and not board.request.finds_references
+    ]
+    return [*lines, *_sources(board), *_aggregates(board, brief), *([] if brief else _statistics(board))]
 
+
+def _sources(board: Board) -> Iterator[str]:
     def method(column: Column) -> str:
         rule = f"{column.rule}, then the mean over seeds" if column.rule else "scores as given"
         return f"{rule}. Protocol: {column.protocol or NOT_STATED}."
 
-    lines = []
-    for members in grouped(columns, lambda column: column.source_label).values():
-        methods, origin = grouped(members, method), members[0].origin
-        names = listing(dict.fromkeys(name for column in members for name in column.origin.names), 3)
+    for members in grouped(board.everyone, lambda column: column.source_label).values():
+        names, methods = listing((str(column.origin) for column in members), 3), grouped(members, method)
         for text, group in methods.items():
-            part = f" ({whose(group, board.columns, others)})" if len(methods) > 1 else ""
-            lines.append(f"{names}{part}: {text}")
-        if origin.credit:
-            lines.append(f"{names} is from {origin.credit}")
-    lines += _on_median_estimates(board)
-    if any(each.placement for each in board.matchups):
-        lines.append(
-            "A game is below or above if most of its seeds are beyond all the reference's. One seed falls "
-            f"outside five a third of the time, so go by the verdict: a rank test at p < {SIGNIFICANCE}."
-        )
-    pinball = f"a Video Pinball random score of {board.baselines.pinball_random:g}"
-    if brief:
-        return lines + [f"Percentages are human-normalised, with {pinball}."] * (
-            "video_pinball" in board.games
-        )
-    if any(column.protocol and column.protocol.base == "paper" for column in columns):
-        lines.append(f"The paper protocol: {PAPER_MEANING}.")
-    if any(game in board.baselines for game in board.games):
-        lines.append(
+            yield f"{names}{f' ({whose(group)})' * (len(methods) > 1)}: {text}"
+        if members[0].origin.credit:
+            yield f"{names} is from {members[0].origin.credit}"
+    for settings, group in grouped(board.columns, changed_settings).items():
+        yield f"Unlike the shipped agent, {whose(group)} had {settings}."
+
+
+def _aggregates(board: Board, brief: bool) -> Iterator[str]:
+    baselines = board.request.baselines
+    atari = {game for game in board.games if game in baselines.human}
+    if atari and (not brief or "video_pinball" in atari):
+        yield (
             "Percentages are human-normalised: 100 (score - random) / (human - random), with the baselines "
-            f"of Wang et al. 2016 and {pinball}."
+            f"of Wang et al. 2016 and a Video Pinball random score of {baselines.pinball_random:g}."
         )
-    if any(len(scores) > 1 for column in columns for scores in column.scores.values()):
-        lines.append(f"Intervals are 95%, from {RESAMPLES:,} bootstrap resamples of each game's seeds.")
-    contests = [ranking.basis for ranking in board.rankings if ranking.is_contest]
-    if contests:
-        lines.append(
-            f"Ranked by {'; and apart, by '.join(contests)}, which all the columns of a ranking have."
+    if atari and (raw := [board.request.spell(game) for game in board.games if game not in atari]):
+        yield f"The aggregates leave out {listing(raw, 4)}, for want of human and random baselines."
+    if not brief and atari and atari not in (set(GAME_SETS["atari57"]), set(GAME_SETS["atari26"])):
+        yield f"The aggregates cover {count(len(atari), 'game')}, so they are not a whole benchmark's."
+    compared = (side for each in board.matchups for side in each.aggregates)
+    estimates = [each.median_estimate for each in (*board.aggregates.values(), *compared)]
+    if errors := listing(f"{each.subset} errs by {each.relative_error:.1%}" for each in estimates if each):
+        yield (
+            f"The median of 57 is estimated as by Aitchison et al. 2022: {errors} of it on average. It "
+            f"cannot rank agents within about 20% of each other, and was not fitted below {LOWEST_FITTED:g}%."
         )
+
+
+def _statistics(board: Board) -> Iterator[str]:
+    protocols = [column.protocol for column in board.everyone if column.protocol]
+    if any(each.base == "paper" for each in protocols):
+        yield f"The paper protocol has {PAPER_MEANING}."
+    if any(each.emulator for each in protocols):
+        yield "The human and random baselines are from the paper protocol, which not all of these follow."
+    if any(each.placement for each in board.matchups):
+        yield (
+            "A game is below or above if most of its seeds are beyond all the reference's. The verdict is a "
+            f"permutation test at p < {SIGNIFICANCE} of the IQM, of the ranks, and of the most extreme games."
+        )
+    if any(each.estimates["iqm"].interval for each in board.aggregates.values() if each.games):
+        yield (
+            f"Intervals are 95%, from {RESAMPLES:,} bootstrap resamples of each game's seeds, widened for "
+            f"their number. They take {FEWEST_SEEDS} seeds of every game."
+        )
+    if contests := [ranking.basis for ranking in board.rankings if ranking.is_contest]:
+        yield f"Columns are ranked by {'; and apart, by '.join(contests)}, which all in a ranking have."
     elif len(board.columns) > 1:
-        lines.append("Not ranked, because the columns share too few games.")
-    return lines
-
-
-def _on_median_estimates(board: Board) -> list[str]:
-    sides = [side.aggregates for each in board.matchups for side in (each.ours, each.theirs)]
-    estimates = [each.median_estimate for each in (*board.aggregates.values(), *sides)]
-    errors = dict.fromkeys(f"{each.subset} errs by {each.relative_error:.1%}" for each in estimates if each)
-    return [
-        f"The median of 57 is estimated as by Aitchison et al. 2022: {', '.join(errors)} of it on average. "
-        f"It cannot rank agents within about 20% of each other, and was not fitted below {LOWEST_FITTED:g}%."
-    ] * bool(errors)
+        yield "The columns are not ranked, because they share too few games."

@@ -1,0 +1,170 @@
+"""The warnings. Each is a sentence that says what differs, between whom, and what follows."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import combinations
+from string import ascii_lowercase
+from typing import NamedTuple
+
+from distrl.scores.analysis.board import Board
+from distrl.scores.analysis.statistics import FEWEST_SEEDS
+from distrl.scores.analysis.subsets import LOWEST_FITTED
+from distrl.scores.columns import Column, Run, grouped, same_frames, shared_games
+from distrl.scores.references.catalogue import suiting
+from distrl.scores.wording import count, frame_count, listing, setting
+
+
+class Caveat(NamedTuple):
+    text: str
+    columns: Iterable[Column] = ()  # That it is about.
+    is_omission: bool = False  # Only the source knew it: it cannot be worked out again from the scores.
+    mark: str = ""  # A letter that those columns carry, unless they are all there are.
+
+    def __str__(self) -> str:
+        return f"Warning{f' [{self.mark}]' if self.mark else ''}: {self.text}"
+
+
+def caveats(board: Board) -> list[Caveat]:
+    """The most serious come first."""
+    letters, columns, found = iter(ascii_lowercase), set(board.columns), []
+    for check in (_uncompared, _differences, _other_agents, _faulty_runs, _unapplied, _thin_evidence):
+        for each in check(board):
+            is_marked = set() < columns.intersection(each.columns) < columns
+            found.append(each._replace(mark=next(letters, "*")) if is_marked else each)
+    return found
+
+
+def whose(columns: Iterable[Column]) -> str:
+    return listing((column.label for column in columns), 3)
+
+
+def changed_settings(column: Column) -> str:
+    """These differ from the shipped agent's, and neither the column's name nor its frames show it."""
+    return listing((setting(*each) for each in column.unusual.items() if each[0] != "frames"), 4)
+
+
+def _about(columns: Iterable[Column], text: str, is_omission: bool = False) -> Iterator[Caveat]:
+    """The first `{}` in `text` stands for the columns. Without any, there is no warning."""
+    if group := list(dict.fromkeys(columns)):
+        yield Caveat(text.replace("{}", whose(group), 1), group, is_omission)
+
+
+def _offer(columns: Iterable[Column], purpose: str) -> str:
+    """It names the shipped scores that have the columns' protocol and frames, and at best their agents."""
+    names = []
+    for column in columns:
+        found = suiting(column.recipe or column.agent, column.protocol) + suiting(None, column.protocol)
+        names += [each.name for each in found if each.reaches(min(r.frames or 0 for r in column.runs))][:1]
+    return f" Use --against {listing(names)} for {purpose}." * bool(names)
+
+
+def _uncompared(board: Board) -> Iterator[Caveat]:
+    waiting = (each for each in board.matchups if each.uncompared[0].runs)
+    for reached, group in grouped(waiting, lambda each: each.uncompared[1].reached).items():
+        ours, theirs = ([each.uncompared[side] for each in group] for side in (0, 1))
+        own = Column.pooled(ours)
+        games = f" on {listing(map(board.request.spell, own.scores), 3)}" * any(each.leads for each in group)
+        yet = " yet" * ((own.runs[0].frames or 0) < (theirs[0].runs[0].frames or 0))
+        text = f"{whose(ours)} cannot be compared with {whose(theirs)}{games}{yet}"
+        why = f"one side was evaluated up to {own.reached} frames and the other at {reached}"
+        yield Caveat(f"{text}, because {why}.{_offer(ours, 'scores at these frames')}")
+
+
+def _differences(board: Board) -> Iterator[Caveat]:
+    """A reference is compared on shared games at equal frames, so its own games and frames do not count."""
+    protocols = {column.protocol for column in board.everyone if column.protocol}
+    budgets = sorted({column.frames for column in board.columns if column.frames}, reverse=True)
+    spell = board.request.spell
+    atari = [spell(game) for game in board.games if game in board.request.baselines.human]
+
+    def protocol(column: Column) -> str:
+        return f"used {column.protocol.apart_from(protocols)}" if column.protocol else ""
+
+    def budget(column: Column) -> str:
+        alike = [frames for frames in budgets if same_frames(frames, column.frames or 0)]
+        return f"had {frame_count(alike[0])} frames" if alike else ""
+
+    def rule(column: Column) -> str:
+        return column.rule and f"took the {column.rule}"
+
+    def games(column: Column) -> str:
+        own = [spell(game) for game in board.request.baselines.percents(column)]
+        lacking = [game for game in atari if game not in own]
+        if len(own) <= 2:
+            return f"played {listing(own)}" * bool(own)
+        return f"played {len(own)} games" + f" (not {listing(lacking, 2)})" * bool(lacking)
+
+    yield from _differing(board.everyone, protocol, "The protocols differ, which alone can change scores")
+    yield from _differing(board.columns, budget, "The budgets differ, which favours the longer training")
+    yield from _differing(board.everyone, rule, "The scoring rules differ, which alone can reorder agents")
+    yield from _differing(board.columns, games, "The games differ, so the aggregates cannot be compared")
+
+
+def _differing(columns: list[Column], aspect: Callable[[Column], str], text: str) -> Iterator[Caveat]:
+    """It marks the columns that differ from the first. Those that share no game are never compared."""
+    groups = grouped(columns, aspect)
+    if any(shared_games(*pair) for pair in combinations(map(Column.pooled, groups.values()), 2)):
+        sides = [f"{whose(group)} {value}" for value, group in groups.items()]
+        rest = ["and so on"] * (len(sides) > 4)
+        _, *others = groups.values()
+        yield Caveat(f"{text}: {'; '.join(sides[:4] + rest)}.", [c for group in others for c in group])
+
+
+def _other_agents(board: Board) -> Iterator[Caveat]:
+    """A column must not pass for a paper's agent when its name does not say how it differs."""
+    warm = (column for column in board.everyone if "init_from" in column.variant)
+    yield from _about(warm, "The frames of {} leave out those of the network that it started from.", True)
+    published = {column.agent for column in board.everyone if column.origin.kind == "shipped"}
+    plain = (column for column in board.everyone if column.agent in published and not column.variant)
+    for settings, group in grouped(plain, changed_settings).items():
+        yield from _about(group, f"With {settings}, {{}} need not score as the published agent does.", True)
+    for ours, theirs, *_ in board.matchups:
+        if theirs.origin.kind == "shipped" and ours.heading == theirs.heading and ours.agent != theirs.agent:
+            text = f"{theirs.label} is not the same agent as {ours.label}, so their scores need not agree."
+            yield Caveat(text + _offer([ours], "the same agent"))
+
+
+def _faulty_runs(board: Board) -> Iterator[Caveat]:
+    last = board.request.rule.last or 0
+    faults: dict[str, Callable[[Run], bool]] = {
+        "The score counter rolled over in {}, so the scores are too low": lambda run: run.score_rollover,
+        "Training is unfinished in {}, so the scores may still change": lambda run: run.unfinished,
+        f"There are fewer than {last} evaluations to average in {{}}, so the scores are noisier": (
+            lambda run: bool(run.curve and len(run.curve.frames) < last)
+        ),
+    }
+    for text, is_faulty in faults.items():
+        if found := [(c, run) for c in board.everyone for run in filter(is_faulty, c.runs)]:
+            names = (
+                f"{column.label} on {board.request.spell(run.game)}" + f" (seed {run.seed})" * bool(run.seed)
+                for column, run in found
+            )
+            yield Caveat(f"{text.format(count(len(found), 'run'))}: {listing(names, 2)}.", dict(found))
+    yield from (Caveat(omission, is_omission=True) for omission in board.omissions)
+
+
+def _unapplied(board: Board) -> Iterator[Caveat]:
+    rule = board.request.rule
+    group = [column for column in board.everyone if rule.last and column.rule != rule.description]
+    yield from _about(group, f"There is one score a run for {{}}, so --rule {rule.name} was not applied.")
+    if rule.frames:
+        group = [column for column in board.columns if not same_frames(column.frames or 0, rule.frames)]
+        yield from _about(group, f"No scores of {{}} are at {frame_count(rule.frames)}, so others are shown.")
+    mixed = board.everyone * (len({column.source_label for column in board.everyone}) > 1)
+    aspects = ("protocol", "frames", "rule")
+    for missing, group in grouped(mixed, lambda c: listing(a for a in aspects if not getattr(c, a))).items():
+        yield from _about(group, f"The file does not state the {missing} of {{}}, which may differ unseen.")
+
+
+def _thin_evidence(board: Board) -> Iterator[Caveat]:
+    seeds = {column: set(map(len, column.scores.values())) for column in board.everyone if column.has_seeds}
+    group = [column for column in seeds if len({run[:2] for run in column.runs}) < len(column.runs)]
+    yield from _about(group, "A seed counts more than once in {}, so the intervals are too narrow.")
+    ranked = [c for each in board.rankings if each.is_contest for c in each.places if c in seeds]
+    group = [column for column in ranked if min(seeds[column]) < FEWEST_SEEDS]
+    few = "one seed" if all(max(seeds[column]) == 1 for column in group) else f"under {FEWEST_SEEDS} seeds"
+    yield from _about(group, f"The ranking shows little: {{}} had {few} a game, and more could reorder it.")
+    group = [column for column in board.columns if len(seeds.get(column, ())) > 1]
+    yield from _about(group, "The games of {} have unequal numbers of seeds, so weigh unequally in the IQM.")
+    estimates = {column: each.median_estimate for column, each in board.aggregates.items()}
+    group = [column for column, each in estimates.items() if each and each.value < LOWEST_FITTED]
+    yield from _about(group, f"The estimated median of {{}} is unreliable, being under {LOWEST_FITTED:g}%.")

@@ -1,0 +1,103 @@
+"""The verdict and the intervals, calibrated by holding published runs out against the rest."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from distrl.scores.analysis.placement import place
+from distrl.scores.analysis.statistics import aggregate, probability_of_improvement
+from distrl.scores.baselines import Baselines
+from distrl.scores.columns import Column, Origin, Run
+from distrl.scores.rules import ScoringRule
+from distrl.scores.sources.shipped import read_shipped
+
+BASELINES = Baselines()
+EVIDENCE = Path(__file__).parents[2] / "evidence"
+
+
+@cache
+def published(heading):
+    """It gives the games, and [26, 100] raw scores."""
+    (found,) = (each for each in read_shipped("atari100k", ScoringRule()).columns if each.heading == heading)
+    return list(found.scores), np.array(list(found.scores.values()))
+
+
+def percents(heading):
+    return np.array([BASELINES.percent(*each) for each in zip(*published(heading), strict=True)])
+
+
+def column(games, scores):
+    runs = [Run(game, str(i), s) for game, row in zip(games, scores, strict=True) for i, s in enumerate(row)]
+    return Column("", "", Origin("file", ()), runs)
+
+
+def held_out(heading, ours, theirs, trials, spoil=lambda scores, generator: scores):
+    """It places `ours` runs against `theirs` others, starting at each of the first `trials` runs."""
+    (games, scores), generator = published(heading), np.random.default_rng(0)
+    for trial in range(trials):
+        runs = np.roll(scores, -trial, axis=1)
+        own = spoil(runs[:, :ours].copy(), generator)
+        yield place(column(games, own), column(games, runs[:, ours : ours + theirs]), BASELINES)
+
+
+@pytest.mark.parametrize(("heading", "ours", "theirs"), [("der", 1, 99), ("spr", 1, 5), ("drq_eps", 3, 5)])
+def test_the_verdict_seldom_raises_a_false_alarm(heading, ours, theirs):
+    found = list(held_out(heading, ours, theirs, 100))
+    assert sum(each.verdict != "consistent" for each in found) <= 8  # At 5%, more come one time in 16.
+    outside = np.mean([len(each.games("below") + each.games("above")) for each in found])
+    assert outside == pytest.approx(2 * found[0].expected_outside, rel=0.2)
+
+
+def test_the_verdict_notices_four_good_games_at_random_play_and_names_them():
+    games, good = published("spr")[0], np.argsort(-percents("spr").mean(axis=1))[:13]
+    spoilt = []
+
+    def collapse(scores, generator):
+        spoilt.append(generator.choice(good, 4, replace=False))
+        scores[spoilt[-1], 0] = [BASELINES.random[games[i]] for i in spoilt[-1]]
+        return scores
+
+    found = list(held_out("spr", 1, 99, 40, collapse))
+    assert np.mean([each.verdict == "below" for each in found]) >= 0.9
+    named = [games[i] in each.games("below") for each, at in zip(found, spoilt, strict=True) for i in at]
+    assert np.mean(named) > 0.8
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(0.7, "below"), (1.4, "above")])
+def test_the_verdict_notices_a_shifted_aggregate(factor, verdict):
+    random = np.array([[BASELINES.random[game]] for game in published("der")[0]])
+    found = held_out("der", 1, 99, 10, lambda scores, _: random + factor * (scores - random))
+    assert [each.verdict for each in found].count(verdict) >= 9
+
+
+def test_our_der_is_below_the_100_runs_and_the_verdict_stands_beside_the_aggregates(scores, printed):
+    arguments = (EVIDENCE / "atari100k", "--against", "atari100k", "--columns", "der")
+    (pair,) = scores(*arguments)["comparisons"]
+    assert pair["placement"]["verdict"] == "below"
+    lines = [" ".join(line.split()) for line in printed(*arguments).splitlines()]
+    assert any(" below " in line and "13.8 vs 18.3" in line for line in lines)
+    assert any(all(fact in line for fact in ("0.3", "assault", "breakout", "frostbite")) for line in lines)
+    assert not any("five" in line or "every_frames" in line for line in lines)
+
+
+@pytest.mark.parametrize("seeds", [1, 2, 3])
+@pytest.mark.parametrize("rival", ["der", "spr"])
+def test_the_probability_of_improvement_has_an_interval_that_covers(seeds, rival):
+    ours, theirs, covered = published("der")[1], published(rival)[1], []
+    truth = probability_of_improvement(ours, theirs).value
+    for trial in range(100):
+        own, others = np.roll(ours, -trial, axis=1)[:, :seeds], np.roll(theirs, -trial, axis=1)[:, seeds:]
+        low, high = probability_of_improvement(own, others).interval
+        covered.append(low <= truth <= high)
+    assert 0.9 <= np.mean(covered) < 1
+
+
+def test_three_seeds_give_intervals_that_cover_the_aggregates_of_a_hundred():
+    runs, generator = percents("spr"), np.random.default_rng(0)
+    truth = aggregate(list(runs)).estimates
+    found = [aggregate([generator.choice(game, 3) for game in runs]).estimates for _ in range(150)]
+    for name, (value, _) in truth.items():
+        covered = np.mean([each[name].interval[0] <= value <= each[name].interval[1] for each in found])
+        assert (0.9 if name == "iqm" else 0.85) <= covered < 1, name
