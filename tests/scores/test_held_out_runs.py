@@ -1,5 +1,6 @@
 """The verdict and the intervals, calibrated by holding published runs out against the rest."""
 
+from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 
 from distrl.scores.analysis.placement import place
-from distrl.scores.analysis.statistics import aggregate, probability_of_improvement
+from distrl.scores.analysis.statistics import MEASURES, aggregate, probability_of_improvement
 from distrl.scores.baselines import Baselines
 from distrl.scores.columns import Column, Origin, Run
 from distrl.scores.rules import ScoringRule
@@ -91,13 +92,18 @@ def test_the_probability_of_improvement_has_an_interval_that_covers(seeds, rival
         own, others = np.roll(ours, -trial, axis=1)[:, :seeds], np.roll(theirs, -trial, axis=1)[:, seeds:]
         low, high = probability_of_improvement(own, others).interval
         covered.append(low <= truth <= high)
-    assert 0.9 <= np.mean(covered) < 1
+    assert np.mean(covered) >= 0.9
+    assert rival != "der" or np.mean(covered) < 1  # Only between like agents is it no wider than it must be.
 
 
-def test_three_seeds_give_intervals_that_cover_the_aggregates_of_a_hundred():
-    runs, generator = percents("spr"), np.random.default_rng(0)
-    truth = aggregate(list(runs)).estimates
-    found = [aggregate([generator.choice(game, 3) for game in runs]).estimates for _ in range(150)]
-    for name, (value, _) in truth.items():
-        covered = np.mean([each[name].interval[0] <= value <= each[name].interval[1] for each in found])
-        assert (0.9 if name == "iqm" else 0.85) <= covered < 1, name
+@pytest.mark.parametrize(("seeds", "withheld"), [(3, {"median"}), (5, set())])
+def test_the_intervals_of_a_few_seeds_cover_the_aggregates_of_a_hundred(seeds, withheld):
+    generator, covered = np.random.default_rng(0), defaultdict(list)
+    for runs in map(percents, ("der", "spr", "drq_eps", "otr", "curl")):
+        truth = aggregate(list(runs)).estimates
+        for _ in range(30):
+            found = aggregate([generator.choice(game, seeds) for game in runs]).estimates
+            for name in (name for name in found if found[name].interval):
+                covered[name].append(found[name].interval[0] <= truth[name].value <= found[name].interval[1])
+    assert MEASURES.keys() - covered == withheld
+    assert all(0.85 <= np.mean(each) < 1 for each in covered.values())

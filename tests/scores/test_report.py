@@ -148,6 +148,14 @@ def test_every_pair_that_is_asked_for_is_drawn(write_run):
     assert len({(row.agent, row.against) for row in rows if "dqn_zoo" in row.against}) == 4 * 7
 
 
+def test_pairs_on_one_game_share_a_panel_beside_pairs_on_many(write_run):
+    for agent in ("c51", "dqn"):
+        write_run([1], agent)
+    narrow, wide = improvements(board("runs", "rowland2019"))
+    assert [axes.get_title() for axes in narrow.figure.axes] == ["Pong"]
+    assert (len(narrow.data), len(wide.data)) == (2, 2 * 57)
+
+
 def test_a_game_without_baselines_gets_its_curve_alone(write_run):
     write_run([20, 200], game="CartPole-v1")
     assert "200.0" in report("runs").read_text(encoding="utf-8")

@@ -222,6 +222,10 @@ def test_runs_beside_a_papers_means_are_ranked_and_compared_by_their_means(score
     assert (pair["ours"]["iqm"], pair["theirs"]["iqm"]) == pytest.approx((50, 25))
 
 
+def test_dqn_zoos_c51_is_fifth_beside_rowlands_table(scores):
+    assert scores("dqn_zoo", "rowland2019")["agents"]["c51"]["rank"] == 5
+
+
 def test_changed_settings_are_a_note_and_a_warning_only_where_they_could_pass_unseen(
     write_run, scores, warned
 ):

@@ -368,6 +368,14 @@ def test_a_formula_with_no_stored_value_is_refused_where_a_score_belongs(refusal
     assert read(workbook(Raw=rows))[0] == {"A": {"pong": 1}}
 
 
+def test_a_formula_whose_stored_value_is_empty_text_is_no_score():
+    source = ZipFile(workbook(Raw=[["game", "A"], ["pong", 1], ["alien", '=""']]))
+    with source, ZipFile("saved.xlsx", "w") as copy:
+        for name in source.namelist():
+            copy.writestr(name, source.read(name).replace(b'<c r="B3">', b'<c r="B3" t="str">'))
+    assert read("saved.xlsx")[0] == {"A": {"pong": 1}}
+
+
 def test_a_visible_sheet_is_preferred_to_a_hidden_one():
     book = load_workbook(workbook(Old=[["game", "A"], ["pong", 1]], New=[["game", "A"], ["pong", 2]]))
     book["Old"].sheet_state, book.active = "hidden", 1

@@ -13,6 +13,7 @@ from distrl.scores.columns import Column
 HUMAN = 100.0
 RESAMPLES = 2000
 FEWEST_SEEDS = 3  # Of each game, for an interval. With two, it misses up to one time in four.
+FEWEST_SEEDS_FOR_MEDIAN = 5  # Noise in the games' means biases their median, which no bootstrap shows.
 MEASURES = {"iqm": "IQM", "median": "Median", "mean": "Mean", "optimality_gap": "Optimality gap"}
 _RESAMPLES_AT_ONCE = 250  # Bounds the memory that thousands of runs take.
 _Z = 1.96  # Standard deviations either side of a normal 95% interval.
@@ -50,6 +51,8 @@ def aggregate(games: ScoresByGame) -> Aggregates:
 
     found = bootstrap(measure, games)
     found[:, -1] = found[:, -1].clip(0)  # No gap is negative.
+    if seeds.min() < FEWEST_SEEDS_FOR_MEDIAN:
+        found[1:, 1] = np.nan
     estimates = {
         name: Estimate(value, None if math.isnan(low) else (low, high))
         for name, (value, low, high) in zip(MEASURES, found.T.tolist(), strict=True)

@@ -49,8 +49,8 @@ vanhasselt2019:
   preset: atari100k
   frames: 400_000
   provenance: >-
-    Second-hand, from two public projects, and not read from the paper. One of them gives frostbite as 886.8
-    and drops the minus sign of pong.
+    Second-hand, from two public projects, and not read from the paper. One of them gives Frostbite as 886.8
+    and drops the minus sign of Pong.
 rowland2019:
   title: Rowland 2019
   agents: [qr_dqn_1, er_dqn_naive, er_dqn]
@@ -66,8 +66,8 @@ bellemare2017:
   citation: Bellemare et al. 2017, A Distributional Perspective on Reinforcement Learning
   frames: 200_000_000
   provenance: >-
-    The majority of public transcriptions, not read from the paper. They disagree on riverraid, up_n_down and
-    yars_revenge for dqn, and on the 18 games from riverraid to zaxxon for double_dqn.
+    The majority of public transcriptions, not read from the paper. They disagree on River Raid, Up’n Down and
+    Yars’ Revenge for dqn, and on the 18 games from River Raid to Zaxxon for double_dqn.
 dabney2017:
   title: Dabney 2017
   agents: [qr_dqn_0, qr_dqn_1]
@@ -81,7 +81,7 @@ dabney2018:
   agents: [iqn]
   citation: Dabney et al. 2018, Implicit Quantile Networks for Distributional Reinforcement Learning
   frames: 200_000_000
-  provenance: The majority of public transcriptions, not read from the paper. They disagree on frostbite.
+  provenance: The majority of public transcriptions, not read from the paper. They disagree on Frostbite.
 hessel2018:
   title: Hessel 2018
   agents: [rainbow]

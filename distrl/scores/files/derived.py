@@ -15,13 +15,11 @@ def derived_columns(columns: list[Column], choice: Choice) -> dict[str, str]:
     games = list(baselines.human)
     raw = np.array([[column.means.get(game, np.nan) for game in games] for column in columns])  # [C, G]
     random, human = np.array([(baselines.random[game], baselines.human[game]) for game in games]).T
-    found = {}
+    percents, found = 100 * (raw.reshape(-1, len(games)) - random) / (human - random), {}
     for i, column in enumerate(columns):
-        percents = 100 * (raw - random) / (human - random)
-        percents[i] = np.nan
         # The tolerances allow for rounding. Agents score near random play too, so that one is tight.
         is_normalised = _mostly(raw[i], percents, 0.02, 0.5) | _mostly(100 * raw[i], percents, 0.02, 0.5)
-        for j in np.flatnonzero(is_normalised):
+        for j in set(np.flatnonzero(is_normalised)) - {i}:
             found[column.heading] = f"{columns[j].heading}, human-normalised"
         for name, scores in (("random", random), ("human", human)):
             # Papers' baselines differ, so under its own name a baseline need only be near ours.
@@ -33,7 +31,7 @@ def derived_columns(columns: list[Column], choice: Choice) -> dict[str, str]:
 
 
 def _mostly(values: np.ndarray, expected: np.ndarray, relative: float, absolute: float) -> np.ndarray:
-    """Whether [G] values are those of [..., G] on two games and on most. Zeros agree too easily to count."""
-    telling = np.isfinite(values) & (values != 0)
+    """Whether [G] values are those of [..., G] on two games and on most. Small ones agree too easily."""
+    telling = abs(values) > 5
     agreeing = (np.isclose(values, expected, relative, absolute) & telling).sum(axis=-1)
     return agreeing >= max(2, 0.7 * telling.sum())

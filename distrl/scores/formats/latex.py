@@ -88,7 +88,7 @@ def _escape(text: str, choice: Choice) -> str:
         char if is_maths and char.isascii() else _character(char)
         for part, is_maths in choice.split_maths(unicodedata.normalize("NFC", one_line(text)))
         for char in part
-    )
+    ).replace("--", "-{}-")  # Or an option's two hyphens would be set as a dash.
 
 
 def _character(char: str) -> str:

@@ -68,7 +68,7 @@ def training_curves(board: Board, smoothing: int = 1) -> Iterator[Plot]:
         _draw_levels(plot, axes, game, [column for column in columns if column not in curves], across)
         _label_axes(axes, end, is_small)
         axes.set_title(board.request.spell(game), size=SMALLEST_POINTS if is_small else 9, pad=2)
-        axes.set_xlabel("Frames" * (position > across * (down - 1)))
+        axes.set_xlabel(("Frames" if is_small else "Training frames") * (position > across * (down - 1)))
         axes.tick_params(labelbottom=position + across > len(games))
     plot.figure.supylabel("Evaluation score")
     yield plot.with_legend()
@@ -106,8 +106,8 @@ def _limit_outliers(axes: Axes, values: pd.Series) -> None:
 def _draw_levels(plot: Plot, axes: Axes, game: str, columns: list[Column], across: int) -> None:
     """A score with no curve is a line. If it is off the axis it is a mark, with its value where that fits."""
     low, high = axes.get_ylim()
-    room = 0.12 * math.sqrt(across) * (high - low) * bool(columns)
-    axes.set_ylim(low - room * any(column.means[game] < low for column in columns), high + room)
+    room, levels = 0.12 * math.sqrt(across) * (high - low), [column.means[game] for column in columns]
+    axes.set_ylim(low - room * (min([low, *levels]) < low), high + room * (max([high, *levels]) > high))
     pitch = min(0.095 * across, 0.96 / max(len(columns), 1))  # Of the marks, as a share of the width.
     for i, column in enumerate(columns):
         level, style = column.means[game], plot.styles[column]

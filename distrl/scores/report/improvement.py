@@ -27,13 +27,16 @@ def improvements(board: Board) -> Iterator[Plot]:
             colour = (leader.colour, 1.0 if leader.is_filled else 0.45)
             rows.append((each.ours.name, each.theirs.name, game, points, title, colour))
     bars = pd.DataFrame(rows, columns=["agent", "against", "game", "points", "pair", "colour"]).dropna()
-    is_narrow = bars.game.nunique() <= _MOST_GAMES_ACROSS
-    batches = bars.groupby("pair", sort=False).ngroup() // (_MOST_BARS if is_narrow else _MOST_PANELS)
-    for number, part in bars.groupby(batches + 1):
+    is_wide = bars.groupby("pair").game.transform("size") > _MOST_GAMES_ACROSS
+    # Pairs on the same few games share a figure with a panel a game. Any other pair has a panel.
+    games = bars.groupby("pair").game.transform(" ".join).mask(is_wide, "")
+    order = bars.groupby(games).pair.transform(lambda pairs: pairs.factorize()[0])
+    batches = order // is_wide.map({True: _MOST_PANELS, False: _MOST_BARS})
+    for number, ((few_games, _), part) in enumerate(bars.groupby([games, batches], sort=False), start=1):
         name, title = ("improvement", "Improvement") if number == 1 else (f"improvement_{number}", "")
         plot = Plot(board, name, title, "A bar is a lead in human-normalised score, in the leader's colour.")
         plot.add_data(part.drop(columns=["pair", "colour"]))
-        (_by_game if is_narrow else _by_pair)(plot, part.assign(game=part.game.map(board.request.spell)))
+        (_by_game if few_games else _by_pair)(plot, part.assign(game=part.game.map(board.request.spell)))
         yield plot
 
 

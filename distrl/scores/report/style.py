@@ -35,7 +35,7 @@ class Style(NamedTuple):
 
 def assign_styles(board: Board) -> dict[Column, Style]:
     """An agent's columns differ in their dashes. The variants of a sweep get colours of their own."""
-    agents = grouped(sorted(board.everyone, key=_order), _agent)
+    agents = grouped(sorted(board.columns, key=_order) + board.references, _agent)
     looks = _agent_looks(agents)
     unused = [look for look in _SPARE_LOOKS if look not in looks.values()] or _SPARE_LOOKS
     spare = ((*look, dashes) for dashes in cycle(_DASHES) for look in unused)

@@ -72,5 +72,5 @@ def _parts(plot: Plot, least_share: float) -> dict[Column, Column]:
             part.label += f", {count(len(part.scores), 'game')}"
     plot.remark("Columns with under half of the games are left out.", len(parts) < len(found))
     plot.remark("References are hollow, and cover only the games compared.", parts.keys() & board.references)
-    plot.remark("A score without seeds counts as one run, unlike the others.", mixes_bases(parts.values()))
+    plot.remark("Where a column has no seeds, its game means stand for runs.", mixes_bases(parts.values()))
     return parts

@@ -33,6 +33,10 @@ class _Found(NamedTuple):
         return "-".join(filter(None, [f"{self.settings['agent.name']}{ending}", self.settings["recipe"]]))
 
     @property
+    def family(self) -> tuple[str, ...]:
+        return self.heading, str(self.settings["preset"]), str(self.settings["init_from"])
+
+    @property
     def identity(self) -> str:
         in_force = {key: value for key, value in self.settings.items() if value is not None and value != []}
         return json.dumps(in_force, sort_keys=True, default=str)
@@ -58,8 +62,8 @@ def read_run_folders(roots: list[Path], rule: ScoringRule) -> Source:
             text = "The evaluation settings changed partway through {}, so the scores mix two protocols"
             remarks[text].append(str(folder.path))
     variants = list(grouped(found, lambda each: each.run.frames is not None and each.identity).values())
-    agents = grouped((variant[0] for variant in variants), lambda each: each.heading)
-    columns = [column for each in variants for column in _columns(each, agents[each[0].heading], rule)]
+    telling = _telling_keys([variant[0] for variant in variants])
+    columns = [column for each in variants for column in _columns(each, telling[each[0].family], rule)]
     omissions = [f"{text.format(count(len(at), 'run'))}: {listing(at, 3)}." for text, at in remarks.items()]
     return Source(columns, omissions)
 
@@ -81,20 +85,22 @@ def _read_run(root: Path, folder: RunFolder, rule: ScoringRule) -> _Found:
     return _Found(root, run, settings, record)
 
 
-def _telling_settings(own: dict[str, Any], variants: list[dict[str, Any]]) -> dict[str, Any]:
-    """These tell it from the agent's other variants. A preset stands for the many keys that it sets."""
-    siblings = [each for each in variants if all(each[key] == own[key] for key in ("preset", "init_from"))]
-    keys = ["init_from"] * bool(own["init_from"])
-    keys += ["preset"] * any(each["preset"] != own["preset"] for each in variants)
-    keys += [key for key in own if any(repr(each.get(key)) != repr(own[key]) for each in siblings)]
-    return {key: own[key] for key in keys}
+def _telling_keys(variants: list[_Found]) -> dict[tuple[str, ...], list[str]]:
+    """They tell each family's variants from the agent's others. A preset stands for the keys that it sets."""
+    families, telling = grouped(variants, lambda each: each.family), {}
+    for family, members in families.items():
+        keys = ["init_from"] * bool(members[0].settings["init_from"])
+        keys += ["preset"] * any(other[0] == family[0] and other[1] != family[1] for other in families)
+        names = dict.fromkeys(key for each in members for key in each.settings)
+        telling[family] = keys + [k for k in names if len({repr(m.settings.get(k)) for m in members}) > 1]
+    return telling
 
 
-def _columns(variant: list[_Found], siblings: list[_Found], rule: ScoringRule) -> Iterator[Column]:
+def _columns(variant: list[_Found], keys: list[str], rule: ScoringRule) -> Iterator[Column]:
     """It is one column, unless several SOURCEs hold the same seed of a game: those are sets to compare."""
     first, by_root = variant[0], grouped(variant, lambda each: each.root)
     overlap = len({(each.root, *each.run[:2]) for each in variant}) > len({each.run[:2] for each in variant})
-    telling = _telling_settings(first.settings, [each.settings for each in siblings])
+    telling = {key: first.settings[key] for key in keys if key in first.settings}
     for part in by_root.values() if overlap else [variant]:
         yield Column(
             heading=first.heading,

@@ -10,7 +10,7 @@ from distrl.scores.analysis.statistics import FEWEST_SEEDS
 from distrl.scores.analysis.subsets import LOWEST_FITTED
 from distrl.scores.columns import Column, Run, grouped, same_frames, shared_games
 from distrl.scores.references.catalogue import suiting
-from distrl.scores.wording import count, frame_count, listing, setting
+from distrl.scores.wording import count, frame_count, listing, setting, span
 
 
 class Caveat(NamedTuple):
@@ -59,13 +59,14 @@ def _offer(columns: Iterable[Column], purpose: str) -> str:
 
 def _uncompared(board: Board) -> Iterator[Caveat]:
     waiting = (each for each in board.matchups if each.uncompared[0].runs)
-    for reached, group in grouped(waiting, lambda each: each.uncompared[1].reached).items():
+    for group in grouped(waiting, lambda each: each.theirs.origin).values():
         ours, theirs = ([each.uncompared[side] for each in group] for side in (0, 1))
-        own = Column.pooled(ours)
+        own, other = Column.pooled(ours), theirs[0].runs[0]
+        at = span(map(frame_count, other.curve.frames[[0, -1]] if other.curve else [other.frames or 0]))
         games = f" on {listing(map(board.request.spell, own.scores), 3)}" * any(each.leads for each in group)
-        yet = " yet" * ((own.runs[0].frames or 0) < (theirs[0].runs[0].frames or 0))
+        yet = " yet" * ((own.runs[0].frames or 0) < (other.frames or 0))
         text = f"{whose(ours)} cannot be compared with {whose(theirs)}{games}{yet}"
-        why = f"one side was evaluated up to {own.reached} frames and the other at {reached}"
+        why = f"the former had {own.reached} frames and the latter was evaluated at {at}"
         yield Caveat(f"{text}, because {why}.{_offer(ours, 'scores at these frames')}")
 
 

@@ -6,7 +6,7 @@ from distrl.scores.analysis.board import Board
 from distrl.scores.analysis.matchups import Matchup
 from distrl.scores.analysis.placement import PLACES
 from distrl.scores.analysis.statistics import aggregates_of
-from distrl.scores.columns import Column, on_one_basis
+from distrl.scores.columns import Column, mixes_bases, on_one_basis
 from distrl.scores.tables.summaries import ESTIMATE, MOST_GAMES_IN_SUMMARY, aggregate_cells, extent_cells
 from distrl.scores.tables.table import Cell, Row, ScoreTable, mark_best, number_cell
 from distrl.scores.wording import NOT_STATED
@@ -37,12 +37,12 @@ def paper_table(board: Board) -> ScoreTable:
     """Like Rowland et al.'s Table 1, it has raw scores above their aggregates."""
     columns, request = board.columns + [each.only(board.games) for each in board.references], board.request
     fair = len({tuple(column.scores) for column in columns}) == 1  # Over other games, none is best.
-    blocks = []
+    blocks, iqm = [], "IQM of game means" if mixes_bases(columns) else "IQM"
     for column, alike in zip(columns, on_one_basis(columns), strict=True):
         block = {request.spell(game): _score(column, game, request.spread) for game in board.games}
         block |= extent_cells(column)
         for name, cell in aggregate_cells(aggregates_of(alike, request.baselines), brief=True).items():
-            block[name] = cell._replace(
+            block[name.replace("IQM", iqm)] = cell._replace(
                 interval=cell.interval * (name == ESTIMATE), better=cell.better * fair
             )
         blocks.append(block)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from distrl.scores.analysis.board import Board
 from distrl.scores.analysis.ranking import Ranking
 from distrl.scores.analysis.statistics import MEASURES, Aggregates
-from distrl.scores.columns import Column, grouped, shared_games
+from distrl.scores.columns import Column, grouped, mixes_bases, shared_games
 from distrl.scores.names import short_value
 from distrl.scores.tables.caveats import caveats
 from distrl.scores.tables.table import Cell, Row, ScoreTable, from_rows, mark_best, number_cell
@@ -52,7 +52,8 @@ def verdict_tables(board: Board, brief: bool = False) -> Iterator[ScoreTable]:
         ours, theirs = (aggregate_cells(side, brief, len(each.leads)) for side in each.aggregates)
         for heading in ("IQM %", "Median %", *["Mean %", ESTIMATE] * (not brief)):
             if heading in ours:
-                row[heading] = Cell(f"{ours[heading].text} vs {theirs[heading].text}")
+                name = heading.replace("IQM", "IQM of game means") if mixes_bases(each.compared) else heading
+                row[name] = Cell(f"{ours[heading].text} vs {theirs[heading].text}")
         row |= {name.title(): Cell(str(n)) for name, n in each.outcomes.items() if n or name != "ties"}
         row["Frames"] = Cell(each.compared[0].reached)
     return from_rows("Against the reference, on the games that both have", "Pair", rows)
