@@ -13,7 +13,7 @@ from distrl.scores.columns import Column
 HUMAN = 100.0
 RESAMPLES = 2000
 FEWEST_SEEDS = 3  # Of each game, for an interval. With two, it misses up to one time in four.
-FEWEST_SEEDS_FOR_MEDIAN = 5  # Noise in the games' means biases their median, which no bootstrap shows.
+FEWEST_SEEDS_FOR_MEDIAN = 5  # Noise in the games' means biases their median.
 MEASURES = {"iqm": "IQM", "median": "Median", "mean": "Mean", "optimality_gap": "Optimality gap"}
 _RESAMPLES_AT_ONCE = 250  # Bounds the memory that thousands of runs take.
 _Z = 1.96  # Standard deviations either side of a normal 95% interval.
@@ -51,8 +51,9 @@ def aggregate(games: ScoresByGame) -> Aggregates:
 
     found = bootstrap(measure, games)
     found[:, -1] = found[:, -1].clip(0)  # No gap is negative.
-    if seeds.min() < FEWEST_SEEDS_FOR_MEDIAN:
-        found[1:, 1] = np.nan
+    # Resampling shifts the median as noise did, away from the truth, so its longer arm serves for both.
+    arm = abs(found[1:, 1] - found[0, 1]).max() if seeds.min() >= FEWEST_SEEDS_FOR_MEDIAN else np.nan
+    found[1:, 1] = found[0, 1] - arm, found[0, 1] + arm
     estimates = {
         name: Estimate(value, None if math.isnan(low) else (low, high))
         for name, (value, low, high) in zip(MEASURES, found.T.tolist(), strict=True)
