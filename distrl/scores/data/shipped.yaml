@@ -1,5 +1,5 @@
 # The scores that ship in the package. Those with `curves` are in runs/NAME.csv.xz, the others in NAME.csv.
-# `departures` are from the paper protocol. `stand_for` gives our name for an agent where theirs differs.
+# `departures` are from the `preset`'s protocol. `stand_for` gives our name for an agent where theirs differs.
 # Where several suit a run, it is set beside the first.
 dqn_zoo:
   title: DQN Zoo
@@ -14,8 +14,7 @@ dopamine:
   agents: [dqn, dqn_adam_mse, c51, dopamine_qr_dqn, dopamine_iqn, dopamine_rainbow]
   citation: Castro et al. 2018, Dopamine (Apache-2.0)
   preset: sticky
-  departures:
-    {env.sticky_actions: 0.25, env.max_noops: 0, env.life_loss_ends_return: false, returns: training}
+  departures: {returns: training}
   frames: 199_000_000
   provenance: >-
     Rounded, from its baselines/atari/data. They appear to be training returns. The dopamine_ agents are not
@@ -26,8 +25,7 @@ btr:
   agents: [btr]
   citation: Clark et al., Beyond the Rainbow (MIT)
   preset: sticky
-  departures:
-    {env.sticky_actions: 0.25, env.max_noops: 0, env.life_loss_ends_return: false, eval.episodes: 100}
+  departures: {eval.episodes: 100}
   frames: 200_000_000
   provenance: >-
     Rounded, from the authors' results: one curve a game, mostly of one seed. That it has no no-op starts is
@@ -36,15 +34,23 @@ atari100k:
   title: Atari 100k
   curves: true
   agents: [simple, der, otr, curl, drq, drq_eps, spr, bbf_rr2, bbf_rr8]
-  stand_for: {drq_eps: drq, drq: drq_original, bbf_rr2: bbf}
+  stand_for: {der: der_dopamine, drq_eps: drq, drq: drq_original, bbf_rr2: bbf}
   citation: Agarwal et al. 2021, rliable (Apache-2.0), and for BBF Schwarzer et al. 2023
   preset: atari100k
-  departures: {eval.every_frames: 400_000, eval.episodes: 100}
   frames: 400_000
   provenance: >-
     Each run's final score, from the copy in github.com/RLE-Foundation/rllte (MIT) and a copy of BBF's release
     in google-research. Its der is probably Dopamine's, with the Nature encoder. bbf_rr2 and bbf_rr8 make 2
     and 8 updates a step.
+vanhasselt2019:
+  title: van Hasselt 2019
+  agents: [der]
+  citation: van Hasselt et al. 2019, When to Use Parametric Models in Reinforcement Learning
+  preset: atari100k
+  frames: 400_000
+  provenance: >-
+    Second-hand, from two public projects, and not read from the paper. One of them gives Frostbite as 886.8
+    and drops the minus sign of Pong.
 rowland2019:
   title: Rowland 2019
   agents: [qr_dqn_1, er_dqn_naive, er_dqn]
@@ -60,8 +66,8 @@ bellemare2017:
   citation: Bellemare et al. 2017, A Distributional Perspective on Reinforcement Learning
   frames: 200_000_000
   provenance: >-
-    The majority of public transcriptions, not read from the paper. They disagree on riverraid, up_n_down and
-    yars_revenge for dqn, and on the 18 games from riverraid to zaxxon for double_dqn.
+    The majority of public transcriptions, not read from the paper. They disagree on River Raid, Up’n Down and
+    Yars’ Revenge for dqn, and on the 18 games from River Raid to Zaxxon for double_dqn.
 dabney2017:
   title: Dabney 2017
   agents: [qr_dqn_0, qr_dqn_1]
@@ -75,7 +81,7 @@ dabney2018:
   agents: [iqn]
   citation: Dabney et al. 2018, Implicit Quantile Networks for Distributional Reinforcement Learning
   frames: 200_000_000
-  provenance: The majority of public transcriptions, not read from the paper. They disagree on frostbite.
+  provenance: The majority of public transcriptions, not read from the paper. They disagree on Frostbite.
 hessel2018:
   title: Hessel 2018
   agents: [rainbow]
@@ -88,4 +94,4 @@ mnih2015:
   citation: Mnih et al. 2015, Human-level control through deep reinforcement learning
   departures: {env.max_game_frames: 18000}
   frames: 200_000_000
-  provenance: The majority of public transcriptions, not read from the paper. Games were cut at five minutes.
+  provenance: The majority of public transcriptions, not read from the paper. Episodes were cut at five minutes.
