@@ -76,7 +76,7 @@ class Progress:
         reference = reference_range(RunFolder(Path(str(self._config.run_dir))))
         self.say(
             f"evaluation at {result.frames:,} frames: mean return {result.eval_return:,.1f} "
-            f"over {result.eval_episodes} games{rollover}" + (f"; {reference}" if reference else "")
+            f"over {result.eval_episodes} episodes{rollover}" + (f"; {reference}" if reference else "")
         )
 
     def say(self, line: str) -> None:

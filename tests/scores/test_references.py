@@ -195,7 +195,7 @@ def test_status_and_the_training_log_give_the_range_beside_the_score(write_compo
 
     with closing(Progress(compose_config([f"run_dir={run.path}"]), 0)) as progress:
         progress.evaluated(run.read_results()[-1])
-    assert "24.2 over 10 games; DQN Zoo at 3M: 19.0 to 33.5\n" in capsys.readouterr().out
+    assert "24.2 over 10 episodes; DQN Zoo at 3M: 19.0 to 33.5\n" in capsys.readouterr().out
 
 
 def test_no_range_is_given_for_a_warm_start_or_a_damaged_run(write_run):
