@@ -21,6 +21,7 @@ from distrl.configs.stored import foreign_classes
 from distrl.envs import Emulators
 from distrl.errors import BadArgument, DistrlError
 from distrl.extensions import Context, Extension
+from distrl.networks.hadamax import Hadamax
 from distrl.networks.heads import DuelingHead, Stream, start_as_xavier
 from distrl.networks.linear import Linear
 from distrl.networks.network import Network, encode
@@ -80,12 +81,12 @@ def build_network(config: Config, agent: Agent, emulators: Emulators) -> Network
         if settings.xavier:
             _start_as_xavier(network, settings.zero_output)
         elif settings.he_normal:
-            _start_as_he(network)
+            _start_as_he(network, spare_torso="network.torso" in foreign_classes(config))
     return network
 
 
 def _start_as_xavier(network: Network, spare_outputs: bool) -> None:
-    for module in network.modules():
+    for module in (network.head if isinstance(network.torso, Hadamax) else network).modules():
         if isinstance(module, nn.Conv2d):
             start_as_xavier(module)
         elif isinstance(module, Stream | DuelingHead):
@@ -96,8 +97,9 @@ def _start_as_xavier(network: Network, spare_outputs: bool) -> None:
                     start_as_xavier(layer)
 
 
-def _start_as_he(network: Network) -> None:
-    encoder = [] if getattr(network.torso, "has_own_start", False) else network.torso.modules()
+def _start_as_he(network: Network, spare_torso: bool) -> None:
+    """A user's encoder may be pretrained, and Hadamax has its own first weights."""
+    encoder = [] if spare_torso or isinstance(network.torso, Hadamax) else network.torso.modules()
     stacks = [one.hidden for one in network.head.modules() if isinstance(one, Stream | DuelingHead)]
     for layer in chain(encoder, *stacks):
         if isinstance(layer, nn.Conv2d | nn.Linear | Linear) and not getattr(layer, "noisy", False):

@@ -14,11 +14,10 @@ class ReDo(Extension):
         super().__init__(context)
         self.every_updates, self.threshold = every_updates, threshold
         self.layers = [layer for layer in context.weights.online.modules() if hasattr(layer, "weight")]
-        head = context.config.network
-        is_chain = not (head.dueling or head.noisy or head.layer_norm) and all(
-            after.weight.shape[1] % len(layer.weight) == 0 for layer, after in pairwise(self.layers)
-        )
-        if not is_chain:
+        network, pairs = context.config.network, pairwise(self.layers)
+        is_plain = not (network.dueling or network.noisy or network.layer_norm)
+        is_plain &= network.torso["_target_"].endswith(("Nature", "MLP"))
+        if not is_plain or any(after.weight.shape[1] % len(layer.weight) for layer, after in pairs):
             raise ValueError("it needs a plain chain of layers, such as DQN's")
         for index, layer in enumerate(self.layers[:-1]):
             self.register_buffer(f"activity{index}", torch.ones(len(layer.weight)))

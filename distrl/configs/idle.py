@@ -27,10 +27,8 @@ _ARGUMENTS: dict[str, list[tuple[str, object, str]]] = {
     "distrl.agents.ERDQN": [("spacing", "midpoints", "lowest_level")],
     "distrl.agents.NaiveERDQN": [("spacing", "midpoints", "lowest_level")],
     "distrl.agents.MunchausenDQN": [("scale", 0, "least_bonus")],
-    "distrl.extensions.Munchausen": [
-        ("scale", 0, "least_bonus online_bonus shared_noise"),
-        ("online_bonus", False, "shared_noise"),
-    ],
+    "distrl.extensions.Munchausen": [("scale", 0, "least_bonus online_bonus")],
+    "distrl.extensions.SharedNoiseMunchausen": [("scale", 0, "least_bonus online_bonus")],
     "distrl.extensions.Resets": [("keep", 0, "shrunk"), ("shrunk", [], "keep")],
     "distrl.extensions.SelfPrediction": [("weight", 0, "steps batch_norm")],
 }

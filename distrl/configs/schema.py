@@ -50,7 +50,7 @@ class NetworkConfig:
     gelu: bool = key(False, "use GELU in the head, not ReLU")
     rescale: bool = key(False, "stretch each observation's features to [0, 1]")
     xavier: bool = key(False, "start all but noisy layers with Xavier-uniform weights and zero biases")
-    he_normal: bool = key(False, "start the hidden layers with He-normal weights and zero biases")
+    he_normal: bool = key(False, "start hidden layers as He-normal, but for Hadamax's and your own")
 
 
 @dataclass
@@ -103,7 +103,7 @@ class RolloutConfig:
 @dataclass
 class LearningConfig:
     discount: float = key(0.99, "γ", least=0, most=1)
-    reward_scale: float = key(1.0, "learn from the clipped rewards times this", above=0)
+    reward_scale: float = key(1.0, "factor on the clipped rewards, and so on predicted returns", above=0)
     batch_size: int = key(32, "transitions an update", least=1, most=65_536)
     start_frames: int = key(200_000, "frames played before learning starts", least=1)
     update_every_frames: int = key(16, "frames between updates", least=1)

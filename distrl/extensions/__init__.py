@@ -6,7 +6,7 @@ from distrl.extensions.augmentation import Augmentation
 from distrl.extensions.base import Choice, Context, Extension, Update
 from distrl.extensions.fraction_loss import FractionLoss
 from distrl.extensions.moving_target import MovingTarget
-from distrl.extensions.munchausen import Munchausen
+from distrl.extensions.munchausen import Munchausen, SharedNoiseMunchausen
 from distrl.extensions.priorities import DivergencePriorities, ErrorPriorities
 from distrl.extensions.resets import Resets
 from distrl.extensions.self_prediction import SelfPrediction
@@ -27,5 +27,6 @@ __all__ = [
     "Munchausen",
     "Resets",
     "SelfPrediction",
+    "SharedNoiseMunchausen",
     "Update",
 ]

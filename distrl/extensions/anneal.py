@@ -31,7 +31,9 @@ class Anneal(Extension):
         require(least <= final <= most, f"final must be from {least} to {most}, not {final}")
         require((over_updates is None) != (over_frames is None), "over_updates or over_frames must be given")
         if over_updates is None:
-            over_updates = max(config.schedule.updates_by(over_frames or 0), 1)
+            over_updates = max(
+                config.schedule.updates_by(config.schedule.start_frames + (over_frames or 0)), 1
+            )
             stops_early = final == 0 and key == "optimizer.lr" and (over_frames or 0) < config.frames
             require(not stops_early, f"over_frames={over_frames} ends learning before frames={config.frames}")
         require(over_updates >= 1, f"over_updates must be at least 1, not {over_updates}")

@@ -12,16 +12,10 @@ from distrl.replay import Batch
 
 
 class Munchausen(Extension):
-    """`online_bonus` takes the bonus from the online network, and `shared_noise` from the loss's own pass."""
+    """`online_bonus` takes the bonus from the online network, and not from the target network."""
 
     def __init__(
-        self,
-        context: Context,
-        temperature: float,
-        scale: float,
-        least_bonus: float,
-        online_bonus: bool,
-        shared_noise: bool = False,
+        self, context: Context, temperature: float, scale: float, least_bonus: float, online_bonus: bool
     ) -> None:
         super().__init__(context)
         self.backup = SoftBackup(temperature, scale, least_bonus)
@@ -34,20 +28,30 @@ class Munchausen(Extension):
             context.device.type == "meta" or _can_be_averaged(agent, context.device),
             f"it averages statistics over next actions, and an average of {name}'s has another mean",
         )
-        self.online_bonus, self.bonus_is_later = online_bonus, online_bonus and shared_noise
+        self.online_bonus = online_bonus
 
     def bootstrap(self, batch: Batch) -> Bootstrap:
-        agent, weights, reward = self.context.agent, self.context.weights, batch.reward
-        if not self.bonus_is_later:
-            network = weights.online if self.online_bonus else weights.target
-            reward = reward + self.backup.bonus(agent, network(batch.observation), batch.action)
-        return self.backup.bootstrap(agent, reward, batch.discount, weights.target(batch.next_observation))
+        following, reward = self.context.weights.target, self._with_bonus(batch)
+        return self.backup.bootstrap(
+            self.context.agent, reward, batch.discount, following(batch.next_observation)
+        )
+
+    def _with_bonus(self, batch: Batch) -> Tensor:
+        network = self.context.weights.online if self.online_bonus else self.context.weights.target
+        return batch.reward + self.backup.bonus(self.context.agent, network(batch.observation), batch.action)
+
+
+class SharedNoiseMunchausen(Munchausen):
+    """Its online bonus comes from the loss's own pass, so the noise partly cancels in the error."""
 
     def adjust_target(self, batch: Batch, target: Particles, predicted: Tensor) -> Particles:
-        if not self.bonus_is_later:
+        if not self.online_bonus:
             return target
         bonus = self.backup.bonus(self.context.agent, predicted, batch.action)
         return Particles(target.values + bonus[:, None], target.weights)
+
+    def _with_bonus(self, batch: Batch) -> Tensor:
+        return batch.reward if self.online_bonus else super()._with_bonus(batch)
 
 
 def _can_be_averaged(agent: Agent, device: torch.device) -> bool:

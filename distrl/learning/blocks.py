@@ -109,7 +109,7 @@ class Blocks:
         batch, discount, following = self._staged.value
         solved = None if self._pool is None else equally_weighted(self._solved)
         one_step = targets(self._learner, following, discount, solved)
-        target = torch.broadcast_tensors(*self._source.multi_step(one_step, following.reward, discount))
+        target = torch.broadcast_tensors(*self._source.multi_step(one_step, batch.reward, discount))
         # Looking ahead overwrites the staged batch while this one is learnt.
         self._block.write(_Block(batch if self._looks_ahead else Batch(), torch.stack(target, 1).float()))
         if self.updates > 1:
@@ -158,9 +158,9 @@ class Blocks:
         """Those that an update reads. They are copied, since the source may overwrite a slot meanwhile."""
         if self._keeps_all_fields:
             return batch
-        return Batch(
-            batch.observation, batch.action, slot=batch.slot if self._source.reads_slots else NOTHING
-        )
+        reward = batch.reward if self._learner.config.rollout.steps else NOTHING
+        slot = batch.slot if self._source.reads_slots else NOTHING
+        return Batch(batch.observation, batch.action, reward, slot=slot)
 
     def _start_block(self, updates: int) -> None:
         if self._frame_moves != self._source.frames.moves:

@@ -16,6 +16,7 @@ from distrl.configs.checks import check_schedules
 from distrl.configs.schema import Config
 from distrl.configs.stored import foreign_classes
 from distrl.envs import Emulators
+from distrl.errors import DistrlError
 from distrl.extensions import Choice, Extension
 from distrl.extensions.base import needs
 from distrl.hardware.graphs import Graphed
@@ -47,6 +48,7 @@ class Learner:
         self.num_features = feature_count(network.torso, self.space)
         self.weights = Weights(network, device)
         self.gradient_steps = 0
+        self._learns = False
         self.frames, self.updates = torch.zeros((), device=device), torch.zeros((), device=device)
         self.schedules: dict[str, Tensor] = {}
         self.averages = Averages(device, "train/loss")
@@ -65,7 +67,8 @@ class Learner:
         return any(extension.moves_target for extension in self.extensions.values())
 
     def log(self, name: str, values: Tensor) -> None:
-        self.averages.add(name, values)
+        if self._learns:  # A policy that only acts keeps no state, so that it can be exported.
+            self.averages.add(name, values)
 
     def scheduled(self, key: str) -> Tensor:
         needs(key in _SCHEDULABLE, f"only {', '.join(_SCHEDULABLE)} can follow a schedule, not {key}")
@@ -99,12 +102,13 @@ class Learner:
         stored: dict[str, Tensor] = {}
         for extension in self.extensions.values():
             own = extension.to_store(choice)
-            needs(not own.keys() & stored, f"two extensions store {sorted(own.keys() & stored)}")
+            for name in own.keys() & stored:
+                raise DistrlError(f"two extensions store {name!r}: give one of them another name")
             stored |= own
         self.source.add(reward, continues, first, choice.action, stored)
 
     def learn_from(self, source: Source) -> None:
-        self.source = source
+        self.source, self._learns = source, True
         self.groups = ParameterGroups(self, self.schedules.get("optimizer.lr"))
         self.weights.compute_in(DTYPES[self.config.precision])
         self.blocks = Blocks(self, source, self.target_moves)

@@ -14,8 +14,6 @@ _KERNELS = (8, 4, 3)
 
 
 class Hadamax(nn.Module):
-    has_own_start = True
-
     def __init__(self, space: Box, channels: list[int]) -> None:
         super().__init__()
         require_images(space)

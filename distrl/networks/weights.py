@@ -25,7 +25,8 @@ class Weights:
     def compute_in(self, dtype: torch.dtype) -> None:
         """Takes the networks' present memory for the masters, so it must follow whatever moves that."""
         self._online, self._target = _Masters(self.online, dtype), _Masters(self.target, dtype)
-        self._modes = [vars(module) for module in self.online.modules()]
+        self._modes = [vars(module) for module in self.online.train().modules() if module.training]
+        self.online.eval()
 
     @contextmanager
     def in_training_mode(self) -> Iterator[None]:

@@ -124,3 +124,20 @@ def test_a_job_added_to_an_older_sweep_is_of_todays_format(benchmark, stand_in, 
     (sweep_dir / "sweep.json").write_text(json.dumps(index))
     assert benchmark("seeds=2") == 0
     assert stand_in.starts[-1]["first_format"] == FORMAT_VERSION
+
+
+def test_a_sweep_keeps_its_extensions_when_the_shipped_recipe_gains_one(stand_in, sweep_dir):
+    command = [
+        "benchmark",
+        "agents=spr",
+        "games=pong",
+        "preset=smoke",
+        "device=cpu",
+        f"sweep_dir={sweep_dir}",
+    ]
+    assert main(command) == 0
+    index = json.loads((sweep_dir / "sweep.json").read_text())
+    del index["settings"]["spr"]["extensions"]["priorities"]
+    (sweep_dir / "sweep.json").write_text(json.dumps(index))
+    assert main([*command, "seeds=2"]) == 0
+    assert [start["seed"] for start in stand_in.starts if "priorities" not in start["extensions"]] == [1]

@@ -135,3 +135,13 @@ def test_a_loss_sees_the_games_reward_and_not_munchausens():
         trainer.learner.learn_from(trainer.replay)
         step_until(trainer, 90)
     assert seen and all(one == (True, [1]) for one in seen) and not watcher.training
+
+
+def test_munchausens_backup_stages_only_the_fields_that_earlier_checkpoints_hold():
+    arguments = {"_target_": "distrl.extensions.Munchausen", "temperature": 0.03, "scale": 0.9}
+    arguments |= {"least_bonus": -1.0, "online_bonus": False}
+    added = [f"+extensions.soft.{name}={value}" for name, value in arguments.items()]
+    with trainer_for(*CARTPOLE, "agent=qr_dqn_1", *added) as trainer:
+        step_until(trainer, 72)
+        staged = trainer.state_dict()["learner"]["targets"]["staged"]
+    assert set(staged) == {"observation", "action", "bootstrap_reward", "discount", "statistics"}

@@ -134,9 +134,10 @@ class Edits(Extension):
         self.edit("constructor")
 
     def edit(self, point):
-        for network in (self.context.weights.online, self.context.weights.target) * (point == self.point):
+        networks = self.context.weights.online, self.context.weights.target
+        for network in networks[self.way == "target alone" :] * (point == self.point):
             layer = network.head.hidden[0]
-            if self.way == "in place":
+            if self.way in ("in place", "target alone"):
                 layer.bias.data.fill_(3.001)
             elif self.way == "assigned":
                 layer.bias.data = torch.full_like(layer.bias, 3.001)
@@ -174,7 +175,11 @@ def test_an_edit_of_the_weights_is_what_is_trained(point, way, precision, edits)
 
 @pytest.mark.parametrize(
     ("point", "way", "cause"),
-    [("prepare", "in place", "edits a weight"), ("before_update", "new", "in place")],
+    [
+        ("prepare", "in place", "edits a weight"),
+        ("prepare", "target alone", "edits a weight"),
+        ("before_update", "new", "in place"),
+    ],
 )
 def test_an_edit_that_would_be_lost_is_refused(point, way, cause, edits):
     with pytest.raises(DistrlError, match=cause):

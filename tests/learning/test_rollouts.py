@@ -12,8 +12,10 @@ import distrl
 from distrl.configs.compose import compose_config
 from distrl.envs.emulators import Outcome
 from distrl.errors import DistrlError
+from distrl.hardware.sharing import resolve_auto
 from distrl.maths import Particles, particles
 from distrl.maths.traces import lambda_return
+from distrl.training.trials.memory import footprint
 from tests.learning.textbook import History
 from tests.support import Corridor, assert_same_run, step_until, trainer_for
 
@@ -274,3 +276,25 @@ def test_the_game_chooses_the_papers_sizes():
     for game, expected in games.items():
         config = compose_config(["agent=c51", "recipe=pqn", f"game={game}"])
         assert (config.frames, config.schedule.batch_size) == expected
+
+
+def test_a_return_that_an_extension_gives_as_its_reward_is_not_summed_along_the_trace(own):
+    (own / "pqn_retrace.yaml").write_text("defaults: [pqn, retrace]")
+    overrides = [*CARTPOLE, "agent=dqn", f"recipe={own}/pqn_retrace.yaml", "learning.start_frames=48"]
+    with trainer_for(*overrides, "network.zero_output=true") as trainer:
+        step_until(trainer, 80)
+        means = particles.mean(Particles(*trainer.learner.blocks._block.value.target.unbind(1)))
+    assert 0.5 < means.max() <= 0.1 * (8 + 12)  # No return has more rewards than a rollout and a trace.
+
+
+def test_a_users_own_encoder_keeps_its_first_weights(own):
+    overrides = ["agent=pqn", "game=CartPole-v1", "device=cpu", f"network={own}/normed_mlp.yaml"]
+    with trainer_for(*overrides, "network.he_normal=true") as he, trainer_for(*overrides) as plain:
+        first, second = he.weights.model(), plain.weights.model()
+    assert first["torso.1.weight"].equal(second["torso.1.weight"]) and not first["head.hidden.0.bias"].any()
+
+
+def test_the_memory_estimate_counts_the_whole_mixture():
+    command = ["agent=qr_dqn_1", "recipe=pqn", "game=CartPole-v1", "device=cpu", "rollout.steps=512"]
+    config = resolve_auto(compose_config([*command, "rollout.draws=null"]))
+    assert footprint(config).memory > 512 * 32 * 512 * 200 * 2 * 4 * 2  # A block's targets, and their copy.

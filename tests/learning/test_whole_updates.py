@@ -5,7 +5,14 @@ import torch
 from torch.testing import assert_close
 
 from distrl.agents import Agent
-from distrl.extensions import Anneal, Augmentation, DivergencePriorities, Extension, MovingTarget, Munchausen
+from distrl.extensions import (
+    Anneal,
+    Augmentation,
+    DivergencePriorities,
+    Extension,
+    MovingTarget,
+    SharedNoiseMunchausen,
+)
 from distrl.learning import update
 from distrl.playing.actor import Actor
 from distrl.replay.samplers import PrioritizedSampler, Sampler
@@ -113,7 +120,7 @@ FAULTS = {
     "no augmentation": ("drq", Augmentation, "prepare", lambda self, batch: batch),
     "SPR's priorities from its loss": ("spr", DivergencePriorities, "priority", Extension.priority),
     "SPR's whole gradient": ("spr", update, "with_scaled_gradient", lambda features, scale: features),
-    "no bonus": ("btr", Munchausen, "adjust_target", Extension.adjust_target),
+    "no bonus": ("btr", SharedNoiseMunchausen, "adjust_target", Extension.adjust_target),
     "no schedules": ("bbf", Anneal, "before_update", nothing),
     "a still target": ("bbf", MovingTarget, "after_update", nothing),
 }

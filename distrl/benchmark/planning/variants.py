@@ -153,8 +153,7 @@ def _distinct(variants: list[Variant], swept: list[str], stored: Container[str])
 
 def _kind(config: Config) -> str:
     """Returns a key that is equal for variants that have the same defaults."""
-    classes = [section.get("_target_") for section in (config.agent, *config.extensions.values())]
-    return repr((config.agent["name"], config.recipe, config.preset, classes))
+    return repr((config.agent["name"], config.recipe, config.preset, foreign_classes(config)))
 
 
 def _identity(config: Config, swept: list[str]) -> str:

@@ -32,12 +32,11 @@ eval:
   noise: false
 extensions:
   munchausen:
-    _target_: distrl.extensions.Munchausen
+    _target_: distrl.extensions.SharedNoiseMunchausen
     temperature: 0.03
     scale: 0.9
     least_bonus: -1.0
     online_bonus: true
-    shared_noise: true
   priorities: {_target_: distrl.extensions.ErrorPriorities}
 under:
   atari100k: # It samples as many transitions a step as DER, and ε falls over the same share of the run.

@@ -15,7 +15,7 @@ from distrl.configs.schema import Config
 from distrl.configs.stored import foreign_classes
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError, machine_fault
-from distrl.extensions import Batch, Extension
+from distrl.extensions import Batch
 from distrl.learning.learner import Learner
 from distrl.maths import Particles
 from distrl.training.trials.capture_rules import first_change, no_host_data
@@ -92,17 +92,18 @@ def _check_gradients(learner: Learner) -> None:
 def _watch(learner: Learner, refuses_edits: bool) -> None:
     """Makes each function check what it returns, and name itself when it fails."""
     is_meta, network = learner.device.type == "meta", learner.weights.online
+    weights = [*network.parameters(), *learner.weights.target.parameters()]
 
     def watching(owner: object, point: str, name: str, check_result: _Check, advice: str = "") -> None:
         function = getattr(owner, point)
-        may_edit = not refuses_edits or not isinstance(owner, Extension) or point.endswith("_update")
+        may_edit = not refuses_edits or point.endswith("_update")
 
         def call(*arguments: Any) -> Any:
-            before = [] if may_edit else [weight.detach().clone() for weight in network.parameters()]
+            before = [] if may_edit else [weight.detach().clone() for weight in weights]
             with _calling(name, _STATIC_ADVICE if is_meta else advice):
                 result = function(*arguments)
             check_result(name, result, *arguments)
-            if not all(map(torch.equal, before, network.parameters())):
+            if not all(map(torch.equal, before, weights)):
                 raise DistrlError(f"{name} edits a weight, which only before_update and after_update may do")
             return result
 

@@ -156,6 +156,7 @@ def _measure(config: Config) -> _Sizes:
     learner = trainer.learner
     check_schedules(config, learner.later_steps, learner.target_moves)
     fill(trainer)
+    terms = (config.rollout.draws or config.rollout.steps) if config.rollout.steps else 1  # Of a λ-return.
 
     @torch.no_grad()
     def targets_of(rows: int) -> tuple[Batch, Particles]:
@@ -164,7 +165,8 @@ def _measure(config: Config) -> _Sizes:
             batch = extension.prepare(batch)
         following = bootstrap(learner, batch, config.learning.double_q)
         solved = equally_weighted(following.statistics) if learner.agent.solver else None
-        return batch, targets(learner, following, batch.discount, solved)
+        one_step = torch.broadcast_tensors(*targets(learner, following, batch.discount, solved))
+        return batch, Particles(*torch.stack([part.repeat(1, terms) for part in one_step]).clone())
 
     modules = torch.nn.ModuleList([learner.weights.online, *learner.extensions.values()])
     return _Sizes(
