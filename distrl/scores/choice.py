@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from distrl.errors import DistrlError, unknown_name
 from distrl.scores.columns import Column
-from distrl.scores.identity import agent_key, one_spelling
+from distrl.scores.identity import agent_key, file_stem, one_spelling
 
 # What a file's column holds -> its usual headings, in lower case and without punctuation.
 _HEADINGS = {
@@ -23,8 +22,8 @@ _ROLES = {heading: role for role, headings in _HEADINGS.items() for heading in h
 # A variant's name holds commas and equals signs, within its brackets: c51 (a=1, b=2).
 _ITEM = re.compile(r"(?:\([^()]*\)|[^,])+")
 _RENAMING = re.compile(r"((?:\([^()]*\)|[^=])++)=(.*\S.*)")
-# As in Pandoc, "$5 or $10" holds no maths. A % or a # would break out of it.
-_MATHS = re.compile(r"\$(?!\s)[^$%#]+(?<![\s\\])\$(?!\d)")
+# Prices, as in "$5 or $10" and "$5-$10", hold no maths.
+_MATHS = re.compile(r"\$(?!\s|\d[^$]*\$\d)(?:\\.|[^$\\])+(?<!\s)\$")
 
 
 @dataclass(frozen=True)
@@ -46,6 +45,10 @@ class Choice:
         for renaming in map(one_spelling, renamings):
             if not (match := _RENAMING.fullmatch(renaming)):
                 raise DistrlError(f"--rename takes OLD=NEW, not {renaming!r}")
+            for bare in (re.sub(r"\\.", "", maths) for maths in _MATHS.findall(match[2])):
+                if re.search("[&%#]", bare) or bare.count("{") != bare.count("}"):
+                    advice = r"write \&, \% and \# in maths, and pair its braces"
+                    raise DistrlError(f"--rename: LaTeX cannot set {match[2]}: {advice}.")
             new_names[match[1].strip()] = match[2].strip()
         return cls(tuple(names), roles, new_names)
 
@@ -95,7 +98,7 @@ def _called(name: str, columns: list[Column], or_source: bool = True) -> list[Co
     """A name is one column's, an agent's with all its variants, or a whole SOURCE's."""
 
     def names(column: Column) -> set[str]:
-        sources = {text for each in column.origin.names for text in (each, Path(each).stem) if or_source}
+        sources = {text for each in column.origin.names for text in (each, file_stem(each)) if or_source}
         return {column.name, column.label, column.heading, *sources}
 
     exactly = [column for column in columns if name in names(column)]

@@ -1,6 +1,5 @@
 """What every source becomes: a column of runs for each agent, or each variant of one."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass, field, replace
@@ -35,6 +34,7 @@ class Run(NamedTuple):
     score_rollover: bool = False
     curve: ScoreCurve | None = None
     folder: RunFolder | None = None
+    interpolated: bool = False  # Whether the curve's last point lies between two evaluations.
 
 
 class Origin(NamedTuple):
@@ -118,9 +118,16 @@ def shared_games(*columns: Column) -> list[str]:
     return sorted(set.intersection(*(set(column.scores) for column in columns)))
 
 
-def same_frames(first: float, second: float) -> bool:
+def same_frames(first: Any, second: Any) -> Any:
     """A log stops with its last episode, a little short of its budget, so 2% makes no difference."""
-    return math.isclose(first, second, rel_tol=0.02)
+    return abs(first - second) <= 0.02 * np.maximum(first, second)
+
+
+def at_one_budget(columns: list[Column], games: Iterable[str]) -> bool:
+    """It tests whether, on each of the games, all the runs that state their frames had the same."""
+    frames = ([run.frames for c in columns for run in c.runs_by_game.get(game, [])] for game in games)
+    stated = ([each for each in of_game if each is not None] for of_game in frames)
+    return all(same_frames(min(each), max(each)) for each in stated if each)
 
 
 def mixes_bases(columns: Collection[Column]) -> bool:

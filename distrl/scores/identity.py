@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from distrl.configs.schema import Config
@@ -18,9 +19,20 @@ def one_spelling(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def file_stem(path: str | Path) -> str:
+    """It gives "z" for z.csv, and for z.csv.gz."""
+    return one_spelling(Path(str(path).removesuffix(".gz")).stem)
+
+
 def agent_key(name: str) -> str:
     """It is the same for "ER-DQN" and "er_dqn"."""
     return re.sub(r"[\W_]", "", one_spelling(name).lower())
+
+
+def pairing_keys(settings: Mapping[str, Any]) -> tuple[str, str]:
+    """It gives a run's agent and recipe. An agent that learns from rollouts is not its replay namesake."""
+    agent, recipe = (agent_key(str(settings[key] or "")) for key in ("agent.name", "recipe"))
+    return (f"{agent}pqn", "pqn") if settings["rollout.steps"] and agent != "pqn" else (agent, recipe)
 
 
 def scoring_settings(config: Mapping[str, Any]) -> dict[str, Any]:

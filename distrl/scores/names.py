@@ -10,7 +10,7 @@ import yaml
 from distrl.errors import DistrlError
 from distrl.games import ATARI_GAMES
 from distrl.scores.columns import Column, Origin
-from distrl.scores.identity import agent_key
+from distrl.scores.identity import agent_key, file_stem
 from distrl.scores.references.catalogue import DATA_DIR
 from distrl.scores.wording import frame_count, setting
 
@@ -45,7 +45,7 @@ def give_names(
         column.source_label = sources[column.origin]
         details += [column.source_label] * (is_reference or are_mixed)
         is_respelt = as_in_papers and column not in renamed
-        column.label = _joined(_paper_spelling(column.heading) if is_respelt else headings[column], details)
+        column.label = _joined(_paper_spelling(column) if is_respelt else headings[column], details)
         # Columns that get one new name, as an agent's variants do, keep what tells them apart.
         if column in renamed and uses[renamed[column]] == 1:
             column.name = column.label = renamed[column]
@@ -59,11 +59,11 @@ def give_names(
                 raise DistrlError(f"--rename: two columns would be called {renamed[column]!r}")
 
 
-def _paper_spelling(heading: str) -> str:
-    """It gives "ER-DQN" for er_dqn, and "ER-DQN + DER" for er_dqn-der."""
-    parts = [heading] if agent_key(heading) in AGENTS else heading.split("-")
-    known = [AGENTS[key][0] for key in map(agent_key, parts) if key in AGENTS]
-    return " + ".join(known) if len(known) == len(parts) else heading
+def _paper_spelling(column: Column) -> str:
+    """It gives "ER-DQN" for er_dqn, "ER-DQN + DER" for er_dqn-der, and "C51 + quick" for c51-quick."""
+    parts = [column.heading] if agent_key(column.heading) in AGENTS else column.heading.rsplit("-", 1)
+    is_known = column.recipe or all(agent_key(part) in AGENTS for part in parts)
+    return " + ".join(AGENTS.get(agent_key(p), [p])[0] for p in parts) if is_known else column.heading
 
 
 def game_title(game: str) -> str:
@@ -93,7 +93,7 @@ def _short_sources(origins: set[Origin], as_in_papers: bool) -> dict[Origin, str
         if origin.kind == "shipped":
             return origin.title if as_in_papers else origin.names[0]
         path = Path(origin.names[0]).absolute()
-        return "/".join([*path.parts[-parts:-1], path.stem if origin.kind == "file" else path.name])
+        return "/".join([*path.parts[-parts:-1], file_stem(path) if origin.kind == "file" else path.name])
 
     uses = Counter(short(origin, 1) for origin in origins)
     return {origin: short(origin, 1 if uses[short(origin, 1)] == 1 else 2) for origin in origins}

@@ -43,6 +43,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 # The papers evaluate each agent with an ε of its own, so agents that keep theirs share one protocol.
 _USUAL_EPSILON = 0.001
 _OTHER_EPSILONS = {"dqn": 0.05, "double_dqn": 0.01, "rainbow": 0, "btr": 0.01}
+_RECIPES_WITHOUT_EPSILON = ("quick", "control", "minatar")
 
 _WRITTEN = re.compile(r"(paper|sticky|atari ?100k|Gymnasium)(?:(?: except | with )(.*))?", re.I)
 _JSON_VALUE = re.compile(r"true|false|null|(0|[1-9][0-9]{0,17})(\.[0-9]+)?")
@@ -74,7 +75,8 @@ class GameProtocol:
             return cls("Gymnasium", frozenset((k, settings[k]) for k in _PAPER_EVALUATION if settings.get(k)))
         paper = _PAPER_EMULATOR | _PAPER_EVALUATION
         departures = {key: settings[key] for key, value in paper.items() if settings.get(key, value) != value}
-        own = _OTHER_EPSILONS.get(settings.get("recipe") or settings["agent.name"], _USUAL_EPSILON)
+        recipe = None if settings.get("recipe") in _RECIPES_WITHOUT_EPSILON else settings.get("recipe")
+        own = _OTHER_EPSILONS.get(recipe or settings["agent.name"], _USUAL_EPSILON)
         epsilon = settings.get("eval.epsilon", own)
         if epsilon != own and not (departures and epsilon == _USUAL_EPSILON):  # Other protocols have one ε.
             departures["eval.epsilon"] = epsilon
@@ -104,11 +106,13 @@ class GameProtocol:
         return {departure for departure in self.departures if departure[0] in _PAPER_EMULATOR}
 
     def apart_from(self, others: Collection["GameProtocol"]) -> str:
-        """It describes this protocol by its name, or by the departures that the others do not all share."""
+        """It gives the departures that the others do not all share, after the name if this has one."""
         name, rest = self._named()
-        own = [each for each in rest if any(each not in other.departures for other in others)]
-        words = listing((in_words(*each) for each in sorted(own, key=str)), 4)
-        return words or ("none of those settings" if rest else f"the {name} protocol")
+        own = [each for each in self.departures if any(each not in other.departures for other in others)]
+        words = listing(in_words(*each) for each in sorted(own, key=str))
+        if rest:
+            return words or "none of those settings"
+        return f"the {name} protocol" + f" ({words})" * bool(words)
 
     def suits(self, other: "GameProtocol") -> bool:
         """Whether the two are one protocol, or one preset's games evaluated in two ways."""

@@ -9,6 +9,8 @@ from distrl.errors import DistrlError
 from distrl.runs.settings import parse_frames
 from distrl.scores.columns import Run, ScoreCurve
 
+FINAL = "final evaluation"
+
 
 @dataclass(frozen=True)
 class ScoringRule:

@@ -110,6 +110,7 @@ def test_one_latex_table_holds_the_users_columns_beside_the_papers(write_run, pr
     assert r"Alien & - & 6,212.0 & \textbf{7,279.5} & 5,056.2 \\" in text
 
 
+@pytest.mark.thorough
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex on PATH")
 @pytest.mark.parametrize("main_file", ["scores.tex", "paper.tex"])
 def test_latex_compiles_alone_and_inside_a_paper(study, printed, main_file):
@@ -168,3 +169,32 @@ def test_a_papers_table_gives_each_games_spread_on_request(write_run, printed, r
     assert r"Pong & 3.0 \\" in printed("runs", "--format", "tex-table")
     assert r"Pong & 3.0 ± 2.0 \\" in printed("runs", "--format", "tex-table", "--spread")
     assert "tex-table" in refusal("runs", "--spread")
+
+
+@pytest.mark.parametrize(
+    "name", [r"top $5\%$", r"$\tau$0.5", r"$f(a, b)$ for $5", r"$a \& b$", r"$f (x)$ or $5-$10"]
+)
+def test_maths_reaches_latex_whole(printed, name):
+    Path("table.csv").write_text("game,a\npong,1\n")
+    expected = re.sub(r"\$(?=5$|5-|10)", r"\\$", name)
+    assert rf"Game & {expected} \\" in printed("table.csv", "--rename", f"a={name}", "--format", "tex-table")
+
+
+@pytest.mark.parametrize("name", ["$a&b$", "$5%$", "$#1$", "$x^{2$"])
+def test_maths_that_would_stop_latex_is_refused(refusal, name):
+    assert name in refusal("rowland2019", "--rename", f"er_dqn={name}")
+
+
+@pytest.mark.parametrize(
+    ("frames", "against", "has_bold"),
+    [(3_000_000, "bellemare2017", False), (1_900_000, "dqn_zoo", False), (2_000_000, "dqn_zoo", True)],
+)
+def test_a_papers_table_has_a_best_only_at_one_budget(write_composed, printed, frames, against, has_bold):
+    write_composed("agent=c51 game=breakout", {1_000_000: 2, frames: 40})
+    assert (r"\textbf" in printed("runs", "--against", against, "--format", "tex-table")) == has_bold
+
+
+def test_scores_by_game_have_a_best_only_at_one_budget(write_run, printed):
+    write_run([1])
+    text = printed("runs", "dabney2017", "--format", "md")
+    assert [line.split()[1] for line in re.findall(r"^\| (?:alien|pong) .*\*\*", text, re.M)] == ["alien"]

@@ -44,6 +44,7 @@ def held_out(heading, ours, theirs, trials, spoil=lambda scores, generator: scor
 
 
 @pytest.mark.parametrize(("heading", "ours", "theirs"), [("der", 1, 99), ("spr", 1, 5), ("drq_eps", 3, 5)])
+@pytest.mark.thorough
 def test_the_verdict_seldom_raises_a_false_alarm(heading, ours, theirs):
     found = list(held_out(heading, ours, theirs, 100))
     assert sum(each.verdict != "consistent" for each in found) <= 8  # At 5%, more come one time in 16.
@@ -51,6 +52,22 @@ def test_the_verdict_seldom_raises_a_false_alarm(heading, ours, theirs):
     assert outside == pytest.approx(2 * found[0].expected_outside, rel=0.2)
 
 
+@pytest.mark.thorough
+@pytest.mark.parametrize(("ours", "theirs"), [(3, 97), (5, 5)])
+def test_seeds_whose_runs_are_correlated_across_games_seldom_raise_a_false_alarm(ours, theirs):
+    (games, scores), generator, alarms = published("spr"), np.random.default_rng(1), 0
+    for _ in range(100):
+        own, others = np.split(generator.permutation(scores, axis=1)[:, : ours + theirs], [ours], axis=1)
+        alarms += place(column(games, own), column(games, others), BASELINES).verdict != "consistent"
+    assert alarms <= 8
+
+
+def test_a_seed_that_is_alike_on_every_game_counts_once():
+    games, runs = published("spr")[0], np.tile([0.0, 2, 4, 5, 7, 1, 3, 6, 8, 9], (26, 1))
+    assert place(column(games, runs[:, :5]), column(games, runs[:, 5:]), BASELINES).verdict == "consistent"
+
+
+@pytest.mark.thorough
 def test_the_verdict_notices_four_good_games_at_random_play_and_names_them():
     games, good = published("spr")[0], np.argsort(-percents("spr").mean(axis=1))[:13]
     spoilt = []
@@ -97,6 +114,7 @@ def test_the_probability_of_improvement_has_an_interval_that_covers(seeds, rival
 
 
 @pytest.mark.parametrize(("seeds", "withheld"), [(3, {"median"}), (5, set())])
+@pytest.mark.thorough
 def test_the_intervals_of_a_few_seeds_cover_the_aggregates_of_a_hundred(seeds, withheld):
     generator, covered = np.random.default_rng(0), defaultdict(list)
     for runs in map(percents, ("der", "spr", "drq_eps", "otr", "curl")):

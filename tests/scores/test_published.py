@@ -47,6 +47,7 @@ def test_every_game_has_baselines():
     assert all(baselines.human[game] > baselines.random[game] for game in ATARI_57)
 
 
+@pytest.mark.thorough
 def test_every_listed_table_carries_its_citation_protocol_and_provenance(scores, printed):
     tables = scores()["tables"]
     assert {name: table["games"] for name, table in tables.items() if table["games"] < 57} == {

@@ -3,7 +3,9 @@
 import json
 import lzma
 import re
+import shutil
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +16,7 @@ from distrl.scores.analysis.board import build_board
 from distrl.scores.analysis.placement import place
 from distrl.scores.baselines import Baselines
 from distrl.scores.formats import FORMATS
+from distrl.scores.protocol import PRESETS
 from distrl.scores.references.catalogue import DATA_DIR
 from distrl.scores.references.ranges import reference_range
 from distrl.scores.request import Request
@@ -91,6 +94,7 @@ def test_the_terminal_gives_a_sweeps_places_beside_the_references_range(write_ru
         ("agent=er_dqn", 3_000_000, "rowland2019", "dqn_zoo"),
         ("agent=dqn preset=sticky", 3_000_000, "bellemare2017", "dopamine"),
         ("agent=der", 400_000, "hessel2018", "vanhasselt2019"),
+        ("agent=er_dqn preset=quick", 1_000_000, "rowland2019", "dqn_zoo"),
         ("agent=c51", 100_000, "dqn_zoo", None),
     ],
 )
@@ -123,11 +127,12 @@ def test_curves_on_different_schedules_meet_at_the_last_evaluation_that_both_hav
     assert pair["placement"]["games"]["breakout"].items() >= {"frames": 3e6, "score": 25}.items()
 
 
-def test_the_100_der_runs_are_dopamines_and_ours_meets_them_on_request(write_composed, scores, warned):
+@pytest.mark.thorough
+def test_the_100_der_runs_are_dopamines_and_ours_meets_them_with_a_warning(write_composed, scores, warned):
     run = write_composed("agent=der game=breakout", {400_000: 5})
     (pair,) = scores("runs", "--against", "atari100k", "--columns", "der")["comparisons"]
     assert pair["against"] == "der (atari100k)"
-    assert len(scores("runs", "--against", "atari100k")["comparisons"]) == 9  # None is its counterpart.
+    assert scores("runs", "--against", "atari100k")["comparisons"] == [pair]
     assert warned("runs --against atari100k", "not the same agent", "vanhasselt2019")
 
     config = run.read_config()
@@ -226,3 +231,98 @@ def test_a_pair_at_equal_frames_is_not_marked_for_other_columns_frames_and_games
 def test_a_note_says_when_the_aggregates_are_not_a_benchmarks(scores, games, is_whole):
     notes = scores("rowland2019", "--games", games)["notes"]
     assert any("not a whole benchmark" in note for note in notes) != is_whole
+
+
+def test_curves_that_share_no_evaluation_meet_where_the_shorter_ends(write_composed, scores, warned):
+    write_composed("agent=c51 game=breakout", {0: 0, 400_000: 1, 1_200_000: 3, 1_600_000: 9})
+    Path("c51.csv").write_text("game,frame,eval_return\nbreakout,0,0\nbreakout,1e6,10\nbreakout,2e6,20\n")
+    (pair,) = scores("runs", "--against", "c51.csv")["comparisons"]
+    assert pair["differences"]["breakout"]["score"] == pytest.approx(9 - 16)
+    (pair,) = scores("runs", "--against", "dqn_zoo")["comparisons"]
+    assert pair["placement"]["games"]["breakout"].items() >= {"frames": 1.6e6, "score": 9}.items()
+    assert warned("runs --against dqn_zoo", "c51 (dqn_zoo) are interpolated")
+
+
+@pytest.mark.parametrize("against", ["dqn_zoo", "bellemare2017"])
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("agent,game,seed,score,frames\nc51,pong,0,5,3000000\nc51,pong,1,6,2000000\n", "unequal frames"),
+        ("game,seed,frame,eval_return\npong,0,0,-21\n", "had 0 frames"),
+    ],
+)
+def test_scores_that_can_meet_no_reference_are_told_why_and_offered_none(scores, text, reason, against):
+    Path("c51.csv").write_text(text)
+    table = scores("c51.csv", "--against", against)
+    assert table["comparisons"][0]["losses"] is None
+    assert reason in table["warnings"][0] and "--against" not in table["warnings"][0]
+
+
+@pytest.mark.parametrize("arguments", ["runs --against dopamine", "runs --against btr", "runs sticky"])
+def test_a_protocol_warning_spells_out_the_sticky_protocol(write_run, warned, arguments):
+    write_run([1])
+    write_run([1], settings=PRESETS["sticky"], under="sticky")
+    assert warned(arguments, "protocols differ", "sticky actions", "no no-op starts", "no life-loss signal")
+
+
+@pytest.mark.thorough
+def test_a_reference_with_only_final_scores_says_so(write_composed, scores, warned):
+    run = write_composed("agent=spr game=pong", {400_000: 1})
+    table = scores("runs", "--against", "atari100k")
+    assert (table["references"]["spr (atari100k)"]["rule"], table["warnings"]) == ("final evaluation", [])
+    shutil.rmtree(run.path)
+    write_composed("agent=spr game=pong eval.every_frames=200000", {200_000: 5, 400_000: 1})
+    assert warned("runs --against atari100k", "spr took the best", "(atari100k) took the final")
+    assert not warned("runs --against atari100k --rule final", "rules differ")
+
+
+def test_frames_that_a_column_lacks_are_named_beside_those_it_has(write_run, warned):
+    write_run([1, 2, 3])
+    assert warned("runs --frames 10M", "c51 are at 3M frames", "10M")
+
+
+@pytest.mark.parametrize(
+    "overrides", ["agent=dqn recipe=pqn", "agent=c51 recipe=pqn", "agent=pqn", "agent=dqn rollout.steps=32"]
+)
+def test_a_run_that_learns_from_rollouts_is_no_replay_agents_namesake(
+    write_composed, write_run, scores, printed, overrides
+):
+    run = write_composed(f"{overrides} game=pong", {1_000_000: 1})
+    assert reference_range(run) is None
+    assert not build_board(Request(["runs"], finds_references=True)).references
+    Path("saved.csv").write_text(printed("runs", "--format", "csv"), encoding="utf-8")
+    for source in ("runs", "saved.csv"):
+        assert len(scores(source, "--against", "bellemare2017")["comparisons"]) == 3  # Every column.
+    write_run([1], "iqn")
+    for agent in ("dqn", "c51"):
+        write_run([1], agent, under="replay")
+    assert len(scores("replay", "--against", "runs")["comparisons"]) == 4
+
+
+@pytest.mark.parametrize("recipe", ["quick", "sticky", "atari100k", "control", "minatar"])
+def test_a_presets_recipe_names_a_column_only_under_another_preset(write_composed, scores, recipe):
+    write_composed(f"agent=dqn recipe={recipe} game=pong", {1_000_000: 1})
+    table = scores("runs", "--against", "bellemare2017")
+    assert {name: each["protocol"] for name, each in table["agents"].items()} == {f"dqn-{recipe}": "paper"}
+    assert [each["against"] for each in table["comparisons"]] == ["dqn (bellemare2017)"]
+    assert build_board(Request(["runs"], as_in_papers=True)).columns[0].label == f"DQN + {recipe}"
+    shutil.rmtree("runs")
+    game = {"control": "CartPole-v1", "minatar": "MinAtar/Breakout-v1"}.get(recipe, "pong")
+    for overrides in (f"recipe={recipe}", "seed=1"):
+        write_composed(f"agent=dqn preset={recipe} game={game} {overrides}", {1000: 1})
+    assert list(scores("runs")["agents"]) == ["dqn"]
+
+
+@pytest.mark.parametrize(("seeds", "is_doubtful"), [(1, False), (3, True), (5, False)])
+def test_an_alarm_on_too_few_seeds_to_shuffle_whole_has_a_warning(write_run, scores, seeds, is_doubtful):
+    for game in ("alien", "amidar", "assault"):
+        for seed in range(seeds):
+            write_run([-1 - seed], game=game, seed=seed)
+    table = scores("runs", "--against", "dqn_zoo")
+    placement = table["comparisons"][0]["placement"]
+    assert placement["verdict"] == "below"
+    assert seeds != 5 or 2 / 252 <= placement["p_value"] <= 6 / 252
+    assert any("independent" in warning for warning in table["warnings"]) == is_doubtful
+    assert table["notes"][0].startswith(
+        "c51 is below" if seeds == 1 else "Most or all seeds of c51 are below"
+    )

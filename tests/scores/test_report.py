@@ -40,6 +40,7 @@ def colours(scored):
     return {column.label: style.colour for column, style in assign_styles(scored).items()}
 
 
+@pytest.mark.thorough
 def test_one_unfinished_run_gets_every_figure_with_its_files_and_its_reference(write_run, monkeypatch):
     sizes, save = set(), Figure.savefig
 
@@ -140,6 +141,7 @@ def test_the_iqm_curve_has_its_interval_and_can_be_smoothed(write_run):
     assert main(["report", "runs", "--out", "out", "--smooth", "0"]) == 2
 
 
+@pytest.mark.thorough
 def test_every_pair_that_is_asked_for_is_drawn(write_run):
     for agent in ("a", "b", "c", "d"):
         for game in ATARI_57[:6]:
@@ -162,6 +164,7 @@ def test_a_game_without_baselines_gets_its_curve_alone(write_run):
     assert [file.stem for file in Path("out").glob("*.png")] == ["training_curves"]
 
 
+@pytest.mark.thorough
 def test_the_grid_has_a_panel_a_game_with_the_published_score_in_the_agents_colour(write_run):
     for game in ATARI_57:
         write_run([1, 6000], "er_dqn", game)
@@ -172,6 +175,7 @@ def test_the_grid_has_a_panel_a_game_with_the_published_score_in_the_agents_colo
     assert level.get_color() == curve.get_color()
 
 
+@pytest.mark.thorough
 def test_calibration_is_drawn_for_the_runs_that_have_it_and_a_damaged_one_is_named(write_run):
     folders = [write_run([1], seed=seed) for seed in range(3)]
     folders[0].write_calibration(Calibration(10, 0, 0.0, 2, 50, 0, [0.5, 0.9], [0.25, 0.75], 0.1, 0.4, -0.3))
@@ -201,6 +205,7 @@ def test_the_aggregate_curve_ends_with_its_least_advanced_game(write_run):
     assert list(mean.value) == pytest.approx([(50 + 0) / 2, 100])
 
 
+@pytest.mark.thorough
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 def test_in_a_browser_tables_sort_by_number_and_names_stay_text():
     sync_api = pytest.importorskip("playwright.sync_api")
@@ -225,6 +230,7 @@ def test_in_a_browser_tables_sort_by_number_and_names_stay_text():
         assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
 
 
+@pytest.mark.thorough
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 def test_on_a_phone_nothing_overflows_names_stay_in_view_and_figures_enlarge():
     sync_api = pytest.importorskip("playwright.sync_api")
@@ -267,15 +273,53 @@ def test_budgets_that_share_an_axis_are_labelled_and_get_no_lead(write_run):
     assert "mine" not in {agent for plot in improvements(scored) for agent in plot.data.agent}
 
 
-def test_figures_draw_the_maths_of_a_new_name_and_no_other(capsys):
+def test_figures_draw_the_maths_of_a_new_name_and_no_other():
     Path("table.csv").write_text("game,a,$b$\npong,2,1\n")
     choice = Choice.parse("", [r"a=$\kappa$ at $5"])
     axes = drawn(aggregates, build_board(Request(["table.csv"], choice=choice))).figure.axes[0]
     assert [text.get_text() for text in axes.get_yticklabels()] == [r"$\kappa$ at \$5", r"\$b\$"]
-    assert main(["report", "table.csv", "--out", "out", "--rename", r"a=$\nosuch$"]) == 2
-    assert r"$\nosuch$" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("name", "label"),
+    [
+        (r"$\lambda \le 1$", r"$\lambda \leq 1$"),
+        (r"top $5\%$", r"top $5\%$"),
+        (r"$\nosuch$", r"\$\nosuch\$"),
+        (f"{'long ' * 6}$f(a, b) - c$ too", f"{' '.join(['long'] * 6)}\n$f(a, b) - c$ too"),
+    ],
+)
+def test_maths_is_wrapped_whole_and_never_stops_a_figure(name, label):
+    Path("table.csv").write_text("game,a\npong,2\n")
+    plot = drawn(aggregates, build_board(Request(["table.csv"], choice=Choice.parse("", [f"a={name}"]))))
+    plot.figure.draw_without_rendering()
+    assert plot.figure.axes[0].get_yticklabels()[0].get_text() == label
+    assert (name in plot.caption) == ("nosuch" in name)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("frames", "arguments"),
+    [
+        ([400_000], "--against dqn_zoo --columns c51"),
+        ([100_000, 300_000], ""),
+        ([100_000, 300_000], "dqn_zoo --games pong --columns c51"),
+        ([0], "--against dqn_zoo"),
+    ],
+)
+def test_a_log_that_ends_before_its_reference_starts_gets_a_report(frames, arguments):
+    rows = "".join(f"pong,{at},1,paper\n" for at in frames)
+    Path("c51.csv").write_text(f"game,frame,eval_return,protocol\n{rows}")
+    assert "C51 (DQN Zoo)" in report("c51.csv", *arguments.split()).read_text(encoding="utf-8")
+    assert Path("out/learning_curves.png").exists() == (len(frames) > 1)
+
+
+def test_games_whose_evaluations_do_not_overlap_get_no_aggregate_curve():
+    Path("log.csv").write_text("game,frame,eval_return\npong,1,1\npong,2,1\nalien,3,1\nalien,4,1\n")
+    assert not list(learning_curves(board("log.csv")))
+
+
+@pytest.mark.thorough
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 def test_worse_games_are_linked_focus_stays_in_view_and_print_keeps_every_column(write_run, monkeypatch):
     sync_api = pytest.importorskip("playwright.sync_api")

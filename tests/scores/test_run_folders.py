@@ -248,3 +248,15 @@ def test_a_protocol_has_its_name_and_reads_back_from_it(write_composed, scores, 
     assert agent["protocol"].startswith(name)
     own = GameProtocol.of_run(scoring_settings(run.read_config()), is_atari=True)
     assert GameProtocol.from_cell(agent["protocol"]) == own
+
+
+@pytest.mark.parametrize(
+    ("text", "ranks"),
+    [
+        ("a,b\npong,-10,20\nbreakout,5,300\nqbert,300,\nseaquest,100,\nalien,250,", {"a": None, "b": None}),
+        ("a,b,c\npong,-10,20,\nCartPole-v1,100,200,500", {"a": 2, "b": 1, "c": None}),
+    ],
+)
+def test_a_column_in_no_contest_has_no_rank(scores, text, ranks):
+    Path("table.csv").write_text(f"game,{text}\n")
+    assert {name: agent["rank"] for name, agent in scores("table.csv")["agents"].items()} == ranks

@@ -313,6 +313,26 @@ def test_values_keep_an_agent_that_only_resembles_a_baseline(heading, score):
     assert list(read(beside_dqn(heading, score))[0]) == ["dqn", heading]
 
 
+@pytest.mark.parametrize(
+    "heading", ["DrQ random shift", "random_crop", "Random Ensemble Mixture", "DQN (human starts)"]
+)
+def test_an_agent_with_a_baseline_in_its_name_is_kept(heading):
+    for baseline in (Baselines().random, Baselines().human):
+        assert heading in read(beside_dqn(heading, lambda game, near=baseline: 1.1 * near[game] + 1))[0]
+
+
+def test_a_diverged_agent_is_kept():
+    rows = "pong,20,-20.7\ntennis,10,-23.8\nbreakout,300,2.4\nfreeway,30,0\nenduro,900,0\n"
+    assert list(read(saved(f"game,good,diverged\n{rows}"))[0]) == ["good", "diverged"]
+
+
+@pytest.mark.parametrize(
+    "headings", ["Random,Human", "Rand.,Avg. Human", "Uniform Random Policy,human_score"]
+)
+def test_a_baselines_own_heading_takes_only_one_game(headings):
+    assert list(read(saved(f"game,{headings},dqn,c51\npong,-20.7,14.6,19,20\n"))[0]) == ["dqn", "c51"]
+
+
 def test_baselines_in_a_long_table_and_a_heading_without_spaces_are_set_aside():
     rows = [f"A,{game},{raw}\nHuman,{game},{Baselines().human[game]}\n" for game, raw in RAW.items()]
     assert read(saved("agent,game,score\n" + "".join(rows)))[0] == {"A": RAW}
@@ -344,10 +364,40 @@ def test_a_monitor_file_gives_its_games_training_episodes(scores, env_id, game, 
     Path("boxing").mkdir()
     episodes = "r,l,t\r\n-21.0,100,1.5\r\n9.0,200,3.1\r\n3.0,300,4.2\r\n"
     file = saved(f'#{{"t_start": 1.7e9, "env_id": "{env_id}"}}\n{episodes}', "boxing/monitor.csv")
-    table = scores(file, "--rule", "last2")
+    table = scores(file)
     (agent,) = table["agents"].values()
-    assert (agent["scores"][game]["score"], agent["frames"]) == (6, frames)
+    assert (agent["scores"][game]["score"], agent["frames"]) == (-3, frames)
     assert "training episodes" in table["warnings"][0]
+
+
+MONITOR = '#{"t_start": 1.7e9, "env_id": "PongNoFrameskip-v4"}\nr,l,t\n'
+
+
+def test_a_monitor_file_is_a_mean_of_100_episodes_that_meets_a_reference_under_one_rule(scores):
+    returns = [21, *[-20] * 2399, *[0, 10] * 50]
+    file = saved(MONITOR + "".join(f"{each},4000,1.5\n" for each in returns), "monitor.csv")
+    for rule in ("best", "final"):
+        table = scores(file, "--against", "dqn_zoo", "--columns", "dqn", "--rule", rule)
+        game = table["comparisons"][0]["placement"]["games"]["pong"]
+        assert (game["score"], game["frames"]) == (5, 10_000_000)
+        assert not any("--rule" in warning for warning in table["warnings"])
+
+
+@pytest.mark.parametrize("rest", ["-", "-2", "-20.0,9"])
+def test_only_a_monitor_files_last_line_may_be_half_written(rest, refusal):
+    assert read(saved(f"{MONITOR}-21,800,0.1\n{rest}", "monitor.csv"))[0] == {"monitor": {"pong": -21}}
+    assert "monitor.csv, row 3" in refusal(saved(f"{MONITOR}{rest}\n-21,800,0.1\n", "monitor.csv"))
+
+
+@pytest.mark.parametrize("content", ["", "\ufeff", "\n"])
+def test_an_empty_file_gets_one_line(content, refusal, caplog):
+    assert "table.csv has no score table" in refusal(saved(content))
+    assert not caplog.records
+
+
+def test_a_gz_file_is_called_by_its_stem(printed):
+    Path("z.csv.gz").write_bytes(gzip.compress(b"game,a\npong,3\n"))
+    assert "\na (z) " in printed("z.csv.gz", "mnih2015", "--columns", "z,dqn")
 
 
 def test_a_gz_file_reads_as_what_is_inside_up_to_the_same_size(refusal):

@@ -12,6 +12,7 @@ from distrl.scores.analysis.matchups import Matchup, match
 from distrl.scores.analysis.ranking import Ranking, rank
 from distrl.scores.analysis.statistics import Aggregates, Estimate, aggregates_of, probability_of_improvement
 from distrl.scores.columns import KINDS, Column, Source, grouped, shared_games
+from distrl.scores.identity import agent_key
 from distrl.scores.names import give_names
 from distrl.scores.request import Request
 from distrl.scores.sources import read_sources
@@ -56,10 +57,11 @@ class Board:
 
     @cached_property
     def ranks(self) -> dict[Column, int]:
-        """Each ranking counts on from the wider ones, to make one order. Unrelated columns have none."""
-        is_one_order = len(self.rankings) > 1 and shared_games(*self.columns)
+        """Each contest counts on from the wider ones, if they share a game. A lone column has no rank."""
+        contests = [ranking for ranking in self.rankings if ranking.is_contest]
+        is_one_order = contests and shared_games(*(column for each in contests for column in each.places))
         ranks: dict[Column, int] = {}
-        for ranking in self.rankings if is_one_order else [r for r in self.rankings if r.is_contest][:1]:
+        for ranking in contests if is_one_order else contests[:1]:
             ranks |= {column: len(ranks) + place for column, place in ranking.places.items()}
         return ranks
 
@@ -112,10 +114,12 @@ def _read(names: Sequence[str | PathLike[str]], request: Request) -> Source:
 
 
 def _counterparts(column: Column, references: list[Column]) -> list[Column]:
-    """A column meets the agent that its recipe is named after, or else its own, or else every one."""
+    """A column meets its recipe's agent or its own, or else a shipped column so headed, or else every one."""
     overlapping = [other for other in references if shared_games(column, other)]
     agents = grouped(overlapping, lambda other: other.agent)
-    return agents.get(column.recipe) or agents.get(column.agent) or overlapping
+    headed = grouped(overlapping, lambda other: other.origin.kind == "shipped" and agent_key(other.heading))
+    found = (group.get(key) for group in (agents, headed) for key in (column.recipe, column.agent))
+    return next(filter(None, found), overlapping)
 
 
 def _as_compared(reference: Column, matchups: list[Matchup]) -> Column:

@@ -1,4 +1,4 @@
-"""One column against another: over the games that both have, at frames where both were evaluated."""
+"""One column against another: over the games that both have, at the same frames."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import numpy as np
 
 from distrl.scores.analysis.placement import Placement, place
 from distrl.scores.analysis.statistics import Aggregates, aggregates_of
-from distrl.scores.columns import Column, Run, on_one_basis, same_frames, shared_games
+from distrl.scores.columns import Column, Run, ScoreCurve, on_one_basis, same_frames, shared_games
 from distrl.scores.request import Request
 from distrl.scores.rules import ScoringRule
 
@@ -23,7 +23,7 @@ class Matchup(NamedTuple):
     ours: Column
     theirs: Column
     compared: Sequence[Column]  # The part of each that is compared.
-    uncompared: Sequence[Column]  # Their other shared games, which were never evaluated at the same frames.
+    uncompared: Sequence[Column]  # Their other shared games, which have no scores at the same frames.
     aggregates: Sequence[Aggregates]  # Of the compared parts.
     leads: dict[str, Lead]  # By game. It is empty if no game can be compared.
     placement: Placement | None
@@ -62,12 +62,24 @@ def match(ours: Column, theirs: Column, request: Request) -> Matchup:
 
 
 def _at_equal_frames(runs: list[Run], rule: ScoringRule) -> list[Run]:
-    """It scores the runs up to the latest frames at which all were evaluated, and gives none if never."""
-    if not all(run.frames for run in runs):
+    """It scores the runs up to the last evaluation that they share, or else up to where the shortest ends."""
+    if any(run.frames is None for run in runs):
         return runs
-    schedules = [run.curve.frames if run.curve else np.array([run.frames]) for run in runs]
-    for frames in min(schedules, key=lambda schedule: schedule[-1])[::-1]:
-        ends = [int(schedule[abs(schedule - frames).argmin()]) for schedule in schedules]
-        if all(same_frames(end, frames) for end in ends):
-            return [replace(rule, frames=end).scored(run) or run for run, end in zip(runs, ends, strict=True)]
-    return []
+    if not all(run.frames for run in runs):  # An evaluation before any training says nothing of an agent.
+        return []
+    schedules = [r.curve.frames[r.curve.frames > 0] if r.curve else np.array([r.frames]) for r in runs]
+    moments = min(schedules, key=lambda schedule: schedule[-1])
+    nearest = np.array([s[np.interp(moments, s, np.arange(len(s))).round().astype(int)] for s in schedules])
+    is_near = same_frames(nearest, moments)  # [runs, moments]
+    last = max(np.flatnonzero(is_near.all(axis=0)), default=-1)
+    ends = np.where(is_near[:, last], nearest[:, last], moments[last])
+    if any(ends < [schedule[0] for schedule in schedules]):
+        return []
+    return [_up_to(run, int(end), rule) for run, end in zip(runs, ends, strict=True)]
+
+
+def _up_to(run: Run, end: int, rule: ScoringRule) -> Run:
+    if run.curve and end not in run.curve.frames:
+        frames = np.union1d(run.curve.frames, [end])
+        run = run._replace(curve=ScoreCurve(frames, np.interp(frames, *run.curve)), interpolated=True)
+    return replace(rule, frames=end).scored(run) or run

@@ -1,5 +1,6 @@
 """Where a user's seeds fall among a reference's, and whether chance explains it."""
 
+from itertools import combinations
 from math import comb, prod
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from distrl.scores.columns import Column, shared_games
 
 SIGNIFICANCE = 0.05
 PLACES = ("below", "inside", "above")
+_FEWEST_DEALS = 6 / SIGNIFICANCE  # Three statistics in two directions can make six deals tie as the rarest.
 
 
 class Placement(NamedTuple):
@@ -18,6 +20,7 @@ class Placement(NamedTuple):
     expected_outside: float  # The games that chance puts below, and as many above, if the agents are alike.
     p_value: float
     verdict: str  # "below", "above", "consistent" or "too few runs"
+    is_doubtful: bool  # Whether it is an alarm on several seeds that takes games to be independent.
 
     def games(self, place: str) -> list[str]:
         return [game for game, found in self.places.items() if found == place]
@@ -29,13 +32,22 @@ def place(ours: Column, theirs: Column, baselines: Baselines) -> Placement | Non
     if not (games and ours.has_seeds and theirs.has_seeds):
         return None
     pairs = {game: (ours.scores[game], theirs.scores[game]) for game in games}
-    p_value, verdict = _permutation_test(pairs, baselines)
+    seeds = {tuple(tuple(run.seed for run in c.runs_by_game[game]) for c in (ours, theirs)) for game in games}
+    n, m = map(len, pairs[games[0]])
+    if by_seed := len(seeds) == 1 and comb(n + m, n) > _FEWEST_DEALS:
+        deals = [_deals_of_seeds(n, m)] * len(games)
+    else:
+        generator = np.random.default_rng(0)
+        deals = [_deals_of_runs(x, y, generator) for x, y in pairs.values()]
+    p_value, verdict = _permutation_test(pairs, deals, baselines)
     if 2 / prod(comb(len(x) + len(y), len(x)) for x, y in pairs.values()) >= SIGNIFICANCE:
         verdict = "too few runs"
     elif p_value >= SIGNIFICANCE:
         verdict = "consistent"
     expected = sum(_chance_below(len(x), len(y)) for x, y in pairs.values())
-    return Placement({game: _place(*pair) for game, pair in pairs.items()}, expected, p_value, verdict)
+    has_several = len(games) > 1 and any(len(x) > 1 for x, _ in pairs.values())
+    is_doubtful = verdict in PLACES and has_several and not by_seed
+    return Placement({game: _place(*pairs[game]) for game in games}, expected, p_value, verdict, is_doubtful)
 
 
 def _place(x: np.ndarray, y: np.ndarray) -> str:
@@ -51,10 +63,25 @@ def _chance_below(ours: int, theirs: int) -> float:
     return comb(ours, most) / comb(ours + theirs, most)
 
 
+def _deals_of_seeds(ours: int, theirs: int) -> np.ndarray:
+    """It gives [deals, ours] positions, the true first, for all games: a seed's runs may be correlated."""
+    if comb(ours + theirs, ours) <= RESAMPLES:
+        return np.array(list(combinations(range(ours + theirs), ours)))
+    dealt = np.random.default_rng(0).random((RESAMPLES, ours + theirs)).argpartition(ours, axis=1)
+    return np.vstack([np.arange(ours), dealt[:, :ours]])
+
+
+def _deals_of_runs(x: np.ndarray, y: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+    """It deals one game's runs. Each deal has its mirror image, so that chance favours neither direction."""
+    order = np.concatenate([x, y]).argsort(kind="stable")
+    dealt = generator.random((RESAMPLES // 2, len(order))).argpartition(len(x), axis=1)[:, : len(x)]
+    return np.vstack([np.arange(len(x)), order[dealt], order[::-1][dealt]])
+
+
 def _permutation_test(
-    pairs: dict[str, tuple[np.ndarray, np.ndarray]], baselines: Baselines
+    pairs: dict[str, tuple[np.ndarray, np.ndarray]], deals: list[np.ndarray], baselines: Baselines
 ) -> tuple[float, str]:
-    """It deals each game's runs to the two sides afresh, and returns a p-value and the side that we are on.
+    """It sets the true deal of runs against the others, and returns a p-value and the side that we are on.
 
     A deal is as rare as the rarest of three statistics: our IQM, our ranks summed over the games, and the
     surprise in the games where our ranks are extreme. Comparing that rarity with the other deals' allows
@@ -66,18 +93,14 @@ def _permutation_test(
         """[..., deals] -> the share of deals in which it is as low or lower."""
         return rankdata(statistic.round(9), "max", axis=-1) / statistic.shape[-1]
 
-    generator, rank_sums, percents = np.random.default_rng(0), [], []
-    for game, (x, y) in pairs.items():
-        order = np.concatenate([x, y]).argsort(kind="stable")
-        runs = np.concatenate([x, y])[order]
-        dealt = generator.random((RESAMPLES // 2, len(runs))).argpartition(len(x), axis=1)[:, : len(x)]
-        # The true deal is first. Each other has its mirror image, so that chance favours neither direction.
-        dealt = np.vstack([np.flatnonzero(order < len(x)), dealt, len(runs) - 1 - dealt])
+    rank_sums, percents = [], []
+    for game, dealt in zip(pairs, deals, strict=True):
+        runs = np.concatenate(pairs[game])
         rank_sums.append((rankdata(runs) / (len(runs) + 1))[dealt].sum(axis=1))
         if game in baselines.human:
             percents.append(baselines.percent(game, runs[dealt]))
     ranks = np.array(rank_sums)  # [games, deals]
-    iqm = interquartile_mean(np.hstack(percents)) if percents else np.zeros(1 + RESAMPLES)
+    iqm = interquartile_mean(np.hstack(percents)) if percents else np.zeros(ranks.shape[1])
     signs = np.array([1, -1])[:, None]  # Below, above.
     extremes = np.log(rarity(signs[..., None] * ranks) / SIGNIFICANCE).clip(max=0).sum(axis=1)
     rarities = rarity(np.concatenate([signs * iqm, signs * ranks.sum(axis=0), extremes]))  # [6, deals]

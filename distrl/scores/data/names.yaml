@@ -23,6 +23,7 @@ agents:
   spr: [SPR, "#6699cc", "^"]
   bbf: [BBF, "#661100", D]
   btr: [BTR, "#000000", X]
+  pqn: [PQN, "#ee3377", d]
   simple: [SimPLe]
   otr: [OTR]
   curl: [CURL]

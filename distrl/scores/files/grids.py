@@ -48,12 +48,14 @@ def read_grids(path: Path) -> list[Grid]:
     _check_size(path, len(content))
     if content.startswith(b"PK\x03\x04"):
         return _workbook(path, content)
+    if not content.strip(b"\xef\xbb\xbf\xff\xfe"):  # An empty sheet is saved as a byte-order mark.
+        raise DistrlError(f"{path} has no score table, because it is empty.")
     text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
     content = one_spelling(text or "").encode(errors="replace")
     if max(map(len, _lines(content)), default=0) > _LONGEST_LINE:
         raise DistrlError(f"{path} has a line of over {_LONGEST_LINE:,} characters, so it is no score table")
-    if header := monitor.HEADER.match(content):
-        rows = [SheetRow(*row) for row in monitor.monitor_rows(header[0].decode(), _separated(content, ","))]
+    if monitor.HEADER.match(content):
+        rows = [SheetRow(*row) for row in monitor.monitor_rows(path, content.decode())]
         return [Grid(rows.__iter__, decimal=".", notes=(monitor.NOTE.format(path.name),))]
     if _MARKDOWN_RULE.search(content) and (tables := _markdown(path, content)):
         return tables

@@ -13,7 +13,7 @@ from distrl.games import find_game, is_gymnasium_id
 from distrl.scores.choice import Choice
 from distrl.scores.files.grids import Grid, SheetRow, read_grids
 from distrl.scores.files.numbers import FOOTNOTE, UNCOMPUTED, readings, without_remark
-from distrl.scores.identity import one_spelling
+from distrl.scores.identity import file_stem
 from distrl.scores.wording import listing
 
 _HEADER_WITHIN_ROWS = 200
@@ -27,7 +27,7 @@ class Sheet(NamedTuple):
 
     @property
     def stem(self) -> str:
-        return one_spelling(Path(self.path.name.removesuffix(".gz")).stem)
+        return file_stem(self.path)
 
     def rows(self) -> Iterator[SheetRow]:
         """Those below the header, each as wide as it. Joined files and long tables repeat the header."""

@@ -58,7 +58,9 @@ def _column(rows: ScoreRows, keys: list[_Key], rule: ScoringRule) -> Column:
     # Other files have only the name, perhaps with a variant's settings.
     key = key or agent_key(agent.partition(" (")[0].removesuffix(CLOSED_FORM))
     origin = Origin("file", (str(rows.sheet.path),))
-    return Column(agent, key, origin, runs, stated_rule, protocol, budget or None, recipe)
+    return Column(
+        agent, key, origin, runs, stated_rule, protocol, budget or (0 if layout.is_log else None), recipe
+    )
 
 
 def _run(rows: ScoreRows, key: _Key, budget: int) -> Run:
@@ -69,8 +71,8 @@ def _run(rows: ScoreRows, key: _Key, budget: int) -> Run:
     curve = ScoreCurve(np.asarray(entries.frames)[order], np.asarray(entries.scores)[order])
     for at in np.flatnonzero((np.diff(curve.frames) == 0) | (not is_log)):
         raise _repetition(rows, key, [entries.row_numbers[i] for i in order[at : at + 2]])
-    reached = int(curve.frames[-1]) or None
-    unfinished = bool(reached and reached < budget and not same_frames(reached, budget))
+    reached = int(curve.frames[-1]) if rows.text(entries.last, "frames") else None
+    unfinished = bool(reached is not None and reached < budget and not same_frames(reached, budget))
     if "unfinished" in rows.layout.by_role:
         unfinished = rows.flag(entries.last, "unfinished")
     run = Run(game, seed, entries.scores[0], reached, unfinished, entries.rolled_over)

@@ -54,7 +54,7 @@ def render_latex_table(board: Board) -> str:
 
 
 def _tabulars(table: ScoreTable, choice: Choice) -> Iterator[str]:
-    for part in table.split(_PAGE_CHARACTERS, _heading_lines):
+    for part in table.split(_PAGE_CHARACTERS, lambda heading: _heading_lines(heading, choice)):
         for start in range(0, len(part.rows), _PAGE_ROWS):
             lines = _tabular(part._replace(rows=part.rows[start : start + _PAGE_ROWS]), choice)
             title = rf"{_escape(part.title, choice)}\par\nopagebreak\smallskip"
@@ -63,7 +63,7 @@ def _tabulars(table: ScoreTable, choice: Choice) -> Iterator[str]:
 
 def _tabular(table: ScoreTable, choice: Choice) -> list[str]:
     def heading(text: str) -> str:
-        lines = [_escape(line, choice) for line in _heading_lines(text)]
+        lines = [_escape(line, choice) for line in _heading_lines(text, choice)]
         return lines[0] if len(lines) == 1 else r"\shortstack[r]{" + r"\\".join(lines) + "}"
 
     def cell(each: Cell) -> str:
@@ -78,9 +78,10 @@ def _tabular(table: ScoreTable, choice: Choice) -> list[str]:
     return [*top, *rows, r"\bottomrule", r"\end{tabular}"]
 
 
-def _heading_lines(heading: str) -> list[str]:
-    """A variant's settings go under its agent's name. No line ends between two dollar signs."""
-    return re.split(r"(?: (?=\(|vs |at )|(?<=,) )(?=[^$]*(?:\$[^$]*\$[^$]*)*$)", heading)
+def _heading_lines(heading: str, choice: Choice) -> list[str]:
+    """A variant's settings go under its agent's name. No line ends within maths."""
+    parts, breaks = choice.split_maths(one_line(heading)), re.compile(r" (?=\(|vs |at )|(?<=,) ")
+    return "".join(part if is_maths else breaks.sub("\n", part) for part, is_maths in parts).split("\n")
 
 
 def _escape(text: str, choice: Choice) -> str:

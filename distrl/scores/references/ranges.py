@@ -6,7 +6,7 @@ from functools import cache
 from distrl.errors import DistrlError
 from distrl.games import find_game
 from distrl.runs import RunFolder
-from distrl.scores.identity import agent_key, scoring_settings
+from distrl.scores.identity import pairing_keys, scoring_settings
 from distrl.scores.protocol import GameProtocol, in_words
 from distrl.scores.references.catalogue import shipped_scores, suiting
 from distrl.scores.wording import frame_count, span
@@ -33,9 +33,9 @@ def reference_range(run: RunFolder) -> ReferenceRange | None:
     try:
         config = run.read_config()
         settings, game = scoring_settings(config), find_game(config["game"])
-        agent, protocol = agent_key(settings["agent.name"]), GameProtocol.of_run(settings, is_atari=True)
+        (agent, recipe), protocol = pairing_keys(settings), GameProtocol.of_run(settings, is_atari=True)
         shipped = next((each for each in suiting(agent, protocol) if each.has_evaluations), None)
-        if not shipped or not game or settings["recipe"] or settings["init_from"]:
+        if not shipped or not game or recipe or settings["init_from"]:
             return None
         frames = max(result.frames for result in run.read_results())
     except (DistrlError, OSError, KeyError, TypeError, ValueError, AttributeError):

@@ -25,9 +25,8 @@ def learning_curves(board: Board, smoothing: int = 1) -> Iterator[Plot]:
     plot, baselines = Plot(board, "learning_curves", "IQM against frames", remark), board.request.baselines
     games, end = _extent(plot, smoothing)
     parts = {column: column.only(baselines.human).runs for column in plot.columns if column.has_curves}
-    curves = {
-        c: over_games(evaluations(runs, end, smoothing), baselines) for c, runs in parts.items() if runs
-    }
+    tables = {column: evaluations(runs, end, smoothing) for column, runs in parts.items() if runs}
+    curves = {column: over_games(table, baselines) for column, table in tables.items() if not table.empty}
     if not games or all(len(measures["iqm"]) < 2 for measures in curves.values()):
         return
     layout: Any = [["iqm"]]

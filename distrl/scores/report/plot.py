@@ -1,5 +1,6 @@
 """A figure in the making, whose legend, caption and data grow with what is drawn and nothing else."""
 
+import re
 import textwrap
 from typing import Any
 
@@ -9,7 +10,6 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.mathtext import MathTextParser
 
-from distrl.errors import DistrlError
 from distrl.scores.analysis.board import Board
 from distrl.scores.columns import Column
 from distrl.scores.report.style import assign_styles
@@ -84,15 +84,22 @@ class Plot:
         return self
 
     def wrapped(self, text: str, width: int) -> str:
-        """A dollar sign stays one unless it is in the maths of `--rename`, which a line break would spoil."""
+        """A dollar sign stays one unless it is in the maths of `--rename`, which no line may end within."""
         parts = self.board.request.choice.split_maths(one_line(text))
-        for maths in (part for part, is_maths in parts if is_maths):
-            try:
-                MathTextParser("path").parse(maths)
-            except ValueError:
-                raise DistrlError(f"--rename: Matplotlib cannot draw the maths in {maths}") from None
-        text = "".join(part if is_maths else part.replace("$", r"\$") for part, is_maths in parts)
-        return text if len(parts) > 1 else textwrap.fill(text, width, max_lines=4, placeholder="…")
+        formulas = iter([self._drawable(part) for part, is_maths in parts if is_maths])
+        # While the text is wrapped, control codes stand in for each formula, at about its drawn width.
+        text = "".join("\0".ljust(len(part) // 2, "\1") if is_maths else part for part, is_maths in parts)
+        text = textwrap.fill(text, width, max_lines=4, placeholder="…").replace("$", r"\$").replace("\1", "")
+        return re.sub("\0", lambda _: next(formulas), text)
+
+    def _drawable(self, maths: str) -> str:
+        """Matplotlib knows only a part of LaTeX, and has only the longer names of ≤ and ≥."""
+        try:
+            MathTextParser("path").parse(respelt := re.sub(r"\\[lg]e(?![a-zA-Z])", r"\g<0>q", maths))
+        except ValueError:
+            self.remark(f"Matplotlib cannot draw {maths}, so it appears as it was typed.")
+            return maths.replace("$", r"\$")
+        return respelt
 
 
 def _most_lines(labels: list[str]) -> int:

@@ -14,7 +14,7 @@ from distrl.errors import DistrlError
 from distrl.games import find_game, is_gymnasium_id
 from distrl.runs import Record, RunFolder, find_runs
 from distrl.scores.columns import CLOSED_FORM, Column, Origin, Run, ScoreCurve, Source, grouped
-from distrl.scores.identity import agent_key, scoring_settings
+from distrl.scores.identity import pairing_keys, scoring_settings
 from distrl.scores.protocol import GameProtocol
 from distrl.scores.rules import ScoringRule
 from distrl.scores.wording import count, frame_count, listing
@@ -101,16 +101,17 @@ def _columns(variant: list[_Found], keys: list[str], rule: ScoringRule) -> Itera
     first, by_root = variant[0], grouped(variant, lambda each: each.root)
     overlap = len({(each.root, *each.run[:2]) for each in variant}) > len({each.run[:2] for each in variant})
     telling = {key: first.settings[key] for key in keys if key in first.settings}
+    agent, recipe = pairing_keys(first.settings)
     for part in by_root.values() if overlap else [variant]:
         yield Column(
             heading=first.heading,
-            agent=agent_key(str(first.settings["agent.name"])),
+            agent=agent,
             origin=Origin("runs", tuple(dict.fromkeys(str(each.root) for each in part))),
             runs=[each.run for each in part],
             rule=rule.description,
             protocol=GameProtocol.of_run(first.settings, not all(is_gymnasium_id(e.run.game) for e in part)),
             frames=first.settings["frames"],
-            recipe=agent_key(str(first.settings["recipe"] or "")),
+            recipe=recipe,
             variant=telling,
             unusual={k: value for k, value in first.record.changed_settings.items() if k not in telling},
         )

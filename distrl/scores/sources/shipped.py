@@ -6,7 +6,7 @@ import numpy as np
 
 from distrl.scores.columns import MEAN_OF, Column, Origin, Run, ScoreCurve, Source, shared_games
 from distrl.scores.references.catalogue import shipped_scores, suiting
-from distrl.scores.rules import ScoringRule
+from distrl.scores.rules import FINAL, ScoringRule
 from distrl.scores.wording import frame_count
 
 
@@ -19,7 +19,8 @@ def read_shipped(name: str, rule: ScoringRule, agent: str | None = None) -> Sour
     elif rule.frames and rule.frames < schedule[0]:
         return Source([], [f"{name} was left out, because it starts at {frame_count(schedule[0])} frames."])
     origin = Origin("shipped", (name,), shipped.title, f"{shipped.citation}. {shipped.provenance}")
-    stated = (rule.description, shipped.protocol, rule.budget(shipped.frames))
+    is_final = shipped.has_evaluations and len(schedule) == 1
+    stated = (FINAL if is_final else rule.description, shipped.protocol, rule.budget(shipped.frames))
     columns = {
         heading: Column(heading, shipped.agent_under(heading), origin, [], *stated)
         for heading in shipped.agents

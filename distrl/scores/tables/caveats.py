@@ -1,16 +1,18 @@
 """The warnings. Each is a sentence that says what differs, between whom, and what follows."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import combinations
+from itertools import combinations, product
 from string import ascii_lowercase
 from typing import NamedTuple
 
 from distrl.scores.analysis.board import Board
 from distrl.scores.analysis.statistics import FEWEST_SEEDS
 from distrl.scores.analysis.subsets import LOWEST_FITTED
-from distrl.scores.columns import Column, Run, grouped, same_frames, shared_games
-from distrl.scores.references.catalogue import suiting
-from distrl.scores.wording import count, frame_count, listing, setting, span
+from distrl.scores.columns import Column, Run, at_one_budget, grouped, same_frames, shared_games
+from distrl.scores.identity import agent_key
+from distrl.scores.references.catalogue import Shipped, suiting
+from distrl.scores.rules import FINAL
+from distrl.scores.wording import NOT_STATED, count, frame_count, listing, setting, span
 
 
 class Caveat(NamedTuple):
@@ -48,26 +50,31 @@ def _about(columns: Iterable[Column], text: str, is_omission: bool = False) -> I
         yield Caveat(text.replace("{}", whose(group), 1), group, is_omission)
 
 
-def _offer(columns: Iterable[Column], purpose: str) -> str:
-    """It names the shipped scores that have the columns' protocol and frames, and at best their agents."""
-    names = []
-    for column in columns:
-        found = suiting(column.recipe or column.agent, column.protocol) + suiting(None, column.protocol)
-        names += [each.name for each in found if each.reaches(min(r.frames or 0 for r in column.runs))][:1]
-    return f" Use --against {listing(names)} for {purpose}." * bool(names)
+def _offer(column: Column, candidates: list[Shipped], purpose: str, board: Board) -> str:
+    """It names the first of the shipped scores that has the column's frames, unless that is in use."""
+    names = [each.name for each in candidates if each.reaches(min(r.frames or 0 for r in column.runs))]
+    return f" Use --against {names[0]} for {purpose}." if names and names[0] != board.request.against else ""
 
 
 def _uncompared(board: Board) -> Iterator[Caveat]:
     waiting = (each for each in board.matchups if each.uncompared[0].runs)
     for group in grouped(waiting, lambda each: each.theirs.origin).values():
         ours, theirs = ([each.uncompared[side] for each in group] for side in (0, 1))
-        own, other = Column.pooled(ours), theirs[0].runs[0]
+        own, other, first = Column.pooled(ours), theirs[0].runs[0], ours[0]
         at = span(map(frame_count, other.curve.frames[[0, -1]] if other.curve else [other.frames or 0]))
         games = f" on {listing(map(board.request.spell, own.scores), 3)}" * any(each.leads for each in group)
+        text = f"{whose(ours)} cannot be compared with {whose(theirs)}{games}"
+        if not (first.has_curves or at_one_budget([first], first.scores)):
+            yield Caveat(f"{text}, because the former's seeds were scored at unequal frames, {own.reached}.")
+            continue
         yet = " yet" * ((own.runs[0].frames or 0) < (other.frames or 0))
-        text = f"{whose(ours)} cannot be compared with {whose(theirs)}{games}{yet}"
         why = f"the former had {own.reached} frames and the latter was evaluated at {at}"
-        yield Caveat(f"{text}, because {why}.{_offer(ours, 'scores at these frames')}")
+        wishes = product((first.protocol, None), (first.recipe or first.agent, None))  # The best come first.
+        found = [each for protocol, agent in wishes for each in suiting(agent, protocol)]
+        yield Caveat(f"{text}{yet}, because {why}.{_offer(first, found, 'scores at these frames', board)}")
+    sides = (side for each in board.matchups for side in each.compared)
+    between = (side for side in sides if any(run.interpolated for run in side.runs))
+    yield from _about(between, "The scores of {} are interpolated, because the evaluation schedules differ.")
 
 
 def _differences(board: Board) -> Iterator[Caveat]:
@@ -85,7 +92,9 @@ def _differences(board: Board) -> Iterator[Caveat]:
         return f"had {frame_count(alike[0])} frames" if alike else ""
 
     def rule(column: Column) -> str:
-        return column.rule and f"took the {column.rule}"
+        is_once = column.protocol and column.protocol.eval_every_frames == column.frames  # Every rule agrees.
+        is_final = is_once and any(other.rule == FINAL for other in board.everyone)
+        return column.rule and f"took the {FINAL if is_final else column.rule}"
 
     def games(column: Column) -> str:
         own = [spell(game) for game in board.request.baselines.percents(column)]
@@ -119,9 +128,10 @@ def _other_agents(board: Board) -> Iterator[Caveat]:
     for settings, group in grouped(plain, changed_settings).items():
         yield from _about(group, f"With {settings}, {{}} need not score as the published agent does.", True)
     for ours, theirs, *_ in board.matchups:
-        if theirs.origin.kind == "shipped" and ours.heading == theirs.heading and ours.agent != theirs.agent:
+        is_namesake = theirs.origin.kind == "shipped" and ours.agent == agent_key(theirs.heading)
+        if is_namesake and ours.agent != theirs.agent and suiting(ours.agent, None):
             text = f"{theirs.label} is not the same agent as {ours.label}, so their scores need not agree."
-            yield Caveat(text + _offer([ours], "the same agent"))
+            yield Caveat(text + _offer(ours, suiting(ours.agent, ours.protocol), "the same agent", board))
 
 
 def _faulty_runs(board: Board) -> Iterator[Caveat]:
@@ -147,12 +157,14 @@ def _unapplied(board: Board) -> Iterator[Caveat]:
     rule = board.request.rule
     group = [column for column in board.everyone if rule.last and column.rule != rule.description]
     yield from _about(group, f"There is one score a run for {{}}, so --rule {rule.name} was not applied.")
-    if rule.frames:
-        group = [column for column in board.columns if not same_frames(column.frames or 0, rule.frames)]
-        yield from _about(group, f"No scores of {{}} are at {frame_count(rule.frames)}, so others are shown.")
+    others = [c for c in board.columns if rule.frames and not same_frames(c.frames or 0, rule.frames)]
+    for reached, group in grouped(others, lambda c: c.reached.replace(NOT_STATED, "unknown")).items():
+        why = f"there are none at the {frame_count(rule.frames or 0)} that --frames asks for"
+        yield from _about(group, f"The scores of {{}} are at {reached} frames, because {why}.")
     mixed = board.everyone * (len({column.source_label for column in board.everyone}) > 1)
     aspects = ("protocol", "frames", "rule")
-    for missing, group in grouped(mixed, lambda c: listing(a for a in aspects if not getattr(c, a))).items():
+    unstated = grouped(mixed, lambda c: listing(a for a in aspects if getattr(c, a) in (None, "")))
+    for missing, group in unstated.items():
         yield from _about(group, f"The file does not state the {missing} of {{}}, which may differ unseen.")
 
 
@@ -160,6 +172,9 @@ def _thin_evidence(board: Board) -> Iterator[Caveat]:
     seeds = {column: set(map(len, column.scores.values())) for column in board.everyone if column.has_seeds}
     group = [column for column in seeds if len({run[:2] for run in column.runs}) < len(column.runs)]
     yield from _about(group, "A seed counts more than once in {}, so the intervals are too narrow.")
+    group = [each.ours for each in board.matchups if each.placement and each.placement.is_doubtful]
+    risk = "so it is a false alarm more often than p says if a seed does well or badly on many at once"
+    yield from _about(group, f"The verdict on {{}} takes games to be independent, {risk}.")
     ranked = [c for each in board.rankings if each.is_contest for c in each.places if c in seeds]
     group = [column for column in ranked if min(seeds[column]) < FEWEST_SEEDS]
     few = "one seed" if all(max(seeds[column]) == 1 for column in group) else f"under {FEWEST_SEEDS} seeds"

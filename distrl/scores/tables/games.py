@@ -6,7 +6,7 @@ from distrl.scores.analysis.board import Board
 from distrl.scores.analysis.matchups import Matchup
 from distrl.scores.analysis.placement import PLACES
 from distrl.scores.analysis.statistics import aggregates_of
-from distrl.scores.columns import Column, mixes_bases, on_one_basis
+from distrl.scores.columns import Column, at_one_budget, mixes_bases, on_one_basis
 from distrl.scores.tables.summaries import ESTIMATE, MOST_GAMES_IN_SUMMARY, aggregate_cells, extent_cells
 from distrl.scores.tables.table import Cell, Row, ScoreTable, mark_best, number_cell
 from distrl.scores.wording import NOT_STATED
@@ -36,19 +36,25 @@ def game_tables(board: Board, brief: bool = False) -> list[ScoreTable]:
 def paper_table(board: Board) -> ScoreTable:
     """Like Rowland et al.'s Table 1, it has raw scores above their aggregates."""
     columns, request = board.columns + [each.only(board.games) for each in board.references], board.request
-    fair = len({tuple(column.scores) for column in columns}) == 1  # Over other games, none is best.
+    # Over other games or frames, none is best.
+    fair = len({tuple(column.scores) for column in columns}) == 1 and at_one_budget(columns, board.games)
     blocks, iqm = [], "IQM of game means" if mixes_bases(columns) else "IQM"
     for column, alike in zip(columns, on_one_basis(columns), strict=True):
-        block = {request.spell(game): _score(column, game, request.spread) for game in board.games}
-        block |= extent_cells(column)
+        block = extent_cells(column)
         for name, cell in aggregate_cells(aggregates_of(alike, request.baselines), brief=True).items():
             block[name.replace("IQM", iqm)] = cell._replace(
                 interval=cell.interval * (name == ESTIMATE), better=cell.better * fair
             )
         blocks.append(block)
     names = dict.fromkeys(name for block in blocks for name in block if block[name].text != NOT_STATED)
-    rows = [(name, mark_best([block.get(name, Cell()) for block in blocks])) for name in names]
-    return ScoreTable("", ["Game", *(c.label for c in columns)], rows, footer=len(rows) - len(board.games))
+    rows = [(request.spell(game), _scores(columns, game, request.spread)) for game in board.games]
+    rows += [(name, mark_best([block.get(name, Cell()) for block in blocks])) for name in names]
+    return ScoreTable("", ["Game", *(c.label for c in columns)], rows, footer=len(names))
+
+
+def _scores(columns: list[Column], game: str, with_spread: bool = False) -> list[Cell]:
+    cells = [_score(column, game, with_spread) for column in columns]
+    return mark_best(cells) if at_one_budget(columns, [game]) else cells
 
 
 def _score(column: Column, game: str, with_spread: bool) -> Cell:
@@ -61,7 +67,7 @@ def anchor(matchup: Matchup, game: str) -> str:
 
 
 def _score_blocks(board: Board, waiting: list[Column], game: str, brief: bool) -> list[Row]:
-    raws = mark_best([number_cell(column.means.get(game)) for column in board.columns])
+    raws = _scores(board.columns, game)
     blocks = [{"": raw} for raw in (*raws, *(number_cell(column.means.get(game)) for column in waiting))]
     for block in blocks:
         if not brief and game in board.request.baselines.human and block[""].value is not None:

@@ -22,7 +22,9 @@ def findings(board: Board) -> Iterator[tuple[Matchup, str, list[str]]]:
             yield each, f"{ours} scores less than {theirs} on {len(each.worse)} of {total}", each.worse
         for place in ("below", "above"):
             if each.placement and (games := each.placement.games(place)):
-                text = f"{ours} is {place} every run of {theirs} on {len(games)} of {total}"
+                has_several = any(len(each.compared[0].scores[game]) > 1 for game in games)
+                subject = f"Most or all seeds of {ours} are" if has_several else f"{ours} is"
+                text = f"{subject} {place} every run of {theirs} on {len(games)} of {total}"
                 yield each, f"{text}, where chance gives {each.placement.expected_outside:.1f}", games
 
 
