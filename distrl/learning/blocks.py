@@ -144,7 +144,9 @@ class Blocks:
             self._staged.write(_Staged(self._used_fields(Batch(**staged)), staged["discount"], following))
             block = dict(state["block"])
             target = block.pop("target")
-            self._block.write(_Block(self._used_fields(Batch(**block)), target))
+            self._block.write(
+                _Block(self._used_fields(Batch(**block)) if self._looks_ahead else Batch(), target)
+            )
         self._rows.copy_(state["rows"])
         self._is_staged = state["is_staged"]
         if self._is_staged:

@@ -34,7 +34,7 @@ def offered(tmp_path, capsys):
         ("distrl train agent=mi", "mine.yaml"),
         ("distrl train seed=1 game=space_", "space_invaders space_war"),
         ("distrl train optimizer.be", "optimizer.beta1= optimizer.beta2="),
-        ("distrl train optimizer.name=", "adam rmsprop sgd"),
+        ("distrl train optimizer.name=", "adam radam rmsprop sgd"),
         ("distrl train agent=c51 agent.num_", "agent.num_atoms="),
         ("distrl benchmark games=pong,atari2", "pong,atari26"),
         ("distrl watch run --ag", "--agent-view"),

@@ -192,13 +192,13 @@ def test_no_default_gives_way_unseen(change, other):
 @pytest.mark.parametrize("recipe", ["null", *RECIPES])
 def test_every_shipped_schedule_fits_its_run(recipe, preset):
     config = compose_config(["agent=iqn", f"recipe={recipe}", f"preset={preset}"])
-    exploration, learning = config.exploration, config.learning
+    exploration, learning = config.exploration, config.schedule
     assert learning.start_frames <= config.frames / 20
     assert learning.updates_by(config.frames) >= 8_000
     assert learning.target_every_frames <= config.frames / 12
     if exploration.initial_epsilon != exploration.final_epsilon:
-        assert exploration.decay_frames <= config.frames / 7
-    assert config.replay.importance_frames == config.frames
+        assert exploration.decay_frames <= config.frames / 5  # PQN's paper takes that long on CartPole.
+    assert config.replay.importance_frames == config.frames or not config.replay.prioritized
 
 
 def resets_of(*overrides, until):

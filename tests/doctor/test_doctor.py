@@ -35,7 +35,7 @@ def small_doctor(monkeypatch, tmp_path):
 
 def doctor(capsys, monkeypatch, *arguments, only=None):
     """The exit status, the report, and the checks by name. All but `only` are stood in for."""
-    for name in ("update", "ring", "resume", "graphs") if only else ():
+    for name in ("update", "replay_buffer", "resume", "graphs") if only else ():
         if name != only:
             monkeypatch.setattr(checks, f"check_{name}", lambda *arguments: "left out")
     status = main(["doctor", "--json", *(arguments or ["--device", "cpu", "--seconds", "0"])])
@@ -191,7 +191,7 @@ def test_a_store_whose_late_tiles_land_elsewhere_fails_with_either_kind_of_kerne
                 self.frames._store_of_tiles[700_000:] = 0
 
     monkeypatch.setattr(checks, "Replay", Overflowing)
-    assert "is not what was written" in only_failure(capsys, monkeypatch, "replay", "ring")
+    assert "is not what was written" in only_failure(capsys, monkeypatch, "replay", "replay_buffer")
 
 
 def test_the_checked_store_ends_beyond_what_32_bits_reach():
@@ -201,7 +201,7 @@ def test_the_checked_store_ends_beyond_what_32_bits_reach():
 @pytest.mark.thorough
 def test_a_ring_too_large_for_the_machine_is_skipped(capsys, monkeypatch):
     monkeypatch.setattr("distrl.replay.tiles.available_memory", lambda: 10**6)
-    status, _, found = doctor(capsys, monkeypatch, only="ring")
+    status, _, found = doctor(capsys, monkeypatch, only="replay_buffer")
     assert status == 0 and found["replay"]["status"] == "skipped"
 
 

@@ -43,10 +43,10 @@ def test_the_installed_command_trains_it_and_a_resumed_run_is_exact(name, own, t
 
 
 def test_the_bonus_decays_and_reaches_only_the_actions_of_training(own):
-    overrides = [*overrides_for(own, "spread_bonus"), "extensions.bonus.half_life_frames=30"]
+    overrides = overrides_for(own, "spread_bonus")
     random = "exploration.final_epsilon=1"  # So that both play the same games.
     with (
-        trainer_for(*overrides, random) as trainer,
+        trainer_for(*overrides, random, "extensions.bonus.half_life_frames=30") as trainer,
         trainer_for(*overrides, random, "extensions.bonus=null") as plain,
     ):
         for one in (trainer, plain):

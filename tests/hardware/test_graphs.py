@@ -8,7 +8,7 @@ import torch
 import distrl
 from distrl.agents import DQN
 from distrl.cli import main
-from distrl.configs.compose import compose_config
+from distrl.configs.compose import compose
 from distrl.configs.layers import group_options
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
@@ -46,7 +46,7 @@ class RepeatsItsRandomNumbers(RecordedGraph):
 
 
 def fault_of(*overrides):
-    config = resolve_auto(compose_config(overrides))
+    config = resolve_auto(compose(overrides).config)  # Not every agent uses each of the small sizes.
     return graph_fault(config, make_emulators(config, 1))
 
 

@@ -83,7 +83,7 @@ def test_games_that_are_all_cut_short_give_a_message():
 
 def tallied(steps):
     """A step is its reward, whether the return continues, and whether the game is over."""
-    tally = Tally(compose_config(["learning.discount=0.5"]), emulators=1)
+    tally = Tally(compose_config(["learning.discount=0.5"]), envs=1)
     for reward, continues, last in np.array(steps)[..., None]:
         timestep = Timestep(None, reward, continues == 1, None, last == 1, None, None)
         tally.add(timestep, np.array([True]), torch.zeros(1), Particles(torch.zeros(1, 1), torch.ones(1, 1)))

@@ -6,8 +6,10 @@ import distrl
 from distrl.configs.compose import compose_config
 from distrl.envs.atari import AtariEmulators
 from distrl.envs.gym import GymEnv
+from distrl.hardware.sharing import resolve_auto
 from distrl.playing.evaluation import Evaluator
 from distrl.replay import Replay
+from distrl.training.trials.memory import footprint
 from tests.support import ATARI, CARTPOLE, same_tensors, weights_of
 
 
@@ -82,10 +84,11 @@ def test_a_score_that_rolls_over_is_counted_in_full_and_recorded(tmp_path, monke
     monkeypatch.setattr(
         AtariEmulators, "receive", lambda self: receive(self)._replace(reward=np.full(self.count, -999_950))
     )
+    settings = [*ATARI, "game=asterix", "agent=dqn", "frames=64", "env.max_game_frames=40"]
+    footprint(resolve_auto(compose_config(settings)))  # This plays a made-up game once, which must not count.
     monkeypatch.setattr(
         Replay, "add", lambda self, reward, *rest: (learnt.update(reward.tolist()), add(self, reward, *rest))
     )
-    settings = [*ATARI, "game=asterix", "agent=dqn", "frames=64", "env.max_game_frames=40"]
     (result,) = distrl.read_results(distrl.train([*settings, f"run_dir={tmp_path}"]))
     assert (result.eval_return, result.score_rollover, learnt) == (500, True, {0, 50})
     assert "too low" not in " ".join(distrl.scores(tmp_path)["warnings"])

@@ -60,7 +60,8 @@ def test_watch_writes_an_mp4_of_the_length_asked_for(atari_run, tmp_path):
 @pytest.mark.parametrize("agent", group_options("agent"))
 @pytest.mark.thorough("c51")
 def test_watch_draws_every_agents_distributions(agent, tmp_path):
-    game = ["game=MinAtar/Breakout-v1", "network=grid", "network.hidden=[16]", "replay.capacity=99"]
+    game = ["game=MinAtar/Breakout-v1", "network=grid", "network.hidden=[16]"]
+    game += ["replay.capacity=99"] * (agent != "pqn")
     short = ["frames=8", "eval.episodes=1", "imputation.workers=0", "device=cpu", "num_envs=2"]
     run = distrl.train([*game, *short, f"agent={agent}", f"run_dir={tmp_path}/run"])
     assert main(["watch", str(run), "--out", f"{tmp_path}/video.gif", "--seconds", "0.05"]) == 0

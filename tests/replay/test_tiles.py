@@ -155,6 +155,8 @@ def test_an_allocation_that_is_refused_counts_as_outgrowing_and_loses_no_frame(r
 @pytest.mark.thorough
 def test_a_run_that_outgrows_its_memory_saves_says_so_and_resumes_with_more(tmp_path, monkeypatch, capsys):
     command = ["train", *RUN, "game=enduro", "replay.capacity=600", "checkpoint.every_frames=100000"]
+    assert main([*command, f"run_dir={tmp_path}/whole"]) == 0  # The estimate needs some memory too.
+    capsys.readouterr()
     with monkeypatch.context() as short:
         short.setattr(buffer, "expected_shares", lambda game: sizes.Shares(0.05, 0))
         short.setattr(tiles, "available_memory", lambda: 10**6)
@@ -170,5 +172,5 @@ def test_a_run_that_outgrows_its_memory_saves_says_so_and_resumes_with_more(tmp_
         assert main([*command, f"run_dir={tmp_path}/short"]) == 1
         assert "outgrown its memory" in capsys.readouterr().err
         assert RunFolder(tmp_path / "short").read_manifest().segments == manifest.segments
-    assert main([*command, f"run_dir={tmp_path}/short"]) == main([*command, f"run_dir={tmp_path}/whole"]) == 0
+    assert main([*command, f"run_dir={tmp_path}/short"]) == 0
     assert_same_run(tmp_path / "short", tmp_path / "whole")
