@@ -72,11 +72,16 @@ def measure(overrides: Sequence[str], rounds: int, emulators: int) -> None:
     watch, frames = Stopwatch(), 4 * emulators * rounds
     for part, owner, name in PARTS:
         patch.object(owner, name, watch.timing(part, getattr(owner, name))).start()
+    patch("distrl.training.run.check_fits_here").start()  # It would need real updates, as saving would.
+    patch.object(
+        Learner, "state_dict", lambda self: {"context": None, "weights": self.weights.state_dict()}
+    ).start()
     wrap = Graphed.__init__
     patch.object(Graphed, "__init__", lambda self, _, *rest: wrap(self, lambda: None, *rest)).start()
     patch.object(Evaluator, "__init__", return_value=None).start()
     patch.object(Evaluator, "evaluate", return_value=Scores([0.0])).start()
-    settings = ["agent=c51", "device=cpu", "threads=1", "log.progress=false", "replay.capacity=1000"]
+    settings = ["agent=c51", "device=cpu", "threads=1", "log.progress=false"]
+    settings += [] if any("pqn" in override for override in overrides) else ["replay.capacity=1000"]
     settings += [f"frames={frames}", f"num_envs={emulators}", f"learning.start_frames={64 * emulators}"]
     with tempfile.TemporaryDirectory() as folder:
         distrl.train([*settings, *overrides, f"run_dir={folder}"])

@@ -20,6 +20,10 @@ AGENTS = {
     "ER-DQN, SciPy": ["agent=er_dqn", "imputation=scipy"],
     "Rainbow": ["agent=rainbow"],
 }
+ROLLOUT_AGENTS = {
+    "PQN": ["agent=pqn"],
+    "ER-DQN + PQN, closed form": ["agent=er_dqn", "recipe=pqn", "imputation=closed_form"],
+}
 
 # The papers' batch, network and ratios, but learning and acting greedily from the start.
 STEADY_STATE = ["replay.capacity=20000", "learning.start_frames=1600", "exploration.decay_frames=1"]
@@ -35,16 +39,19 @@ class Ours:
                 self.trainer.step()
 
     def advance(self) -> int:
-        """Trains for five rounds, the papers' block of ten updates, and returns the steps taken."""
-        for _ in range(5):
+        """Trains for a rollout, or for the papers' block of ten updates, and returns the steps taken."""
+        rounds = self.config.rollout.steps or 5
+        for _ in range(rounds):
             self.trainer.step()
-        return 5 * self.config.num_envs
+        return rounds * self.config.num_envs
 
 
 def rate(advance: Callable[[], int], seconds: float) -> float:
-    """Units of work a second, after one untimed call."""
-    advance()
-    started, work = now(), 0
+    """Units of work a second. The first call counts only if it alone takes `seconds`."""
+    started = now()
+    work = advance()
+    if now() - started < seconds:
+        started, work = now(), 0
     while time.perf_counter() - started < seconds:
         work += advance()
     return work / (now() - started)

@@ -1,7 +1,7 @@
 """Whole training on a CPU, beside Stable-Baselines3 and Tianshou. Needs `pip install -e ".[peers]"`.
 
-Every contestant plays 8 emulators and makes one update of batch 32 every 16 frames. Each gets its best
-thread count, and they take turns, so that a slow spell of the machine falls on all of them.
+Every replay agent plays 8 emulators and makes one update of batch 32 every 16 frames, and PQN has its paper's
+sizes. Each gets its best thread count. They take turns, so that a slow spell of the machine falls on all.
 """
 
 import argparse
@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from measuring import AGENTS, Ours, print_table, rate, seconds_each, spread
+from measuring import AGENTS, ROLLOUT_AGENTS, Ours, print_table, rate, seconds_each, spread
 from peers import PEERS, Peer
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -20,6 +20,7 @@ from distrl.build import DTYPES
 from distrl.hardware.devices import has_fast_bf16
 from distrl.machine import usable_cores
 
+OURS = AGENTS | ROLLOUT_AGENTS
 COMPARISONS = [
     ("DQN", "SB3 DQN"),
     ("QR-DQN-1", "SB3-Contrib QR-DQN"),
@@ -27,6 +28,9 @@ COMPARISONS = [
     ("C51", "DQN"),
     ("ER-DQN, closed form", "DQN"),
     ("ER-DQN, SciPy", "QR-DQN-1"),
+    ("PQN", "DQN"),
+    ("PQN", "SB3 DQN"),
+    ("ER-DQN + PQN, closed form", "PQN"),
 ]
 
 
@@ -35,14 +39,15 @@ def with_threads(contestant: Ours | Peer, threads: int, seconds: float) -> float
     return rate(contestant.advance, seconds)
 
 
-def compare(game: str, precision: str, seconds: float, repeats: int) -> None:
+def compare(game: str, precision: str, seconds: float, repeats: int, names: list[str]) -> None:
     cores = usable_cores()
     counts = [threads for threads in (1, 2, 4, 8, 16) if threads <= cores]
     settings = [f"game={game}", "device=cpu", f"precision={precision}"]
-    contestants: dict[str, Ours | Peer] = {name: Ours([*settings, *agent]) for name, agent in AGENTS.items()}
-    contestants |= {name: start(game) for name, start in PEERS.items()}
+    contestants: dict[str, Ours | Peer] = {
+        name: PEERS[name](game) if name in PEERS else Ours([*settings, *OURS[name]]) for name in names
+    }
     threads = {
-        name: max(counts, key=lambda count: with_threads(contestant, count, seconds / 2))
+        name: max(counts, key=lambda count: with_threads(contestant, count, seconds / 2)) if counts[1:] else 1
         for name, contestant in contestants.items()
     }
     speeds: dict[str, list[float]] = {name: [] for name in contestants}
@@ -52,7 +57,9 @@ def compare(game: str, precision: str, seconds: float, repeats: int) -> None:
 
     print(f"## {game}, ours in {precision}, {cores} cores: median (range) of {repeats} turns\n")
     print_table(["agent", "threads", "steps/s"], [[n, threads[n], spread(speeds[n], 0)] for n in speeds])
-    ratios = [[a, b, spread(np.divide(speeds[a], speeds[b]).tolist())] for a, b in COMPARISONS]
+    ratios = [
+        [a, b, spread(np.divide(speeds[a], speeds[b]).tolist())] for a, b in COMPARISONS if {a, b} <= {*names}
+    ]
     print_table(["agent", "against", "ratio"], ratios)
     for contestant in contestants.values():
         if isinstance(contestant, Ours):
@@ -98,8 +105,12 @@ def floor(ours: Ours) -> list[tuple[str, str]]:
     """An update's share of the emulators alone, and its arithmetic at the speed of a large matrix product."""
     learner, config = ours.trainer.learner, ours.config
     emulators, rng = ours.trainer.games.emulators, np.random.default_rng(0)
-    emulating = seconds_each(lambda: emulators.step(rng.integers(emulators.num_actions, size=8)))
-    emulating *= config.learning.update_every_frames / config.frames_per_round
+    emulating = seconds_each(
+        lambda: emulators.step(rng.integers(emulators.num_actions, size=emulators.count))
+    )
+    emulating *= (
+        config.schedule.update_every_frames / config.schedule.updates_in_a_row / config.frames_per_round
+    )
     before = learner.gradient_steps
     with FlopCounterMode(display=False) as counter:
         ours.advance()
@@ -123,12 +134,13 @@ def main() -> None:
         default=["dqn", "rainbow", "iqn", "der", "drq", "dqn network=impala"],
         metavar="'AGENT [KEY=VALUE …]'",
     )
+    parser.add_argument("--contestants", nargs="+", default=[*OURS, *PEERS], choices=[*OURS, *PEERS])
     parser.add_argument("--seconds", type=float, default=2.5, help="length of a turn")
     parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
     for precision in options.precisions:
         for game in options.games:
-            compare(game, precision, options.seconds, options.repeats)
+            compare(game, precision, options.seconds, options.repeats, options.contestants)
         profile("pong", precision, options.profile, options.seconds)
 
 

@@ -33,6 +33,7 @@ def epsilons(config):
     return config["exploration"]["final_epsilon"], config["eval"]["epsilon"]
 
 
+@pytest.mark.thorough
 def test_a_sweep_of_format_1_opens_and_resumes_with_its_own_defaults(old, sweep_dir, capsys):
     run = RunFolder(sweep_dir / "dqn/pong/seed0")
     assert states(sweep_dir) == ["finished"]

@@ -26,6 +26,7 @@ from tests.benchmark.support import (
 FAULT_RUN = Path(__file__).parents[2] / "scripts" / "fault_run.py"
 
 
+@pytest.mark.thorough
 def test_a_job_learns_what_it_would_alone_and_then_drops_its_replay(tmp_path, sweep_dir, capsys):
     settings = [*TINY, "agent=er_dqn", "frames=240"]
     command = ["train", "-m", *settings, "optimizer.lr=1e-2,1e-3", f"sweep_dir={sweep_dir}"]

@@ -217,6 +217,7 @@ def test_a_seed_decides_a_minatar_game_whatever_was_played_before():
 
 
 @pytest.mark.parametrize("agent", ["c51", "spr"])
+@pytest.mark.thorough
 def test_minatar_resumes_exactly_and_its_policy_takes_stacks_of_channels(agent, tmp_path):
     overrides = [f"agent={agent}", "game=MinAtar/Breakout-v1", "env.frame_stack=2", *SHORT]
     overrides += ["eval.every_frames=80"]
@@ -226,6 +227,7 @@ def test_minatar_resumes_exactly_and_its_policy_takes_stacks_of_channels(agent, 
     assert distrl.load_policy(whole).action_values(np.zeros((5, 2, 4, 10, 10), np.uint8)).shape == (5, 3)
 
 
+@pytest.mark.thorough
 def test_a_users_game_trains_from_its_folder_and_is_imported_again_only_with_trust(tmp_path, capsys):
     (tmp_path / "corridors.py").write_text(CORRIDOR)
     training = start_command("train", "agent=dqn", "game=corridors:Corridor-v0", *SHORT, cwd=tmp_path)

@@ -79,6 +79,7 @@ def test_a_game_that_cannot_render_is_shown_as_the_agent_sees_it(tmp_path, monke
 
 
 @pytest.mark.parametrize("name", ["video.mp4", "video.gif"])
+@pytest.mark.thorough
 def test_a_video_that_does_not_fit_on_the_disk_gets_one_line_and_the_old_one_stays(name, atari_run, tmp_path):
     (tmp_path / name).write_text(SIGNATURE)
     arguments = ["watch", atari_run, "--out", tmp_path / name, "--seconds", "1"]

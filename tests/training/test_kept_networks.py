@@ -126,6 +126,7 @@ def test_a_warm_start_takes_the_whole_network_and_outlives_its_origin(origin, tm
 
 
 @pytest.mark.parametrize("fate", ["moved", "trained on"])
+@pytest.mark.thorough
 def test_so_does_one_that_is_killed_before_its_first_checkpoint(fate, origin, tmp_path, monkeypatch):
     copy = shutil.copytree(origin, tmp_path / "copy")
     warm = [*RUN, f"init_from={copy}", "seed=5", "frames=150"]
