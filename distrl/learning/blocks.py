@@ -7,6 +7,7 @@ never by what happens to be ready, so results depend neither on timing nor on th
 
 import math
 from collections.abc import Mapping
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import torch
@@ -22,6 +23,8 @@ from distrl.maths.particles import Particles, equally_weighted
 from distrl.replay import NOTHING, Batch, Source
 from distrl.seeding import derive_seed
 from distrl.state import Held, mapped
+
+_ROWS_AT_ONCE = 128
 
 
 class _Staged(NamedTuple):
@@ -101,7 +104,7 @@ class Blocks:
         batch = self._source.sample(self._size)
         for extension in self._learner.extensions.values():
             batch = extension.prepare(batch)
-        following = bootstrap(self._learner, batch, self._double_q)
+        following = self._bootstrap(batch)
         self._staged.write(_Staged(self._used_fields(batch), batch.discount, following))
 
     @torch.no_grad()
@@ -155,6 +158,14 @@ class Blocks:
     def close(self) -> None:
         if self._pool is not None:
             self._pool.close()
+
+    def _bootstrap(self, batch: Batch) -> Bootstrap:
+        if self._learner.config.rollout.steps is None:
+            return bootstrap(self._learner, batch, self._double_q)
+        # A whole rollout's activations would not fit in a processor's caches.
+        spans = [slice(first, first + _ROWS_AT_ONCE) for first in range(0, self._size, _ROWS_AT_ONCE)]
+        parts = [bootstrap(self._learner, mapped(itemgetter(span), batch), self._double_q) for span in spans]
+        return Bootstrap(*map(torch.cat, zip(*parts, strict=True)))
 
     def _used_fields(self, batch: Batch) -> Batch:
         """Those that an update reads. They are copied, since the source may overwrite a slot meanwhile."""

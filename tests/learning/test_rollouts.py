@@ -110,7 +110,8 @@ def fingerprint(target):
 @pytest.mark.parametrize(
     "agent", ["dqn", "c51", "s51", "qr_dqn_1", "hl_gauss", "er_dqn imputation=closed_form"]
 )
-def test_the_target_is_the_mixture_of_n_step_returns_and_its_mean_is_pqns(agent):
+def test_the_target_is_the_mixture_of_n_step_returns_and_its_mean_is_pqns(agent, monkeypatch):
+    monkeypatch.setattr("distrl.learning.blocks._ROWS_AT_ONCE", 5)
     endings = set()
     for history, slots, learner in rollouts(*f"agent={agent}".split(), "rollout.draws=null"):
         batch, targets = learner.blocks._staged.value.batch, learner.blocks._block.value.target
