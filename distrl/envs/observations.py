@@ -61,7 +61,7 @@ def _is_image(space: Box, config: Config) -> bool:
     """A space is an image if bytes lose nothing of it, or if it is a picture, which 256 levels suit."""
     if len(space.shape) not in (2, 3) or not space.is_bounded():
         return False
-    if config.predates_format_3:
+    if config.predates_format_3:  # An older run keeps its rule: any such bounded Box is an image.
         return True
     if not np.issubdtype(space.dtype, np.floating):
         return bool((space.high.astype(float) - space.low <= 255).all())
@@ -88,6 +88,7 @@ def _flattened(space: Space, observation: Any) -> np.ndarray:
 
 
 def _has_channels_last(shape: tuple[int, ...]) -> bool:
+    """The channel axis is the one beside two equal sides, or else the shorter of the first and the last."""
     if len(shape) == 2:
         return False
     first, middle, last = shape

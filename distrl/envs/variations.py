@@ -18,7 +18,10 @@ def loaded_console(game: str) -> ALEInterface:
 
 
 class VariationEmulator:
-    """Runs one plain Atari emulator, under the same protocol as `AtariEmulators`."""
+    """Runs one plain Atari emulator, under the same protocol as `AtariEmulators`.
+
+    It draws its own random numbers, so the same seed gives other no-ops and sticky actions than there.
+    """
 
     is_atari = True
 
