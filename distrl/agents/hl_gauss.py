@@ -9,7 +9,10 @@ from distrl.maths import Particles, categorical, particles
 
 
 class HLGauss(Agent):
-    """The histogram is no distribution of returns: only its mean is backed up."""
+    """The histogram is no distribution of returns: only its mean is backed up.
+
+    It has C51's loss without C51's distribution, so it tests which of the two helps.
+    """
 
     edges: Tensor
     centres: Tensor

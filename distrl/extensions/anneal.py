@@ -9,6 +9,7 @@ class Anneal(Extension):
     """Takes `key` from its configured value to `final`, and starts again at each reset.
 
     A geometric schedule multiplies by the same factor at every update: for the discount γ, it is 1 − γ.
+    A block of targets uses the discount and the n of the update at which it was sampled. n can only fall.
     """
 
     def __init__(

@@ -71,9 +71,17 @@ class Extension(nn.Module):
     """A subclass overrides the hooks that it needs. Its parameters are trained, and its buffers are saved.
 
     All hooks but `before_update` are captured in CUDA graphs, under the same rules as an agent's functions.
+    Extensions are called in the order in which the config lists them. Without an `optimizer` section, an
+    extension's parameters are trained with the network's.
+
+    The networks hold their fp32 weights in the constructor, `before_update` and `after_update`, so edits made
+    there last. Elsewhere they may hold bf16 copies. PyTorch's own hooks fire on every layer, in acting and in
+    learning, and should write what they measure to a buffer. A layer is in training mode only for the losses.
+
+    Shapes use E for environments, B for the batch, A for actions, K for statistics and F for features.
     """
 
-    later_steps = 0
+    later_steps = 0  # Each transition of a batch comes with this many of the steps that follow it.
     moves_target: ClassVar[bool] = False  # It replaces the periodic target sync.
 
     def __init__(self, context: Context) -> None:
@@ -95,7 +103,11 @@ class Extension(nn.Module):
         """Runs as plain Python, for what is rare or scheduled. It may edit the networks' weights."""
 
     def prepare(self, batch: Batch) -> Batch:
-        """Changes sampled transitions, which may be several updates' worth, before any target is made."""
+        """Changes sampled transitions, which may be several updates' worth, before any target is made.
+
+        With rollouts, the transitions have one step, and `bootstrap` gives only the last step of each n-step
+        return. The steps before it earn `batch.reward`, so a bonus must be added to the rewards here.
+        """
         return batch
 
     def bootstrap(self, batch: Batch) -> Bootstrap | None:
@@ -107,7 +119,7 @@ class Extension(nn.Module):
         return target
 
     def losses(self, update: Update) -> dict[str, Tensor]:
-        """Returns further losses [B] by name, which are added to the agent's and logged."""
+        """Returns further losses [B] by name, which are added to the agent's, weighted like it and logged."""
         return {}
 
     def priority(self, update: Update, priority: Tensor) -> Tensor:

@@ -1,4 +1,5 @@
 # Parallelised Q-Network (Gallici et al. 2024)
+# Each state is imputed once, whereas a replay buffer's states are imputed about eight times each.
 defaults: [_plain]
 recipe: pqn
 num_envs: 128
