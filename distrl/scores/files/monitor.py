@@ -1,4 +1,7 @@
-"""Stable-Baselines3's monitor.csv, as a log of the mean return of the last 100 training episodes."""
+"""Stable-Baselines3's monitor.csv, as a log of the mean return of the last 100 training episodes.
+
+Each episode from the 100th on gives one evaluation. A file with fewer episodes gives a single evaluation.
+"""
 
 import re
 from collections import deque

@@ -1,4 +1,8 @@
-"""Lyle et al., Figures 4 to 6: Q-learning against gradient steps on the CDF and on the PMF."""
+"""Lyle et al., Figures 4 to 6: Q-learning against gradient steps on the CDF and on the PMF.
+
+The paper leaves the rewards, the start and the settings open. In our MDPs the goal pays 1 and ends the
+episode, and nothing else pays.
+"""
 
 from functools import partial
 

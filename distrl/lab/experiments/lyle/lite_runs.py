@@ -1,4 +1,8 @@
-"""Lyle et al.'s "lite" agents, as runs of the shared trainer."""
+"""Lyle et al.'s "lite" agents, as runs of the shared trainer.
+
+`_FROM_THE_PAPER` holds the settings that the paper gives. We chose `_OURS`, the episodes' lengths, the
+supports and the networks' widths. ε falls over the first quarter of the updates, and evaluation is greedy.
+"""
 
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -28,6 +32,7 @@ _OURS = """learning.discount=0.99 learning.double_q=false learning.updates_in_a_
     eval.episodes=4 eval.epsilon=0 device=cpu precision=fp32 threads=1
     log.progress=false checkpoint.keep_replay=false"""
 # From random weights, S51's first values would be about 50 times as scattered as DQN's.
+# It then stays at Acrobot's worst score, so the weights start at zero.
 _FOURIER = "network=fourier network.hidden=[] network.zero_output=true optimizer.name=sgd"
 _RELU = """network=mlp network.torso.widths=[128] network.hidden=[128] network.zero_output=false
     optimizer.name=adam optimizer.eps=1e-8"""

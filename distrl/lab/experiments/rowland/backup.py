@@ -1,4 +1,7 @@
-"""Rowland et al., Figure 9: one backup, exactly and as each rule sees it."""
+"""Rowland et al., Figure 9: one backup, exactly and as each rule sees it.
+
+SciPy's solver stalls short of a root here, and where it stalls varies a little between machines.
+"""
 
 import torch
 from matplotlib.figure import Figure

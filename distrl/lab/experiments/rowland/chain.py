@@ -1,4 +1,8 @@
-"""Rowland et al., Section 5.1 and Appendix E: learning statistics of the N-chain's returns."""
+"""Rowland et al., Section 5.1 and Appendix E: learning statistics of the N-chain's returns.
+
+Where the paper is silent, these are our choices: the levels are midpoints, a step is one transition of an
+episode, the loss has no factor of ½, and Huber's κ is 1. The truth is 50,000 rollouts; the paper has 1,000.
+"""
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial

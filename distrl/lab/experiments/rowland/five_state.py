@@ -1,4 +1,8 @@
-"""Rowland et al., Section 5.2: a choice that is lost by any rule that does not learn the mean."""
+"""Rowland et al., Section 5.2: a choice that is lost by any rule that does not learn the mean.
+
+The paper leaves the settings open. We use γ = 1, K = 3, α = 0.05, random actions, and a
+support of [0, 1] for CDRL.
+"""
 
 from functools import partial
 
