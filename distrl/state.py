@@ -33,15 +33,19 @@ class Held(Generic[T]):
 
     value: T
 
-    def __init__(self, device: torch.device) -> None:
-        self._device = device
+    def __init__(self, rows: int, device: torch.device) -> None:
+        self._rows, self._device = rows, device
         self._tensors: list[Tensor] = []
 
-    def write(self, value: T) -> None:
+    def write(self, value: T, first_row: int = 0) -> None:
+        """Writes the rows of `value`, which may be only some of those that are held."""
         if not self._tensors:  # The first write is never captured.
-            self.value = mapped(lambda tensor: torch.empty_like(tensor, device=self._device), value)
+            self.value = mapped(
+                lambda one: one.new_empty((self._rows, *one.shape[1:]), device=self._device), value
+            )
             self._tensors = _tensors_in(self.value)
-        copy_each(self._tensors, _tensors_in(value))
+        parts = _tensors_in(value)
+        copy_each([whole.narrow(0, first_row, len(parts[0])) for whole in self._tensors], parts)
 
 
 def mapped(function: Callable[[Tensor], Tensor], tree: Any) -> Any:

@@ -7,7 +7,6 @@ never by what happens to be ready, so results depend neither on timing nor on th
 
 import math
 from collections.abc import Mapping
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 import torch
@@ -23,8 +22,6 @@ from distrl.maths.particles import Particles, equally_weighted
 from distrl.replay import NOTHING, Batch, Source
 from distrl.seeding import derive_seed
 from distrl.state import Held, mapped
-
-_ROWS_AT_ONCE = 128
 
 
 class _Staged(NamedTuple):
@@ -71,11 +68,11 @@ class Blocks:
         self._keeps_all_fields = any(
             one.overrides("adjust_target", "losses", "priority") for one in learner.extensions.values()
         )
-        self._staged: Held[_Staged] = Held(device)
-        self._block: Held[_Block] = Held(device)
+        self._size = block_size(config, self.updates)
+        self._staged: Held[_Staged] = Held(self._size, device)
+        self._block: Held[_Block] = Held(self._size, device)
         self._is_staged = False
         self._rows = torch.arange(config.schedule.batch_size, device=device)  # Those of the next update.
-        self._size = block_size(config, self.updates)
 
         self._pool = None if solver is None else SolverPool(solver, int(config.imputation.workers))
         self._solved = torch.zeros(self._size, learner.agent.num_statistics, device=device)
@@ -101,11 +98,13 @@ class Blocks:
 
     @torch.no_grad()
     def stage(self) -> None:
-        batch = self._source.sample(self._size)
-        for extension in self._learner.extensions.values():
-            batch = extension.prepare(batch)
-        following = self._bootstrap(batch)
-        self._staged.write(_Staged(self._used_fields(batch), batch.discount, following))
+        first_row = 0
+        for batch in self._source.block(self._size):
+            for extension in self._learner.extensions.values():
+                batch = extension.prepare(batch)
+            following = bootstrap(self._learner, batch, self._double_q)
+            self._staged.write(_Staged(self._used_fields(batch), batch.discount, following), first_row)
+            first_row += len(batch.action)
 
     @torch.no_grad()
     def back_up(self) -> None:
@@ -158,14 +157,6 @@ class Blocks:
     def close(self) -> None:
         if self._pool is not None:
             self._pool.close()
-
-    def _bootstrap(self, batch: Batch) -> Bootstrap:
-        if self._learner.config.rollout.steps is None:
-            return bootstrap(self._learner, batch, self._double_q)
-        # A whole rollout's activations would not fit in a processor's caches.
-        spans = [slice(first, first + _ROWS_AT_ONCE) for first in range(0, self._size, _ROWS_AT_ONCE)]
-        parts = [bootstrap(self._learner, mapped(itemgetter(span), batch), self._double_q) for span in spans]
-        return Bootstrap(*map(torch.cat, zip(*parts, strict=True)))
 
     def _used_fields(self, batch: Batch) -> Batch:
         """Those that an update reads. They are copied, since the source may overwrite a slot meanwhile."""

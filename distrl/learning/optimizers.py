@@ -82,6 +82,11 @@ class Adam(Optimizer):
         return {"mean": mean, "mean_square": mean_square, "steps": self.weights.new_zeros(())}
 
     def _descend(self, gradient: Tensor, mean: Tensor, mean_square: Tensor, steps: Tensor) -> None:
+        self._fused_step(gradient, mean, mean_square, steps, self._lr)
+
+    def _fused_step(
+        self, gradient: Tensor, mean: Tensor, mean_square: Tensor, steps: Tensor, lr: Tensor | float
+    ) -> None:
         adam(
             params=[self.weights],
             grads=[gradient],
@@ -89,7 +94,7 @@ class Adam(Optimizer):
             exp_avg_sqs=[mean_square],
             max_exp_avg_sqs=[],
             state_steps=[steps],
-            lr=self._lr,
+            lr=lr,
             beta1=self._config.beta1,
             beta2=self._config.beta2,
             eps=self._config.eps,
@@ -110,21 +115,16 @@ class RAdam(Adam):
     """
 
     def _descend(self, gradient: Tensor, mean: Tensor, mean_square: Tensor, steps: Tensor) -> None:
-        beta1, beta2, gradient = self._config.beta1, self._config.beta2, self._clipped(gradient)
-        mean.lerp_(gradient, 1 - beta1)
-        mean_square.mul_(beta2).addcmul_(gradient, gradient, value=1 - beta2)
-
+        beta1, beta2 = self._config.beta1, self._config.beta2
         time, longest = steps.add_(1).double(), 2 / (1 - beta2) - 1
         left = beta2**time
         length = longest - 2 * time * left / (1 - left)
         rectifier = (length - 4) * (length - 2) * longest / ((longest - 4) * (longest - 2) * length)
         step = self._lr / (1 - beta1**time)
         adaptive = torch.where(length > 5, step * (rectifier * (1 - left)).sqrt(), 0)
-        plain = torch.where(length > 5, 0, step)
-        scale = mean_square.sqrt().add_(self._config.eps)
-        self.weights.addcmul_(
-            mean, torch.addcdiv(plain.float(), adaptive.float(), scale, out=scale), value=-1
-        )
+        # After endless steps Adam corrects no bias, which leaves lr · m / (√v + ε).
+        self._fused_step(gradient, mean, mean_square, torch.full_like(steps, 1e30), adaptive.float())
+        self.weights.addcmul_(mean, torch.where(length > 5, 0, step).float(), value=-1)
 
 
 class CenteredRMSProp(Optimizer):

@@ -1,7 +1,7 @@
 """The replay buffer stores each frame once, and builds stacks and n-step returns when it is sampled."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
@@ -108,6 +108,9 @@ class Replay:
 
     def sample(self, count: int) -> Batch:
         return self.transitions(self.sampler.draw(count))
+
+    def block(self, count: int) -> Iterable[Batch]:
+        return [self.sample(count)]
 
     def multi_step(self, target: Particles, reward: Tensor, discount: Tensor) -> Particles:
         return target

@@ -1,6 +1,6 @@
 """PQN's source of batches: the latest T steps of all E environments, which are learnt and then dropped."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,8 @@ from distrl.maths import Particles
 from distrl.maths.traces import lambda_return
 from distrl.replay.buffer import Replay
 from distrl.replay.source import Batch
+
+ROWS_AT_ONCE = 128  # A whole rollout's observations and activations would not fit in a processor's caches.
 
 
 class Rollout(Replay):
@@ -37,10 +39,10 @@ class Rollout(Replay):
         self._rows_back = torch.arange(-self._steps, 0, device=device)[:, None] - self._horizon
         self._order = torch.zeros(config.rollout.epochs, self._steps * self._envs, device=device).long()
 
-    def sample(self, count: int) -> Batch:
+    def block(self, count: int) -> Iterable[Batch]:
         """The block is always the whole rollout."""
         self._order.copy_(torch.rand(self._order.shape, device=self._order.device).argsort(stable=True))
-        return self.transitions(self._slots().flatten())
+        return map(self.transitions, self._slots().flatten().split(ROWS_AT_ONCE))
 
     def multi_step(self, target: Particles, reward: Tensor, discount: Tensor) -> Particles:
         # The return goes on where the next step is a transition of this rollout and this episode.

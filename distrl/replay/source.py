@@ -1,6 +1,6 @@
 """What a learner needs from the place where play is stored, and the batches that it gets there."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Protocol
 
 import torch
@@ -45,11 +45,11 @@ class Source(Stateful, Protocol):
     def advance(self, frames: int) -> None:
         """Moves the source's schedules on to this point of the run."""
 
-    def sample(self, count: int) -> Batch:
-        """A block of transitions, from which several updates may learn."""
+    def block(self, count: int) -> Iterable[Batch]:
+        """A block of transitions, from which several updates may learn, in one part or several."""
 
     def multi_step(self, target: Particles, reward: Tensor, discount: Tensor) -> Particles:
-        """The block's targets, extended over later steps if `sample` has not summed those already."""
+        """The block's targets, extended over later steps if `block` has not summed those already."""
 
     def rows(self, positions: Tensor) -> Tensor:
         """The block's rows that are learnt at these positions [B] of its turn."""

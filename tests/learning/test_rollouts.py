@@ -111,7 +111,7 @@ def fingerprint(target):
     "agent", ["dqn", "c51", "s51", "qr_dqn_1", "hl_gauss", "er_dqn imputation=closed_form"]
 )
 def test_the_target_is_the_mixture_of_n_step_returns_and_its_mean_is_pqns(agent, monkeypatch):
-    monkeypatch.setattr("distrl.learning.blocks._ROWS_AT_ONCE", 5)
+    monkeypatch.setattr("distrl.replay.rollout.ROWS_AT_ONCE", 5)
     endings = set()
     for history, slots, learner in rollouts(*f"agent={agent}".split(), "rollout.draws=null"):
         batch, targets = learner.blocks._staged.value.batch, learner.blocks._block.value.target
@@ -299,3 +299,14 @@ def test_the_memory_estimate_counts_the_whole_mixture():
     command = ["agent=qr_dqn_1", "recipe=pqn", "game=CartPole-v1", "device=cpu", "rollout.steps=512"]
     config = resolve_auto(compose_config([*command, "rollout.draws=null"]))
     assert footprint(config).memory > 512 * 32 * 512 * 200 * 2 * 4 * 2  # A block's targets, and their copy.
+
+
+def test_the_memory_estimate_counts_the_activations_of_only_a_part_of_a_rollout():
+    config = resolve_auto(compose_config(["agent=pqn", "network=hadamax", "device=cpu"]))
+    assert footprint(config).memory < 6e9  # Those of all 4,096 transitions would take over 20 GB.
+
+
+def test_a_users_agent_may_have_a_scheduled_learning_rate_under_adam(own):
+    distrl.check_agent(
+        [f"agent={own / 'mmd_dqn.yaml'}", "recipe=pqn", "game=CartPole-v1", "optimizer.name=adam"]
+    )

@@ -26,6 +26,7 @@ from distrl.maths import Particles
 from distrl.maths.particles import equally_weighted
 from distrl.networks.network import tensors_of
 from distrl.replay import replay_bytes
+from distrl.replay.rollout import ROWS_AT_ONCE
 from distrl.replay.tiles import free_memory
 from distrl.training.trials.made_up import fill, made_up_trainer, tiny
 
@@ -53,6 +54,7 @@ class _Sizes(NamedTuple):
     weights: int
     target_row: int  # Working memory for each transition.
     update_row: int
+    block_row: int  # What a block keeps of each transition, and the copies that a λ-return makes.
     stored_row: int  # What extensions store with each transition.
     longest_block: int
 
@@ -62,13 +64,15 @@ _measured: dict[str, _Sizes] = {}
 
 def footprint(config: Config) -> Footprint:
     """`config` has no `auto` in its device or workers. The first call builds its agent and network."""
-    frame_space, weights, target_row, update_row, stored_row, longest = _sizes(config)
+    frame_space, weights, target_row, update_row, block_row, stored_row, longest = _sizes(config)
     batch, block = config.schedule.batch_size, math.gcd(config.schedule.block_updates, longest)
-    target_rows = block_size(config, block) + config.num_envs + config.eval.num_envs
-    working = round(_UNSEEN_WORK * (target_rows * target_row + batch * update_row))
-    capacity = config.replay.capacity if config.rollout.steps is None else block_size(config, block)
+    capacity, rows_at_once, kept_whole = config.replay.capacity, block_size(config, block), 0
+    if config.rollout.steps is not None:  # Its targets are computed in parts, and its frames are not tiled.
+        capacity, rows_at_once = rows_at_once, min(rows_at_once, ROWS_AT_ONCE)
+        kept_whole = capacity * (block_row + frame_space.low.nbytes)
+    target_rows = rows_at_once + config.num_envs + config.eval.num_envs
+    working = round(_UNSEEN_WORK * (target_rows * target_row + batch * update_row)) + kept_whole
     replay = replay_bytes(capacity, frame_space, config.game)
-    working += 0 if config.rollout.steps is None else capacity * frame_space.low.nbytes  # Frames stay whole.
     on_device = working + replay.device + capacity * stored_row
     weight_copies = _WEIGHT_COPIES_IN_MEMORY * weights
     memory = _PROCESS_BYTES + replay.host + weight_copies + int(config.imputation.workers) * _WORKER_BYTES
@@ -168,12 +172,14 @@ def _measure(config: Config) -> _Sizes:
         one_step = torch.broadcast_tensors(*targets(learner, following, batch.discount, solved))
         return batch, Particles(*torch.stack([part.repeat(1, terms) for part in one_step]).clone())
 
+    batch, target = targets_of(1)
     modules = torch.nn.ModuleList([learner.weights.online, *learner.extensions.values()])
     return _Sizes(
         emulators.frame_space,
         weights=sum(tensor.nbytes for tensor in tensors_of(modules)),
         target_row=_bytes_per_row(targets_of),
         update_row=_bytes_per_row(lambda rows: losses(learner, *targets_of(rows))),
+        block_row=sum(field.nbytes for field in (*batch, *4 * target) if isinstance(field, torch.Tensor)),
         stored_row=sum(column[0].nbytes for column in trainer.replay.stored.values()),
         longest_block=longest_block(config, learner.target_moves),
     )
