@@ -20,8 +20,8 @@ import psutil
 import torch
 
 from distrl.benchmark.launchers.reservations import live_reservations
-from distrl.benchmark.sweep_folder import SweepFolder
 from distrl.runs import RunFolder, find_runs
+from distrl.runs.sweep import SweepFolder
 
 # Small enough for a CPU. The replay wraps, and saves are frequent so that some kills land in one.
 SWEEP = [

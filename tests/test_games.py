@@ -6,11 +6,11 @@ from ale_py import roms
 
 from distrl.benchmark.planning.request import read_request
 from distrl.benchmark.planning.variants import compose_variants, name_variants
-from distrl.benchmark.sweep_folder import SweepFolder, SweepIndex
 from distrl.configs.compose import compose_config
 from distrl.configs.resuming import differences, job_over
 from distrl.errors import DistrlError
 from distrl.games import ATARI_GAMES
+from distrl.runs.sweep import SweepFolder, SweepIndex
 
 
 @pytest.mark.parametrize(

@@ -17,12 +17,12 @@ from distrl.benchmark.planning.request import Request
 from distrl.benchmark.planning.variants import Variant, compose_variants, name_variants
 from distrl.benchmark.status.states import JobStatus, job_status, sweep_activity
 from distrl.benchmark.status.table import describe_failure, describe_totals
-from distrl.benchmark.sweep_folder import SweepFolder, SweepIndex, has_finished
 from distrl.configs.reference import as_yaml
 from distrl.configs.resuming import describe_kept
 from distrl.doctor.dry_run_options import Described, DryRun
 from distrl.errors import DistrlError, notice, say
 from distrl.runs.older_formats import is_unlisted_table
+from distrl.runs.sweep import SweepFolder, SweepIndex, has_finished
 from distrl.scores import TABLE_FILES, tables_folder, write_tables
 from distrl.scores.wording import count
 

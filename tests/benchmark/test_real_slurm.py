@@ -10,8 +10,8 @@ import pytest
 
 import distrl
 from distrl.benchmark.launchers.slurm_queue import slurm_tasks
-from distrl.benchmark.sweep_folder import SweepFolder
 from distrl.cli import main
+from distrl.runs.sweep import SweepFolder
 from tests.benchmark.support import (
     TINY,
     assert_same_run,

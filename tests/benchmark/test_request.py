@@ -11,11 +11,11 @@ from distrl.benchmark.planning.jobs import add_jobs
 from distrl.benchmark.planning.options import LAUNCHERS, option_fields
 from distrl.benchmark.planning.request import read_request
 from distrl.benchmark.planning.variants import compose_variants, name_variants
-from distrl.benchmark.sweep_folder import SweepFolder, SweepIndex
 from distrl.cli import main
 from distrl.configs.compose import compose_config
 from distrl.errors import DistrlError
 from distrl.games import ATARI_26, ATARI_57
+from distrl.runs.sweep import SweepFolder, SweepIndex
 
 DEFAULTS = {"games": "pong", "seeds": "1", "sweep_dir": "sweep"}
 

@@ -6,9 +6,9 @@ import pytest
 
 from distrl.benchmark.launchers.attempt import record_failure
 from distrl.benchmark.launchers.reservations import reserve
-from distrl.benchmark.sweep_folder import SweepFolder, SweepIndex
 from distrl.cli import main
 from distrl.runs import Record, RunFolder
+from distrl.runs.sweep import SweepFolder, SweepIndex
 
 
 def write_run(path, **fields):

@@ -18,9 +18,9 @@ from distrl.benchmark.launchers.reservations import add_facts, live_reservations
 from distrl.benchmark.planning.jobs import Job
 from distrl.benchmark.planning.plan import Plan
 from distrl.benchmark.slots import Slot
-from distrl.benchmark.sweep_folder import SweepFolder, has_finished
 from distrl.configs.schema import Config
 from distrl.errors import say
+from distrl.runs.sweep import SweepFolder, has_finished
 from distrl.scores.wording import count
 from distrl.training.signals import StopRequest
 

@@ -10,7 +10,7 @@ import uuid
 from contextlib import suppress
 from typing import IO, Any, Literal
 
-from distrl.benchmark.sweep_folder import SweepFolder
+from distrl.runs.sweep import SweepFolder
 
 Kind = Literal["queue", "job"]
 

@@ -18,8 +18,8 @@ from distrl.benchmark.launchers.slurm_queue import (
 )
 from distrl.benchmark.launchers.slurm_task import run_task
 from distrl.benchmark.planning.options import SlurmOptions
-from distrl.benchmark.sweep_folder import SweepFolder
 from distrl.errors import DistrlError, say
+from distrl.runs.sweep import SweepFolder
 from distrl.training.signals import StopRequest
 
 if TYPE_CHECKING:

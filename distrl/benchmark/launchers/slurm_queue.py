@@ -21,10 +21,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from distrl.benchmark.sweep_folder import SweepFolder
 from distrl.errors import DistrlError
 from distrl.runs.files import write_atomically
 from distrl.runs.older_formats import jobs_by_task
+from distrl.runs.sweep import SweepFolder
 
 
 class SlurmUnreachable(DistrlError):

@@ -9,11 +9,11 @@ from distrl.benchmark.planning.jobs import Job
 from distrl.benchmark.planning.needs import describe_needs, describe_node, list_jobs
 from distrl.benchmark.planning.plan import Plan, Share, plan_on_one_machine
 from distrl.benchmark.planning.speeds import Speed, Speedometer
-from distrl.benchmark.sweep_folder import SweepIndex, has_finished
 from distrl.configs.schema import Config
 from distrl.doctor.dry_run_options import DryRun
 from distrl.errors import DistrlError, notice, say
 from distrl.hardware.sharing import busy_cores
+from distrl.runs.sweep import SweepIndex, has_finished
 from distrl.scores.wording import count
 
 _FRAMES_AN_EPISODE = 10_000  # An evaluation episode is assumed to be this long, as nobody knows beforehand.

@@ -5,12 +5,12 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from distrl.benchmark.planning.variants import Variant, folder_name, settings_of
-from distrl.benchmark.sweep_folder import SweepFolder, SweepIndex
 from distrl.configs.schema import Config
 from distrl.errors import DistrlError
 from distrl.runs import FORMAT_VERSION, RunFolder
 from distrl.runs.files import from_home
 from distrl.runs.settings import flatten
+from distrl.runs.sweep import SweepFolder, SweepIndex
 
 _ADJUSTABLE = ("frames", "eval", "checkpoint", "log")  # A later command may change these for the same job.
 

@@ -12,7 +12,6 @@ from distrl.benchmark.planning import machines
 from distrl.benchmark.planning.jobs import Job
 from distrl.benchmark.planning.options import SlurmOptions
 from distrl.benchmark.slots import Machine, Slot
-from distrl.benchmark.sweep_folder import INDEX_FILE, SweepIndex
 from distrl.configs.resuming import with_stored_settings
 from distrl.configs.schema import Config
 from distrl.configs.stored import foreign_classes, run_config, stored_config
@@ -25,6 +24,7 @@ from distrl.hardware.sharing import (
     within_allocation,
     within_cores,
 )
+from distrl.runs.sweep import INDEX_FILE, SweepIndex
 from distrl.training import resume
 from distrl.training.run import check_buildable
 from distrl.training.trials.memory import footprint, lacking

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from distrl.benchmark.planning.request import Request
-from distrl.benchmark.sweep_folder import INDEX_FILE, SweepFolder, SweepIndex
 from distrl.configs.checks import check_config
 from distrl.configs.compose import Composed, compose, has_no_effect
 from distrl.configs.idle import idle_keys
@@ -24,6 +23,7 @@ from distrl.errors import DistrlError
 from distrl.games import find_game, module_of, sticky_actions_of, usual_preset
 from distrl.runs import find_runs
 from distrl.runs.settings import ROUNDING_KEYS, flatten, learning_settings
+from distrl.runs.sweep import INDEX_FILE, SweepFolder, SweepIndex
 
 _LONGEST_NAME = 150  # File systems stop at 255 bytes.
 

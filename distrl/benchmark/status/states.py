@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 from distrl.benchmark.launchers.attempt import LOG_FILE, read_failure
 from distrl.benchmark.launchers.reservations import live_reservations
 from distrl.benchmark.launchers.slurm_queue import SlurmUnreachable, Task, slurm_tasks, unended_logs
-from distrl.benchmark.sweep_folder import INDEX_FILE, SweepFolder, has_finished
 from distrl.errors import DistrlError, notice
 from distrl.runs import Record, RunFolder
 from distrl.runs.folder import folders_below
+from distrl.runs.sweep import INDEX_FILE, SweepFolder, has_finished
 from distrl.scores.references.ranges import ReferenceRange, reference_range
 
 State = Literal["queued", "running", "stopped", "failed", "finished"]
