@@ -4,10 +4,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from distrl.api import Result, check_agent, evaluate, load_policy, make_env, read_results, train
+    from distrl.api import (
+        Result,
+        check_agent,
+        evaluate,
+        load_policy,
+        make_env,
+        read_metrics,
+        read_results,
+        train,
+    )
     from distrl.scores.notebook import scoreboard as scores  # What calling that package does.
 
-__all__ = ["Result", "check_agent", "evaluate", "load_policy", "make_env", "read_results", "scores", "train"]
+__all__ = [
+    "Result",
+    "check_agent",
+    "evaluate",
+    "load_policy",
+    "make_env",
+    "read_metrics",
+    "read_results",
+    "scores",
+    "train",
+]
 _MODULES = ("agents", "errors", "extensions", "maths", "scores")
 
 

@@ -13,7 +13,7 @@ from distrl.envs.stacked import StackedEnv
 from distrl.errors import DistrlError, RunFailed
 from distrl.playing import playback
 from distrl.playing.policy import Policy
-from distrl.runs import Result, RunFolder
+from distrl.runs import Result, RunFolder, metrics
 from distrl.runs.settings import flatten
 from distrl.training import run
 from distrl.training.trials import contract
@@ -31,10 +31,12 @@ def train(
     """Does what `distrl train OVERRIDES` does, and returns the run folder.
 
     `on_evaluation` gets each new row of the results. If it raises, the run is saved and stopped, and the
-    exception passes on to the caller. `on_metrics` gets the frames and values of each TensorBoard point,
-    and cannot stop the run.
+    exception passes on to the caller. After `distrl.errors.Pruned`, the run's state is `pruned`.
+    `on_metrics` gets the frames and values of each TensorBoard point, and cannot stop the run.
     """
-    ending = run.train(config_to_train(_as_list(overrides), trust_code), on_evaluation, on_metrics)
+    ending = run.train(
+        config_to_train(_as_list(overrides), trust_code), run.Control(on_evaluation, on_metrics)
+    )
     if ending.signal is not None:
         # The run is saved; now the signal means what it did to the caller.
         signal.raise_signal(ending.signal)
@@ -82,6 +84,11 @@ def make_env(source: Overrides | Policy = (), *, render_mode: str | None = None)
 def read_results(run_dir: str | PathLike[str]) -> list[Result]:
     """Returns one named tuple for each evaluation. `pandas.DataFrame` accepts the list as it is."""
     return RunFolder(Path(run_dir)).read_results()
+
+
+def read_metrics(run_dir: str | PathLike[str]) -> dict[str, dict[int, float]]:
+    """Returns each logged metric's values, by frames. `pandas.DataFrame` accepts the dict as it is."""
+    return metrics.read_metrics(RunFolder(Path(run_dir)))
 
 
 def check_agent(overrides: Overrides = ()) -> None:

@@ -26,6 +26,10 @@ class ReplayOutgrewMemory(RunFailed):
     """The replay buffer cannot grow. This is raised between steps, so a checkpoint can still be written."""
 
 
+class Pruned(Exception):
+    """An `on_evaluation` callback raises this to drop a run, which is saved and can be continued later."""
+
+
 class BadArgument(ValueError):
     """A class that a config names got a bad argument. The message starts with the argument's name."""
 

@@ -14,13 +14,15 @@ def objective(trial: optuna.Trial) -> float:
     def report(result: distrl.Result) -> None:
         trial.report(result.eval_return, result.frames)
         if trial.should_prune():
-            raise optuna.TrialPruned  # The run is saved and stopped.
+            raise distrl.errors.Pruned  # The run is saved, and `distrl status` shows it as pruned.
 
     lr = trial.suggest_float("lr", 1e-5, 1e-2, log=True)
     overrides = ["game=CartPole-v1", "agent=qr_dqn_1", "frames=50000", "log.progress=false", *sys.argv[1:]]
-    run = distrl.train(
-        [*overrides, f"optimizer.lr={lr}", f"run_dir=runs/optuna/lr-{lr}"], on_evaluation=report
-    )
+    overrides += [f"optimizer.lr={lr}", f"run_dir=runs/optuna/lr-{lr}"]
+    try:
+        run = distrl.train(overrides, on_evaluation=report)
+    except distrl.errors.Pruned:
+        raise optuna.TrialPruned from None
     return distrl.read_results(run)[-1].eval_return
 
 

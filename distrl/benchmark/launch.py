@@ -11,18 +11,19 @@ from distrl.benchmark.launchers import slurm
 from distrl.benchmark.launchers.attempt import forget_failure
 from distrl.benchmark.launchers.reservations import live_reservations, reserve
 from distrl.benchmark.launchers.slurm_queue import forget_starts, slurm_tasks
+from distrl.benchmark.planning import halving
 from distrl.benchmark.planning.jobs import Job, add_jobs, check_unchanged
 from distrl.benchmark.planning.options import LocalOptions, SlurmOptions
 from distrl.benchmark.planning.request import Request
 from distrl.benchmark.planning.variants import Variant, compose_variants, name_variants
-from distrl.benchmark.status.states import JobStatus, job_status, sweep_activity
+from distrl.benchmark.status.states import ENDED, JobStatus, job_status, sweep_activity
 from distrl.benchmark.status.table import describe_failure, describe_totals
 from distrl.configs.reference import as_yaml
 from distrl.configs.resuming import describe_kept
 from distrl.doctor.dry_run_options import Described, DryRun
 from distrl.errors import DistrlError, notice, say
 from distrl.runs.older_formats import is_unlisted_table
-from distrl.runs.sweep import SweepFolder, SweepIndex, has_finished
+from distrl.runs.sweep import SweepFolder, SweepIndex
 from distrl.scores import TABLE_FILES, tables_folder, write_tables
 from distrl.scores.wording import count
 
@@ -41,7 +42,7 @@ def print_configs(request: Request) -> int:
     """Prints the config of each variant's first job as YAML. Its other jobs differ in game and seed."""
     sweep = SweepFolder(request.sweep_dir)
     index = sweep.read_index()
-    for name, variant in name_variants(compose_variants(request), request.swept_keys, index, sweep):
+    for name, variant in name_variants(compose_variants(request), request, index, sweep):
         job = add_jobs({name: variant}, SweepIndex(), sweep)[0]
         print(f"--- # {job.name}\n{as_yaml(job.config)}", end="")
     return 0
@@ -53,6 +54,7 @@ class _Work:
     variants: dict[str, Variant]
     jobs: list[Job]
     statuses: list[JobStatus]
+    decisions: list[str]  # Halving has just made these.
     plan: "Plan | None"  # It covers the unfinished jobs that nobody else is running, if there are any.
 
 
@@ -68,27 +70,37 @@ class _Launcher:
 
         work = self._find_work()
         self._introduce(work)
-        describe_plan(work.plan, self._sweep.path, options)
+        describe_plan(work.plan, self._sweep.path, options, work.index.halving, len(work.variants))
         return 0
 
     def run(self) -> int:
-        options, signal = self._options, None
-        if isinstance(options, SlurmOptions):
+        if isinstance(self._options, SlurmOptions):
             slurm.check_can_submit(self._sweep)
         self._check_tables()
         if not self._sweep.holds_sweep() and (plan := self._find_work().plan):
             plan.check_fits()  # Bad input leaves no folder behind.
         self._sweep.create()
+        while True:
+            work, waiting, signal = self._run_stage()
+            # Once the jobs are all at their marks, halving can choose those of the next stage.
+            if signal or not (any(job.until for job in waiting) and all(map(Job.is_done, waiting))):
+                return self._conclude(work.jobs, signal)
+
+    def _run_stage(self) -> tuple[_Work, list[Job], int | None]:
+        """Returns the work, the jobs that were not yet done, and the signal that stopped them, if any."""
+        options, signal = self._options, None
         with ExitStack() as reservations:
             with self._sweep.locked():
                 work = self._find_work()
                 tables = tables_folder(self._sweep.path)
                 tables.claim(tables.own_files())  # From now on, a table that is not listed is the user's.
                 self._introduce(work)
+                waiting = [job for job in work.jobs if not job.is_done()]
                 if work.plan:
-                    self._enqueue(work.plan, work.index, reservations)
+                    self._enqueue(work.plan, work, reservations)
                 self._sweep.write_index(work.index)
             for job, status in zip(work.jobs, work.statuses, strict=True):
+                halving.mark_pruned(work.index.halving, job)
                 if status.state == "finished":
                     _restore_lost_files(job)
             if isinstance(options, SlurmOptions) and options.wait:
@@ -97,7 +109,7 @@ class _Launcher:
                 from distrl.benchmark.launchers.local import LocalRunner
 
                 signal = LocalRunner(self._sweep, work.plan, options.retries).run()
-        return self._conclude(self._statuses(work.jobs), signal)
+        return work, waiting, signal
 
     def _check_tables(self) -> None:
         """Raises if the score tables could not be written, now and not after the last job."""
@@ -107,7 +119,7 @@ class _Launcher:
             tables.claim([name for name in TABLE_FILES if (self._sweep.path / name).is_file()])
         tables.check_free(TABLE_FILES)
 
-    def _enqueue(self, plan: "Plan", index: SweepIndex, reservations: ExitStack) -> None:
+    def _enqueue(self, plan: "Plan", work: _Work, reservations: ExitStack) -> None:
         from distrl.benchmark.planning.needs import describe_needs
 
         plan.check_fits()
@@ -119,18 +131,28 @@ class _Launcher:
         if isinstance(self._options, SlurmOptions):
             for array in slurm.submit(self._sweep, plan, self._options):
                 # The index is written only now, or a request that Slurm refuses would claim the folder.
-                self._sweep.write_index(index)
+                self._sweep.write_index(work.index)
                 say(f"submitted as Slurm job {array}")
-        else:
+        # The jobs that wait for a decision are this launcher's too, so they show as queued.
+        contenders = [
+            job.name for job in work.jobs if job.until and not work.index.halving.has_dropped(job.variant)
+        ]
+        if names := contenders + names * isinstance(self._options, LocalOptions):
             live_reservations(self._sweep, "queue", remove_dead=True)
             reservations.enter_context(reserve(self._sweep, "queue", names=names))
 
     def _find_work(self) -> _Work:
         """Works out the request's jobs, their states and the plan, without writing anything."""
-        index, swept = self._sweep.read_index(), self._request.swept_keys
+        index, wanted = self._sweep.read_index(), self._request.halving
         before = deepcopy(index)
-        variants = dict(name_variants(self._variants, swept, index, self._sweep))
+        variants = dict(name_variants(self._variants, self._request, index, self._sweep))
         jobs = add_jobs(variants, index, self._sweep)
+        if (index.halving.frames, index.halving.keep) != (wanted.frames, wanted.keep):
+            index.halving = deepcopy(wanted)
+        if wanted.frames:
+            halving.check_can_rank(wanted, jobs)
+        decisions = list(halving.decide(index.halving, jobs))
+        jobs = halving.with_marks(index.halving, jobs)
         statuses = self._statuses(jobs)
         for job, status in zip(jobs, statuses, strict=True):
             if job.name not in before.frames and job.run.holds_run():
@@ -139,15 +161,20 @@ class _Launcher:
                 adopted(job)  # A run that the index does not list must be the job's, even if it has finished.
             if status.goes_on:
                 check_unchanged(job, before)
+
+        def is_left_out(job: Job) -> bool:
+            """A dry run counts the later stages of a job that waits for a decision."""
+            return job.is_done() and (not self._request.dry_run or index.halving.has_dropped(job.variant))
+
         # Jobs that have begun come first, since they hold disk. Slurm cannot watch one that runs elsewhere.
         watched = ["running"] if isinstance(self._options, LocalOptions) else []
         free = [
             job
-            for state in (*watched, "stopped", "queued", "failed")
+            for state in (*watched, "stopped", "pruned", "queued", "failed")
             for job, status in zip(jobs, statuses, strict=True)
-            if status.state == state and not status.attended
+            if status.state == state and not status.attended and not is_left_out(job)
         ]
-        return _Work(index, variants, jobs, statuses, self._plan(free, index) if free else None)
+        return _Work(index, variants, jobs, statuses, decisions, self._plan(free, index) if free else None)
 
     def _plan(self, jobs: list[Job], index: SweepIndex) -> "Plan":
         from distrl.benchmark.launchers.local import taken_slots
@@ -160,15 +187,18 @@ class _Launcher:
         return plan_on_one_machine(jobs, index, self._options.slots, taken, described)
 
     def _statuses(self, jobs: list[Job]) -> list[JobStatus]:
-        finished = all(has_finished(job.run, job.config.frames) for job in jobs)
+        finished = all(map(Job.is_done, jobs))
         activity = sweep_activity(self._sweep, None if finished else slurm_tasks(self._sweep))
         return [job_status(self._sweep.path, job.name, job.config.frames, activity) for job in jobs]
 
     def _introduce(self, work: _Work) -> None:
         already = {
             "finished": sum(status.state == "finished" for status in work.statuses),
+            "pruned": sum(job.is_done() and work.index.halving.has_dropped(job.variant) for job in work.jobs),
             "running or queued already": sum(status.goes_on for status in work.statuses),
         }
+        for decision in work.decisions:
+            say(f"halving   {decision}")
         counts = [count(len(work.jobs), "job"), *(f"{n:,} {what}" for what, n in already.items() if n)]
         say(f"sweep     {printable(str(self._sweep.path))}: {', '.join(counts)}")
         agents = defaultdict(set)
@@ -178,19 +208,23 @@ class _Launcher:
         for text, names in agents.items():
             notice(printable(f"for {', '.join(sorted(names))}, the sweep {text}"))
 
-    def _conclude(self, statuses: list[JobStatus], signal: int | None) -> int:
+    def _conclude(self, jobs: list[Job], signal: int | None) -> int:
+        statuses = self._statuses(jobs)
         going_on = sum(status.goes_on for status in statuses)
-        unfinished = [status for status in statuses if status.state != "finished" and not status.goes_on]
+        unfinished = [status for status in statuses if status.state not in ENDED and not status.goes_on]
         if signal is None and not going_on:
             self._print_scores()
+        paused = {job.name for job in jobs if job.is_done()}
         for status in unfinished:
-            if status.state == "failed" or signal is None:
+            if status.state == "failed" or (signal is None and status.name not in paused):
                 say(describe_failure(status), is_error=True)
         say(describe_totals(statuses))
         if going_on:
             say(f"{count(going_on, 'job')} will go on without this command: see `distrl status`.")
         elif unfinished:
             say("The same command carries on from here.")
+        if any(job.until for job in jobs) and (unfinished or going_on):
+            say("Halving chooses when this command finds every job at its mark.")
         return int(bool(unfinished)) if signal is None else 128 + signal
 
     def _print_scores(self) -> None:

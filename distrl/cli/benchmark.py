@@ -13,7 +13,9 @@ _KEYS = {
     "games=atari57": "a set (atari57, atari26, atari10, atari5, atari3) or a list",
     "seeds=1": "a count or a list",
     "sweep_dir=runs/benchmark": "the same command, with the same folder, carries on",
-    "experiment=NAME_OR_FILE": f"keys from a YAML file, or from {' or '.join(shipped_experiments())}",
+    "experiment=NAME_OR_FILE": f"keys from a YAML file, or from {', '.join(shipped_experiments())}",
+    "halving.frames=[]": "marks at which only the best variants go on, such as [1e6,4e6]",
+    "halving.keep=0.5": "the share of the variants that goes on at each mark",
     "launcher=local": "local or slurm",
 }
 

@@ -86,11 +86,12 @@ def _training_choices(command: str, words: list[str]) -> Choices:
     choices |= {key: [] for key in dry_run_options.KEYS}
     if command == "benchmark" or {"-m", "--multirun"} & {*words}:
         from distrl.benchmark.planning.experiment import shipped_experiments
-        from distrl.benchmark.planning.options import LAUNCHERS, option_fields
+        from distrl.benchmark.planning.options import HALVING_KEYS, LAUNCHERS, option_fields
 
         choices["game"] += GAME_SETS
         choices |= {"agents": choices["agent"], "games": choices["game"], "seeds": [], "sweep_dir": []}
         choices |= {"experiment": shipped_experiments(), "launcher": [*LAUNCHERS]}
+        choices |= {key: [] for key in HALVING_KEYS}
         choices |= {key: [] for launcher in LAUNCHERS for key in option_fields(launcher)}
     return choices
 

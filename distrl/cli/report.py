@@ -27,6 +27,9 @@ def main(arguments: Sequence[str]) -> int:
         metavar="N",
         help="draw each point of a curve as the mean of the last N",
     )
+    parser.add_argument(
+        "--metric", action="append", default=[], metavar="NAME", help="also draw a metric, such as train/loss"
+    )
     add_scoring_options(parser)
     options = parser.parse_intermixed_args(arguments)
     if options.out.is_file():
@@ -39,5 +42,5 @@ def main(arguments: Sequence[str]) -> int:
     from distrl.scores.report import write_report  # Matplotlib is slow to import: --help does without.
 
     inputs = [from_home(source) for source in (*options.sources, options.against) if source]
-    print(write_report(board, options.out, options.smooth, inputs))
+    print(write_report(board, options.out, options.smooth, inputs, options.metric))
     return 0

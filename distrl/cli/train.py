@@ -41,8 +41,9 @@ def main(arguments: list[str]) -> int:
     if options.job and texts:
         raise DistrlError(f"--job takes every setting from its folder, so leave out {', '.join(texts)}")
     overrides = [f"{key}={text}" for key, text in texts.items()]
+    until = None
     if options.job:
-        config = _job_config(options.job, options.trust_code)
+        config, until = _job_config(options.job, options.trust_code)
     elif options.cfg and "run_dir" not in texts:
         config = compose_config(overrides)
     else:
@@ -56,33 +57,34 @@ def main(arguments: list[str]) -> int:
 
         describe_lone_run(config, dry_run)
     else:
-        return _train(config)
+        return _train(config, until)
     return 0
 
 
-def _job_config(folder: Path, trust_code: bool) -> Config:
+def _job_config(folder: Path, trust_code: bool) -> tuple[Config, int | None]:
     from distrl.benchmark.launchers.attempt import JOB_FILE, read_job
 
-    config = replace(stored_config(read_job(folder), str(folder / JOB_FILE)), run_dir=str(folder))
+    settings, until = read_job(folder)
+    config = replace(stored_config(settings, str(folder / JOB_FILE)), run_dir=str(folder))
     if not trust_code:
         refuse_unnamed_code(config, folder / JOB_FILE)
         config.import_dirs = []
     # The trust is in the config that the launcher wrote, and not in the run that the folder held before.
-    run = RunFolder(folder)
-    return with_stored_settings(config, run, is_job=True) if run.has_anything_to_resume() else config
+    if (run := RunFolder(folder)).has_anything_to_resume():
+        config = with_stored_settings(config, run, is_job=True)
+    return config, until
 
 
-def _train(config: Config) -> int:
-    from distrl.training.run import train
+def _train(config: Config, until: int | None) -> int:
+    from distrl.training.run import Control, train
 
-    ending = train(config)
+    ending = train(config, Control(until=until))
     where = f"{ending.frames:,} frames in {ending.folder.path}"
     if ending.signal is not None:
         say(f"Saved at {where}. The same command resumes the run.")
         return 128 + ending.signal
-    say(
-        f"Already finished: {where}. Raise `frames` to go on."
-        if ending.was_finished
-        else f"Finished: {where}."
-    )
+    if ending.was_finished:
+        say(f"Already finished: {where}. Raise `frames` to go on.")
+    else:
+        say(f"{'Paused for halving' if ending.frames < config.frames else 'Finished'}: {where}.")
     return 0

@@ -76,8 +76,8 @@ def job_over(stored: Config, wanted: Config, swept: Iterable[str] = ()) -> Confi
     """A sweep's command describes each job in full, so `stored` gives only what neither command has set."""
     then, now = stored.given or Given(), _effective(wanted.given or Given(), stored)
     keys = {*_IDENTITY, *_OF_THE_COMMAND, *swept, *then.keys, *then.implied, *_keys_set(now, stored, wanted)}
-    if "network" in then.groups and "network" not in now.groups:
-        keys |= {*_NETWORK}
+    if stored.given and then.groups.get("network") != now.groups.get("network"):
+        keys.add("network")  # A network's file may set any key of this section.
     return replace(with_values(stored, wanted, keys), given=now)
 
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 FORMAT_VERSION = 3
 
-Status = Literal["running", "stopped", "failed", "finished"]
+Status = Literal["running", "stopped", "failed", "pruned", "finished"]
 
 
 @dataclass

@@ -9,12 +9,30 @@ from typing import Any
 import msgspec
 
 from distrl.errors import DistrlError
-from distrl.runs import RunFolder
 from distrl.runs.files import write_atomically
+from distrl.runs.folder import RunFolder
 from distrl.runs.lock import locked
 
 INDEX_FILE = "sweep.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Format 1 had no labels and no halving.
+
+
+@dataclass
+class Label:
+    """Says what a named variant is called."""
+
+    name: str
+    crossed: str = ""  # The values of the keys that are swept as well.
+
+
+@dataclass
+class Halving:
+    frames: list[int] = field(default_factory=list)  # The marks. Without any, every job runs to its end.
+    keep: float = 0.5
+    passes: dict[str, list[bool]] = field(default_factory=dict)  # By variant, the decision at each mark.
+
+    def has_dropped(self, variant: str) -> bool:
+        return not all(self.passes.get(variant, []))
 
 
 @dataclass
@@ -24,8 +42,10 @@ class SweepIndex:
     # By variant, which is a job's config apart from its game and seed:
     settings: dict[str, dict[str, Any]] = field(default_factory=dict)  # The config, as it was asked for.
     hardware: dict[str, dict[str, Any]] = field(default_factory=dict)  # Threads, device and precision.
+    labels: dict[str, Label] = field(default_factory=dict)  # They are in the experiment file's order.
     # By job, which is named by its run folder's path in the sweep's:
     frames: dict[str, int] = field(default_factory=dict)
+    halving: Halving = field(default_factory=Halving)
 
 
 @dataclass(frozen=True)
@@ -79,6 +99,8 @@ class SweepFolder:
             stored = json.loads(file.read_bytes())
             if stored["format_version"] > FORMAT_VERSION:
                 raise DistrlError(f"{file} has sweep format {stored['format_version']}: upgrade distrl")
+            if stored["format_version"] == 1:
+                stored |= {"format_version": FORMAT_VERSION, "labels": {}, "halving": {}}
             index = msgspec.convert({key: stored[key] for key in asdict(SweepIndex())}, SweepIndex)
             if any(
                 Path(name).is_absolute() or ".." in Path(name).parts

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -31,6 +32,7 @@ class Run(NamedTuple):
     score: float
     frames: int | None = None  # Of the last evaluation that counted.
     unfinished: bool = False
+    pruned: bool = False
     score_rollover: bool = False
     curve: ScoreCurve | None = None
     folder: RunFolder | None = None
@@ -47,6 +49,14 @@ class Origin(NamedTuple):
         return ", ".join(self.names[:3]) + f" and {len(self.names) - 3} more" * (len(self.names) > 3)
 
 
+class Place(NamedTuple):
+    """Says where a named variant stands in its experiment's file."""
+
+    position: int
+    name: str
+    crossed: str  # The values of the keys that are swept as well.
+
+
 @dataclass(eq=False)
 class Column:
     """Its runs have the same settings. An empty `rule`, `protocol` or `frames` means "not stated"."""
@@ -61,6 +71,8 @@ class Column:
     recipe: str = ""  # Another agent's, by which it was trained.
     variant: dict[str, Any] = field(default_factory=dict)  # The settings that tell it from its siblings.
     unusual: dict[str, Any] = field(default_factory=dict)  # Other settings that are not the shipped agent's.
+    sweep: Path | None = None  # The folder of the sweep whose jobs its runs are.
+    in_sweep: Place | None = None
     # names.py gives these, once it has seen all the columns.
     name: str = ""  # For programs: the key in JSON and CSV.
     label: str = ""  # For people.
@@ -92,6 +104,11 @@ class Column:
     @cached_property
     def has_curves(self) -> bool:
         return all(run.curve for run in self.runs)
+
+    @property
+    def order(self) -> tuple[Any, ...]:
+        """The user's own come first, and named variants in the order of their file."""
+        return KINDS.index(self.origin.kind), (str(self.sweep), self.in_sweep) if self.in_sweep else ()
 
     @property
     def reached(self) -> str:

@@ -44,7 +44,7 @@ def give_names(
         details = [f"{keys[key]}={short_value(key, value)}" for key, value in column.variant.items()]
         column.source_label = sources[column.origin]
         details += [column.source_label] * (is_reference or are_mixed)
-        is_respelt = as_in_papers and column not in renamed
+        is_respelt = as_in_papers and column not in renamed and not column.in_sweep
         column.label = _joined(_paper_spelling(column) if is_respelt else headings[column], details)
         # Columns that get one new name, as an agent's variants do, keep what tells them apart.
         if column in renamed and uses[renamed[column]] == 1:

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from distrl.configs.stored import stored_config
-from distrl.errors import ReplayOutgrewMemory, RunFailed, machine_fault, notice
+from distrl.errors import Pruned, ReplayOutgrewMemory, RunFailed, machine_fault, notice
 from distrl.playing.evaluation import Evaluator
 from distrl.runs import Manifest, Record, Result, RunFolder, kept
 from distrl.runs.record import Status
@@ -66,8 +66,8 @@ class Loop:
                 f"everything learnt is restored, but the run is no longer bit-exact: {'; '.join(differences)}"
             )
 
-    def complete(self) -> int | None:
-        """Trains to the end of the run. Returns the signal that stopped it, or None if it finished."""
+    def complete(self, until: int | None = None) -> int | None:
+        """Trains to the end, or to the evaluation at `until` frames. Returns any signal that came first."""
         with (
             self._trackers,
             self._stop,
@@ -79,10 +79,10 @@ class Loop:
                 self._logger.rewrite_files()
                 kept.drop_later(self._folder, self._trainer.frames)
                 self._trackers.start(self._logger.points)
-                finished = self._train()
+                finished = self._train(until)
                 self._save("finished" if finished else "stopped")
             except _CallbackRaised as stop:
-                self._write_record("stopped")
+                self._write_record("pruned" if isinstance(stop.error, Pruned) else "stopped")
                 raise stop.error from stop.error.__cause__
             except Exception as error:
                 cause = str(error) if isinstance(error, OSError | RunFailed) else machine_fault(error)
@@ -102,14 +102,14 @@ class Loop:
         frames = self._logger.results[-1].frames
         return was.frames == frames < self._config.frames and frames % was.eval.every_frames != 0
 
-    def _train(self) -> bool:
-        """Returns True once the last evaluation is done, and False if a signal comes first."""
+    def _train(self, until: int | None) -> bool:
+        """Returns True once the last evaluation is done, and False if it stops before that."""
         trainer, config = self._trainer, self._config
         # An evaluation that was interrupted is still due.
         while self._evaluate_if_due():
             if trainer.frames >= config.frames:
                 return True
-            if self._stop.is_set():
+            if self._stop.is_set() or (until and trainer.frames >= until):
                 return False
             if (
                 self._just_passed(config.checkpoint.every_frames)

@@ -30,10 +30,21 @@ from distrl.training.trials.memory import check_fits_here
 from distrl.training.warm_start import kept_warm_start, warm_start
 
 
+class Control(NamedTuple):
+    """Says how the caller takes part in a run. None of this changes what is learnt."""
+
+    on_evaluation: OnEvaluation | None = None
+    on_metrics: OnMetrics | None = None
+    until: int | None = None  # The run is saved and stopped after its evaluation at these frames.
+
+
+_UNCONTROLLED = Control()
+
+
 class Ending(NamedTuple):
     folder: RunFolder
     frames: int
-    signal: int | None = None  # This signal stopped the run. It is None if the run finished.
+    signal: int | None = None  # This signal stopped the run. It is None if there was none.
     was_finished: bool = False  # There was nothing to do.
 
 
@@ -48,9 +59,7 @@ def check_buildable(config: Config) -> None:
         warm_start(config, Learner(replace(config, device="cpu"), make_emulators(config, 1)).weights)
 
 
-def train(
-    config: Config, on_evaluation: OnEvaluation | None = None, on_metrics: OnMetrics | None = None
-) -> Ending:
+def train(config: Config, control: Control = _UNCONTROLLED) -> Ending:
     """Starts the run in `config.run_dir`, or resumes it."""
     folder = RunFolder(from_home(str(config.run_dir)))
     if was_empty := not folder.holds_run():
@@ -58,13 +67,13 @@ def train(
         folder.create()
     with folder.locked():
         if folder.has_anything_to_resume():
-            return _resume(with_stored_settings(config, folder), folder, on_evaluation, on_metrics)
+            return _resume(with_stored_settings(config, folder), folder, control)
         if not was_empty:
             _check_new(config)
         forget_record(folder)
         folder.origin_file.unlink(missing_ok=True)
         record = Record(changed_settings=changed_settings(config))
-        return _run(resolve_auto(config), folder, record, [], on_evaluation, on_metrics)
+        return _run(resolve_auto(config), folder, record, [], control)
 
 
 def _check_new(config: Config) -> None:
@@ -72,9 +81,7 @@ def _check_new(config: Config) -> None:
     check_fits_here(resolve_auto(config))
 
 
-def _resume(
-    config: Config, folder: RunFolder, on_evaluation: OnEvaluation | None, on_metrics: OnMetrics | None
-) -> Ending:
+def _resume(config: Config, folder: RunFolder, control: Control) -> Ending:
     record = folder.read_record()
     for text in resume.edits_of_config_file(folder):
         notice(text)
@@ -87,16 +94,11 @@ def _resume(
     config, differences = resume.resumed_config(config, folder, record)
     check_fits_here(config)
     differences += resume.edited_code(config, record)
-    return _run(config, folder, record, differences, on_evaluation, on_metrics)
+    return _run(config, folder, record, differences, control)
 
 
 def _run(
-    config: Config,
-    folder: RunFolder,
-    record: Record,
-    differences: list[str],
-    on_evaluation: OnEvaluation | None,
-    on_metrics: OnMetrics | None,
+    config: Config, folder: RunFolder, record: Record, differences: list[str], control: Control
 ) -> Ending:
     emulators = make_emulators(config, config.num_envs)
     with applied(config):
@@ -123,8 +125,8 @@ def _run(
                 notice(f"{config.init_from} has changed since this run first started from it")
             record.origin = origin._asdict()
             notice(str(origin))
-        loop = Loop(trainer, folder, record, on_evaluation, on_metrics)
+        loop = Loop(trainer, folder, record, control.on_evaluation, control.on_metrics)
         loop.restore(differences)
         keep_code(folder, {path: content for path, content, is_kept in sources.values() if is_kept})
-        signal = loop.complete()
+        signal = loop.complete(control.until)
         return Ending(folder, loop.frames, signal)

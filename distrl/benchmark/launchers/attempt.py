@@ -48,10 +48,11 @@ def start(config: Mapping[str, Any], gpu: str | None, inherit: Sequence[int] = (
         )
 
 
-def read_job(run_dir: Path) -> dict[str, Any]:
-    """Reads the config that `start` wrote."""
+def read_job(run_dir: Path) -> tuple[dict[str, Any], int | None]:
+    """Reads the config that `start` wrote, and the mark at which the job pauses, if it has one."""
     try:
-        return parse_config((run_dir / JOB_FILE).read_text(encoding="utf-8"))
+        config = parse_config((run_dir / JOB_FILE).read_text(encoding="utf-8"))
+        return config, int(config.pop("until", 0)) or None
     except (OSError, ValueError, TypeError, RecursionError, yaml.YAMLError):
         raise DistrlError(f"{run_dir} has no readable {JOB_FILE}: its sweep's command writes one") from None
 

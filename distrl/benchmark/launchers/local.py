@@ -8,7 +8,6 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Set
 from contextlib import suppress
-from dataclasses import asdict
 from itertools import tee
 from typing import Any
 
@@ -20,7 +19,7 @@ from distrl.benchmark.planning.plan import Plan
 from distrl.benchmark.slots import Slot
 from distrl.configs.schema import Config
 from distrl.errors import say
-from distrl.runs.sweep import SweepFolder, has_finished
+from distrl.runs.sweep import SweepFolder
 from distrl.scores.wording import count
 from distrl.training.signals import StopRequest
 
@@ -75,7 +74,7 @@ class LocalRunner:
         for job in list(self._waiting):
             if job.name in reserved or job.run.is_locked():
                 continue
-            if has_finished(job.run, job.config.frames):
+            if job.is_done():
                 self._waiting.remove(job)
                 self._report("finished", job)
             else:
@@ -84,7 +83,7 @@ class LocalRunner:
     def _start(self, job: Job, config: Config, slot: Slot) -> None:
         facts = {"name": job.name, "host": socket.gethostname(), "slot": slot._asdict()}
         with reserve(self._sweep, "job", **facts) as file:
-            process = attempt.start(asdict(config), slot.gpu, inherit=[file.fileno()])
+            process = attempt.start(job._replace(config=config).as_dict(), slot.gpu, inherit=[file.fileno()])
             self._running[process] = job
             with suppress(OSError):
                 add_facts(file, pid=process.pid)
@@ -108,6 +107,7 @@ class LocalRunner:
             self._report("failed", job)
 
     def _report(self, outcome: str, job: Job) -> None:
+        outcome = "paused" if outcome == "finished" and job.until else outcome
         say(f"{outcome:<9} {job.name} ({len(self._waiting) + len(self._running):,} to go)")
 
     def _save_and_stop(self) -> None:

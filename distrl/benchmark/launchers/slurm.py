@@ -6,7 +6,6 @@ import shutil
 import time
 from collections.abc import Iterator, Mapping, Set
 from contextlib import contextmanager, redirect_stderr
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from distrl.benchmark.launchers.slurm_queue import (
@@ -68,7 +67,7 @@ def submit(sweep: SweepFolder, plan: "Plan", options: SlurmOptions) -> Iterator[
                 tasks = [
                     executor.submit(
                         run_task,
-                        [asdict(job.config) for job in jobs],
+                        [job.as_dict() for job in jobs],
                         options.retries,
                         start_mark(sweep, array, index),
                     )

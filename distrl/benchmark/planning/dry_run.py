@@ -1,10 +1,12 @@
 """What a plan will cost in hours, beside its other needs."""
 
 import math
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from distrl.benchmark.display import printable, shown_hours
+from distrl.benchmark.planning.halving import outlook
 from distrl.benchmark.planning.jobs import Job
 from distrl.benchmark.planning.needs import describe_needs, describe_node, list_jobs
 from distrl.benchmark.planning.plan import Plan, Share, plan_on_one_machine
@@ -13,7 +15,7 @@ from distrl.configs.schema import Config
 from distrl.doctor.dry_run_options import DryRun
 from distrl.errors import DistrlError, notice, say
 from distrl.hardware.sharing import busy_cores
-from distrl.runs.sweep import SweepIndex, has_finished
+from distrl.runs.sweep import Halving, SweepIndex, has_finished
 from distrl.scores.wording import count
 
 _FRAMES_AN_EPISODE = 10_000  # An evaluation episode is assumed to be this long, as nobody knows beforehand.
@@ -24,20 +26,25 @@ def describe_lone_run(config: Config, options: DryRun) -> None:
     is_finished = has_finished(job.run, job.config.frames)
     say(f"run       {job.name}{': finished' * is_finished}")
     plan = None if is_finished else plan_on_one_machine([job], SweepIndex(), None, [], options.machine)
-    describe_plan(plan, job.run.path.absolute(), options)
+    describe_plan(plan, job.run.path.absolute(), options, Halving(), 1)
 
 
-def describe_plan(plan: Plan | None, folder: Path, options: DryRun) -> None:
+def describe_plan(plan: Plan | None, folder: Path, options: DryRun, halving: Halving, variants: int) -> None:
     if plan:
         speeds, bases, warnings = _speeds(plan, options)
-        hours = [_hours(job, speed) for job, speed in zip(plan.jobs, speeds, strict=True)]
+        timed = list(zip(plan.jobs, speeds, strict=True))
+        hours = [_hours(job, speed, job.config.frames) for job, speed in timed]
+        expected = [_expected_hours(job, speed, outlook(halving, job, variants)) for job, speed in timed]
         if plan.machine and not plan.is_here:
             say("machine   another one, which is like this one in whatever no machine.* key says")
         list_jobs(plan, hours, options.lists_every_job)
         describe_needs(plan, folder)
         if not plan.machine:
             describe_node(plan, options.machine)
-        _describe_hours(plan, hours, "at least" if any(speed.is_ceiling for speed in speeds) else "about")
+        how = "at least" if any(speed.is_ceiling for speed in speeds) else "about"
+        _describe_hours(plan, hours, expected, how)
+        if halving.frames and sum(hours):
+            say(f"halving   saves about {1 - sum(expected) / sum(hours):.0%}, which those totals allow for")
         if any(job.config.eval.episodes for job in plan.jobs):
             bases.append(f"evaluation episodes of at most {_FRAMES_AN_EPISODE:,} frames")
         say("based on  " + "\n          ".join(map(printable, bases)))
@@ -87,29 +94,38 @@ def _speeds(plan: Plan, options: DryRun) -> tuple[list[Speed], list[str], list[s
     return speeds, list(dict.fromkeys(bases)), list(dict.fromkeys(warnings))
 
 
-def _hours(job: Job, speed: Speed) -> float:
-    """Returns the hours that the job still needs, evaluations included."""
+def _expected_hours(job: Job, speed: Speed, stages: Iterable[tuple[int, float]]) -> float:
+    expected = before = 0.0
+    for end, chance in stages:
+        hours = _hours(job, speed, end)
+        expected, before = expected + chance * (hours - before), hours
+    return expected
+
+
+def _hours(job: Job, speed: Speed, frames: int) -> float:
+    """Returns the hours that the job still needs to reach `frames`, evaluations included."""
     config, done = job.config, 0
     with suppress(DistrlError):
         done = manifest.rounds * config.frames_per_round if (manifest := job.run.read_manifest()) else 0
-    evaluations = math.ceil(config.frames / config.eval.every_frames) - done // config.eval.every_frames
+    evaluations = max(math.ceil(frames / config.eval.every_frames) - done // config.eval.every_frames, 0)
     episode = min(config.env.max_game_frames, _FRAMES_AN_EPISODE)
     evaluating = evaluations * (
         config.eval.episodes * episode if config.eval.episodes else config.eval.frames
     )
-    return (max(config.frames - done, 0) / speed.training + evaluating / speed.evaluation) / 3600
+    return (max(frames - done, 0) / speed.training + evaluating / speed.evaluation) / 3600
 
 
-def _describe_hours(plan: Plan, hours: list[float], how: str) -> None:
+def _describe_hours(plan: Plan, whole: list[float], hours: list[float], how: str) -> None:
+    """`whole` has each job's hours to its end, and `hours` those that it is expected to train for."""
     jobs = list(zip(hours, plan.shares, strict=True))
-    wall = max(*hours, sum(its / share.at_once for its, share in jobs))
+    wall = max(*whole, sum(its / share.at_once for its, share in jobs))
     gpu = sum(its / share.on_one_device for its, share in jobs if share.config.device != "cpu")
     cores = sum(its * busy_cores(share.config) for its, share in jobs)
     if not plan.machine:  # A cluster charges for what a task asks for, used or not.
         task_hours = sum(max(hours[first:][: plan.in_task]) for first in range(0, len(hours), plan.in_task))
         gpu = task_hours * plan.gpus_a_task
         cores = task_hours * plan.resources["cpus_per_task"]
-    each = " to ".join(dict.fromkeys(map(shown_hours, (min(hours), max(hours)))))
+    each = " to ".join(dict.fromkeys(map(shown_hours, (min(whole), max(whole)))))
     say(f"time      {how} {each} hours a job, evaluation included")
     totals = {"wall": wall, "GPU": gpu, "core": cores}
     say(

@@ -1,4 +1,4 @@
-"""A sweep as one YAML file: the command line's keys, and under `sweep:` a list of values for a key."""
+"""A sweep as one YAML file: the command line's keys, lists under `sweep:`, and named `variants:`."""
 
 import json
 from collections.abc import Mapping
@@ -12,6 +12,7 @@ from distrl.runs.files import from_home
 from distrl.runs.settings import flatten
 
 _SHIPPED = Path(configs.__file__).parent / "experiment"
+_LONGEST_NAME = 100
 
 
 def shipped_experiments() -> list[str]:
@@ -27,9 +28,10 @@ def find_experiment(name: str) -> Path:
     return file
 
 
-def read_experiment(file: Path) -> dict[str, str | list[str]]:
-    """Returns each key's text as it would be typed, or its list of such texts."""
+def read_experiment(file: Path) -> tuple[dict[str, str | list[str]], dict[str, dict[str, str]]]:
+    """Returns each key's text as it would be typed, or its list of such texts, and the variants' texts."""
     entries = read_yaml(file)
+    variants = _variants(entries.pop("variants", None) or {}, file)
     swept = entries.pop("sweep", None) or {}
     if not isinstance(swept, Mapping):
         raise DistrlError(f"{file}: sweep must hold keys, each with a list of values")
@@ -43,7 +45,25 @@ def read_experiment(file: Path) -> dict[str, str | list[str]]:
         if isinstance(fixed.get(key), list):
             swept[key] = fixed.pop(key)
     lists = {key: [_as_typed(value) for value in values] for key, values in swept.items()}
-    return {key: _as_typed(value) for key, value in fixed.items()} | lists
+    return {key: _as_typed(value) for key, value in fixed.items()} | lists, variants
+
+
+def _variants(section: Any, file: Path) -> dict[str, dict[str, str]]:
+    if not isinstance(section, Mapping) or not all(
+        isinstance(one or {}, Mapping) for one in section.values()
+    ):
+        raise DistrlError(
+            f"{file}: variants must hold names, each with its keys: `fast: {{optimizer.lr: 1e-3}}`"
+        )
+    for name in section:
+        if isinstance(name, bool):
+            raise DistrlError(f"{file}: YAML reads a variant's name as {name}, so put that name in quotes")
+        if not str(name).strip() or len(str(name)) > _LONGEST_NAME:
+            raise DistrlError(f"{file}: a variant's name must have from 1 to {_LONGEST_NAME} characters")
+    return {
+        str(name): {key: _as_typed(value) for key, value in flatten(settings or {}).items()}
+        for name, settings in section.items()
+    }
 
 
 def _as_typed(value: Any) -> str:

@@ -1,5 +1,6 @@
 """From variants to jobs, as additions to what the sweep's folder already holds."""
 
+from contextlib import suppress
 from dataclasses import asdict, replace
 from itertools import product
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from distrl.errors import DistrlError
 from distrl.runs import FORMAT_VERSION, RunFolder
 from distrl.runs.files import from_home
 from distrl.runs.settings import flatten
-from distrl.runs.sweep import SweepFolder, SweepIndex
+from distrl.runs.sweep import SweepFolder, SweepIndex, has_finished
 
 _ADJUSTABLE = ("frames", "eval", "checkpoint", "log")  # A later command may change these for the same job.
 
@@ -19,16 +20,30 @@ class Job(NamedTuple):
     name: str
     variant: str
     config: Config
+    until: int | None = None  # Halving pauses it at these frames.
 
     @property
     def run(self) -> RunFolder:
         return RunFolder(from_home(str(self.config.run_dir)))
 
+    def is_done(self) -> bool:
+        """Tells if the job has finished, or is saved at the mark where it pauses."""
+        with suppress(DistrlError):
+            if self.until and self.run.read_record().status in ("stopped", "pruned"):
+                return self.run.last_evaluation() >= self.until
+        return has_finished(self.run, self.config.frames)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Returns what job.yaml holds."""
+        return asdict(self.config) | ({"until": self.until} if self.until else {})
+
 
 def add_jobs(variants: dict[str, Variant], index: SweepIndex, sweep: SweepFolder) -> list[Job]:
     """Enters the variants and their jobs in `index`."""
     jobs = []
-    for variant, ((config, *_), games, seeds, _) in variants.items():
+    labels = {name: variant.label for name, variant in variants.items() if variant.label}
+    index.labels = labels | {name: label for name, label in index.labels.items() if name not in labels}
+    for variant, ((config, *_), games, seeds, *_) in variants.items():
         index.settings[variant] = settings_of(config)
         # A job that has begun keeps its run's format. A new one must not repeat an older format's faults.
         config = replace(config, first_format=FORMAT_VERSION)

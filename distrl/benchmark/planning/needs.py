@@ -89,8 +89,10 @@ def describe_needs(plan: Plan, folder: Path) -> None:
     else:
         say(f"slurm     {', '.join(f'{key}={value}' for key, value in plan.resources.items())}\n{memory}")
 
-    final = sum(one.disk for one in needs)
-    peak = final + sum(sorted((one.running_disk - one.disk for one in needs), reverse=True)[: plan.at_once])
+    # A job that halving has paused keeps its replay buffer.
+    kept = [one.running_disk if job.until else one.disk for job, one in zip(plan.jobs, needs, strict=True)]
+    passing = sorted((one.running_disk - its for one, its in zip(needs, kept, strict=True)), reverse=True)
+    final, peak = sum(kept), sum(kept) + sum(passing[: plan.at_once])
     disk = f"disk      about {size(final)} at the end, and {size(peak)} on the way"
     if plan.machine and not plan.is_here:
         say(disk)

@@ -5,9 +5,13 @@ from collections.abc import Mapping
 from dataclasses import Field, dataclass, fields
 from typing import Any
 
-from distrl.configs.overrides import read_switch
+from distrl.configs.overrides import read_number, read_switch
 from distrl.configs.schema import key
 from distrl.errors import DistrlError, unknown_name
+from distrl.runs.settings import parse_frames
+from distrl.runs.sweep import Halving
+
+HALVING_KEYS = ("halving.frames", "halving.keep")
 
 
 @dataclass
@@ -62,6 +66,19 @@ def read_options(texts: Mapping[str, str]) -> Options:
             raise DistrlError(f"{name} is for Slurm: add launcher=slurm, or launcher=local to run here")
     values = {field.name: _read(name, texts[name], field) for name, field in own.items() if name in texts}
     return LAUNCHERS[launcher](**values)
+
+
+def read_halving(texts: Mapping[str, str]) -> Halving:
+    for name in sorted(texts.keys() - {*HALVING_KEYS}):
+        raise unknown_name("key", name, HALVING_KEYS)
+    if texts and "halving.frames" not in texts:
+        raise DistrlError("halving.keep needs halving.frames, such as [1e6,4e6]")
+    listed = texts.get("halving.frames", "null").strip("[] ").removeprefix("null")
+    items = [item.strip(" '\"") for item in listed.split(",") if item.strip()]
+    marks = [parse_frames(item, "each of halving.frames must be") for item in items]
+    if marks != sorted(set(marks)):
+        raise DistrlError(f"halving.frames must rise from each mark to the next, and {marks} does not")
+    return Halving(marks, read_number("halving.keep", texts.get("halving.keep", "0.5"), 0.001, 0.999))
 
 
 def _read(name: str, text: str, field: Field) -> Any:

@@ -23,7 +23,7 @@ from distrl.errors import DistrlError
 from distrl.games import find_game, module_of, sticky_actions_of, usual_preset
 from distrl.runs import find_runs
 from distrl.runs.settings import ROUNDING_KEYS, flatten, learning_settings
-from distrl.runs.sweep import INDEX_FILE, SweepFolder, SweepIndex
+from distrl.runs.sweep import INDEX_FILE, Label, SweepFolder, SweepIndex
 
 _LONGEST_NAME = 150  # File systems stop at 255 bytes.
 
@@ -33,6 +33,7 @@ class Variant(NamedTuple):
     games: list[str]
     seeds: list[int]
     kept: tuple[Difference, ...] = ()  # For these keys it keeps the sweep's older defaults, not today's.
+    label: Label | None = None  # An experiment file may name it.
 
     @property
     def config(self) -> Config:
@@ -46,51 +47,56 @@ def compose_variants(request: Request) -> list[Variant]:
     for game in axes.pop("game"):
         families[usual_preset(game), sticky_actions_of(game)].append(game)
     variants = []
-    for values, games in product(product(*axes.values()), families.values()):
-        overrides = [f"{key}={text}" for key, text in zip(axes, values, strict=True)]
+    named = (request.variants or {"": {}}).items()
+    for (name, own), values, games in product(named, product(*axes.values()), families.values()):
+        overrides = [f"{key}={text}" for key, text in (dict(zip(axes, values, strict=True)) | own).items()]
         example = next(filter(module_of, games), games[0])  # A user's game adds to `import_dirs`.
         composed = compose([*overrides, f"game={example}", f"seed={max(seeds)}"])
         if (given := composed.config.given) and "checkpoint.keep_replay" not in given.keys:
             composed.config.checkpoint.keep_replay = False  # A benchmark's buffers would fill a disk.
             given.keys = sorted([*given.keys, "checkpoint.keep_replay"])
-        variants.append(Variant(composed, list(dict.fromkeys(find_game(one) or one for one in games)), seeds))
+        games = list(dict.fromkeys(find_game(one) or one for one in games))
+        variants.append(Variant(composed, games, seeds, label=Label(name) if name else None))
     return variants
 
 
 def name_variants(
-    variants: list[Variant], swept: list[str], index: SweepIndex, sweep: SweepFolder
+    variants: list[Variant], request: Request, index: SweepIndex, sweep: SweepFolder
 ) -> Iterator[tuple[str, Variant]]:
     """Names each variant, keeping stored names. Raises if the folder holds a sweep with none of them."""
-    keys = index.swept_keys = sorted({*index.swept_keys, *swept})
-    shown = _shown_keys([variant.config for variant in variants], swept)
-    stored = _stored_variants(index, sweep, (_label(variant.config, shown) for variant in variants))
+    keys = index.swept_keys = sorted({*index.swept_keys, *request.varied_keys})
+    shown = _shown_keys(variants, request.swept_keys)
+    stored = _stored_variants(index, sweep, (_folder(variant, shown) for variant in variants))
     names = {_identity(config, keys): name for name, config in stored.items()}
     first_of_kind = {_kind(config): config for config in reversed(stored.values())}
 
-    def elder(config: Config) -> Config | None:
+    def elder(variant: Variant) -> Config | None:
         """Returns the stored variant whose defaults this one takes, so that the two stay comparable."""
-        namesake = stored.get(_label(config, shown))
-        return namesake if namesake and _kind(namesake) == _kind(config) else first_of_kind.get(_kind(config))
+        namesake, kind = stored.get(_folder(variant, shown)), _kind(variant.config)
+        return namesake if namesake and _kind(namesake) == kind else first_of_kind.get(kind)
 
-    variants = [_over(elder(variant.config), variant, keys, sweep) for variant in variants]
+    variants = [_over(elder(variant), variant, keys, sweep) for variant in variants]
     wanted = _distinct(variants, keys, names)
-    uses = Counter(_label(one.config, shown).lower() for one in wanted.values())  # Some disks ignore case.
+    uses = Counter(_folder(one, shown).lower() for one in wanted.values())  # Some disks ignore case.
     is_another_sweep = bool(stored) and not names.keys() & wanted.keys()
     for identity, variant in wanted.items():
-        config, name = variant.config, _label(variant.config, shown)
+        config, name = variant.config, _folder(variant, shown)
         if uses[name.lower()] > 1 or len(name) > _LONGEST_NAME:
             name = f"{name[:_LONGEST_NAME]}-{hashlib.sha256(identity.encode()).hexdigest()[:8]}"
         if identity in names:
             name = names[identity]
             _check_same_code(sweep, stored[name], config)
         elif is_another_sweep or name in stored:
-            other = stored.get(name) or elder(config) or next(iter(stored.values()))
+            other = stored.get(name) or elder(variant) or next(iter(stored.values()))
             other = replace(other, game=config.game, seed=config.seed)
             key, theirs, ours = differences(other, config, keys)[0]
             raise DistrlError(
                 f"{sweep.path} holds another sweep, with {key}={theirs} where this command has "
                 f"{key}={ours}. Choose another sweep_dir, or list both values to add to that sweep"
             )
+        if variant.label:
+            crossed = [config.agent["name"]] * ("agent" in request.swept_keys) + _settings(config, shown)
+            variant = variant._replace(label=Label(variant.label.name, ", ".join(crossed)))
         yield name, variant
 
 
@@ -131,7 +137,7 @@ def _distinct(variants: list[Variant], swept: list[str], stored: Container[str])
     distinct: dict[str, Variant] = {}
     dropped: dict[tuple[str, str], str] = {}
     used: set[tuple[str, str]] = set()
-    learnt: set[str] = set()
+    learnt: dict[str, Variant] = {}
     for variant in variants:
         check_config(variant.config)
         values, idle = flatten(asdict(variant.config)), idle_keys(variant.config)
@@ -143,9 +149,12 @@ def _distinct(variants: list[Variant], swept: list[str], stored: Container[str])
             variant.composed.checked()
         # Two recipe files are one job too, if they differ only in what was dropped.
         nameless = _identity(replace(variant.config, recipe=None), swept) + repr(variant.games)
+        twin = distinct.get(identity) or (learnt.get(nameless) if changes else None)
+        if twin and (first := twin.label) and (second := variant.label) and first != second:
+            raise DistrlError(f"the variants {first.name!r} and {second.name!r} have the same config")
         if not (changes and nameless in learnt):
             distinct[identity] = _merged(distinct[identity], variant) if identity in distinct else variant
-        learnt.add(nameless)
+        learnt[nameless] = variant
     for key, value in sorted(dropped.keys() - used):
         raise has_no_effect(key, dropped[key, value])
     return distinct
@@ -191,8 +200,9 @@ def _own_modules(config: Config) -> set[Path]:
     return {path.resolve() for path in paths if path.exists()}
 
 
-def _shown_keys(configs: list[Config], swept: list[str]) -> list[str]:
+def _shown_keys(variants: list[Variant], swept: list[str]) -> list[str]:
     """Returns the keys that name the folders: those that are swept, or that the games make differ."""
+    configs = [variant.config for variant in variants if variant.label == variants[0].label]
     presets_differ = len({config.preset for config in configs}) > 1
     ids_differ = len({config.env.sticky_actions for config in configs}) > 1 and any(
         config.given and config.given.implied for config in configs
@@ -200,11 +210,16 @@ def _shown_keys(configs: list[Config], swept: list[str]) -> list[str]:
     return sorted({*swept, *["preset"] * presets_differ, *["env.sticky_actions"] * ids_differ} - {"agent"})
 
 
-def _label(config: Config, keys: list[str]) -> str:
-    """Returns a name such as `c51,optimizer.lr=0.0001`, from parsed values, so 1e-4 gets the same one."""
+def _folder(variant: Variant, keys: list[str]) -> str:
+    """Returns a name such as `c51,optimizer.lr=0.0001`, or `c51,one-step` for a named variant."""
+    names = [variant.config.agent["name"], *([variant.label.name] if variant.label else [])]
+    return ",".join([*map(folder_name, names), *_settings(variant.config, keys)])
+
+
+def _settings(config: Config, keys: list[str]) -> list[str]:
+    """Returns `key=value` for each key that is in force. The value is parsed, so 1e-4 is 0.0001."""
     assert config.given
     values = {group: Path(choice).stem for group, choice in config.given.groups.items()}
     values |= flatten(asdict(config))
     idle = idle_keys(config)
-    parts = [f"{folder_name(key)}={folder_name(values.get(key))}" for key in keys if key not in idle]
-    return ",".join([folder_name(config.agent["name"]), *parts])
+    return [f"{folder_name(key)}={folder_name(values.get(key))}" for key in keys if key not in idle]

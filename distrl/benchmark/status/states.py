@@ -1,6 +1,7 @@
 """Where each job stands, from its files, the live reservations and Slurm."""
 
 from collections.abc import Iterator, Mapping, Set
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -14,7 +15,8 @@ from distrl.runs.folder import folders_below
 from distrl.runs.sweep import INDEX_FILE, SweepFolder, has_finished
 from distrl.scores.references.ranges import ReferenceRange, reference_range
 
-State = Literal["queued", "running", "stopped", "failed", "finished"]
+State = Literal["queued", "running", "stopped", "failed", "pruned", "finished"]
+ENDED = ("pruned", "finished")
 
 
 @dataclass
@@ -48,20 +50,24 @@ _NO_ACTIVITY = Activity()
 
 
 def read_statuses(root: Path) -> list[JobStatus]:
-    """Returns the status of every job in `root`, named and sorted by its path there."""
+    """Returns the status of every job in `root`, named by its path there."""
     if not root.is_dir():
         raise DistrlError(f"{root} is not a folder")
     root = root.resolve()
     statuses: dict[Path, JobStatus] = {}
+    places: dict[Path, int] = {}  # Those of named variants, in their experiment's file.
     for found in _find_sweeps_and_runs(root):
         if isinstance(found, SweepFolder):
             statuses |= {found.path / status.name: status for status in _sweep_statuses(found)}
+            with suppress(DistrlError):
+                places |= {found.path / name: place for place, name in enumerate(found.read_index().labels)}
         elif found.path not in statuses:
             statuses[found.path] = job_status(found.path.parent, found.path.name)
     inside = [path for path in statuses if path.is_relative_to(root)]
     if not inside:
         raise DistrlError(f"{root} holds no runs and no sweep")
-    named = [
+    inside.sort(key=lambda path: _order(path, places))
+    return [
         replace(
             statuses[path],
             name=root.name if path == root else str(path.relative_to(root)),
@@ -69,7 +75,11 @@ def read_statuses(root: Path) -> list[JobStatus]:
         )
         for path in inside
     ]
-    return sorted(named, key=lambda status: status.name)
+
+
+def _order(job: Path, places: Mapping[Path, int]) -> tuple[str, int, str]:
+    variant = job.parent.parent
+    return (f"{variant.parent}/", places[variant], str(job)) if variant in places else (str(job), 0, "")
 
 
 def sweep_activity(sweep: SweepFolder, tasks: Mapping[str, Task] | None) -> Activity:
@@ -108,7 +118,7 @@ def job_status(root: Path, name: str, frames: int = 0, activity: Activity = _NO_
     elif record.status == "failed":
         state, failure = "failed", record.error
     else:
-        state = "stopped"
+        state = "pruned" if record.status == "pruned" else "stopped"
 
     record = record or Record()
     total = record.total_frames if state == "finished" else max(record.total_frames, frames)
@@ -120,7 +130,7 @@ def job_status(root: Path, name: str, frames: int = 0, activity: Activity = _NO_
         total_frames=total,
         frames_per_second=speed,
         eval_return=record.eval_return,
-        seconds_left=0 if state == "finished" else round((total - record.frames) / speed) if speed else None,
+        seconds_left=0 if state in ENDED else round((total - record.frames) / speed) if speed else None,
         error=failure if state == "failed" else None,
         log=str(log) if log.exists() else None,
         attended=name in activity.attended

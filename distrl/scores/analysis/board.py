@@ -8,10 +8,11 @@ from os import PathLike
 from typing import NamedTuple
 
 from distrl.errors import DistrlError
+from distrl.scores.analysis.contrasts import Contrast, contrasts
 from distrl.scores.analysis.matchups import Matchup, match
 from distrl.scores.analysis.ranking import Ranking, rank
 from distrl.scores.analysis.statistics import Aggregates, Estimate, aggregates_of, probability_of_improvement
-from distrl.scores.columns import KINDS, Column, Source, grouped, shared_games
+from distrl.scores.columns import Column, Source, grouped, shared_games
 from distrl.scores.identity import agent_key
 from distrl.scores.names import give_names
 from distrl.scores.request import Request
@@ -34,7 +35,7 @@ class Improvement(NamedTuple):
 @dataclass(frozen=True)
 class Board:
     request: Request
-    columns: list[Column]  # The user's own first and then the best, unless the user gave an order.
+    columns: list[Column]  # The user's own first and then the best, unless they come in a given order.
     rankings: list[Ranking]
     matchups: list[Matchup]
     omissions: list[str]
@@ -54,6 +55,10 @@ class Board:
     @cached_property
     def aggregates(self) -> dict[Column, Aggregates]:
         return {column: aggregates_of(column, self.request.baselines) for column in self.columns}
+
+    @cached_property
+    def contrasts(self) -> list[Contrast]:
+        return list(contrasts(self.columns, self.request))
 
     @cached_property
     def ranks(self) -> dict[Column, int]:
@@ -88,7 +93,7 @@ def build_board(request: Request) -> Board:
     rankings = rank(columns, request)
     if not chosen:
         best_first = (column for ranking in rankings for column in ranking.places)
-        columns = sorted(best_first, key=lambda column: KINDS.index(column.origin.kind))
+        columns = sorted(best_first, key=lambda column: column.order)
     if request.finds_references and not request.against:
         pairs = find_references(columns, request.rule)
     else:

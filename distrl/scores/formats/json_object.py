@@ -33,6 +33,11 @@ def document(board: Board) -> dict[str, Any]:
             | {"probability": found.value, "interval": found.interval}
             for ours, theirs, games, found, too_few_runs in board.improvements(across_rankings=True)
         ],
+        "contrasts": [
+            {"agent": variant.name, "against": first.name, "probability": probability._asdict()}
+            | {"leads": {name: lead._asdict() for name, lead in leads.items()}}
+            for variant, first, _, leads, probability in board.contrasts
+        ],
         "pinball_random": board.request.baselines.pinball_random,
         "warnings": [each.text for each in caveats(board)],
         "notes": notes(board),
@@ -55,6 +60,7 @@ def _column(column: Column, board: Board) -> dict[str, Any]:
     for game, mean in column.means.items():
         runs = [
             {"seed": run.seed or None, "score": run.score, "frames": run.frames, "unfinished": run.unfinished}
+            | {"pruned": run.pruned}
             for run in column.runs_by_game[game]
         ]
         scores[game] = {"score": mean, "normalised": baselines.percent(game, mean), "runs": runs}

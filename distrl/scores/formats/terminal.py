@@ -10,7 +10,7 @@ from distrl.scores.analysis.board import Board
 from distrl.scores.tables.caveats import caveats
 from distrl.scores.tables.games import game_tables
 from distrl.scores.tables.notes import notes
-from distrl.scores.tables.summaries import ranking_tables, summary_tables, verdict_tables
+from distrl.scores.tables.summaries import contrast_tables, ranking_tables, summary_tables, verdict_tables
 from distrl.scores.tables.table import ScoreTable
 from distrl.scores.wording import one_line
 
@@ -20,7 +20,11 @@ _RULED_HEADER = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", asci
 def render_terminal(board: Board) -> str:
     """Unless all is asked for, it gives only what fits a small sweep on one screen."""
     brief = not board.request.full
-    tables = [*ranking_tables(board, True), *verdict_tables(board, True)] if brief else summary_tables(board)
+    tables = (
+        [*ranking_tables(board, True), *contrast_tables(board), *verdict_tables(board, True)]
+        if brief
+        else summary_tables(board)
+    )
     console = Console(highlight=False, markup=False, emoji=False)
     with console.capture() as capture:
         for table in game_tables(board, brief) + tables:

@@ -1,7 +1,7 @@
 """One HTML page, and beside it each of its figures as PDF, PNG and CSV."""
 
 import base64
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from io import BytesIO
 from itertools import chain
 from pathlib import Path
@@ -15,6 +15,7 @@ from distrl.scores.formats.csv_rows import as_csv
 from distrl.scores.report.calibration import calibration
 from distrl.scores.report.curves import learning_curves, training_curves
 from distrl.scores.report.improvement import improvements
+from distrl.scores.report.metrics import metric_curves
 from distrl.scores.report.plot import Plot
 from distrl.scores.report.summaries import aggregates, profiles
 from distrl.scores.tables import games, notes, summaries
@@ -26,14 +27,21 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-def write_report(board: Board, out_dir: Path, smoothing: int = 1, inputs: Collection[Path] = ()) -> Path:
+def write_report(
+    board: Board,
+    out_dir: Path,
+    smoothing: int = 1,
+    inputs: Collection[Path] = (),
+    metrics: Sequence[str] = (),
+) -> Path:
     """It returns the page's path. `smoothing` is how many evaluations a point of a curve averages."""
     out, files = OutputFolder(out_dir, "report"), dict[str, bytes]()
     out.check_free([PAGE_FILE])  # Drawing takes a while.
     with matplotlib.style.context(Path(__file__).with_name("paper.mplstyle")):
+        measured = list(metric_curves(board, metrics, smoothing))  # A wrong name is refused at once.
         curves = (draw(board, smoothing) for draw in (training_curves, learning_curves))
         others = (draw(board) for draw in (aggregates, profiles, improvements, calibration))
-        figures = [_draw(plot, files) for plot in chain(*curves, *others)]
+        figures = [_draw(plot, files) for plot in chain(*curves, measured, *others)]
     page = _TEMPLATES.get_template("page.html").render(
         board=board, figures=figures, caveats=caveats(board), games=games, notes=notes, summaries=summaries
     )

@@ -47,20 +47,31 @@ def training_curves(board: Board, smoothing: int = 1) -> Iterator[Plot]:
     """Like Rowland et al.'s Figure 10, it has a panel a game."""
     plot = Plot(board, "training_curves", "Curves by game", "Each curve is an agent's evaluation score.")
     games, end = _extent(plot, smoothing)
-    if not games:
-        return
+    if games:
+        yield by_game(
+            plot, {column: column for column in plot.columns}, games, end, smoothing, "Evaluation score"
+        )
+
+
+def by_game(
+    plot: Plot, parts: dict[Column, Column], games: list[str], end: int, smoothing: int, measure: str
+) -> Plot:
+    """`parts` has the runs whose curves are drawn for each column."""
+    board = plot.board
     across = min(_GRID_COLUMNS, len(games), max(3, math.ceil(math.sqrt(len(games)))))
     down, is_small = math.ceil(len(games) / across), across > 3
     plot.figure.set_figheight(0.4 + down * min(2.1, 0.72 * WIDTH_INCHES / across, 6 / down))
     is_crowded = sum(column.has_curves for column in board.columns) > _MOST_BANDS
     for position, game in enumerate(games, start=1):
         axes = plot.figure.add_subplot(down, across, position)
-        columns = [column for column in plot.columns if game in column.scores]
+        columns = [column for column in parts if game in parts[column].scores]
         curves = {
-            c: over_seeds(evaluations(c.only([game]).runs, end, smoothing)) for c in columns if c.has_curves
+            c: over_seeds(evaluations(parts[c].only([game]).runs, end, smoothing))
+            for c in columns
+            if c.has_curves
         }
         for column, points in curves.items():
-            plot.remark("Seeds are averaged.", len(points) and len(column.scores[game]) > 1)
+            plot.remark("Seeds are averaged.", len(points) and len(parts[column].scores[game]) > 1)
             band = "" if is_crowded and column in board.columns else "The shading spans the seeds."
             _draw(plot, axes, column, points, is_small, band, game=game)
         _limit_outliers(axes, pd.concat(curves.values()).value)
@@ -69,8 +80,8 @@ def training_curves(board: Board, smoothing: int = 1) -> Iterator[Plot]:
         axes.set_title(board.request.spell(game), size=SMALLEST_POINTS if is_small else 9, pad=2)
         axes.set_xlabel(("Frames" if is_small else "Training frames") * (position > across * (down - 1)))
         axes.tick_params(labelbottom=position + across > len(games))
-    plot.figure.supylabel("Evaluation score")
-    yield plot.with_legend()
+    plot.figure.supylabel(measure)
+    return plot.with_legend()
 
 
 def _extent(plot: Plot, smoothing: int) -> tuple[list[str], int]:

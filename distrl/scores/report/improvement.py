@@ -17,10 +17,10 @@ _LINEAR_POINTS = 10
 
 
 def improvements(board: Board) -> Iterator[Plot]:
-    """It draws every comparison with a reference, and then the best column against its nearest rivals."""
+    """It draws every comparison with a reference, and then the variants' or the best column's."""
     (best, *rivals), styles, rows = board.rankings[0].places, assign_styles(board), []
-    unasked = [match(best, rival, board.request) for rival in rivals[:_MOST_UNASKED_PAIRS]]
-    for each in board.matchups + unasked:
+    pairs = [each[:2] for each in board.contrasts] or [(best, one) for one in rivals[:_MOST_UNASKED_PAIRS]]
+    for each in board.matchups + [match(*pair, board.request) for pair in pairs]:
         title = f"{each.ours.label} minus {each.theirs.label}"
         for game, (score, points) in each.leads.items():
             leader = styles[each.ours if score > 0 else each.theirs]

@@ -6,7 +6,7 @@ from itertools import chain, cycle
 from typing import Any, NamedTuple
 
 from distrl.scores.analysis.board import Board
-from distrl.scores.columns import KINDS, Column, grouped
+from distrl.scores.columns import Column, grouped
 from distrl.scores.identity import agent_key
 from distrl.scores.names import AGENTS
 from distrl.scores.wording import natural_order
@@ -63,7 +63,7 @@ def _agent(column: Column) -> str:
 def _order(column: Column) -> tuple[Any, ...]:
     """It is not by rank, which changes from one report of a study to the next."""
     settings = [natural_order(value) for value in column.variant.values()]
-    return KINDS.index(column.origin.kind), column.source_label, settings, column.heading
+    return column.order, column.source_label, settings, column.heading
 
 
 def _agent_looks(agents: Iterable[str]) -> dict[str, tuple[str, str]]:

@@ -2,7 +2,9 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,8 +15,9 @@ from distrl.configs.schema import Config
 from distrl.errors import DistrlError
 from distrl.games import find_game, is_gymnasium_id
 from distrl.runs import Record, RunFolder, find_runs
-from distrl.scores.columns import CLOSED_FORM, Column, Origin, Run, ScoreCurve, Source, grouped
-from distrl.scores.identity import pairing_keys, scoring_settings
+from distrl.runs.sweep import SweepFolder, SweepIndex
+from distrl.scores.columns import CLOSED_FORM, Column, Origin, Place, Run, ScoreCurve, Source, grouped
+from distrl.scores.identity import one_spelling, pairing_keys, scoring_settings
 from distrl.scores.protocol import GameProtocol
 from distrl.scores.rules import ScoringRule
 from distrl.scores.wording import count, frame_count, listing
@@ -25,10 +28,14 @@ class _Found(NamedTuple):
     run: Run
     settings: dict[str, Any]
     record: Record
+    sweep: Path | None = None
+    place: Place | None = None
 
     @property
     def heading(self) -> str:
-        """er_dqn, er_dqn_closed_form, er_dqn-der"""
+        """It is a variant's given name, or else one such as er_dqn, er_dqn_closed_form or er_dqn-der."""
+        if place := self.place:
+            return one_spelling(f"{place.name} ({place.crossed})" if place.crossed else place.name)
         ending = CLOSED_FORM * (self.settings.get("imputation.strategy") == "closed_form")
         return "-".join(filter(None, [f"{self.settings['agent.name']}{ending}", self.settings["recipe"]]))
 
@@ -39,7 +46,7 @@ class _Found(NamedTuple):
     @property
     def identity(self) -> str:
         in_force = {key: value for key, value in self.settings.items() if value is not None and value != []}
-        return json.dumps(in_force, sort_keys=True, default=str)
+        return json.dumps([self.heading, in_force], sort_keys=True, default=str)
 
 
 def read_run_folders(roots: list[Path], rule: ScoringRule) -> Source:
@@ -48,10 +55,10 @@ def read_run_folders(roots: list[Path], rule: ScoringRule) -> Source:
         if not (under := find_runs(root)):
             raise DistrlError(f"{root} holds no runs: no folder in it has a run.json, or a run's results.csv")
         folders = {folder.path.resolve(): (root, folder) for folder in under} | folders
-    found, remarks = [], defaultdict(list)
+    found, remarks, read_index = [], defaultdict(list), cache(_read_index)
     for root, folder in sorted(folders.values(), key=lambda each: roots.index(each[0])):
         try:
-            found.append(each := _read_run(root, folder, rule))
+            found.append(each := _read_run(root, folder, rule, read_index))
         except DistrlError as error:  # One bad folder must not withhold a whole benchmark's table.
             remarks["The tables leave out {} that could not be read"].append(str(error))
             continue
@@ -68,7 +75,9 @@ def read_run_folders(roots: list[Path], rule: ScoringRule) -> Source:
     return Source(columns, omissions)
 
 
-def _read_run(root: Path, folder: RunFolder, rule: ScoringRule) -> _Found:
+def _read_run(
+    root: Path, folder: RunFolder, rule: ScoringRule, read_index: Callable[[Path], SweepIndex]
+) -> _Found:
     record, config, results = folder.read_record(), folder.read_config(), folder.read_results()
     try:
         typed, game, seed = msgspec.convert(config, Config), config["game"], str(config["seed"])
@@ -77,12 +86,29 @@ def _read_run(root: Path, folder: RunFolder, rule: ScoringRule) -> _Found:
         raise DistrlError(f"the config of {folder.path} is damaged: {error!r}") from None
     results.sort(key=lambda result: result.frames)
     curve = ScoreCurve(np.array([r.frames for r in results]), np.array([r.eval_return for r in results]))
-    is_finished = record.status == "finished" or any(curve.frames >= (rule.frames or np.inf))
-    run = Run(find_game(game) or game, seed, np.nan, unfinished=not is_finished, curve=curve, folder=folder)
+    is_short = record.status != "finished" and not any(curve.frames >= (rule.frames or np.inf))
+    is_pruned = is_short and record.status == "pruned"
+    run = Run(find_game(game) or game, seed, np.nan, curve=curve, folder=folder)
+    run = run._replace(unfinished=is_short and not is_pruned, pruned=is_pruned)
     run = rule.scored(run) or run
     rolled_over = any(result.score_rollover and result.frames <= (run.frames or 0) for result in results)
     run = run._replace(score_rollover=typed.predates_format_3 and rolled_over)
-    return _Found(root, run, settings, record)
+    path = root.resolve() / folder.path.relative_to(
+        root
+    )  # A job's folder may be a link, which is not followed.
+    sweep, job = path.parent.parent.parent, "/".join(path.parts[-3:])
+    if job not in (index := read_index(sweep)).frames:
+        return _Found(root, run, settings, record)
+    if not (label := index.labels.get(path.parts[-3])):
+        return _Found(root, run, settings, record, sweep)
+    place = Place([*index.labels].index(path.parts[-3]), label.name, label.crossed)
+    return _Found(root, run, settings, record, sweep, place)
+
+
+def _read_index(sweep: Path) -> SweepIndex:
+    with suppress(DistrlError, OSError):  # Its runs are scored all the same, and `status` names the damage.
+        return SweepFolder(sweep).read_index()
+    return SweepIndex()
 
 
 def _telling_keys(variants: list[_Found]) -> dict[tuple[str, ...], list[str]]:
@@ -114,4 +140,6 @@ def _columns(variant: list[_Found], keys: list[str], rule: ScoringRule) -> Itera
             recipe=recipe,
             variant=telling,
             unusual={k: value for k, value in first.record.changed_settings.items() if k not in telling},
+            sweep=first.sweep,
+            in_sweep=first.place,
         )

@@ -28,7 +28,15 @@ class Caveat(NamedTuple):
 def caveats(board: Board) -> list[Caveat]:
     """The most serious come first."""
     letters, columns, found = iter(ascii_lowercase), set(board.columns), []
-    for check in (_uncompared, _differences, _other_agents, _faulty_runs, _unapplied, _thin_evidence):
+    for check in (
+        _uncompared,
+        _differences,
+        _other_agents,
+        _pruning,
+        _faulty_runs,
+        _unapplied,
+        _thin_evidence,
+    ):
         for each in check(board):
             is_marked = set() < columns.intersection(each.columns) < columns
             found.append(each._replace(mark=next(letters, "*")) if is_marked else each)
@@ -132,6 +140,17 @@ def _other_agents(board: Board) -> Iterator[Caveat]:
         if is_namesake and ours.agent != theirs.agent and suiting(ours.agent, None):
             text = f"{theirs.label} is not the same agent as {ours.label}, so their scores need not agree."
             yield Caveat(text + _offer(ours, suiting(ours.agent, ours.protocol), "the same agent", board))
+
+
+def _pruning(board: Board) -> Iterator[Caveat]:
+    pruned = [column for column in board.columns if any(run.pruned for run in column.runs)]
+    yield from _about(pruned, "Pruning ended {} early, so the scores are from fewer frames.")
+    for ranking in board.rankings:
+        for rivals in grouped(ranking.places, lambda column: column.sweep).values():
+            if {*rivals} & {*pruned} and not any(run.unfinished for run in Column.pooled(rivals).runs):
+                winner = [column for column in rivals if column not in pruned][:1]
+                why = "Its score is flattered by having been chosen on these runs, so confirm it on new seeds"
+                yield from _about(winner, f"The winner is {{}}. {why}.")
 
 
 def _faulty_runs(board: Board) -> Iterator[Caveat]:

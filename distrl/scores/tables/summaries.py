@@ -17,7 +17,8 @@ MOST_GAMES_IN_SUMMARY = 3
 
 
 def summary_tables(board: Board) -> list[ScoreTable]:
-    return [*ranking_tables(board), *verdict_tables(board), *sweep_tables(board), *probability_tables(board)]
+    parts = (ranking_tables, contrast_tables, verdict_tables, sweep_tables, probability_tables)
+    return [table for tables in parts for table in tables(board)]
 
 
 def ranking_tables(board: Board, brief: bool = False) -> Iterator[ScoreTable]:
@@ -25,7 +26,8 @@ def ranking_tables(board: Board, brief: bool = False) -> Iterator[ScoreTable]:
     for ranking in sorted(board.rankings, key=lambda each: min(map(board.columns.index, each.places))):
         games, rows = Column.pooled(ranking.places).scores, {}
         is_even = ranking.is_contest and list(games) == shared_games(*ranking.places)
-        order = board.columns if board.request.choice.names else ranking.places
+        is_ordered = board.request.choice.names or any(column.in_sweep for column in ranking.places)
+        order = board.columns if is_ordered else ranking.places
         for column in (column for column in order if column in ranking.places):
             row = {"Rank": Cell(str(ranking.places[column]))} if ranking.is_contest else {}
             if len(games) <= MOST_GAMES_IN_SUMMARY:
@@ -40,6 +42,16 @@ def ranking_tables(board: Board, brief: bool = False) -> Iterator[ScoreTable]:
                 del row["Games"]
         unranked = "Summary" if len(board.columns) == 1 else "Not ranked: no other has enough of its games"
         yield from from_rows(f"Ranked by {ranking.basis}" if ranking.is_contest else unranked, "Agent", rows)
+
+
+def contrast_tables(board: Board) -> Iterator[ScoreTable]:
+    rows = {}
+    for variant, first, frames, leads, probability in board.contrasts:
+        row = {name: number_cell(lead.value, "+,.1f", lead.interval) for name, lead in leads.items()}
+        row["Probability of improvement"] = number_cell(probability.value, ".2f", probability.interval)
+        row = {heading: cell._replace(better=0) for heading, cell in row.items()}
+        rows[f"{variant.label} minus {first.label}"] = row | {"Frames": Cell(frames)}
+    return from_rows("Each variant against the first, at the same frames", "Pair", rows)
 
 
 def verdict_tables(board: Board, brief: bool = False) -> Iterator[ScoreTable]:

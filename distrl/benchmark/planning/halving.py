@@ -1,0 +1,95 @@
+"""Successive halving: all variants train to a mark, and only the best of them go on to the next."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from distrl.benchmark.planning.jobs import Job
+from distrl.errors import DistrlError
+from distrl.runs.sweep import Halving
+from distrl.scores.wording import frame_count, listing
+
+
+def check_can_rank(halving: Halving, jobs: list[Job]) -> None:
+    variants = _by_variant(jobs)
+    if len({frozenset(job.config.game for job in its) for its in variants.values()}) > 1:
+        raise DistrlError("halving ranks variants on the same games, and these need different presets")
+    if len(variants) < 2:
+        raise DistrlError("halving needs several variants to choose among: sweep a key, or name variants")
+    for variant, (job, *_) in variants.items():
+        frames, period = job.config.frames, job.config.eval.every_frames
+        for mark in halving.frames:
+            if mark >= frames or mark % period:
+                raise DistrlError(
+                    f"halving.frames has {mark:,}, but {variant} needs a multiple of its "
+                    f"eval.every_frames={period} that is below its frames={frames}"
+                )
+
+
+def with_marks(halving: Halving, jobs: list[Job]) -> list[Job]:
+    """Gives each job the first mark that its variant has not passed, if there is one."""
+    ends = [*halving.frames, None]
+    return [job._replace(until=ends[sum(halving.passes.get(job.variant, []))]) for job in jobs]
+
+
+def decide(halving: Halving, jobs: list[Job]) -> Iterator[str]:
+    """Enters each decision that is due in `halving`, and describes it.
+
+    It waits for every job, so that timing plays no part. A decision stands once it is made, so a variant
+    that is added later goes on if it ranks among the best, and displaces none of them.
+    """
+    field = _by_variant(jobs)
+    for stage, mark in enumerate(halving.frames):
+        if undecided := [variant for variant in field if len(halving.passes.get(variant, [])) == stage]:
+            if not all(job.is_done() for job in with_marks(halving, jobs)):
+                return
+            best = _best_first(field, mark)[: survivors(halving, len(field))]
+            for variant in undecided:
+                halving.passes.setdefault(variant, []).append(variant in best)
+            going_on = listing(variant for variant in undecided if variant in best) or "no new variant"
+            yield f"at {frame_count(mark)} frames, of {len(field)} variants it keeps {going_on}"
+        field = {variant: its for variant, its in field.items() if halving.passes[variant][stage]}
+
+
+def survivors(halving: Halving, variants: int) -> int:
+    return max(1, math.floor(halving.keep * variants + 0.5))
+
+
+def outlook(halving: Halving, job: Job, variants: int) -> Iterator[tuple[int, float]]:
+    """Yields the end of each stage, and the chance that the job trains in it, if all variants are alike."""
+    passes, chance = halving.passes.get(job.variant, []), 1.0
+    for stage, mark in enumerate(halving.frames):
+        yield mark, chance
+        kept = survivors(halving, variants)
+        chance *= passes[stage] if stage < len(passes) else kept / variants
+        variants = kept
+    yield job.config.frames, chance
+
+
+def mark_pruned(halving: Halving, job: Job) -> None:
+    if halving.has_dropped(job.variant) and job.is_done():
+        with suppress(DistrlError), job.run.locked():  # Someone may be continuing it.
+            if (record := job.run.read_record()).status == "stopped":
+                job.run.write_record(replace(record, status="pruned"))
+
+
+def _by_variant(jobs: list[Job]) -> dict[str, list[Job]]:
+    variants: dict[str, list[Job]] = {}
+    for job in jobs:
+        variants.setdefault(job.variant, []).append(job)
+    return variants
+
+
+def _best_first(field: dict[str, list[Job]], mark: int) -> list[str]:
+    """Ranks the evaluations at `mark` as a score table would. Of equals, the one listed first wins."""
+    from distrl.scores.analysis.ranking import rank  # A launcher with nothing to do does without NumPy.
+    from distrl.scores.columns import Column, Origin, Run
+    from distrl.scores.request import Request
+
+    def scored(job: Job) -> Run:
+        score = next(result.eval_return for result in job.run.read_results() if result.frames >= mark)
+        return Run(job.config.game, str(job.config.seed), score)
+
+    columns = [Column(name, "", Origin("runs", ()), [*map(scored, jobs)]) for name, jobs in field.items()]
+    return [column.heading for column in rank(columns, Request([]))[0].places]

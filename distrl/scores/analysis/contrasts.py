@@ -1,0 +1,63 @@
+"""Each named variant of an experiment against the first, on the same games and at the same frames."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from distrl.scores.analysis.matchups import match
+from distrl.scores.analysis.statistics import (
+    Estimate,
+    ScoresByGame,
+    bootstrap,
+    interquartile_mean,
+    probability_of_improvement,
+)
+from distrl.scores.columns import Column, grouped
+from distrl.scores.request import Request
+
+_MOST_GAMES_SHOWN = 3
+
+
+class Contrast(NamedTuple):
+    variant: Column
+    first: Column
+    frames: str
+    leads: dict[str, Estimate]  # The variant's lead in each game's raw score, if they are few, and in IQM.
+    probability: Estimate  # That a run of the variant beats a run of the first.
+
+
+def contrasts(columns: list[Column], request: Request) -> Iterator[Contrast]:
+    for named in grouped(columns, lambda column: column.in_sweep and column.sweep).values():
+        places = dict(sorted(((one, one.in_sweep) for one in named if one.in_sweep), key=lambda one: one[1]))
+        first = next(iter(places))
+        firsts = {place.crossed: one for one, place in places.items() if place.name == places[first].name}
+        for column, place in places.items():
+            if place.name != places[first].name:
+                yield from _contrast(column, firsts.get(place.crossed, first), request)
+
+
+def _contrast(variant: Column, first: Column, request: Request) -> Iterator[Contrast]:
+    ours, theirs = match(variant, first, request).compared
+    leads = {
+        request.spell(game): _lead(lambda runs: runs.mean(-1), [scores], [theirs.scores[game]])
+        for game, scores in ours.scores.items()
+        if len(ours.scores) <= _MOST_GAMES_SHOWN
+    }
+    if len((percents := [[*request.baselines.percents(side).values()] for side in (ours, theirs)])[0]) > 1:
+        leads["IQM %"] = _lead(interquartile_mean, *percents)
+    if ours.runs:
+        probability = probability_of_improvement([*ours.scores.values()], [*theirs.scores.values()])
+        yield Contrast(variant, first, ours.reached, leads, probability)
+
+
+def _lead(measure: Callable[[np.ndarray], np.ndarray], ours: ScoresByGame, theirs: ScoresByGame) -> Estimate:
+    """Each side's seeds are resampled apart from the other's."""
+    count = sum(map(len, ours))
+    found = bootstrap(
+        lambda runs: np.asarray(measure(runs[..., :count]) - measure(runs[..., count:]))[..., None],
+        [*ours, *theirs],
+    )
+    value, low, high = found[:, 0].tolist()
+    return Estimate(value, None if math.isnan(low) else (low, high))
