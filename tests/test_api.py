@@ -135,8 +135,38 @@ def test_the_optuna_example_stops_the_trials_that_its_pruner_picks(tmp_path, mon
     monkeypatch.setattr(optuna.pruners.MedianPruner, "prune", lambda self, study, trial: trial.number >= 3)
     study = runpy.run_path(str(EXAMPLES / "optuna_search.py"))["study"]
     records = [RunFolder(run).read_record() for run in tmp_path.glob("runs/optuna/*")]
-    assert sorted((r.status, r.frames) for r in records) == [("finished", 90)] * 3 + [("stopped", 45)] * 5
+    assert sorted((r.status, r.frames) for r in records) == [("finished", 90)] * 3 + [("pruned", 45)] * 5
     assert [trial.state.name for trial in study.trials] == ["COMPLETE"] * 3 + ["PRUNED"] * 5
+
+
+def test_a_pruned_run_says_so_and_can_be_continued_to_the_same_bits(tmp_path):
+    def prune(result):
+        raise distrl.errors.Pruned
+
+    settings = [*CARTPOLE, "agent=dqn", f"run_dir={tmp_path}/a"]
+    with pytest.raises(distrl.errors.Pruned):
+        distrl.train(settings, on_evaluation=prune)
+    assert RunFolder(tmp_path / "a").read_record().status == "pruned"
+    assert not any("unfinished" in warning for warning in distrl.scores(tmp_path / "a")["warnings"])
+    assert_same_run(distrl.train(settings), distrl.train([*settings, f"run_dir={tmp_path}/b"]))
+
+
+def test_the_metrics_that_are_read_are_those_that_were_logged(tmp_path):
+    heard = {}
+
+    def hear(frames, values):
+        for name, value in values.items():
+            heard.setdefault(name, {})[frames] = pytest.approx(value)
+
+    run = distrl.train(
+        [*CARTPOLE, "agent=dqn", "log.every_frames=100", f"run_dir={tmp_path}"], on_metrics=hear
+    )
+    assert distrl.read_metrics(run) == heard and len(heard["train/loss"]) > 2
+    (events,) = (run / "tensorboard").iterdir()
+    events.write_bytes(events.read_bytes()[:-5])  # A kill may cut the last point short.
+    assert list(distrl.read_metrics(run)["eval/return"]) == [200, 400]
+    with pytest.raises(DistrlError, match="not a run"):
+        distrl.read_metrics(tmp_path / "nowhere")
 
 
 def test_the_public_modules_need_only_import_distrl():

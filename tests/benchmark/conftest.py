@@ -1,7 +1,9 @@
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
+import yaml
 
 from distrl.benchmark.launchers import attempt, local
 from distrl.benchmark.planning import machines, speeds
@@ -24,6 +26,18 @@ def benchmark(sweep_dir):
     """Runs the command in this process, on tiny jobs, and returns its exit status."""
     tiny = [override.replace("game=", "games=") for override in TINY]
     return lambda *overrides: main(["benchmark", "agents=dqn", *tiny, f"sweep_dir={sweep_dir}", *overrides])
+
+
+@pytest.fixture
+def experiment(benchmark, tmp_path):
+    """Runs `benchmark` on an experiment file that has these variants."""
+
+    def run(variants, *overrides):
+        text = variants if isinstance(variants, str) else yaml.safe_dump(variants, sort_keys=False)
+        (tmp_path / "study.yaml").write_text("variants:\n" + textwrap.indent(text, "  "), encoding="utf-8")
+        return benchmark(f"experiment={tmp_path / 'study.yaml'}", *overrides)
+
+    return run
 
 
 @pytest.fixture

@@ -26,5 +26,13 @@ alive.unlink()
 if (orders / f"fail-{seed}").exists():
     sys.exit("distrl: told to fail")
 record = {"format_version": 1, "status": "finished", "frames": int(settings["frames"])}
-(run_dir / "record").write_text(json.dumps(record | {"total_frames": record["frames"]}))
+record["total_frames"] = record["frames"]
+if (orders / "score").exists():  # A higher learning rate scores more.
+    if until := settings.pop("until", None):
+        record |= {"status": "stopped", "frames": until}
+    record |= {"format_version": 3, "config": settings}
+    period, score = settings["eval"]["every_frames"], 1000 * settings["optimizer"]["lr"] + seed
+    rows = [f"{frames},{score},1,\n" for frames in range(period, record["frames"] + 1, period)]
+    (run_dir / "results.csv").write_text("frames,eval_return,eval_episodes,train_return\n" + "".join(rows))
+(run_dir / "record").write_text(json.dumps(record))
 (run_dir / "record").rename(run_dir / "run.json")

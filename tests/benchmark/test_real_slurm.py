@@ -10,6 +10,7 @@ import pytest
 
 import distrl
 from distrl.benchmark.launchers.slurm_queue import slurm_tasks
+from distrl.benchmark.status.states import read_statuses
 from distrl.cli import main
 from distrl.runs.sweep import SweepFolder
 from tests.benchmark.support import (
@@ -121,3 +122,16 @@ def test_jobs_that_share_a_tasks_gpu_are_submitted_from_an_allocation_and_requeu
         runs[1], distrl.train([*settings, "seed=1", "threads=2", f"run_dir={tmp_path / 'alone'}"])
     )
     assert main([*command, "seeds=3", "launcher.gpus=h100:1"]) == 2
+
+
+def test_halving_submits_stage_after_stage(tmp_path, sweep_dir):
+    settings = [*TINY, "agent=dqn", "eval.every_frames=200"]
+    halving = ["optimizer.lr=0.01,0.02,0.03", "halving.frames=[200,400]"]
+    command = ["benchmark", *settings, *halving, *ON_SLURM, f"sweep_dir={sweep_dir}"]
+    assert main([*command, "launcher.wait=false"]) == 0
+    assert main(command) == 0
+    ended = sorted(read_statuses(sweep_dir), key=lambda status: status.frames)
+    assert [(one.state, one.frames) for one in ended] == [("pruned", 200), ("pruned", 400), ("finished", 800)]
+    winner = sweep_dir / ended[-1].name
+    rate = winner.parts[-3].partition(",")[2]
+    assert_same_run(winner, distrl.train([*settings, rate, f"run_dir={tmp_path / 'alone'}"]))
