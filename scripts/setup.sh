@@ -8,7 +8,7 @@ extras=${1:-}
 stamp=.venv/installed${extras:+-$extras}
 [ -x .venv/bin/python ] || "${PYTHON:-python3}" -m venv .venv
 if ! cmp -s pyproject.toml "$stamp"; then
-    echo "Installing distrl in $PWD/.venv" >&2
+    echo "Installing distrl in $PWD/.venv. The first time can take minutes, as PyTorch is a few gigabytes." >&2
     .venv/bin/python -m pip install --quiet --editable ".${extras:+[$extras]}" >&2
     cp pyproject.toml "$stamp"
 fi

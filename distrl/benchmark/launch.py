@@ -81,13 +81,15 @@ class _Launcher:
             plan.check_fits()  # Bad input leaves no folder behind.
         self._sweep.create()
         while True:
-            work, waiting, signal = self._run_stage()
+            work, signal = self._run_stage()
+            for job in work.jobs:
+                halving.mark_pruned(work.index.halving, job)
             # Once the jobs are all at their marks, halving can choose those of the next stage.
-            if signal or not (any(job.until for job in waiting) and all(map(Job.is_done, waiting))):
+            if signal or not (_contenders(work) and all(map(Job.is_done, work.jobs))):
                 return self._conclude(work.jobs, signal)
 
-    def _run_stage(self) -> tuple[_Work, list[Job], int | None]:
-        """Returns the work, the jobs that were not yet done, and the signal that stopped them, if any."""
+    def _run_stage(self) -> tuple[_Work, int | None]:
+        """Returns the work, and the signal that stopped it, if any."""
         options, signal = self._options, None
         with ExitStack() as reservations:
             with self._sweep.locked():
@@ -95,7 +97,6 @@ class _Launcher:
                 tables = tables_folder(self._sweep.path)
                 tables.claim(tables.own_files())  # From now on, a table that is not listed is the user's.
                 self._introduce(work)
-                waiting = [job for job in work.jobs if not job.is_done()]
                 if work.plan:
                     self._enqueue(work.plan, work, reservations)
                 self._sweep.write_index(work.index)
@@ -109,7 +110,7 @@ class _Launcher:
                 from distrl.benchmark.launchers.local import LocalRunner
 
                 signal = LocalRunner(self._sweep, work.plan, options.retries).run()
-        return work, waiting, signal
+        return work, signal
 
     def _check_tables(self) -> None:
         """Raises if the score tables could not be written, now and not after the last job."""
@@ -134,10 +135,7 @@ class _Launcher:
                 self._sweep.write_index(work.index)
                 say(f"submitted as Slurm job {array}")
         # The jobs that wait for a decision are this launcher's too, so they show as queued.
-        contenders = [
-            job.name for job in work.jobs if job.until and not work.index.halving.has_dropped(job.variant)
-        ]
-        if names := contenders + names * isinstance(self._options, LocalOptions):
+        if names := _contenders(work) + names * isinstance(self._options, LocalOptions):
             live_reservations(self._sweep, "queue", remove_dead=True)
             reservations.enter_context(reserve(self._sweep, "queue", names=names))
 
@@ -236,6 +234,11 @@ class _Launcher:
             notice(f"there is no score table: {printable(str(error))}")
         else:
             say(f"\n{table}\nThe table is in scores.csv and scores.md in {printable(str(folder))}.")
+
+
+def _contenders(work: _Work) -> list[str]:
+    """Returns the names of the jobs on which halving has yet to decide."""
+    return [job.name for job in work.jobs if job.until and not work.index.halving.has_dropped(job.variant)]
 
 
 def _restore_lost_files(job: Job) -> None:

@@ -103,7 +103,7 @@ class Extension(nn.Module):
         """Runs as plain Python, for what is rare or scheduled. It may edit the networks' weights."""
 
     def prepare(self, batch: Batch) -> Batch:
-        """Changes sampled transitions, which may be several updates' worth, before any target is made.
+        """Changes sampled transitions, which may be several updates' worth or a part of a rollout.
 
         With rollouts, the transitions have one step, and `bootstrap` gives only the last step of each n-step
         return. The steps before it earn `batch.reward`, so a bonus must be added to the rewards here.

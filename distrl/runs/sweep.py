@@ -34,6 +34,11 @@ class Halving:
     def has_dropped(self, variant: str) -> bool:
         return not all(self.passes.get(variant, []))
 
+    @property
+    def finalists(self) -> list[str]:
+        """These variants have passed every mark."""
+        return [variant for variant, its in self.passes.items() if sum(its) == len(self.frames) > 0]
+
 
 @dataclass
 class SweepIndex:

@@ -73,6 +73,7 @@ class Column:
     unusual: dict[str, Any] = field(default_factory=dict)  # Other settings that are not the shipped agent's.
     sweep: Path | None = None  # The folder of the sweep whose jobs its runs are.
     in_sweep: Place | None = None
+    finalists: int = 0  # If halving kept it to the end, this many variants were kept.
     # names.py gives these, once it has seen all the columns.
     name: str = ""  # For programs: the key in JSON and CSV.
     label: str = ""  # For people.

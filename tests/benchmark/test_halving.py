@@ -3,6 +3,7 @@ import re
 import pytest
 
 import distrl
+from distrl.benchmark.planning import halving
 from distrl.benchmark.status.states import read_statuses
 from tests.benchmark.support import TINY, assert_same_run, states
 
@@ -59,6 +60,29 @@ def test_pruned_jobs_go_on_once_the_command_keeps_them(experiment, scored, sweep
     assert states(sweep_dir) == ["finished"] * 4
 
 
+def test_taking_the_survivor_out_lets_the_next_best_go_on(experiment, scored, sweep_dir, capsys):
+    assert experiment(rates(1, 2, 3), *HALVING, "halving.keep=0.3") == 0
+    assert experiment(rates(1, 2), *HALVING, "halving.keep=0.3") == 0
+    assert states(sweep_dir) == ["pruned", "finished", "finished"]
+    assert "The winner is rate 2" in capsys.readouterr().out
+
+
+def test_jobs_that_reach_their_mark_while_the_launcher_plans_are_decided(experiment, scored, monkeypatch):
+    decide, calls = halving.decide, iter(range(100))
+    monkeypatch.setattr(
+        halving, "decide", lambda *arguments: iter(()) if next(calls) == 2 else decide(*arguments)
+    )
+    assert experiment(rates(1, 2), *HALVING) == 0
+
+
+def test_no_part_of_the_table_names_another_winner_and_its_csv_keeps_the_pruning(
+    experiment, scored, sweep_dir
+):
+    assert experiment(rates(1, 2, 3, 4), *HALVING) == 0
+    assert "winner" not in distrl.scores(sweep_dir, frames=400, columns=["rate 3", "rate 1"]).render()
+    assert "Pruning ended rate 3, rate 2 and rate 1" in distrl.scores(sweep_dir / "scores.csv").render()
+
+
 def test_a_plain_sweep_is_halved_too_and_the_first_of_equals_wins(benchmark, scored, sweep_dir):
     assert benchmark("learning.discount=0.9,0.8", *HALVING) == 0
     assert states(sweep_dir) == ["pruned", "finished"]  # These are in the order of their folders' names.
@@ -88,7 +112,7 @@ def test_the_dry_run_counts_the_saving(experiment, machine, capsys):
         (["halving.frames=400", "halving.keep=33"], "halving.keep must be"),
         (["halving.frame=400"], "halving.frames"),
         (["halving.frames=400", "optimizer.lr=0.1"], "several variants"),
-        (["halving.frames=400", "games=[CartPole-v1,pong]", "learning.start_frames=400"], "same games"),
+        (["halving.frames=400", "games=[CartPole-v1,pong]", "network=mlp", "replay.n_step=1"], "same games"),
     ],
 )
 def test_what_cannot_be_halved_is_refused(overrides, cause, benchmark, sweep_dir, capsys):
@@ -99,7 +123,9 @@ def test_what_cannot_be_halved_is_refused(overrides, cause, benchmark, sweep_dir
 
 @pytest.mark.thorough
 def test_a_survivor_and_a_continued_job_end_as_if_they_had_run_alone(benchmark, sweep_dir, tmp_path):
-    schedule = "{_target_:distrl.extensions.Anneal,key:optimizer.lr,final:0.0001,over_frames:800}"
+    schedule = (
+        "{_target_:distrl.extensions.Anneal,key:optimizer.lr,final:0.0001,over_frames:800,shape:linear}"
+    )
     settings = ["agent=dqn", *TINY, f"+extensions.decay={schedule}"]
     assert benchmark(settings[-1], "optimizer.lr=0.01,0.02", "halving.frames=400") == 0
     assert sorted(reached(sweep_dir)) == [("finished", 800), ("pruned", 400)]

@@ -65,6 +65,17 @@ def test_only_what_is_new_runs_and_it_inherits_no_other_variants_settings(experi
     }
 
 
+def test_two_experiments_with_the_same_names_stay_apart(experiment, stand_in, tmp_path):
+    stand_in.order("score")
+    for name in "ab":
+        assert experiment(RATES, f"sweep_dir={tmp_path}/runs/{name}") == 0
+    table = distrl.scores(tmp_path / "runs")
+    assert len(table["agents"]) == 6
+    assert [(one["agent"][-2], one["against"][-2]) for one in table["contrasts"]] == [("a", "a")] * 2 + [
+        ("b", "b")
+    ] * 2
+
+
 def test_a_network_that_is_added_later_has_all_its_settings(stand_in, sweep_dir):
     command = [
         "benchmark",
@@ -93,6 +104,7 @@ def test_a_network_that_is_added_later_has_all_its_settings(stand_in, sweep_dir)
         ("a: {launcher.slots: 3}", [], "cannot set launcher.slots"),
         ("a: {optimizer.lr: '0.1,0.2'}", [], "several values"),
         ("a: {optimiser.lr: 0.1}", [], "optimizer.lr"),
+        ("0.1: {}", [], "in quotes"),
         ("off: {}", [], "in quotes"),
         ("- a\n- b", [], "must hold names"),
         ("a: 3", [], "must hold names"),
@@ -106,10 +118,10 @@ def test_bad_variants_are_refused(variants, typed, cause, experiment, sweep_dir,
 
 def test_any_name_stays_inside_the_sweep(experiment, stand_in, sweep_dir):
     stand_in.order("score")
-    names = ["../up", "κ", "λ", 5]
+    names = ["../up", "κ", "λ", "5"]
     assert experiment({name: {"optimizer.lr": (1 + i) / 100} for i, name in enumerate(names)}) == 0
     assert len(list(sweep_dir.glob("dqn,*/CartPole-v1/seed0"))) == 4
-    assert list(distrl.scores(sweep_dir)["agents"]) == [*map(str, names)]
+    assert list(distrl.scores(sweep_dir)["agents"]) == names
 
 
 def test_a_report_draws_a_logged_metric_by_variant(experiment, stand_in, sweep_dir, tmp_path, capsys):

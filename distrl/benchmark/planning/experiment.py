@@ -32,6 +32,7 @@ def read_experiment(file: Path) -> tuple[dict[str, str | list[str]], dict[str, d
     """Returns each key's text as it would be typed, or its list of such texts, and the variants' texts."""
     entries = read_yaml(file)
     variants = _variants(entries.pop("variants", None) or {}, file)
+    entries["halving"] = entries.get("halving") or {}
     swept = entries.pop("sweep", None) or {}
     if not isinstance(swept, Mapping):
         raise DistrlError(f"{file}: sweep must hold keys, each with a list of values")
@@ -56,12 +57,12 @@ def _variants(section: Any, file: Path) -> dict[str, dict[str, str]]:
             f"{file}: variants must hold names, each with its keys: `fast: {{optimizer.lr: 1e-3}}`"
         )
     for name in section:
-        if isinstance(name, bool):
+        if not isinstance(name, str):  # YAML would let `0.1` and `0.10` replace each other in silence.
             raise DistrlError(f"{file}: YAML reads a variant's name as {name}, so put that name in quotes")
-        if not str(name).strip() or len(str(name)) > _LONGEST_NAME:
+        if not name.strip() or len(name) > _LONGEST_NAME:
             raise DistrlError(f"{file}: a variant's name must have from 1 to {_LONGEST_NAME} characters")
     return {
-        str(name): {key: _as_typed(value) for key, value in flatten(settings or {}).items()}
+        name: {key: _as_typed(value) for key, value in flatten(settings or {}).items()}
         for name, settings in section.items()
     }
 

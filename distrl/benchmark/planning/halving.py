@@ -1,14 +1,14 @@
 """Successive halving: all variants train to a mark, and only the best of them go on to the next."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 from distrl.benchmark.planning.jobs import Job
 from distrl.errors import DistrlError
 from distrl.runs.sweep import Halving
-from distrl.scores.wording import frame_count, listing
+from distrl.scores.wording import count, frame_count, listing
 
 
 def check_can_rank(halving: Halving, jobs: list[Job]) -> None:
@@ -41,6 +41,8 @@ def decide(halving: Halving, jobs: list[Job]) -> Iterator[str]:
     """
     field = _by_variant(jobs)
     for stage, mark in enumerate(halving.frames):
+        if _has_no_survivor(halving, field, stage):  # The user has taken them out of the experiment.
+            halving.passes = {variant: passes[:stage] for variant, passes in halving.passes.items()}
         if undecided := [variant for variant in field if len(halving.passes.get(variant, [])) == stage]:
             if not all(job.is_done() for job in with_marks(halving, jobs)):
                 return
@@ -48,8 +50,14 @@ def decide(halving: Halving, jobs: list[Job]) -> Iterator[str]:
             for variant in undecided:
                 halving.passes.setdefault(variant, []).append(variant in best)
             going_on = listing(variant for variant in undecided if variant in best) or "no new variant"
-            yield f"at {frame_count(mark)} frames, of {len(field)} variants it keeps {going_on}"
+            yield f"at {frame_count(mark)} frames, of {count(len(field), 'variant')}, it keeps {going_on}"
         field = {variant: its for variant, its in field.items() if halving.passes[variant][stage]}
+
+
+def _has_no_survivor(halving: Halving, field: Iterable[str], stage: int) -> bool:
+    return {passed for variant in field for passed in halving.passes.get(variant, [])[stage : stage + 1]} == {
+        False
+    }
 
 
 def survivors(halving: Halving, variants: int) -> int:

@@ -90,9 +90,10 @@ def name_variants(
             other = stored.get(name) or elder(variant) or next(iter(stored.values()))
             other = replace(other, game=config.game, seed=config.seed)
             key, theirs, ours = differences(other, config, keys)[0]
+            how = "give the changed variant a new name" if variant.label else "list both values"
             raise DistrlError(
                 f"{sweep.path} holds another sweep, with {key}={theirs} where this command has "
-                f"{key}={ours}. Choose another sweep_dir, or list both values to add to that sweep"
+                f"{key}={ours}. Choose another sweep_dir, or {how} to add to that sweep"
             )
         if variant.label:
             crossed = [config.agent["name"]] * ("agent" in request.swept_keys) + _settings(config, shown)

@@ -11,7 +11,7 @@ from distrl.scores.rules import ScoringRule
 NO_FRAMES = "this log has no frame column. Add one headed `frame`, or name it with --columns frames=HEADING."
 
 _ABOUT_A_RUN = ("seed", "frames", "protocol", "rule")
-_READ = ("agent", "budgetframes", "unfinished", "scorerollover", *_ABOUT_A_RUN)
+_READ = ("agent", "budgetframes", "unfinished", "pruned", "scorerollover", *_ABOUT_A_RUN)
 _FORMULA_GUARD = re.compile(r"^'(?=['=+\-@])")  # Our own CSV puts an apostrophe before a name like "=x".
 
 # Headings are matched as lower-case words with single spaces between them.

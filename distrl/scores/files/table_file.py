@@ -75,7 +75,8 @@ def _run(rows: ScoreRows, key: _Key, budget: int) -> Run:
     unfinished = bool(reached is not None and reached < budget and not same_frames(reached, budget))
     if "unfinished" in rows.layout.by_role:
         unfinished = rows.flag(entries.last, "unfinished")
-    run = Run(game, seed, entries.scores[0], reached, unfinished, entries.rolled_over)
+    pruned = "pruned" in rows.layout.by_role and rows.flag(entries.last, "pruned")
+    run = Run(game, seed, entries.scores[0], reached, unfinished, pruned, entries.rolled_over)
     return run._replace(curve=curve) if is_log else run
 
 

@@ -13,6 +13,7 @@ from distrl.scores.tables.caveats import caveats
 _FIELDS = (
     "kind", "agent", "game", "seed", "score", "normalised", "frames", "budget_frames", "unfinished",
     "score_rollover", "rule", "protocol", "against", "value", "low", "high", "note", "agent_key", "recipe",
+    "pruned",
 )  # fmt: skip
 
 _Row = dict[str, Any]
@@ -32,6 +33,8 @@ def render_csv(board: Board) -> str:
         row = _row("probability_of_improvement", each, each["probability"], each["interval"])
         rows.append(row | {"note": "too few runs" * each["too_few_runs"]})
     rows += [row for each in found["comparisons"] if each["differences"] for row in _comparison_rows(each)]
+    for each in found["contrasts"]:
+        rows += [_row("contrast", each, **lead, note=name) for name, lead in each["leads"].items()]
     rows += [_row("omission" if c.is_omission else "warning", {}, note=c.text) for c in caveats(board)]
     return as_csv(_FIELDS, rows + [_row("note", {}, note=line) for line in found["notes"]])
 

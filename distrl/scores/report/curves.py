@@ -16,7 +16,7 @@ from distrl.scores.report.series import evaluations, over_games, over_seeds
 from distrl.scores.wording import frame_count
 
 _GRID_COLUMNS = 6
-_MOST_BANDS = 5  # Of a user's seeds in one panel. More would hide the lines.
+_MOST_BANDS = 5  # Of a user's seeds in one panel. More would hide the lines. An ablation always has them.
 _SHORT = EngFormatter(sep="")  # 3M, 20k
 
 
@@ -61,7 +61,8 @@ def by_game(
     across = min(_GRID_COLUMNS, len(games), max(3, math.ceil(math.sqrt(len(games)))))
     down, is_small = math.ceil(len(games) / across), across > 3
     plot.figure.set_figheight(0.4 + down * min(2.1, 0.72 * WIDTH_INCHES / across, 6 / down))
-    is_crowded = sum(column.has_curves for column in board.columns) > _MOST_BANDS
+    is_crowded = sum(column.has_curves and not column.in_sweep for column in board.columns) > _MOST_BANDS
+    plot.remark("The seeds' ranges would hide the lines, so only the data has them.", is_crowded)
     for position, game in enumerate(games, start=1):
         axes = plot.figure.add_subplot(down, across, position)
         columns = [column for column in parts if game in parts[column].scores]

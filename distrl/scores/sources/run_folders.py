@@ -30,6 +30,7 @@ class _Found(NamedTuple):
     record: Record
     sweep: Path | None = None
     place: Place | None = None
+    finalists: int = 0
 
     @property
     def heading(self) -> str:
@@ -46,7 +47,7 @@ class _Found(NamedTuple):
     @property
     def identity(self) -> str:
         in_force = {key: value for key, value in self.settings.items() if value is not None and value != []}
-        return json.dumps([self.heading, in_force], sort_keys=True, default=str)
+        return json.dumps([self.heading, self.place and self.sweep, in_force], sort_keys=True, default=str)
 
 
 def read_run_folders(roots: list[Path], rule: ScoringRule) -> Source:
@@ -96,13 +97,19 @@ def _read_run(
     path = root.resolve() / folder.path.relative_to(
         root
     )  # A job's folder may be a link, which is not followed.
-    sweep, job = path.parent.parent.parent, "/".join(path.parts[-3:])
-    if job not in (index := read_index(sweep)).frames:
-        return _Found(root, run, settings, record)
-    if not (label := index.labels.get(path.parts[-3])):
-        return _Found(root, run, settings, record, sweep)
-    place = Place([*index.labels].index(path.parts[-3]), label.name, label.crossed)
-    return _Found(root, run, settings, record, sweep, place)
+    sweep, variant = path.parent.parent.parent, path.parent.parent.name
+    found = _Found(root, run, settings, record)
+    if "/".join(path.parts[-3:]) not in (index := read_index(sweep)).frames:
+        return found
+    finalists = index.halving.finalists
+    found = found._replace(sweep=sweep, finalists=len(finalists) * (variant in finalists))
+    if not (label := index.labels.get(variant)):
+        return found
+    # Two experiments may use the same names, so each is a source of its own.
+    own_root = folder.path.parents[2] if sweep.is_relative_to(root.resolve()) else root
+    return found._replace(
+        root=own_root, place=Place([*index.labels].index(variant), label.name, label.crossed)
+    )
 
 
 def _read_index(sweep: Path) -> SweepIndex:
@@ -140,6 +147,7 @@ def _columns(variant: list[_Found], keys: list[str], rule: ScoringRule) -> Itera
             recipe=recipe,
             variant=telling,
             unusual={k: value for k, value in first.record.changed_settings.items() if k not in telling},
-            sweep=first.sweep,
+            sweep=part[0].sweep,
             in_sweep=first.place,
+            finalists=max(each.finalists for each in part),
         )

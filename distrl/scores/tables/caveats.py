@@ -145,12 +145,15 @@ def _other_agents(board: Board) -> Iterator[Caveat]:
 def _pruning(board: Board) -> Iterator[Caveat]:
     pruned = [column for column in board.columns if any(run.pruned for run in column.runs)]
     yield from _about(pruned, "Pruning ended {} early, so the scores are from fewer frames.")
-    for ranking in board.rankings:
-        for rivals in grouped(ranking.places, lambda column: column.sweep).values():
-            if {*rivals} & {*pruned} and not any(run.unfinished for run in Column.pooled(rivals).runs):
-                winner = [column for column in rivals if column not in pruned][:1]
-                why = "Its score is flattered by having been chosen on these runs, so confirm it on new seeds"
-                yield from _about(winner, f"The winner is {{}}. {why}.")
+    ranked = (column for ranking in board.rankings for column in ranking.places)
+    is_whole = not (board.request.games or board.request.rule.frames)
+    for finalists in grouped(ranked, lambda column: column.finalists and column.sweep).values():
+        why = "flattered by having been chosen on these runs, so use new seeds to confirm"
+        is_over = not any(run.unfinished for run in Column.pooled(finalists).runs)
+        if is_whole and is_over and len(finalists) == finalists[0].finalists:
+            yield from _about(finalists[:1], f"The winner is {{}}. Its score is {why} it.")
+        else:
+            yield from _about(finalists, f"Halving kept {{}}. The scores are {why} them.")
 
 
 def _faulty_runs(board: Board) -> Iterator[Caveat]:
