@@ -39,7 +39,9 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_code_that_the_pages_show_is_the_real_code():
     assert inspect.getsource(QRDQN) in (CHECKOUT / "README.md").read_text()
-    assert (CHECKOUT / "examples/mmd_ablation.yaml").read_text() in (CHECKOUT / "docs/tutorial.md").read_text()
+    assert (CHECKOUT / "examples/mmd_ablation.yaml").read_text() in (
+        CHECKOUT / "docs/tutorial.md"
+    ).read_text()
 
 
 @pytest.mark.thorough

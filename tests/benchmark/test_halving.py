@@ -30,6 +30,7 @@ def test_the_best_go_on_and_the_table_names_the_winner(experiment, scored, sweep
     assert reached(sweep_dir) == [("pruned", 200), ("finished", 800), ("pruned", 200), ("pruned", 400)]
     out, err = capsys.readouterr()
     assert "The winner is rate 4. Its score is flattered" in out and not err
+    assert "Frames & 200, pruned & 800 &" in distrl.scores(sweep_dir).render("tex-table")
     assert "unfinished" not in out and "carries on" not in out
     assert experiment(rates(2, 4, 1, 3), *HALVING) == 0
     assert len(scored.starts) == 4 + 2 + 1
@@ -80,7 +81,7 @@ def test_no_part_of_the_table_names_another_winner_and_its_csv_keeps_the_pruning
 ):
     assert experiment(rates(1, 2, 3, 4), *HALVING) == 0
     assert "winner" not in distrl.scores(sweep_dir, frames=400, columns=["rate 3", "rate 1"]).render()
-    assert "Pruning ended rate 3, rate 2 and rate 1" in distrl.scores(sweep_dir / "scores.csv").render()
+    assert "fewer frames: rate 3, rate 2 and rate 1" in distrl.scores(sweep_dir / "scores.csv").render()
 
 
 def test_a_plain_sweep_is_halved_too_and_the_first_of_equals_wins(benchmark, scored, sweep_dir):

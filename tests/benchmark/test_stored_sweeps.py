@@ -142,3 +142,18 @@ def test_a_sweep_keeps_its_extensions_when_the_shipped_recipe_gains_one(stand_in
     (sweep_dir / "sweep.json").write_text(json.dumps(index))
     assert main([*command, "seeds=2"]) == 0
     assert [start["seed"] for start in stand_in.starts if "priorities" not in start["extensions"]] == [1]
+
+
+def test_a_sweep_of_format_2_keeps_its_names_and_decisions(sweep_dir, capsys):
+    shutil.copytree(FORMAT_1.with_name("sweep_format_2"), sweep_dir)
+    before = states(sweep_dir)
+    assert sorted(before) == ["finished", "pruned"]
+    command = [
+        "benchmark",
+        f"experiment={FORMAT_1.with_name('sweep_format_2.yaml')}",
+        f"sweep_dir={sweep_dir}",
+    ]
+    assert main(command) == 0
+    out = capsys.readouterr().out
+    assert "high rate minus usual" in out and "The winner is" in out and "started" not in out
+    assert states(sweep_dir) == before

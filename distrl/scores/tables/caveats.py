@@ -144,7 +144,7 @@ def _other_agents(board: Board) -> Iterator[Caveat]:
 
 def _pruning(board: Board) -> Iterator[Caveat]:
     pruned = [column for column in board.columns if any(run.pruned for run in column.runs)]
-    yield from _about(pruned, "Pruning ended {} early, so the scores are from fewer frames.")
+    yield from _about(pruned, "These were pruned, so their scores are from fewer frames: {}.")
     ranked = (column for ranking in board.rankings for column in ranking.places)
     is_whole = not (board.request.games or board.request.rule.frames)
     for finalists in grouped(ranked, lambda column: column.finalists and column.sweep).values():

@@ -97,6 +97,7 @@ def extent_cells(column: Column) -> Row:
     seeds = span(map(str, (min(counts), max(counts)))) if column.has_seeds else column.runs[0].seed
     is_short = all(run.unfinished and (run.frames or 0) < (column.frames or 0) for run in column.runs)
     frames = column.reached + f" of {frame_count(column.frames or 0)}" * is_short
+    frames += ", pruned" * all(run.pruned for run in column.runs)
     return {"Games": Cell(str(len(counts))), "Seeds": Cell(seeds or NOT_STATED), "Frames": Cell(frames)}
 
 
