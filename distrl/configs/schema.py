@@ -19,17 +19,19 @@ class EnvConfig:
     frame_size: int = key(84, "side of the grey, square frame in pixels", least=8, most=210)
     max_pool: bool = key(True, "take the maximum of a step's last two frames")
     sticky_actions: float = key(0.0, "chance each frame that the last action repeats", least=0, below=1)
-    max_noops: int = key(30, "most no-op frames at a game's start", least=0, most=1000)
+    max_noops: int = key(30, "most no-op frames at an episode's start", least=0, most=1000)
     full_action_space: bool = key(False, "offer all 18 actions, not the game's minimal set")
     mode: int | None = key(None, "one of the Atari game's own variations", least=0)
     difficulty: int | None = key(None, "a setting of the console's difficulty switches", least=0)
-    life_loss_ends_return: bool = key(True, "give a lost life discount 0; the game plays on")
-    max_game_frames: int = key(108_000, "cut a game here; the cut still bootstraps", least=1, most=10**9)
+    life_loss_ends_return: bool = key(True, "give a lost life discount 0; the episode plays on")
+    max_game_frames: int = key(
+        108_000, "truncate an episode here, which still bootstraps", least=1, most=10**9
+    )
     reward_clip: float | None = key(1.0, "learn from rewards clipped to ± this; scores stay raw", above=0)
     reseed_every_frames: int = key(
-        100_000, "reseed an emulator at its first game end after this many: bounds a resume's time", least=1
+        100_000, "frames before an environment is reseeded; fewer make resuming faster", least=1
     )
-    threads: int | str = key("auto", "threads that step the emulators", least=1, most=1024, auto=True)
+    threads: int | str = key("auto", "threads that step the environments", least=1, most=1024, auto=True)
 
     @property
     def is_variation(self) -> bool:
@@ -93,7 +95,7 @@ class RolloutConfig:
         None, "learn from each rollout of this many steps, and not from a replay buffer", least=1, most=1024
     )
     epochs: int = key(2, "passes over a rollout", least=1, most=100)
-    minibatches: int = key(32, "updates in a pass", least=1, most=1000)
+    minibatches: int = key(32, "gradient steps in a pass", least=1, most=1000)
     trace_decay: float = key(0.65, "λ; 0 gives one-step targets", least=0, most=1)
     draws: int | None = key(
         1, "n-step returns drawn for a target; null takes the exact mixture", least=1, most=64
@@ -104,13 +106,17 @@ class RolloutConfig:
 class LearningConfig:
     discount: float = key(0.99, "γ", least=0, most=1)
     reward_scale: float = key(1.0, "factor on the clipped rewards, and so on predicted returns", above=0)
-    batch_size: int = key(32, "transitions an update", least=1, most=65_536)
+    batch_size: int = key(32, "transitions in a gradient step", least=1, most=65_536)
     start_frames: int = key(200_000, "frames played before learning starts", least=1)
-    update_every_frames: int = key(16, "frames between updates", least=1)
-    updates_in_a_row: int = key(1, "updates made each time", least=1, most=1000)
-    target_every_frames: int = key(40_000, "frames between copies to the target network", least=1)
+    update_every_frames: int = key(16, "frames between gradient steps, which sets the replay ratio", least=1)
+    updates_in_a_row: int = key(
+        1, "gradient steps each time, which multiplies the replay ratio", least=1, most=1000
+    )
+    target_every_frames: int = key(40_000, "frames between target syncs", least=1)
     double_q: bool = key(False, "let the online network choose the next action")
-    block_updates: int = key(10, "most updates whose targets are computed together", least=1, most=1000)
+    block_updates: int = key(
+        10, "most gradient steps whose targets are computed together", least=1, most=1000
+    )
     head_gradient_scale: float = key(1.0, "factor on the gradient that the head passes to the torso", least=0)
     act_with_target: bool = key(False, "play with the target network, which `model.pt` then holds")
 
@@ -128,20 +134,20 @@ class ImputationConfig:
 @dataclass
 class EvalConfig:
     every_frames: int = key(1_000_000, "training frames between evaluations", least=1)
-    frames: int = key(500_000, "start no evaluation game after this many frames", least=1)
-    episodes: int | None = key(None, "play exactly this many games instead", least=1)
+    frames: int = key(500_000, "start no evaluation episode after this many frames", least=1)
+    episodes: int | None = key(None, "play exactly this many episodes instead", least=1)
     epsilon: float = key(0.001, "chance of a random action in evaluation", least=0, most=1)
     noise: bool = key(True, "keep the noisy layers' noise on in evaluation")
-    num_envs: int = key(8, "emulators that evaluate", least=1, most=1024)
+    num_envs: int = key(8, "environments that evaluate", least=1, most=1024)
 
 
 @dataclass
 class CheckpointConfig:
-    every_frames: int = key(1_000_000, "frames between saves", least=1)
+    every_frames: int = key(1_000_000, "frames between checkpoints", least=1)
     keep_every_frames: int | None = key(
         None, "keep a network this often, beside the best and the last", least=1
     )
-    keep_replay: bool = key(True, "keep a finished run's replay, so that `frames` can be raised")
+    keep_replay: bool = key(True, "keep a finished run's replay buffer, so that `frames` can be raised")
 
 
 @dataclass
