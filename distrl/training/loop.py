@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from distrl.configs.stored import stored_config
-from distrl.errors import Pruned, ReplayOutgrewMemory, RunFailed, machine_fault, notice
+from distrl.errors import Pruned, ReplayOutgrewMemory, RunFailed, machine_fault, notice, say
 from distrl.playing.evaluation import Evaluator
 from distrl.runs import Manifest, Record, Result, RunFolder, kept
 from distrl.runs.record import Status
@@ -51,6 +51,8 @@ class Loop:
     def restore(self, differences: list[str]) -> None:
         if not self._checkpoint.exists():
             return
+        if self._config.log.progress:
+            say("Loading the checkpoint. On Atari that can take a minute or two.")
         state = self._checkpoint.load_state()
         with readable(self._folder.checkpoint_dir):
             self._trainer.load_state_dict(state["trainer"])

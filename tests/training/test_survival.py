@@ -139,7 +139,8 @@ def test_a_signal_saves_where_the_run_stands(number, unbroken, tmp_path, monkeyp
     assert "Saved at 303 frames" in capsys.readouterr().out
     assert RunFolder(tmp_path).read_record().status == "stopped"
     assert main(command(tmp_path)) == 0
-    assert "resuming at 303 frames" in capsys.readouterr().out
+    out = capsys.readouterr().out
+    assert out.index("Loading the checkpoint") < out.index("resuming at 303 frames")
     assert_same_run(tmp_path, unbroken)
 
 
