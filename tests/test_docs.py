@@ -55,6 +55,8 @@ def test_the_tutorial_at_a_small_size(own, tmp_path, monkeypatch, capsys):
             arguments += f"{SMALL} {next(SMALLER[name] for name in SMALLER if name in line)}".split()
         capsys.readouterr()
         assert main(arguments) == 0, line
+        for results in Path("runs/mmd_atari").rglob("results.csv"):  # Only equal frames are compared.
+            results.write_text(results.read_text().replace("\n240,", "\n400000,"))
         if output:
             Path(output.strip()).write_text(capsys.readouterr().out)
 

@@ -83,6 +83,6 @@ def test_a_spelling_gives_its_game_and_usual_preset(spelling, game, preset):
 )
 def test_in_a_sweep_each_game_follows_its_id(more, expected, tmp_path):
     overrides = ["games=[ALE/Pong-v5,Alien-v0,qbert,Krull-v4]", "agents=dqn", *more]
-    variants = compose_variants(read_request(overrides, {"seeds": "1", "sweep_dir": str(tmp_path)}))
-    named = name_variants(variants, [], SweepIndex(), SweepFolder(tmp_path))
+    request = read_request(overrides, {"seeds": "1", "sweep_dir": str(tmp_path)})
+    named = name_variants(compose_variants(request), request, SweepIndex(), SweepFolder(tmp_path))
     assert {name: variant.games for name, variant in named} == expected

@@ -23,9 +23,7 @@ DEFAULTS = {"games": "pong", "seeds": "1", "sweep_dir": "sweep"}
 def jobs(*overrides, index=None):
     request = read_request(overrides, DEFAULTS)
     index, sweep = index or SweepIndex(), SweepFolder(request.sweep_dir)
-    return add_jobs(
-        dict(name_variants(compose_variants(request), request.swept_keys, index, sweep)), index, sweep
-    )
+    return add_jobs(dict(name_variants(compose_variants(request), request, index, sweep)), index, sweep)
 
 
 def names(*overrides, index=None):

@@ -58,7 +58,7 @@ def test_states_progress_and_totals(sweep, capsys):
         60,
     )
     assert totals == {
-        **{"jobs": 6, "queued": 1, "running": 1, "stopped": 1, "failed": 2, "finished": 1},
+        **{"jobs": 6, "pruned": 0, "queued": 1, "running": 1, "stopped": 1, "failed": 2, "finished": 1},
         **{
             "frames": 1500,
             "total_frames": 6000,

@@ -109,7 +109,8 @@ def test_damaged_hardware_in_the_index_is_named(hardware, benchmark, stand_in, s
     assert "sweep.json is damaged" in capsys.readouterr().err
 
 
-def test_so_is_a_damaged_list_of_slurm_jobs(benchmark, stand_in, sweep_dir, capsys):
+def test_so_is_a_damaged_list_of_slurm_jobs(benchmark, stand_in, sweep_dir, capsys, monkeypatch):
+    monkeypatch.setenv("PATH", "")  # The machine may have a Slurm of its own.
     assert benchmark() == 0
     (sweep_dir / "slurm").mkdir()
     (sweep_dir / "slurm/distrl-a.json").write_text("[")
