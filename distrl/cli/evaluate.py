@@ -49,7 +49,8 @@ def main(arguments: list[str]) -> int:
                 f"This network, of {policy.frames:,} frames, had the run's highest evaluation. A maximum is "
                 "partly luck; these episodes are fresh, so their mean is free of that bias."
             )
-    if calibration and not options.overrides:  # The folder keeps only the run's own settings' result.
+    # A report shows the saved result as the run's, so it must come from the run's own way of playing.
+    if calibration and not options.overrides and options.epsilon is None:
         folder.write_calibration(calibration)  # It comes last, so a read-only folder loses nothing.
     return 0
 

@@ -134,6 +134,15 @@ def test_a_finished_run_is_labelled_without_its_checkpoint(tmp_path):
     assert folder.read_calibration().frames == 96
 
 
+@pytest.mark.parametrize("change", ["--epsilon=1", "--epsilon=0", "eval.epsilon=1"])
+def test_another_way_of_playing_leaves_the_saved_result_alone(change, tmp_path):
+    folder = RunFolder(distrl.train([*CARTPOLE, "frames=96", "eval.epsilon=0.5", f"run_dir={tmp_path}"]))
+    assert main(["evaluate", str(tmp_path), "--calibration"]) == 0
+    own = folder.read_calibration()
+    assert main(["evaluate", str(tmp_path), "--calibration", change]) == 0
+    assert folder.read_calibration() == own
+
+
 def test_another_way_of_acting_is_refused(tmp_path, capsys):
     assert main(["evaluate", str(tmp_path), "--calibration", "--risk", "cvar:0.5"]) == 2
     assert "takes no --risk" in capsys.readouterr().err
