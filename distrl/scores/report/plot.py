@@ -66,7 +66,8 @@ class Plot:
     def rows(self, labels: list[str], panels: int, width: int) -> list[Axes]:
         """It makes panels side by side, which share a row for each label."""
         labels = [self.wrapped(label, width) for label in labels]
-        self.figure.set_figheight(0.55 + len(labels) * (0.04 + 0.13 * _most_lines(labels)))
+        rows_inches = len(labels) * (0.04 + 0.13 * _most_lines(labels))
+        self.figure.set_figheight(0.55 + max(rows_inches, 0.4))  # A title of two lines would flatten one row.
         for axes in self.figure.subplots(1, panels, sharey=True, squeeze=False).flat:
             axes.set(yticks=range(len(labels)), yticklabels=labels, ylim=(len(labels) - 0.5, -0.5))
             axes.tick_params(axis="y", length=0)
