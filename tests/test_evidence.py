@@ -1,0 +1,48 @@
+"""The manual's table of Atari 100k, against the runs and references that it reports."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import distrl
+from distrl.games import GAME_SETS, canonical_game
+from distrl.scores.rules import ScoringRule
+from distrl.scores.sources.shipped import read_shipped
+
+CHECKOUT = Path(__file__).parents[1]
+
+
+def printed_rows():
+    table = (CHECKOUT / "docs/evidence.md").read_text().partition("\n| game |")[2].partition("\n| IQM")[0]
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines()[2:]]
+    return {canonical_game(title.replace("\\", "")): cells for title, *cells in rows}
+
+
+def published_der(name):
+    return next(one.scores for one in read_shipped(name, ScoringRule()).columns if one.heading == "der")
+
+
+def shows(cell, score):
+    digits = cell.strip("*").replace(",", "").replace("−", "-")
+    return abs(float(digits) - score) <= 0.5001 * 10 ** -len(digits.partition(".")[2])
+
+
+@pytest.mark.parametrize(("position", "folder"), enumerate(["atari100k_er_dqn", "atari100k"]))
+def test_the_table_has_every_stored_run_and_marks_the_low_ones(position, folder):
+    (agent,) = distrl.scores(CHECKOUT / "evidence" / folder)["agents"].values()
+    cells = {game: row[position] for game, row in printed_rows().items() if row[position]}
+    theirs = published_der("atari100k")
+    assert cells.keys() == agent["scores"].keys()
+    for game, cell in cells.items():
+        score = agent["scores"][game]["score"]
+        assert shows(cell, score), game
+        assert cell.startswith("**") == (score < np.percentile(theirs[game], 5)), game
+
+
+def test_the_table_has_the_shipped_references():
+    rows, paper, runs = printed_rows(), published_der("vanhasselt2019"), published_der("atari100k")
+    assert rows.keys() == set(GAME_SETS["atari26"])
+    for game, row in rows.items():
+        expected = np.mean(paper[game]), np.mean(runs[game]), np.percentile(runs[game], 5)
+        assert all(shows(*pair) for pair in zip(row[2:], expected, strict=True)), (game, expected)
