@@ -24,7 +24,7 @@ LAYERS = [
     {"networks", "replay", "envs", "scores"},
     {"configs"},
     {"maths", "imputation", "runs", "games", "machine", "seeding", "state", "tensor_files", "terminal"},
-    {"errors"},
+    {"errors", "grouping"},
 ]
 DEPTH = {package: depth for depth, layer in enumerate(LAYERS) for package in layer}
 
@@ -54,7 +54,7 @@ def test_imports_point_downwards(package):
 
 
 def test_scores_stand_on_run_folders_alone():
-    assert own_imports("scores") <= {"runs", "games", "errors", "configs"}
+    assert own_imports("scores") <= {"runs", "games", "errors", "grouping", "configs"}
     # Plain dataclasses, for the defaults of keys that a stored run lacks.
     assert {path[2] for path in imports_of("scores") if path[:2] == ["distrl", "configs"]} == {"schema"}
 

@@ -1,14 +1,14 @@
 """What every source becomes: a column of runs for each agent, or each variant of one."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from distrl.grouping import grouped
 from distrl.runs import RunFolder
 from distrl.scores.protocol import GameProtocol
 from distrl.scores.wording import NOT_STATED, frame_count, span
@@ -16,9 +16,6 @@ from distrl.scores.wording import NOT_STATED, frame_count, span
 CLOSED_FORM = "_closed_form"  # Ends the heading of an agent that imputes without SciPy.
 MEAN_OF = "mean of "  # Starts the seed of a score that is already averaged.
 KINDS = ("runs", "file", "shipped")  # Of sources, the user's own first.
-
-Key = TypeVar("Key", bound=Hashable)
-Item = TypeVar("Item")
 
 
 class ScoreCurve(NamedTuple):
@@ -159,12 +156,3 @@ def on_one_basis(columns: list[Column]) -> list[Column]:
     if not mixes_bases(columns):
         return columns
     return [replace(c, runs=[Run(game, "", mean) for game, mean in c.means.items()]) for c in columns]
-
-
-def grouped(items: Iterable[Item], aspect: Callable[[Item], Key | None]) -> dict[Key, list[Item]]:
-    """Items whose aspect is empty are left out."""
-    groups = defaultdict(list)
-    for item in items:
-        if value := aspect(item):
-            groups[value].append(item)
-    return dict(groups)

@@ -7,12 +7,13 @@ from dataclasses import replace
 
 from distrl.benchmark.planning.jobs import Job
 from distrl.errors import DistrlError
+from distrl.grouping import grouped
 from distrl.runs.sweep import Halving
 from distrl.scores.wording import count, frame_count, listing
 
 
 def check_can_rank(halving: Halving, jobs: list[Job]) -> None:
-    variants = _by_variant(jobs)
+    variants = grouped(jobs, lambda job: job.variant)
     if len({frozenset(job.config.game for job in its) for its in variants.values()}) > 1:
         raise DistrlError("halving ranks variants on the same games, and these need different presets")
     if len(variants) < 2:
@@ -39,7 +40,7 @@ def decide(halving: Halving, jobs: list[Job]) -> Iterator[str]:
     It waits for every job, so that timing plays no part. A decision stands once it is made, so a variant
     that is added later goes on if it ranks among the best, and displaces none of them.
     """
-    field = _by_variant(jobs)
+    field = grouped(jobs, lambda job: job.variant)
     for stage, mark in enumerate(halving.frames):
         if _has_no_survivor(halving, field, stage):  # The user has taken them out of the experiment.
             halving.passes = {variant: passes[:stage] for variant, passes in halving.passes.items()}
@@ -55,9 +56,8 @@ def decide(halving: Halving, jobs: list[Job]) -> Iterator[str]:
 
 
 def _has_no_survivor(halving: Halving, field: Iterable[str], stage: int) -> bool:
-    return {passed for variant in field for passed in halving.passes.get(variant, [])[stage : stage + 1]} == {
-        False
-    }
+    decisions = [passed for variant in field for passed in halving.passes.get(variant, [])[stage : stage + 1]]
+    return bool(decisions) and not any(decisions)
 
 
 def survivors(halving: Halving, variants: int) -> int:
@@ -80,13 +80,6 @@ def mark_pruned(halving: Halving, job: Job) -> None:
         with suppress(DistrlError), job.run.locked():  # Someone may be continuing it.
             if (record := job.run.read_record()).status == "stopped":
                 job.run.write_record(replace(record, status="pruned"))
-
-
-def _by_variant(jobs: list[Job]) -> dict[str, list[Job]]:
-    variants: dict[str, list[Job]] = {}
-    for job in jobs:
-        variants.setdefault(job.variant, []).append(job)
-    return variants
 
 
 def _best_first(field: dict[str, list[Job]], mark: int) -> list[str]:

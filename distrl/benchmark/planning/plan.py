@@ -1,7 +1,6 @@
 """Settling what each job runs on, and refusing what would fail, before the first job starts."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -18,6 +17,7 @@ from distrl.configs.stored import foreign_classes, run_config, stored_config
 from distrl.doctor.dry_run_options import Described
 from distrl.errors import DistrlError
 from distrl.games import is_gymnasium_id
+from distrl.grouping import grouped
 from distrl.hardware.sharing import (
     busy_cores,
     with_device_and_precision,
@@ -109,11 +109,10 @@ def plan_on_one_machine(
 
 def _shares(jobs: list[Job], machine: Machine, most_at_once: int) -> list[Share]:
     """Returns each job's share. Jobs of a kind get equal threads, set by the game of median memory."""
-    kinds: dict[tuple[object, ...], list[Job]] = defaultdict(list)
-    for job in jobs:
-        kinds[job.variant, _family(job), job.config.threads, job.config.device, job.config.precision].append(
-            job
-        )
+    kinds = grouped(
+        jobs,
+        lambda job: (job.variant, _family(job), job.config.threads, job.config.device, job.config.precision),
+    )
     shares: dict[str, Share] = {}
     for alike in kinds.values():
         by_memory = sorted(alike, key=lambda job: footprint(within_cores(job.config, 1))[:2])

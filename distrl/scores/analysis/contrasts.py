@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from distrl.grouping import grouped
 from distrl.scores.analysis.matchups import match
 from distrl.scores.analysis.statistics import (
     Estimate,
@@ -14,7 +15,7 @@ from distrl.scores.analysis.statistics import (
     interquartile_mean,
     probability_of_improvement,
 )
-from distrl.scores.columns import Column, grouped
+from distrl.scores.columns import Column
 from distrl.scores.request import Request
 
 _MOST_GAMES_SHOWN = 3

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from distrl.errors import DistrlError
+from distrl.grouping import grouped
 from distrl.scores.choice import Choice
-from distrl.scores.columns import CLOSED_FORM, Column, Origin, Run, ScoreCurve, Source, grouped, same_frames
+from distrl.scores.columns import CLOSED_FORM, Column, Origin, Run, ScoreCurve, Source, same_frames
 from distrl.scores.files.derived import derived_columns
 from distrl.scores.files.entries import ScoreRows
 from distrl.scores.files.layout import NO_FRAMES, find_layout

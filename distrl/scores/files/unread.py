@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from shlex import quote
 
+from distrl.grouping import grouped
 from distrl.scores.choice import Choice
-from distrl.scores.columns import grouped
 from distrl.scores.files.entries import ScoreRows
 from distrl.scores.wording import listing
 

@@ -14,9 +14,10 @@ import numpy as np
 from distrl.configs.schema import Config
 from distrl.errors import DistrlError
 from distrl.games import find_game, is_gymnasium_id
+from distrl.grouping import grouped
 from distrl.runs import Record, RunFolder, find_runs
 from distrl.runs.sweep import SweepFolder, SweepIndex
-from distrl.scores.columns import CLOSED_FORM, Column, Origin, Place, Run, ScoreCurve, Source, grouped
+from distrl.scores.columns import CLOSED_FORM, Column, Origin, Place, Run, ScoreCurve, Source
 from distrl.scores.identity import one_spelling, pairing_keys, scoring_settings
 from distrl.scores.protocol import GameProtocol
 from distrl.scores.rules import ScoringRule

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterator
 
+from distrl.grouping import grouped
 from distrl.scores.analysis.board import Board
 from distrl.scores.analysis.ranking import Ranking
 from distrl.scores.analysis.statistics import MEASURES, Aggregates
-from distrl.scores.columns import Column, grouped, mixes_bases, shared_games
+from distrl.scores.columns import Column, mixes_bases, shared_games
 from distrl.scores.names import short_value
 from distrl.scores.tables.caveats import caveats
 from distrl.scores.tables.table import Cell, Row, ScoreTable, from_rows, mark_best, number_cell
