@@ -102,6 +102,8 @@ class _Launcher:
                 self._sweep.write_index(work.index)
             for job, status in zip(work.jobs, work.statuses, strict=True):
                 halving.mark_pruned(work.index.halving, job)
+                if status.state == "failed" and job.is_done():  # Someone has run it by hand since.
+                    forget_failure(job.run.path)
                 if status.state == "finished":
                     _restore_lost_files(job)
             if isinstance(options, SlurmOptions) and options.wait:
@@ -145,10 +147,10 @@ class _Launcher:
         before = deepcopy(index)
         variants = dict(name_variants(self._variants, self._request, index, self._sweep))
         jobs = add_jobs(variants, index, self._sweep)
-        if (index.halving.frames, index.halving.keep) != (wanted.frames, wanted.keep):
+        if wanted and (index.halving.frames, index.halving.keep) != (wanted.frames, wanted.keep):
             index.halving = deepcopy(wanted)
-        if wanted.frames:
-            halving.check_can_rank(wanted, jobs)
+        if index.halving.frames:
+            halving.check_can_rank(index.halving, jobs)
         decisions = list(halving.decide(index.halving, jobs))
         jobs = halving.with_marks(index.halving, jobs)
         statuses = self._statuses(jobs)

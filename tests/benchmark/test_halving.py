@@ -3,6 +3,7 @@ import re
 import pytest
 
 import distrl
+from distrl.benchmark.launchers.attempt import record_failure
 from distrl.benchmark.planning import halving
 from distrl.benchmark.status.states import read_statuses
 from tests.benchmark.support import TINY, assert_same_run, states
@@ -61,11 +62,38 @@ def test_pruned_jobs_go_on_once_the_command_keeps_them(experiment, scored, sweep
     assert states(sweep_dir) == ["finished"] * 4
 
 
-def test_taking_the_survivor_out_lets_the_next_best_go_on(experiment, scored, sweep_dir, capsys):
+def test_a_command_that_leaves_the_survivor_out_changes_no_decision(experiment, scored, sweep_dir, capsys):
+    assert experiment(rates(2, 3), *HALVING) == 0
+    capsys.readouterr()
+    assert experiment(rates(2, 1), *HALVING) == 0
+    assert states(sweep_dir) == ["pruned", "pruned", "finished"]
+    assert "The winner is rate 3" in capsys.readouterr().out
+
+
+def test_another_keep_replaces_a_survivor_that_is_taken_out(experiment, scored, sweep_dir):
     assert experiment(rates(1, 2, 3), *HALVING, "halving.keep=0.3") == 0
-    assert experiment(rates(1, 2), *HALVING, "halving.keep=0.3") == 0
+    assert experiment(rates(1, 2), *HALVING) == 0
     assert states(sweep_dir) == ["pruned", "finished", "finished"]
-    assert "The winner is rate 2" in capsys.readouterr().out
+
+
+def test_a_command_without_halving_keys_keeps_the_decisions(experiment, scored, sweep_dir):
+    assert experiment(rates(1, 2), *HALVING) == 0
+    assert experiment(rates(2), HALVING[0], "seeds=[1]") == 0
+    assert "The winner is rate 2. Its score is flattered" in distrl.scores(sweep_dir).render()
+    assert experiment(rates(1, 2), HALVING[0]) == 0
+    assert sorted(states(sweep_dir)) == ["finished", "finished", "pruned"]
+
+
+def test_finalists_that_tie_have_no_winner(benchmark, scored, capsys):
+    assert benchmark("learning.discount=0.9,0.8,0.7", HALVING[0], "halving.frames=200") == 0
+    assert "Halving kept" in (out := capsys.readouterr().out) and "winner" not in out
+
+
+def test_a_failure_is_forgotten_once_the_job_has_reached_its_mark(experiment, scored, sweep_dir):
+    assert experiment(rates(1, 2), *HALVING) == 0
+    record_failure(sweep_dir / "dqn,rate_1/CartPole-v1/seed0", "ended by SIGKILL")
+    assert experiment(rates(1, 2), *HALVING) == 0
+    assert states(sweep_dir) == ["pruned", "finished"]
 
 
 def test_jobs_that_reach_their_mark_while_the_launcher_plans_are_decided(experiment, scored, monkeypatch):

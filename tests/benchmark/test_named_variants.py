@@ -43,8 +43,49 @@ def test_each_variant_is_set_against_the_first_with_an_interval(experiment, stan
 def test_crossed_variants_meet_the_first_at_their_own_swept_value(experiment, stand_in, sweep_dir):
     stand_in.order("score")
     assert experiment({"usual": {}, "fast": {"optimizer.lr": 0.01}}, "replay.n_step=1,3") == 0
-    pairs = [(one["agent"], one["against"]) for one in distrl.scores(sweep_dir)["contrasts"]]
-    assert pairs == [(f"fast (replay.n_step={n})", f"usual (replay.n_step={n})") for n in (1, 3)]
+    assert contrasted(sweep_dir) == [
+        (f"fast (replay.n_step={n})", f"usual (replay.n_step={n})") for n in (1, 3)
+    ]
+
+
+def contrasted(sweep_dir):
+    return [(one["agent"], one["against"]) for one in distrl.scores(sweep_dir)["contrasts"]]
+
+
+def test_a_variant_meets_the_first_of_its_own_agent_though_that_lacks_a_swept_key(
+    experiment, stand_in, sweep_dir
+):
+    stand_in.order("score")
+    variants = {"uniform": {}, "prioritized": {"replay.prioritized": True}}
+    assert experiment(variants, "agents=[dqn,c51]", "replay.priority_exponent=0.4,0.7") == 0
+    assert len(pairs := contrasted(sweep_dir)) == 4
+    assert all(("c51" in variant) == ("c51" in first) for variant, first in pairs)
+
+
+def test_a_variant_meets_the_first_under_its_own_protocol(experiment, stand_in, sweep_dir):
+    stand_in.order("score")
+    variants = {"usual": {}, "fast": {"optimizer.lr": 0.01}}
+    assert experiment(variants, "eval.episodes=2") == experiment(variants, "eval.episodes=7", "seeds=2") == 0
+    assert len(pairs := contrasted(sweep_dir)) == 2
+    assert all(variant.removeprefix("fast") == first.removeprefix("usual") for variant, first in pairs)
+
+
+def test_a_swept_precision_is_not_pooled(benchmark, stand_in, sweep_dir):
+    stand_in.order("score")
+    assert benchmark("precision=fp32,bf16") == 0
+    assert len(distrl.scores(sweep_dir)["agents"]) == 2
+
+
+@pytest.mark.parametrize("first", [800, 1600])
+def test_a_schedule_follows_the_budget_that_is_added(first, stand_in, sweep_dir):
+    pqn = ["train", "-m", "agent=pqn", "game=CartPole-v1", "num_envs=4", "rollout.steps=8", "device=cpu"]
+    for frames in (first, "800,1600"):
+        assert main([*pqn, f"frames={frames}", f"sweep_dir={sweep_dir}"]) == 0
+    schedules = [(start["frames"], *start["extensions"].values()) for start in stand_in.starts]
+    assert sorted((frames, anneal["over_frames"]) for frames, anneal in schedules) == [
+        (800, 800),
+        (1600, 1600),
+    ]
 
 
 def test_variants_that_differ_only_in_rounding_are_not_pooled(experiment, stand_in, sweep_dir):

@@ -1,7 +1,7 @@
 """Successive halving: all variants train to a mark, and only the best of them go on to the next."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -16,8 +16,11 @@ def check_can_rank(halving: Halving, jobs: list[Job]) -> None:
     variants = grouped(jobs, lambda job: job.variant)
     if len({frozenset(job.config.game for job in its) for its in variants.values()}) > 1:
         raise DistrlError("halving ranks variants on the same games, and these need different presets")
-    if len(variants) < 2:
-        raise DistrlError("halving needs several variants to choose among: sweep a key, or name variants")
+    if len(variants.keys() | halving.passes.keys()) < 2:
+        raise DistrlError(
+            "halving needs several variants to choose among: sweep a key, name variants, "
+            "or set halving.frames=[]"
+        )
     for variant, (job, *_) in variants.items():
         frames, period = job.config.frames, job.config.eval.every_frames
         for mark in halving.frames:
@@ -42,8 +45,6 @@ def decide(halving: Halving, jobs: list[Job]) -> Iterator[str]:
     """
     field = grouped(jobs, lambda job: job.variant)
     for stage, mark in enumerate(halving.frames):
-        if _has_no_survivor(halving, field, stage):  # The user has taken them out of the experiment.
-            halving.passes = {variant: passes[:stage] for variant, passes in halving.passes.items()}
         if undecided := [variant for variant in field if len(halving.passes.get(variant, [])) == stage]:
             if not all(job.is_done() for job in with_marks(halving, jobs)):
                 return
@@ -53,11 +54,6 @@ def decide(halving: Halving, jobs: list[Job]) -> Iterator[str]:
             going_on = listing(variant for variant in undecided if variant in best) or "no new variant"
             yield f"at {frame_count(mark)} frames, of {count(len(field), 'variant')}, it keeps {going_on}"
         field = {variant: its for variant, its in field.items() if halving.passes[variant][stage]}
-
-
-def _has_no_survivor(halving: Halving, field: Iterable[str], stage: int) -> bool:
-    decisions = [passed for variant in field for passed in halving.passes.get(variant, [])[stage : stage + 1]]
-    return bool(decisions) and not any(decisions)
 
 
 def survivors(halving: Halving, variants: int) -> int:

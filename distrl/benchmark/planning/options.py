@@ -68,12 +68,14 @@ def read_options(texts: Mapping[str, str]) -> Options:
     return LAUNCHERS[launcher](**values)
 
 
-def read_halving(texts: Mapping[str, str]) -> Halving:
+def read_halving(texts: Mapping[str, str]) -> Halving | None:
+    if not texts:
+        return None
     for name in sorted(texts.keys() - {*HALVING_KEYS}):
         raise unknown_name("key", name, HALVING_KEYS)
-    if texts and "halving.frames" not in texts:
+    if "halving.frames" not in texts:
         raise DistrlError("halving.keep needs halving.frames, such as [1e6,4e6]")
-    listed = texts.get("halving.frames", "null").strip("[] ").removeprefix("null")
+    listed = texts["halving.frames"].strip("[] ").removeprefix("null")
     items = [item.strip(" '\"") for item in listed.split(",") if item.strip()]
     marks = [parse_frames(item, "each of halving.frames must be") for item in items]
     if marks != sorted(set(marks)):

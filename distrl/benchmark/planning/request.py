@@ -19,7 +19,7 @@ from distrl.runs.sweep import Halving
 class Request(NamedTuple):
     axes: dict[str, list[str]]  # There is a job for every combination.
     variants: dict[str, dict[str, str]]  # By name, what each sets. They are crossed with the axes.
-    halving: Halving
+    halving: Halving | None  # Without it, the sweep goes on as it was halved.
     sweep_dir: Path
     options: Options
     dry_run: DryRun | None

@@ -26,6 +26,7 @@ from distrl.runs.settings import ROUNDING_KEYS, flatten, learning_settings
 from distrl.runs.sweep import INDEX_FILE, Label, SweepFolder, SweepIndex
 
 _LONGEST_NAME = 150  # File systems stop at 255 bytes.
+_Setting = tuple[str, str, str]  # A kind of variant, a key and its value.
 
 
 class Variant(NamedTuple):
@@ -75,7 +76,8 @@ def name_variants(
         namesake, kind = stored.get(_folder(variant, shown)), _kind(variant.config)
         return namesake if namesake and _kind(namesake) == kind else first_of_kind.get(kind)
 
-    variants = [_over(elder(variant), variant, keys, sweep) for variant in variants]
+    asked = {setting for variant in variants for setting in _kind_and_settings(variant.config)}
+    variants = [_over(elder(variant), variant, keys, asked, sweep) for variant in variants]
     wanted = _distinct(variants, keys, names)
     uses = Counter(_folder(one, shown).lower() for one in wanted.values())  # Some disks ignore case.
     is_another_sweep = bool(stored) and not names.keys() & wanted.keys()
@@ -90,7 +92,7 @@ def name_variants(
             other = stored.get(name) or elder(variant) or next(iter(stored.values()))
             other = replace(other, game=config.game, seed=config.seed)
             key, theirs, ours = differences(other, config, keys)[0]
-            how = "give the changed variant a new name" if variant.label else "list both values"
+            how = "make the change in a variant with a new name" if variant.label else "list both values"
             raise DistrlError(
                 f"{sweep.path} holds another sweep, with {key}={theirs} where this command has "
                 f"{key}={ours}. Choose another sweep_dir, or {how} to add to that sweep"
@@ -124,10 +126,14 @@ def _stored_variants(index: SweepIndex, sweep: SweepFolder, names: Iterable[str]
     return stored
 
 
-def _over(stored: Config | None, variant: Variant, swept: list[str], sweep: SweepFolder) -> Variant:
+def _over(
+    stored: Config | None, variant: Variant, swept: list[str], asked: set[_Setting], sweep: SweepFolder
+) -> Variant:
     if stored is None:
         return variant
-    config = job_over(stored, variant.config, {*swept} - {*GROUPS})
+    # A value that the command still asks for is no older default, and may follow a swept key: `${frames}`.
+    current = {key for _, key, _ in _kind_and_settings(stored) & asked}
+    config = job_over(stored, variant.config, {*swept, *current} - {*GROUPS})
     refuse_unnamed_code(config, sweep.path, named=variant.config)
     kept = tuple(differences(config, variant.config, BUDGET))
     return variant._replace(composed=variant.composed._replace(config=config), kept=kept)
@@ -164,6 +170,11 @@ def _distinct(variants: list[Variant], swept: list[str], stored: Container[str])
 def _kind(config: Config) -> str:
     """Returns a key that is equal for variants that have the same defaults."""
     return repr((config.agent["name"], config.recipe, config.preset, foreign_classes(config)))
+
+
+def _kind_and_settings(config: Config) -> set[_Setting]:
+    kind = _kind(config)
+    return {(kind, key, repr(value)) for key, value in flatten(asdict(config)).items()}
 
 
 def _identity(config: Config, swept: list[str]) -> str:

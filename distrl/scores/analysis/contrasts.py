@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from distrl.scores.analysis.statistics import (
     interquartile_mean,
     probability_of_improvement,
 )
-from distrl.scores.columns import Column
+from distrl.scores.columns import Column, Place
 from distrl.scores.request import Request
 
 _MOST_GAMES_SHOWN = 3
@@ -32,11 +33,17 @@ class Contrast(NamedTuple):
 def contrasts(columns: list[Column], request: Request) -> Iterator[Contrast]:
     for named in grouped(columns, lambda column: column.in_sweep and column.sweep).values():
         places = dict(sorted(((one, one.in_sweep) for one in named if one.in_sweep), key=lambda one: one[1]))
-        first = next(iter(places))
-        firsts = {place.crossed: one for one, place in places.items() if place.name == places[first].name}
-        for column, place in places.items():
-            if place.name != places[first].name:
-                yield from _contrast(column, firsts.get(place.crossed, first), request)
+        name = next(iter(places.values())).name
+        firsts = [column for column, place in places.items() if place.name == name]
+        for column in (column for column in places if column not in firsts):
+            first = max(firsts, key=partial(_likeness, places, column))
+            yield from _contrast(column, first, request)
+
+
+def _likeness(places: dict[Column, Place], one: Column, other: Column) -> tuple[int, bool, bool]:
+    """The first variant may have several columns, and lacks the swept keys that it does not use."""
+    shared = set(places[one].crossed.split(", ")) & set(places[other].crossed.split(", "))
+    return len(shared), one.protocol == other.protocol, one.frames == other.frames
 
 
 def _contrast(variant: Column, first: Column, request: Request) -> Iterator[Contrast]:

@@ -16,6 +16,7 @@ from distrl.errors import DistrlError
 from distrl.games import find_game, is_gymnasium_id
 from distrl.grouping import grouped
 from distrl.runs import Record, RunFolder, find_runs
+from distrl.runs.settings import ROUNDING_KEYS
 from distrl.runs.sweep import SweepFolder, SweepIndex
 from distrl.scores.columns import CLOSED_FORM, Column, Origin, Place, Run, ScoreCurve, Source
 from distrl.scores.identity import one_spelling, pairing_keys, scoring_settings
@@ -95,17 +96,17 @@ def _read_run(
     run = rule.scored(run) or run
     rolled_over = any(result.score_rollover and result.frames <= (run.frames or 0) for result in results)
     run = run._replace(score_rollover=typed.predates_format_3 and rolled_over)
-    path = root.resolve() / folder.path.relative_to(
-        root
-    )  # A job's folder may be a link, which is not followed.
+    # A job's folder may be a link, which is not followed.
+    path = root.resolve() / folder.path.relative_to(root)
     sweep, variant = path.parent.parent.parent, path.parent.parent.name
     found = _Found(root, run, settings, record)
     if "/".join(path.parts[-3:]) not in (index := read_index(sweep)).frames:
         return found
     finalists = index.halving.finalists
     found = found._replace(sweep=sweep, finalists=len(finalists) * (variant in finalists))
-    if not (label := index.labels.get(variant)):
-        return found
+    if not (label := index.labels.get(variant)):  # Runs that only round otherwise are pooled, unless swept.
+        swept = {key: getattr(typed, key) for key in ROUNDING_KEYS if key in index.swept_keys}
+        return found._replace(settings=settings | swept)
     # Two experiments may use the same names, so each is a source of its own.
     own_root = folder.path.parents[2] if sweep.is_relative_to(root.resolve()) else root
     return found._replace(

@@ -146,12 +146,13 @@ def _other_agents(board: Board) -> Iterator[Caveat]:
 def _pruning(board: Board) -> Iterator[Caveat]:
     pruned = [column for column in board.columns if any(run.pruned for run in column.runs)]
     yield from _about(pruned, "These were pruned, so their scores are from fewer frames: {}.")
-    ranked = (column for ranking in board.rankings for column in ranking.places)
+    places = {column: place for ranking in board.rankings for column, place in ranking.places.items()}
     is_whole = not (board.request.games or board.request.rule.frames)
-    for finalists in grouped(ranked, lambda column: column.finalists and column.sweep).values():
+    for finalists in grouped(places, lambda column: column.finalists and column.sweep).values():
         why = "flattered by having been chosen on these runs, so use new seeds to confirm"
         is_over = not any(run.unfinished for run in Column.pooled(finalists).runs)
-        if is_whole and is_over and len(finalists) == finalists[0].finalists:
+        is_tied = any(places[column] == places[finalists[0]] for column in finalists[1:])
+        if is_whole and is_over and not is_tied and len(finalists) == finalists[0].finalists:
             yield from _about(finalists[:1], f"The winner is {{}}. Its score is {why} it.")
         else:
             yield from _about(finalists, f"Halving kept {{}}. The scores are {why} them.")
