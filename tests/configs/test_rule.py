@@ -201,6 +201,17 @@ def test_every_shipped_schedule_fits_its_run(recipe, preset):
     assert config.replay.importance_frames == config.frames or not config.replay.prioritized
 
 
+@pytest.mark.parametrize("recipe", ["der", "der_dopamine"])
+def test_only_c51_explores_atari_100k_without_random_actions_at_first(recipe):
+    def first_epsilon(agent):
+        return compose_config(
+            [f"agent={agent}", f"recipe={recipe}", "preset=atari100k"]
+        ).exploration.initial_epsilon
+
+    assert first_epsilon("c51") <= 0.01
+    assert first_epsilon("er_dqn") == first_epsilon("qr_dqn_1") == 1
+
+
 def resets_of(*overrides, until):
     small = ["network.torso.channels=[2]", "network.hidden=[2]", "env.frame_size=8", "replay.capacity=100"]
     with trainer_for("agent=bbf", "device=cpu", *small, *overrides) as trainer:

@@ -13,10 +13,9 @@ learning:
   target_every_frames: 32_000
 optimizer:
   max_grad_norm: null
-exploration:
-  initial_epsilon: 0.01
 eval:
   noise: false
 under:
   control: {defaults: [control], exploration.final_epsilon: 0.01}
   minatar: {defaults: [minatar], exploration.final_epsilon: 0.01}
+  c51: {exploration.initial_epsilon: 0.01}  # Other statistics need random actions at first, as in der.yaml.
