@@ -60,7 +60,10 @@ def test_the_tutorial_at_a_small_size(own, tmp_path, monkeypatch, capsys):
         if output:
             Path(output.strip()).write_text(capsys.readouterr().out)
 
-    assert "The winner is" in Path("ablation.tex").read_text()
+    runs = pd.read_csv("runs/mmd_ablation/scores.csv").query("kind == 'run' and pruned == 0")
+    assert len(runs) == 2  # So short a training may leave these two finalists tied.
+    verdict = "The winner is" if runs.score.nunique() == 2 else "Halving kept"
+    assert verdict in Path("ablation.tex").read_text()
     assert pd.read_csv("ablation/metric_train_loss.csv").agent.nunique() == 6
     assert "Agarwal" in Path("atari.tex").read_text()
     assert pd.read_csv("atari/aggregates.csv").agent.nunique() == 2

@@ -28,7 +28,7 @@ def shows(cell, score):
     return abs(float(digits) - score) <= 0.5001 * 10 ** -len(digits.partition(".")[2])
 
 
-@pytest.mark.parametrize(("position", "folder"), enumerate(["atari100k_er_dqn", "atari100k"]))
+@pytest.mark.parametrize(("position", "folder"), [(0, "atari100k_er_dqn"), (1, "atari100k")])
 def test_the_table_has_every_stored_run_and_marks_the_low_ones(position, folder):
     (agent,) = distrl.scores(CHECKOUT / "evidence" / folder)["agents"].values()
     cells = {game: row[position] for game, row in printed_rows().items() if row[position]}
