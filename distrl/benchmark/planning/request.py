@@ -19,7 +19,7 @@ from distrl.runs.sweep import Halving
 class Request(NamedTuple):
     axes: dict[str, list[str]]  # There is a job for every combination.
     variants: dict[str, dict[str, str]]  # By name, what each sets. They are crossed with the axes.
-    halving: Halving | None  # Without it, the sweep goes on as it was halved.
+    halving: Halving | None  # With None, the sweep keeps its stored marks and decisions.
     sweep_dir: Path
     options: Options
     dry_run: DryRun | None

@@ -131,7 +131,8 @@ def _over(
 ) -> Variant:
     if stored is None:
         return variant
-    # A value that the command still asks for is no older default, and may follow a swept key: `${frames}`.
+    # Only outdated defaults are inherited. A stored value that one of the command's variants has too is not
+    # outdated, and may depend on a swept key, as a schedule of `${frames}` does.
     current = {key for _, key, _ in _kind_and_settings(stored) & asked}
     config = job_over(stored, variant.config, {*swept, *current} - {*GROUPS})
     refuse_unnamed_code(config, sweep.path, named=variant.config)

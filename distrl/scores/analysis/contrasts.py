@@ -41,7 +41,7 @@ def contrasts(columns: list[Column], request: Request) -> Iterator[Contrast]:
 
 
 def _likeness(places: dict[Column, Place], one: Column, other: Column) -> tuple[int, bool, bool]:
-    """The first variant may have several columns, and lacks the swept keys that it does not use."""
+    """Ranks `other` as a baseline for `one`: by shared swept values, then by protocol and frames."""
     shared = set(places[one].crossed.split(", ")) & set(places[other].crossed.split(", "))
     return len(shared), one.protocol == other.protocol, one.frames == other.frames
 
