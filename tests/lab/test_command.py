@@ -123,3 +123,12 @@ def test_bad_paths_get_a_short_message(tmp_path, capsys):
     assert "is not a folder" in capsys.readouterr().err
     assert lab("networks", f"step_sizes={file}", "--out", tmp_path / "out") == 2
     assert "is not a search.csv" in capsys.readouterr().err
+
+
+def test_another_experiments_results_are_never_replaced(tmp_path, capsys):
+    assert lab(f"backup {SMALL['backup']} --out", tmp_path) == 0
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    assert lab(f"three_state {SMALL['three_state']} workers=1 --out", tmp_path) == 2
+    assert "another experiment's results" in capsys.readouterr().err
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+    assert lab(f"backup {SMALL['backup']} --out", tmp_path) == 0

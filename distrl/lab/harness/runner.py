@@ -24,6 +24,10 @@ def run(module: ModuleType, heading: str, settings: Any, out: Path) -> str:
     if not os.access(out, os.W_OK):
         raise DistrlError(f"cannot write in {out}")
     folder = OutputFolder(out, "lab")
+    if "summary.txt" in folder.own_files() and not (out / "summary.txt").read_bytes().startswith(
+        heading.encode()
+    ):
+        raise DistrlError(f"{out} holds another experiment's results: give this one its own --out")
     # Its files' names are known only at the end, which may be hours away.
     folder.check_free(
         [
