@@ -38,7 +38,9 @@ def make_rendering_env(config: Config) -> GymEnv | VariationEmulator | Rendering
     """Returns one environment, as in training, whose `screen()` gives RGB bytes [height, width, 3]."""
     if is_gymnasium_id(config.game):
         return GymEnv(config, renders=True)
-    return (VariationEmulator if config.env.is_variation else RenderingEmulator)(config.game, config.env)
+    if config.env.is_variation:
+        return VariationEmulator(config.game, config.env, renders=True)
+    return RenderingEmulator(config.game, config.env)
 
 
 def make_member(config: Config) -> Member:

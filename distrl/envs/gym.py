@@ -31,6 +31,7 @@ class GymEnv:
         self._env = self._make()
         if renders and "rgb_array" in self._env.metadata.get("render_modes", ()):
             self._options["render_mode"] = "rgb_array"
+        self.render_fps = self._env.metadata.get("render_fps")
         actions = self._env.action_space
         if not isinstance(actions, Discrete):
             raise DistrlError(f"game={self._game} has actions {actions}, and these agents need discrete ones")

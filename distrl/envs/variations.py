@@ -25,8 +25,8 @@ class VariationEmulator:
 
     is_atari = True
 
-    def __init__(self, game: str, config: EnvConfig) -> None:
-        self._game, self._config = game, config
+    def __init__(self, game: str, config: EnvConfig, renders: bool = False) -> None:
+        self._game, self._config, self._renders = game, config, renders
         self._console = console = loaded_console(game)
         offered = {"mode": console.getAvailableModes(), "difficulty": console.getAvailableDifficulties()}
         for key, choices in offered.items():
@@ -54,11 +54,13 @@ class VariationEmulator:
         console, config = self._console, self._config
         if self._is_over:
             return self._start_episode(), 0, False, False, console.lives()
-        reward, screens = 0, []
+        reward, screens, self._colour_screens = 0, [], []
         for frames_left in reversed(range(config.frame_skip)):
             reward += console.act(self._action)  # Does nothing once the episode is over.
             if frames_left < (2 if config.max_pool else 1):
                 screens.append(console.getScreenGrayscale())
+                if self._renders:
+                    self._colour_screens.append(console.getScreenRGB())
         self._frames += config.frame_skip
         terminated = console.game_over()
         truncated = not terminated and self._frames >= config.max_game_frames
@@ -72,7 +74,7 @@ class VariationEmulator:
         )
 
     def screen(self) -> np.ndarray:
-        return self._console.getScreenRGB()
+        return np.max(self._colour_screens, axis=0)
 
     def _seed(self, seed: int) -> None:
         console, config = self._console, self._config
@@ -92,6 +94,7 @@ class VariationEmulator:
             if self._console.game_over():
                 self._console.reset_game()
         self._frames, self._is_over = 0, False
+        self._colour_screens = [self._console.getScreenRGB()]
         return self._resized(self._console.getScreenGrayscale())
 
     def _resized(self, screen: np.ndarray) -> np.ndarray:

@@ -33,8 +33,10 @@ class Moment(NamedTuple):
     is_colour: bool  # The screen is RGB [H, W, 3], and not the agent's frame: [D], [H, W] or [C, H, W].
     values: np.ndarray  # [A, N]
     weights: np.ndarray  # [A, N]
+    means: np.ndarray  # [A]. S51's count its negative weights, which `weights` leaves out.
     action: int
     score: float
+    steps_per_second: float
 
 
 class Picture:
@@ -85,7 +87,7 @@ class Picture:
         for action, shape in enumerate(self._shapes):
             shape.set_xy(np.c_[x, self._baselines[action] + np.r_[0, heights[action], 0]])
             shape.set_facecolor(_CHOSEN if action == moment.action else _OTHER)
-        self._means.set_data((moment.values * moment.weights).sum(-1), self._baselines + 0.1)
+        self._means.set_data(moment.means, self._baselines + 0.1)
         self._canvas.restore_region(self._background)
         for artist in self._moving:
             self._figure.draw_artist(artist)

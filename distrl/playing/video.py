@@ -21,17 +21,17 @@ from distrl.playing.policy import Policy
 from distrl.runs.outputs import SIGNATURE
 from distrl.terminal import tracked
 
-FRAMES_PER_SECOND = 60  # The Atari's own rate.
+FRAMES_PER_SECOND = 60  # The Atari's own rate. It also serves an environment that states none.
 
 
 def record(
     policy: Policy, risk: str, seed: int, start: float, seconds: float, agent_view: bool = False
 ) -> list[Moment]:
     """Plays one episode, and returns its steps that fall in the `seconds` after `start`."""
-    steps_per_second = FRAMES_PER_SECOND / policy.config.env.frame_skip
+    env, moments = make_rendering_env(policy.config), []
+    steps_per_second = (getattr(env, "render_fps", None) or FRAMES_PER_SECOND) / policy.config.env.frame_skip
     first = round(start * steps_per_second)
     steps = max(round(seconds * steps_per_second), 1)
-    env, moments = make_rendering_env(policy.config), []
     with applied(policy.config):
         evaluator = evaluator_for(policy, risk, SeparateEmulators([env]))
         episode = islice(evaluator.play(seed), first, first + steps)
@@ -41,10 +41,22 @@ def record(
             except DistrlError as error:
                 notice(f"{error}. The video shows what the agent sees")
                 screen, agent_view = Screen.of(timestep.frame[0]), True
-            predicted = as_distribution(policy.distributions(evaluator.actor.observation))
-            values, weights = (tensor[0].cpu().numpy() for tensor in predicted)
+            predicted = policy.distributions(evaluator.actor.observation)
+            drawn = (*as_distribution(predicted), (predicted.values * predicted.weights).sum(-1))
+            values, weights, means = (tensor[0].cpu().numpy() for tensor in drawn)
             action = int(evaluator.actor.actions()[0])
-            moments.append(Moment(screen, not agent_view, values, weights, action, timestep.score[0]))
+            moments.append(
+                Moment(
+                    screen,
+                    not agent_view,
+                    values,
+                    weights,
+                    means,
+                    action,
+                    timestep.score[0],
+                    steps_per_second,
+                )
+            )
     return moments
 
 
@@ -56,14 +68,15 @@ def write(policy: Policy, moments: list[Moment], out: Path) -> None:
         with TemporaryDirectory(dir=out.parent) as folder:  # An older video stays until this one is whole.
             partial = Path(folder, f"video{suffix}")
             encode = _write_gif if suffix == ".gif" else _write_mp4
-            encode(next(frames), frames, FRAMES_PER_SECOND / config.env.frame_skip, partial)
+            encode(next(frames), frames, moments[0].steps_per_second, partial)
             partial.replace(out)
     except OSError as error:
         raise RunFailed(f"cannot write {out}: {error.strerror or error}") from None
 
 
 def _write_gif(first: np.ndarray, rest: Iterator[np.ndarray], fps: float, file: Path) -> None:
-    duration = max(1000 / fps, 20)  # Browsers slow down a GIF whose frames last under 20 ms.
+    # A GIF counts in hundredths of a second, and browsers slow down frames that last under 20 ms.
+    duration = max(round(1000 / fps, -1), 20)
     images = map(Image.fromarray, rest)
     Image.fromarray(first).save(
         file, save_all=True, append_images=images, duration=duration, loop=0, comment=SIGNATURE

@@ -6,6 +6,7 @@ import imageio.v2 as imageio
 import numpy as np
 import pytest
 from ale_py import AtariEnv
+from PIL import Image
 
 import distrl
 from distrl.cli import main
@@ -34,6 +35,38 @@ def test_the_screen_is_the_games_own_in_colour(overrides):
         ours.send([action])
         ours.receive()
         np.testing.assert_array_equal(ours.screen(), theirs.step(action)[0])
+
+
+def test_a_variations_screen_keeps_the_sprites_that_flicker():
+    overrides = ["game=asteroids", "env.max_noops=0"]
+    usual, varied = (make_rendering_env(compose_config(overrides + more)) for more in ([], ["env.mode=0"]))
+    for env in (usual, varied):
+        env.reset(np.ones(1, bool), [0])
+        for _ in range(30):
+            env.send([0])
+            env.receive()
+    np.testing.assert_array_equal(varied.screen(), usual.screen())
+
+
+def test_the_ticks_are_the_values_that_s51_acts_on(tmp_path):
+    policy = distrl.load_policy(distrl.train([*CARTPOLE, "agent=s51", "frames=30", f"run_dir={tmp_path}"]))
+    (moment,) = video.record(policy, "mean", 0, 0, 0, agent_view=True)
+    observation = moment.screen.array()[None]
+    assert (policy.distributions(observation).weights < 0).any()
+    np.testing.assert_allclose(moment.means, policy.action_values(observation)[0], rtol=1e-4, atol=1e-4)
+
+
+def test_a_gymnasium_game_plays_at_its_own_rate(tmp_path):
+    run = distrl.train([*CARTPOLE, "game=FrozenLake-v1", "agent=dqn", "frames=30", f"run_dir={tmp_path}/run"])
+    assert main(["watch", str(run), "--out", f"{tmp_path}/video.mp4", "--seconds", "1", "--agent-view"]) == 0
+    with imageio.get_reader(tmp_path / "video.mp4") as reader:
+        assert reader.get_meta_data()["fps"] == 4
+
+
+def test_a_gifs_frames_last_the_nearest_hundredth_of_a_second(atari_run, tmp_path):
+    assert main(["watch", str(atari_run), "--out", f"{tmp_path}/video.gif", "--seconds", "0.05"]) == 0
+    with Image.open(tmp_path / "video.gif") as gif:
+        assert gif.info["duration"] == 70  # A step lasts 66.7 ms.
 
 
 def test_the_video_is_of_the_episode_that_the_agent_plays_pixel_for_pixel(atari_run):
