@@ -260,3 +260,15 @@ def test_a_protocol_has_its_name_and_reads_back_from_it(write_composed, scores, 
 def test_a_column_in_no_contest_has_no_rank(scores, text, ranks):
     Path("table.csv").write_text(f"game,{text}\n")
     assert {name: agent["rank"] for name, agent in scores("table.csv")["agents"].items()} == ranks
+
+
+def test_a_game_that_is_asked_for_and_has_no_score_is_named(write_run, warned):
+    write_run([1], game="pong")
+    assert warned("runs --games pong,alien", "no score of alien")
+    assert not warned("runs --games pong", "no score of")
+
+
+def test_the_paper_protocol_is_explained_only_where_a_note_names_it(write_composed, scores):
+    write_composed("agent=der", {400_000: 1})
+    assert not any("paper protocol has" in note for note in scores("runs")["notes"])
+    assert any("paper protocol has" in note for note in scores("runs", "dqn_zoo")["notes"])

@@ -49,6 +49,7 @@ def read(name):
     [
         *("Unnamed: 0", "step", "c51 SE", "c51 std dev", "c51 (% human)", "mine_normalized", "c51 95% CI"),
         *("c51 standard error", "C51 human-normalised score", "c51_max", "±", "SE", "dqn_std"),
+        *("global_step", "total_timesteps", "count", "Runtime", "hours", "lr"),
     ],
 )
 def test_a_column_that_holds_no_scores_is_set_aside(heading):
@@ -442,3 +443,12 @@ def test_two_unicode_spellings_of_a_name_are_one_agent(scores):
     for file in (saved("\n".join(",".join(map(str, row)) for row in rows)), workbook(Raw=rows)):
         assert read(file)[0] == {"Cram\u00e9r": {"pong": 1, "alien": 2}}
         assert list(scores(file, "--rename", "Crame\u0301r=A")["agents"]) == ["A"]
+
+
+def test_an_agents_logs_are_one_column_unless_they_share_a_game(scores, tmp_path):
+    for folder, score in (("a/pong", 3), ("a/breakout", 5), ("b/pong", 7)):
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "dqn.csv").write_text(f"frame,eval_episode_return\n1000000,{score}\n")
+    (agent,) = scores("a/pong/dqn.csv", "a/breakout/dqn.csv")["agents"].values()
+    assert {game: cell["score"] for game, cell in agent["scores"].items()} == {"pong": 3, "breakout": 5}
+    assert len(scores("a/pong/dqn.csv", "b/pong/dqn.csv")["agents"]) == 2

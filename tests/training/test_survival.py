@@ -354,6 +354,6 @@ def test_score_tables_say_when_a_run_is_not_the_usual_one(finished, capsys):
     main(["scores", str(finished), "--format", "json"])
     table = json.loads(capsys.readouterr().out)
     assert "evaluation settings changed" in " ".join(table["warnings"])
-    assert any("shipped agent, c51" in note and "num_envs=3" in note for note in table["notes"])
+    assert any("shipped at the time, c51" in note and "num_envs=3" in note for note in table["notes"])
     changed = RunFolder(finished).read_record().changed_settings
     assert changed["learning.batch_size"] == 4 and "optimizer.lr" not in changed

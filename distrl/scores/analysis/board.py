@@ -116,6 +116,11 @@ def _read(names: Sequence[str | PathLike[str]], request: Request) -> Source:
         source.columns = [part for column in source.columns if (part := column.only(request.games)).runs]
     if not source.columns:
         raise DistrlError(f"--games: {listing(map(str, names), 3)} has none of these games")
+    found = {game for column in source.columns for game in column.scores}
+    if missing := [request.spell(game) for game in request.games if game not in found]:
+        source.omissions.append(
+            f"There is no score of {listing(missing, 5)} in {listing(map(str, names), 3)}."
+        )
     return source
 
 

@@ -17,7 +17,10 @@ _FORMULA_GUARD = re.compile(r"^'(?=['=+\-@])")  # Our own CSV puts an apostrophe
 # Headings are matched as lower-case words with single spaces between them.
 _WORD = re.compile(r"\d+%|[^\W_]+|[#%±]")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z]{3})(?=[A-Z])")
-_BOOKKEEPING = re.compile(r"#|no|nr|rank|index|id|unnamed( \d+)?|(time ?)?steps?|iteration|epoch|episodes")
+_BOOKKEEPING = re.compile(
+    r"#|no|nr|rank|index|id|unnamed( \d+)?|((global|env|total|num) ?)?(time ?)?steps?"
+    r"|iteration|epoch|episodes|count|(run|wall) ?time|hours|minutes|seconds|fps|lr|learning rate"
+)
 _STATISTIC = r"±|%|st(d|dev|ddev|derr)|standard (deviation|error)|sd|sem|normali[sz]ed|hns"
 _MAYBE_STATISTIC = r"se|err(or)?|var(iance)?|ci\d*|min|max|norm|pct|percent|rank"  # Also in agents' names.
 _FILLER = r"dev|deviation|of|human|scores?|\d+%|low(er)?|high|upper"

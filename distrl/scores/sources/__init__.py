@@ -1,12 +1,14 @@
 """Reading a SOURCE: a folder of runs, a file of scores, or the name of scores that ship in the package."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 from distrl.errors import DistrlError, unknown_name
+from distrl.grouping import grouped
 from distrl.scores.choice import Choice
-from distrl.scores.columns import Source
+from distrl.scores.columns import Column, Origin, Source
 from distrl.scores.files.table_file import read_table_file
 from distrl.scores.references.catalogue import shipped_scores
 from distrl.scores.rules import ScoringRule
@@ -29,8 +31,26 @@ def read_sources(names: Sequence[str | PathLike[str]], rule: ScoringRule, choice
             raise DistrlError(f"no such file or folder, and {error}")
     if folders:
         parts.insert(0, read_run_folders(folders, rule))
-    columns = [column for part in parts for column in part.columns]
+    columns = _with_logs_joined([column for part in parts for column in part.columns])
     omissions = [omission for part in parts for omission in part.omissions]
     if not columns:
         raise DistrlError(" ".join(["nothing to score.", *omissions[:3]]))
     return Source(columns, omissions, [heading for part in parts for heading in part.headings])
+
+
+def _with_logs_joined(columns: list[Column]) -> list[Column]:
+    """An agent's logs, a file for each game, are one column. If they share a game, they may be rivals."""
+
+    def kind(column: Column) -> object:
+        is_log = column.origin.kind == "file" and column.has_curves
+        return (column.heading, column.protocol, column.frames) if is_log else column
+
+    joined = []
+    for group in grouped(columns, kind).values():
+        games = [game for column in group for game in column.scores]
+        if len(group) > 1 and len(set(games)) == len(games):
+            runs = [run for column in group for run in column.runs]
+            files = tuple(name for column in group for name in column.origin.names)
+            group = [replace(group[0], runs=runs, origin=Origin("file", files))]
+        joined += group
+    return joined

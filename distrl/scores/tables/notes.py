@@ -51,7 +51,7 @@ def _sources(board: Board) -> Iterator[str]:
         if members[0].origin.credit:
             yield f"{names} is from {members[0].origin.credit}"
     for settings, group in grouped(board.columns, changed_settings).items():
-        yield f"Unlike the shipped agent, {whose(group)} had {settings}."
+        yield f"Unlike the agent as it was shipped at the time, {whose(group)} had {settings}."
 
 
 def _aggregates(board: Board, brief: bool) -> Iterator[str]:
@@ -77,7 +77,7 @@ def _aggregates(board: Board, brief: bool) -> Iterator[str]:
 
 def _statistics(board: Board) -> Iterator[str]:
     protocols = [column.protocol for column in board.everyone if column.protocol]
-    if any(each.base == "paper" for each in protocols):
+    if any(str(each).startswith("paper") for each in protocols):
         yield f"The paper protocol has {PAPER_MEANING}."
     if any(each.emulator for each in protocols):
         yield "The human and random baselines are from the paper protocol, which not all of these follow."
