@@ -199,3 +199,9 @@ def test_dir_lists_the_names_that_the_docs_make_public():
     page = (EXAMPLES.parent / "docs/python.md").read_text()
     assert set(dir(distrl)) == set(re.findall(r"^\| `distrl\.(\w+)", page, re.MULTILINE))
     assert all(getattr(distrl, name) for name in dir(distrl))
+
+
+def test_a_policy_takes_observations_that_are_a_reversed_view(tmp_path):
+    policy = distrl.load_policy(distrl.train([*CARTPOLE, "agent=dqn", "frames=30", f"run_dir={tmp_path}"]))
+    backwards = np.arange(8, dtype=np.float32).reshape(2, 4)[::-1]
+    assert policy.action_values(backwards).equal(policy.action_values(backwards.copy()))

@@ -9,7 +9,7 @@ from typing import Any
 
 from distrl.configs.schema import Config, OptimizerConfig
 from distrl.errors import DistrlError, unknown_name
-from distrl.games import is_gymnasium_id
+from distrl.games import is_gymnasium_id, usual_preset
 
 _BOUNDS = {
     "least": (operator.ge, "at least"),
@@ -39,7 +39,9 @@ def check_config(config: Config, trains: bool = True) -> None:
     if config.init_checkpoint != "last" and not config.init_from:
         raise DistrlError(f"init_checkpoint={config.init_checkpoint} needs init_from, the run that has it")
     if is_gymnasium_id(config.game) and config.env.frame_skip != 1:
-        raise DistrlError(f"env.frame_skip must be 1 for {config.game}: use preset=control")
+        raise DistrlError(
+            f"env.frame_skip must be 1 for {config.game}: use preset={usual_preset(config.game)}"
+        )
     if is_gymnasium_id(config.game) and config.env.is_variation:
         raise DistrlError(f"env.mode and env.difficulty are for Atari games, and {config.game} is none")
     if config.env.max_game_frames < config.env.frame_skip:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
@@ -106,6 +107,8 @@ class Policy:
         return PolicyModule(self._learner, shape, self._dtype, distribution and self._agent.solver is None)
 
     def _statistics(self, observations: ArrayLike | Tensor) -> Tensor:
+        if isinstance(observations, np.ndarray):  # PyTorch cannot take a reversed view.
+            observations = observations.copy()
         batch = torch.as_tensor(observations, device=self.config.device)
         if batch.shape[1:] == self._shape[1:] and self._shape[0] == 1:
             batch = batch[:, None]  # A stack of one needs no axis of its own.

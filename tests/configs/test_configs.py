@@ -6,6 +6,7 @@ import pytest
 from distrl.configs.compose import compose_config
 from distrl.configs.reference import markdown_table
 from distrl.configs.stored import stored_config
+from distrl.errors import DistrlError
 from distrl.runs.settings import flatten
 
 
@@ -87,3 +88,9 @@ def test_the_docs_list_every_key():
 
 def test_an_evaluation_budget_in_frames_replaces_a_presets_number_of_games():
     assert settings("preset=quick", "eval.frames=5000")["eval.episodes"] is None
+
+
+@pytest.mark.parametrize(("game", "preset"), [("CartPole-v1", "control"), ("MinAtar/Breakout-v1", "minatar")])
+def test_an_atari_preset_on_another_game_names_that_games_own(game, preset):
+    with pytest.raises(DistrlError, match=f"use preset={preset}"):
+        compose_config([f"game={game}", "preset=smoke"])
