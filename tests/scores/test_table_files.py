@@ -113,6 +113,13 @@ def test_rows_that_are_for_no_game_are_set_aside():
     assert table == {"A": {"pong": 1}} and "Total" in notes
 
 
+@pytest.mark.parametrize("headings", ["seed_0,seed_1", "Seed 1,Seed 2", "c51 (seed0),c51 (seed1)"])
+def test_a_column_for_each_seed_does_not_pass_for_rival_agents(headings, refusal, scores):
+    file = saved(f"game,{headings}\npong,3,4\n")
+    assert "look like seeds" in refusal(file)
+    assert len(scores(file, "--columns", headings)["agents"]) == 2
+
+
 def test_a_mean_over_seeds_is_not_another_seed(refusal):
     assert "row 3: 'mean' would count" in refusal(saved("game,seed,A\npong,1,3\npong,mean,3\n"))
     assert read(saved("game,seed,A\npong,mean,3\n"))[0] == {"A": {"pong": 3}}

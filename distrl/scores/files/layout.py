@@ -21,6 +21,7 @@ _BOOKKEEPING = re.compile(
     r"#|no|nr|rank|index|id|unnamed( \d+)?|((global|env|total|num) ?)?(time ?)?steps?"
     r"|iteration|epoch|episodes|count|(run|wall) ?time|hours|minutes|seconds|fps|lr|learning rate"
 )
+_ONE_SEED = re.compile(r" seed ?\d+$")
 _STATISTIC = r"±|%|st(d|dev|ddev|derr)|standard (deviation|error)|sd|sem|normali[sz]ed|hns"
 _MAYBE_STATISTIC = r"se|err(or)?|var(iance)?|ci\d*|min|max|norm|pct|percent|rank"  # Also in agents' names.
 _FILLER = r"dev|deviation|of|human|scores?|\d+%|low(er)?|high|upper"
@@ -100,6 +101,11 @@ def _agent_columns(sheet: Sheet, candidates: list[int], choice: Choice) -> tuple
         words = {i: " " + " ".join(_WORD.findall(text)) for i, text in spaced.items()}
         plain = {f"{text} " for text in words.values() if not _QUALIFIED.fullmatch(text)}
         verdicts = {i: _is_agent(words[i], plain) for i in names}
+        if len(seeds := [names[i] for i in names if _ONE_SEED.search(words[i])]) > 1:
+            cure = "Give each a row, with a `seed` column, or compare them by listing them with --columns."
+            raise sheet.error(
+                sheet.header, f"{seeds[0]!r} and {seeds[1]!r} look like seeds, not agents. {cure}"
+            )
     if not (agents := {i: name for i, name in names.items() if verdicts[i] is not False}):
         problem = "no heading is that of an agent's raw scores. If one is, name it with --columns NAME."
         raise sheet.error(sheet.header, problem)
