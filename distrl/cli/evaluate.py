@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from distrl.cli import command_parser
 from distrl.errors import DistrlError
 from distrl.runs import Calibration, RunFolder
+from distrl.runs.settings import parse_frames
 
 if TYPE_CHECKING:
     from distrl.playing.evaluation import Scores
@@ -21,7 +22,7 @@ def main(arguments: list[str]) -> int:
     add_playing_options(parser)
     budget = parser.add_mutually_exclusive_group()
     budget.add_argument("--episodes", type=int, metavar="N", help="play exactly this many episodes")
-    budget.add_argument("--frames", type=int, metavar="N", help="start no episode after this many frames")
+    budget.add_argument("--frames", metavar="N", help="start no episode after this many frames, such as 500k")
     parser.add_argument("--json", action="store_true", help="print every episode's score as JSON")
     parser.add_argument(
         "--calibration",
@@ -31,7 +32,8 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_intermixed_args(arguments)
     if options.calibration and options.risk != "mean":
         raise DistrlError("--calibration takes no --risk: the predictions are of acting by the mean")
-    policy = load(options, options.episodes, options.frames)
+    frames = None if options.frames is None else parse_frames(options.frames, "--frames takes")
+    policy = load(options, options.episodes, frames)
 
     from distrl.playing.playback import calibrate, evaluate
 

@@ -131,11 +131,18 @@ def test_evaluate(atari_run, capsys):
     assert "er_dqn on breakout: mean return" in capsys.readouterr().out
 
 
+def test_evaluate_reads_frames_as_the_other_commands_do(atari_run, capsys):
+    for frames in ("1000", "1e3", "1k"):
+        assert main(["evaluate", str(atari_run), "--frames", frames, "--json"]) == 0
+    assert len(set(capsys.readouterr().out.splitlines())) == 1
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ("evaluate RUN/checkpoint", "not a run folder"),
         ("evaluate RUN --episodes 0", "episodes must be at least 1"),
+        ("evaluate RUN --frames lots", "--frames takes a positive count such as 400k"),
         ("evaluate RUN --risk cvar:25", "level in (0, 1)"),
         ("evaluate RUN --device tpu", "device must be"),
         ("watch RUN --out RUN/film.avi", ".mp4 or .gif"),
