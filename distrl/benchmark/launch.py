@@ -1,7 +1,7 @@
 """A sweep from its request to its score table."""
 
 from collections import defaultdict
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -19,7 +19,7 @@ from distrl.benchmark.planning.variants import Variant, compose_variants, name_v
 from distrl.benchmark.status.states import ENDED, JobStatus, job_status, sweep_activity
 from distrl.benchmark.status.table import describe_failure, describe_totals
 from distrl.configs.reference import as_yaml
-from distrl.configs.resuming import describe_kept
+from distrl.configs.resuming import describe_kept, unused_evaluation
 from distrl.doctor.dry_run_options import Described, DryRun
 from distrl.errors import DistrlError, notice, say
 from distrl.runs.older_formats import is_unlisted_table
@@ -207,6 +207,13 @@ class _Launcher:
                 agents[describe_kept(variant.kept)].add(variant.config.agent["name"])
         for text, names in agents.items():
             notice(printable(f"for {', '.join(sorted(names))}, the sweep {text}"))
+        unused = set()
+        for job, status in zip(work.jobs, work.statuses, strict=True):
+            if status.state == "finished":
+                with suppress(DistrlError):  # A damaged run must not hold back the others.
+                    unused |= unused_evaluation(job.config, job.run)
+        for text in sorted(unused):
+            notice(text)
 
     def _conclude(self, jobs: list[Job], signal: int | None) -> int:
         statuses = self._statuses(jobs)

@@ -102,6 +102,16 @@ def describe_kept(kept: Iterable[Difference]) -> str:
     return f"keeps its own settings where a new one would have others: {listed}"
 
 
+def unused_evaluation(wanted: Config, finished: RunFolder) -> set[str]:
+    """Says which of the command's `eval` keys come too late for a run that has finished."""
+    typed = [key for key in (wanted.given or Given()).keys if key.startswith("eval.")]
+    return {
+        f"{key}={now} has no effect on a run that finished with {was}. `distrl evaluate` plays one afresh"
+        for key, was, now in (differences(run_config(finished), wanted, typed) if typed else [])
+        if key in typed
+    }
+
+
 def conflict_error(folder: RunFolder, conflict: Difference) -> DistrlError:
     key, was, now = conflict
     return DistrlError(

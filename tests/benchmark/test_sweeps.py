@@ -48,6 +48,15 @@ def test_a_job_learns_what_it_would_alone_and_then_drops_its_replay(tmp_path, sw
     assert states(sweep_dir) == ["finished"] * 2
 
 
+def test_evaluation_keys_that_come_after_the_end_are_named(benchmark, sweep_dir, capsys):
+    run = distrl.train([*TINY, "agent=dqn", f"run_dir={sweep_dir / 'dqn/CartPole-v1/seed0'}"])
+    for command in (benchmark, lambda *overrides: main(["train", f"run_dir={run}", *overrides])):
+        assert command("eval.episodes=2") == 0
+        assert "no effect" not in capsys.readouterr().err
+        assert command("eval.episodes=30") == 0
+        assert "eval.episodes=30 has no effect on a run that finished with 2" in capsys.readouterr().err
+
+
 def test_a_finished_run_with_other_settings_is_not_taken_for_a_job(benchmark, sweep_dir, capsys):
     distrl.train([*TINY, "agent=dqn", "optimizer.lr=0.02", f"run_dir={sweep_dir / 'dqn/CartPole-v1/seed0'}"])
     assert benchmark() == 2
