@@ -3,12 +3,13 @@
 import json
 import re
 import shutil
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import pytest
 
 from distrl.benchmark.planning import speeds
 from distrl.cli import main
+from distrl.configs.layers import group_options
 from distrl.doctor.timings import Timings, save_timings
 from tests.benchmark.support import TINY
 
@@ -46,6 +47,31 @@ def test_hours_from_the_doctors_timings_of_the_card_asked_for(dry_run):
     assert "`distrl doctor` on NVIDIA A100" in alone
     sharing = dry_run("agents=dqn", "seeds=2", "launcher=slurm", "launcher.jobs_per_task=2").out
     assert "about 13.8 wall hours, 13.8 GPU hours" in sharing  # 11 × 2 / 1.6
+
+
+@pytest.mark.parametrize("agent", group_options("agent"))
+def test_the_doctors_timing_serves_each_agent_under_its_usual_preset(dry_run, agent):
+    save_timings(replace(A100, training={agent: 1000}))
+    assert "`distrl doctor` on NVIDIA A100" in dry_run(f"agents={agent}", "launcher=slurm").out
+
+
+@pytest.mark.parametrize("cores", [4, 8, 16, 24, 64])
+def test_a_lone_run_on_a_cpu_has_the_doctors_speed_for_a_lone_run(dry_run, tmp_path, cores):
+    report = doctors_report(device="cpu", cores=cores, sharing={"2": 1.2, "4": 1.2})
+    report["hardware"]["gpu_memory"] = []
+    (tmp_path / "doctor.json").write_text(json.dumps(report))
+    assert "about 11.0 hours a job" in dry_run("agents=dqn", f"machine.doctor={tmp_path}/doctor.json").out
+
+
+def test_an_evaluation_episode_ends_at_a_gymnasium_games_own_limit(dry_run):
+    command = [
+        "agents=dqn",
+        "games=CartPole-v1",
+        "frames=36000",
+        "eval.every_frames=3600",
+        "eval.episodes=72",
+    ]
+    assert "about 11.0 hours a job" in dry_run(*command, "frames_per_second=10").out
 
 
 @pytest.mark.parametrize("unlike_the_timed", ["launcher.gpus=h100:1", "learning.batch_size=64"])

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+import gymnasium
+
 from distrl.benchmark.display import printable, shown_hours
 from distrl.benchmark.planning.halving import outlook
 from distrl.benchmark.planning.jobs import Job
@@ -108,7 +110,9 @@ def _hours(job: Job, speed: Speed, frames: int) -> float:
     with suppress(DistrlError):
         done = manifest.rounds * config.frames_per_round if (manifest := job.run.read_manifest()) else 0
     evaluations = max(math.ceil(frames / config.eval.every_frames) - done // config.eval.every_frames, 0)
-    episode = min(config.env.max_game_frames, _FRAMES_AN_EPISODE)
+    spec = gymnasium.registry.get(config.game)
+    time_limit = (spec and spec.max_episode_steps) or _FRAMES_AN_EPISODE
+    episode = min(config.env.max_game_frames, time_limit, _FRAMES_AN_EPISODE)
     evaluating = evaluations * (
         config.eval.episodes * episode if config.eval.episodes else config.eval.frames
     )

@@ -7,12 +7,12 @@ import torch
 
 from distrl.benchmark.planning.plan import Share
 from distrl.build import build_agent
-from distrl.configs.compose import compose_config
+from distrl.configs.compose import compose, compose_config
 from distrl.configs.schema import Config
 from distrl.doctor import speeds as doctor
 from distrl.doctor.timings import Timings, read_timings
 from distrl.errors import DistrlError
-from distrl.hardware.sharing import resolve_auto
+from distrl.hardware.sharing import resolve_auto, within_cores
 from distrl.learning.blocks import block_size
 from distrl.machine import usable_cores
 from distrl.runs.settings import ROUNDING_KEYS, learning_settings
@@ -24,6 +24,7 @@ _NO_EFFECT_ON_SPEED = (
     *("game", "seed", "preset", "init_", "imputation.", "optimizer.", "exploration.", "eval."),
     *("learning.discount", "learning.start_frames", "learning.target_every_frames", "replay.capacity"),
     *("env.sticky", "env.max_noops", "env.life_loss", "env.max_game_frames", "env.reward_clip", "env.reseed"),
+    *("replay.importance_frames", "extensions.resets.end_frames"),
 )
 
 
@@ -84,13 +85,16 @@ class Speedometer:
         name = config.agent["name"]
         if not timings or name not in timings.training or config.precision not in ("auto", timings.precision):
             return None
-        if _work(config) != _work(compose_config([f"agent={name}", "preset=paper"])):
+        timed = compose([f"agent={name}", "preset=paper", "imputation=closed_form", "device=cpu"]).config
+        if _work(config) != _work(timed):
             return None
         totals = {1: 1.0} | {int(runs): total for runs, total in timings.sharing.items()}
         if config.device == "cpu":
-            runs = max(timings.cores // int(config.threads), 1)  # Each of them gets the job's threads.
-            if runs not in totals:
+            # Only timings in which each run had the job's threads will do.
+            alike = [n for n in totals if within_cores(timed, timings.cores // n).threads == config.threads]
+            if not alike:
                 return None
+            runs = max((n for n in alike if n <= share.at_once), default=min(alike))
         else:
             runs = share.on_one_device  # More runs than were timed gain nothing.
         factor = totals[max(count for count in totals if count <= runs)] / runs
