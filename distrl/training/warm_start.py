@@ -80,6 +80,9 @@ def _other_meaning(ours: Config, theirs: Config) -> str | None:
         return f"the old head is for the actions of {theirs.game}"
     if _statistics(ours) != _statistics(theirs):
         return f"the old head predicts the statistics of {theirs.agent['name']}, as it was set up there"
+    for key in ("gelu", "rescale"):
+        if getattr(ours.network, key) != getattr(theirs.network, key):
+            return f"the old head was trained with another network.{key}"
     return None
 
 

@@ -149,6 +149,8 @@ def test_so_does_one_that_is_killed_before_its_first_checkpoint(fate, origin, tm
         ("agent=hl_gauss", "statistics of c51"),
         ("game=CartPole-v0", "actions of"),
         ("network.noisy=true", "missing"),
+        ("network.gelu=true", "network.gelu"),
+        ("network.rescale=true", "network.rescale"),
     ],
 )
 @pytest.mark.filterwarnings("ignore:.*out of date")
