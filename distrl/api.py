@@ -14,6 +14,7 @@ from distrl.errors import DistrlError, RunFailed
 from distrl.playing import playback
 from distrl.playing.policy import Policy
 from distrl.runs import Result, RunFolder, metrics
+from distrl.runs.files import from_home
 from distrl.runs.settings import flatten
 from distrl.training import run
 from distrl.training.trials import contract
@@ -54,7 +55,7 @@ def load_policy(
     trust_code: bool = False,
 ) -> Policy:
     """Loads the "last", the "best" or a frame count's network. Only `trust_code` imports user classes."""
-    return Policy(RunFolder(Path(run_dir)), device, trust_code, checkpoint)
+    return Policy(RunFolder(from_home(run_dir)), str(device), trust_code, checkpoint)
 
 
 def evaluate(
@@ -83,12 +84,12 @@ def make_env(source: Overrides | Policy = (), *, render_mode: str | None = None)
 
 def read_results(run_dir: str | PathLike[str]) -> list[Result]:
     """Returns one named tuple for each evaluation. `pandas.DataFrame` accepts the list as it is."""
-    return RunFolder(Path(run_dir)).read_results()
+    return RunFolder(from_home(run_dir)).read_results()
 
 
 def read_metrics(run_dir: str | PathLike[str]) -> dict[str, dict[int, float]]:
     """Returns each logged metric's values, by frames. `pandas.DataFrame` accepts the dict as it is."""
-    return metrics.read_metrics(RunFolder(Path(run_dir)))
+    return metrics.read_metrics(RunFolder(from_home(run_dir)))
 
 
 def check_agent(overrides: Overrides = ()) -> None:
@@ -97,8 +98,9 @@ def check_agent(overrides: Overrides = ()) -> None:
 
 
 def _as_list(overrides: Overrides) -> list[str]:
-    if isinstance(overrides, str):
-        raise DistrlError(f"overrides is a list of key=value strings, such as {overrides.split()}, or a dict")
+    if isinstance(overrides, str | PathLike):
+        example = overrides.split() if isinstance(overrides, str) else [f"run_dir={overrides}"]
+        raise DistrlError(f"overrides is a list of key=value strings, such as {example}, or a dict")
     if isinstance(overrides, Mapping):
         return [f"{key}={_as_typed(value)}" for key, value in flatten(overrides).items()]
     return list(overrides)

@@ -205,3 +205,21 @@ def test_a_policy_takes_observations_that_are_a_reversed_view(tmp_path):
     policy = distrl.load_policy(distrl.train([*CARTPOLE, "agent=dqn", "frames=30", f"run_dir={tmp_path}"]))
     backwards = np.arange(8, dtype=np.float32).reshape(2, 4)[::-1]
     assert policy.action_values(backwards).equal(policy.action_values(backwards.copy()))
+
+
+def test_every_function_finds_a_run_under_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert distrl.train([*CARTPOLE, "agent=dqn", "frames=200", "run_dir=~/run"]) == tmp_path / "run"
+    assert len(distrl.read_results("~/run")) == len(distrl.read_metrics("~/run")["eval/return"]) == 1
+    assert len(distrl.scores("~/run").rows()) == 1
+    policy = distrl.load_policy("~/run", device=torch.device("cpu"))
+    with pytest.raises(DistrlError, match="one array or tensor"):
+        policy.actions(distrl.make_env(policy).reset())
+    with pytest.raises(DistrlError, match="run_dir="):
+        distrl.train(tmp_path / "run")
+
+
+def test_no_run_dir_means_the_default_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    settings = dict(one.split("=") for one in CARTPOLE) | {"agent": "dqn", "frames": 30}
+    assert distrl.train(settings | {"run_dir": None}) == distrl.train(settings)

@@ -196,7 +196,8 @@ def _complete(config: Config, given: Given) -> None:
     elif module_of(config.game):
         config.import_dirs = sorted({*config.import_dirs, str(Path.cwd())})
     config.init_from = None if config.init_from in (None, "null") else str(Path(config.init_from))
-    config.run_dir = config.run_dir or _default_run_dir(config)
+    if config.run_dir in (None, "", "null"):
+        config.run_dir = _default_run_dir(config)
 
 
 def _several_values(key: str, text: str) -> DistrlError:

@@ -36,7 +36,7 @@ class Difference(NamedTuple):
 
 def config_to_train(overrides: Sequence[str], trust_code: bool = False) -> Config:
     """That of the run which the command's folder holds, with what the command may change, or a new one."""
-    texts = dict(map(split, overrides))
+    texts = {key: text for key, text in map(split, overrides) if (key, text) != ("run_dir", "null")}
     typed_dir = unquoted(texts.get("run_dir", "${}"))
     folder = RunFolder(from_home(str(compose(overrides).config.run_dir) if "${" in typed_dir else typed_dir))
     free = (*FREE_KEYS, *ROUNDING_KEYS)

@@ -109,7 +109,10 @@ class Policy:
     def _statistics(self, observations: ArrayLike | Tensor) -> Tensor:
         if isinstance(observations, np.ndarray):  # PyTorch cannot take a reversed view.
             observations = observations.copy()
-        batch = torch.as_tensor(observations, device=self.config.device)
+        try:
+            batch = torch.as_tensor(observations)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise DistrlError(f"observations must be one array or tensor: {error}") from None
         if batch.shape[1:] == self._shape[1:] and self._shape[0] == 1:
             batch = batch[:, None]  # A stack of one needs no axis of its own.
         if batch.shape[1:] != self._shape or (self._dtype == torch.uint8 and batch.dtype != torch.uint8):
@@ -118,7 +121,7 @@ class Policy:
                 f"observations must be {self._dtype} of shape [B, {shape}], "
                 f"not {batch.dtype} of shape {list(batch.shape)}"
             )
-        return self._learner.statistics(batch.to(self._dtype), training=False)
+        return self._learner.statistics(batch.to(self.config.device, self._dtype), training=False)
 
 
 class PolicyModule(nn.Module):

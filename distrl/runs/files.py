@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 
-def from_home(path: str | Path) -> Path:
+def from_home(path: str | os.PathLike[str]) -> Path:
     """Expands ~ as a shell does, where `Path.expanduser` would fail on a user who does not exist."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 

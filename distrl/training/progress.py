@@ -5,7 +5,6 @@ import time
 from collections import deque
 from contextlib import suppress
 from datetime import timedelta
-from pathlib import Path
 from statistics import fmean
 
 import rich.progress
@@ -14,6 +13,7 @@ from rich.table import Column
 from distrl.configs.schema import Config
 from distrl.envs import Timestep
 from distrl.runs import Result, RunFolder
+from distrl.runs.files import from_home
 from distrl.scores.references.ranges import reference_range
 from distrl.terminal import bar_console
 
@@ -73,7 +73,7 @@ class Progress:
 
     def evaluated(self, result: Result) -> None:
         rollover = " (a game's score counter rolled over)" if result.score_rollover else ""
-        reference = reference_range(RunFolder(Path(str(self._config.run_dir))))
+        reference = reference_range(RunFolder(from_home(str(self._config.run_dir))))
         self.say(
             f"evaluation at {result.frames:,} frames: mean return {result.eval_return:,.1f} "
             f"over {result.eval_episodes} episodes{rollover}" + (f"; {reference}" if reference else "")

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 
 from distrl.errors import DistrlError, unknown_name
 from distrl.grouping import grouped
+from distrl.runs.files import from_home
 from distrl.scores.choice import Choice
 from distrl.scores.columns import Column, Origin, Source
 from distrl.scores.files.table_file import read_table_file
@@ -22,10 +22,10 @@ def read_sources(names: Sequence[str | PathLike[str]], rule: ScoringRule, choice
     for name in dict.fromkeys(names):
         if isinstance(name, str) and name in shipped_scores():
             parts.append(read_shipped(name, rule))
-        elif Path(name).is_dir():
-            folders.append(Path(name))
-        elif Path(name).exists():
-            parts.append(read_table_file(Path(name), rule, choice))
+        elif (path := from_home(name)).is_dir():
+            folders.append(path)
+        elif path.exists():
+            parts.append(read_table_file(path, rule, choice))
         else:
             error = unknown_name("published table", str(name), shipped_scores())
             raise DistrlError(f"no such file or folder, and {error}")
