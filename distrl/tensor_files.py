@@ -45,4 +45,6 @@ def readable(file: Path) -> Iterator[None]:
     ) as error:
         if fault := machine_fault(error):
             raise RunFailed(f"while loading {file}: {fault}") from error
-        raise DistrlError(f"{file} is damaged: {str(error).partition(chr(10))[0]}") from None
+        raise DistrlError(
+            f"{file} is damaged: {str(error).partition(chr(10))[0] or 'it ends too soon'}"
+        ) from None

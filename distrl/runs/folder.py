@@ -27,6 +27,7 @@ RECORD_FILE = "run.json"
 CALIBRATION_FILE = "calibration.json"
 WANDB_FILE = "wandb.json"
 LOCK_FILE = ".lock"
+EVENTS_PREFIX = "events.out.tfevents."
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,11 @@ class RunFolder:
     def tensorboard_dir(self) -> Path:
         return self.path / "tensorboard"
 
+    def events_files(self) -> list[Path]:
+        """Returns the run's own TensorBoard files, oldest first. Other writers put a host in the name."""
+        files = self.tensorboard_dir.glob(f"{EVENTS_PREFIX}*")
+        return sorted(file for file in files if file.name.removeprefix(EVENTS_PREFIX).isdecimal())
+
     def holds_run(self) -> bool:
         """Tells if the folder has any of the files that hold a run's scores."""
         if self.record_file.is_file() or self.manifest_file.is_file():
@@ -102,8 +108,11 @@ class RunFolder:
 
     def lost_files(self) -> list[str]:
         """Returns the names of the run's files that are missing, and that its checkpoint can write again."""
-        files = (self.record_file, self.config_file, self.results_file, self.model_file, self.tensorboard_dir)
-        return [file.name for file in files if not file.exists()] if self.manifest_file.exists() else []
+        files = (self.record_file, self.config_file, self.results_file, self.model_file)
+        lost = [file.name for file in files if not file.exists()]
+        if not self.events_files():
+            lost.append(self.tensorboard_dir.name)
+        return lost if self.manifest_file.exists() else []
 
     def create(self) -> None:
         """Makes the folder for a new run, unless that would overwrite anyone's files."""
@@ -258,7 +267,7 @@ def folders_below(root: Path) -> Iterator[Path]:
 
 
 def _decoded(content: bytes) -> str:
-    return UnicodeDammit(content, user_encodings=["utf-8"]).unicode_markup or ""
+    return (UnicodeDammit(content, user_encodings=["utf-8"]).unicode_markup or "") if content else ""
 
 
 def parse_config(text: str) -> dict[str, Any]:

@@ -4,6 +4,7 @@ A file is named by its frames, and is written before the row or checkpoint that 
 kill, results.csv always names a best network that is there.
 """
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,8 @@ from distrl.errors import DistrlError
 from distrl.runs.folder import RunFolder
 from distrl.runs.results import Result
 from distrl.runs.settings import parse_frames
+
+_OWN_NAME = re.compile(r"(at|best)-\d{9,}(\.extras)?\.pt")
 
 
 class SavedNetwork(NamedTuple):
@@ -78,16 +81,12 @@ def drop_beaten(folder: RunFolder, results: Sequence[Result], every_frames: int)
 
 
 def _files(folder: RunFolder, kind: str) -> list[Path]:
-    named = folder.kept_dir.glob(f"{kind}-*.pt")
-    return sorted(file for file in named if _digits(file).isdecimal())
-
-
-def _digits(file: Path) -> str:
-    return file.name.partition("-")[2].partition(".")[0]
+    """A user's copy of a network has another name, and is left alone."""
+    return sorted(file for file in folder.kept_dir.glob(f"{kind}-*") if _OWN_NAME.fullmatch(file.name))
 
 
 def _frames_of(file: Path) -> int:
-    return int(_digits(file))
+    return int(file.name.partition("-")[2].partition(".")[0])
 
 
 def _last_frames(folder: RunFolder) -> int:

@@ -12,7 +12,7 @@ def read_metrics(run: RunFolder) -> dict[str, dict[int, float]]:
     run.read_record()
     metrics: dict[str, dict[int, float]] = defaultdict(dict)
     # A run that resumes writes all its points to a new file.
-    for file in sorted(run.tensorboard_dir.glob("events.out.tfevents.*"))[-1:]:
+    for file in run.events_files()[-1:]:
         for event in LegacyEventFileLoader(str(file)).Load():
             for value in event.summary.value:
                 metrics[value.tag][event.step] = value.simple_value

@@ -18,6 +18,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from distrl.envs import Timestep
 from distrl.playing.evaluation import Scores
 from distrl.runs import Result, RunFolder
+from distrl.runs.folder import EVENTS_PREFIX
 
 EVAL_TAG = "eval/return"
 
@@ -34,7 +35,7 @@ class Logger:
         self._since_point = Scores()
         self._before_result = Scores()  # The training episodes that the last result counts.
         # A new name makes a TensorBoard that is already open read the file from its start.
-        self._events_file = folder.tensorboard_dir / f"events.out.tfevents.{time.time_ns()}"
+        self._events_file = folder.tensorboard_dir / f"{EVENTS_PREFIX}{time.time_ns()}"
 
     def rewrite_files(self) -> None:
         self._folder.write_results(self.results)
@@ -42,7 +43,7 @@ class Logger:
 
     def rewrite_events(self) -> None:
         self._folder.tensorboard_dir.mkdir(exist_ok=True)
-        for file in self._folder.tensorboard_dir.glob("events.out.tfevents.*"):
+        for file in self._folder.events_files():
             file.unlink()
         self._append([Event(wall_time=time.time(), file_version="brain.Event:2"), *map(_event, self.points)])
 

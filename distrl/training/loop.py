@@ -80,6 +80,8 @@ class Loop:
                 self._write_record("running")
                 self._logger.rewrite_files()
                 kept.drop_later(self._folder, self._trainer.frames)
+                if self._checkpoint.exists() and self._checkpoint.last.config != asdict(self._config):
+                    self._save()  # Otherwise a kill would take the run back to its old settings.
                 self._trackers.start(self._logger.points)
                 finished = self._train(until)
                 self._save("finished" if finished else "stopped")

@@ -51,7 +51,9 @@ def check_can_go_on(config: Config, folder: RunFolder) -> None:
 def changes_evaluation(config: Config, folder: RunFolder) -> bool:
     """Tells if the evaluations to come would use other settings than those that the run has made."""
     was, now = run_config(folder).eval, config.eval
-    return replace(was, num_envs=now.num_envs) != now and bool(folder.last_evaluation())
+    if now.episodes:  # Under a budget of frames, more environments play more episodes.
+        was = replace(was, num_envs=now.num_envs)
+    return was != now and bool(folder.last_evaluation())
 
 
 def resumed_config(config: Config, folder: RunFolder, record: Record) -> tuple[Config, list[str]]:

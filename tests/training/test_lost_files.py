@@ -149,3 +149,19 @@ def test_another_commit_of_distrl_is_noticed(run, monkeypatch, capsys):
     monkeypatch.setattr("distrl.training.resume.our_commit", lambda: "b" * 40)
     distrl.train([*RUN, "frames=100", f"run_dir={run}"])
     assert "commit bbbbbbb, not aaaaaaa" in capsys.readouterr().err
+
+
+def test_an_emptied_tensorboard_folder_is_filled_again(run, whole):
+    remove(run / "tensorboard", [file.name for file in (run / "tensorboard").iterdir()])
+    assert main(["train", f"run_dir={run}"]) == 0
+    assert distrl.read_metrics(run) == distrl.read_metrics(whole) != {}
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("model.pt", "it ends too soon"), ("run.json", "Expecting value")]
+)
+def test_an_empty_file_is_named_with_a_cause(run, name, cause, caplog):
+    (run / name).write_bytes(b"")
+    with pytest.raises(DistrlError, match=f"{name} is damaged: {cause}"):
+        distrl.load_policy(run)
+    assert not caplog.records

@@ -226,6 +226,43 @@ def test_a_finished_run_says_so_and_goes_on_if_frames_is_raised(finished, tmp_pa
     assert_same_run(finished, tmp_path / "longer")
 
 
+def test_an_extension_that_is_killed_before_a_checkpoint_keeps_its_settings(
+    finished, tmp_path, monkeypatch, capsys
+):
+    class Killed(BaseException):
+        pass
+
+    def kill():
+        raise Killed
+
+    longer = ["frames=1000", "checkpoint.every_frames=10000"]
+    on_call(monkeypatch, Trainer, "step", 100, kill)
+    with pytest.raises(Killed):
+        distrl.train(command(finished, *longer)[1:])
+    assert main(["train", f"run_dir={finished}"]) == 0
+    assert "was edited" not in capsys.readouterr().err
+    assert_same_run(finished, distrl.train(command(tmp_path / "longer", *longer)[1:]))
+
+
+@pytest.mark.parametrize(("budget", "is_changed"), [("eval.episodes=3", False), ("eval.frames=10", True)])
+def test_more_evaluating_environments_change_only_a_budget_of_frames(budget, is_changed, tmp_path):
+    run = [one for one in QUICK if "eval.episodes" not in one] + [budget, f"run_dir={tmp_path}"]
+    distrl.train([*run, "frames=200"])
+    distrl.train([*run, "frames=400", "eval.num_envs=2"])
+    assert RunFolder(tmp_path).read_record().evaluation_changed == is_changed
+
+
+def test_a_users_own_files_in_the_runs_subfolders_are_left_alone(finished):
+    metrics = distrl.read_metrics(finished)
+    theirs = ["tensorboard/events.out.tfevents.1999999999.host.7.0", "kept/best-000000001.paper.pt"]
+    theirs += ["kept/mine-000009999.pt", "checkpoint/notes.tar.zst"]
+    for name in theirs:
+        (finished / name).touch()
+    assert distrl.read_metrics(finished) == metrics
+    assert main(command(finished, "frames=800")) == 0
+    assert [name for name in theirs if not (finished / name).exists()] == []
+
+
 def test_a_dropped_replay_cannot_be_extended(tmp_path, capsys):
     main(command(tmp_path, "frames=150", "checkpoint.keep_replay=false"))
     assert not list(tmp_path.glob("checkpoint/frames-*"))

@@ -5,6 +5,7 @@ frames, a segment at a time, so neither saving nor loading holds a second copy o
 Segments hold whole frames, however the replay buffer keeps them in memory.
 """
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from distrl.runs.older_formats import upgraded_state
 from distrl.tensor_files import deserialise, readable, serialise
 
 _SEGMENT_BYTES = 32_000_000
+_OWN_NAME = re.compile(r"state-\d+\.pt\.zst|frames-\d+-\d+\.zst|\..*\.partial")
 
 
 class Checkpoint:
@@ -78,8 +80,9 @@ class Checkpoint:
     def _delete_unlisted(self) -> None:
         listed = {self._segment_file(*segment) for segment in self.last.segments}
         listed.add(self._state_file(self.last.rounds))
-        for file in {*self._folder.glob("*.zst"), *self._folder.glob(".*.partial")} - listed:
-            file.unlink()
+        for file in {*self._folder.iterdir()} - listed:
+            if _OWN_NAME.fullmatch(file.name):
+                file.unlink()
 
     def _state_file(self, rounds: int) -> Path:
         return self._folder / f"state-{rounds:09d}.pt.zst"
