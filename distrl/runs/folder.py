@@ -114,8 +114,8 @@ class RunFolder:
             lost.append(self.tensorboard_dir.name)
         return lost if self.manifest_file.exists() else []
 
-    def create(self) -> None:
-        """Makes the folder for a new run, unless that would overwrite anyone's files."""
+    def check_free(self) -> None:
+        """Raises if a new run here would overwrite anyone's files."""
         in_the_way = [
             self.results_file,
             self.model_file,
@@ -131,6 +131,9 @@ class RunFolder:
             in_the_way.insert(0, self.config_file)
         if not self.holds_run() and (file := next(filter(Path.exists, in_the_way), None)):
             raise DistrlError(f"run_dir={self.path} holds {file.name} but is not a run: choose another")
+
+    def create(self) -> None:
+        self.check_free()
         try:
             self.path.mkdir(parents=True, exist_ok=True)
         except OSError as error:

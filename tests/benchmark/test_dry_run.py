@@ -247,3 +247,9 @@ def test_train_times_a_run_on_the_spot_and_counts_only_what_is_left(tmp_path, ca
     assert hours() == 16
     assert main(command) == 0
     assert hours() == 8
+
+
+def test_a_folder_that_the_run_would_refuse_is_refused(tmp_path, capsys):
+    (tmp_path / "config.yaml").write_text("mine: 1")
+    assert main(["train", *TINY, f"run_dir={tmp_path}", "--dry-run"]) == 2
+    assert "holds config.yaml but is not a run" in capsys.readouterr().err

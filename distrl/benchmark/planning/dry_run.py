@@ -25,6 +25,7 @@ _FRAMES_AN_EPISODE = 10_000  # An evaluation episode is assumed to be this long,
 
 def describe_lone_run(config: Config, options: DryRun) -> None:
     job = Job(str(config.run_dir), config.agent["name"], config)
+    job.run.check_free()
     is_finished = has_finished(job.run, job.config.frames)
     say(f"run       {job.name}{': finished' * is_finished}")
     plan = None if is_finished else plan_on_one_machine([job], SweepIndex(), None, [], options.machine)
