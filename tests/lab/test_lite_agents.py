@@ -2,6 +2,7 @@
 
 from itertools import product
 
+import pandas as pd
 import pytest
 import torch
 
@@ -13,7 +14,6 @@ from distrl.lab.experiments.keys import GAMES, ControlSettings, SearchSettings
 from distrl.lab.experiments.lyle import lite_agents, step_sizes
 from distrl.lab.experiments.lyle.lite_runs import METHODS, Curve, Problem, learning_curve, overrides
 from distrl.lab.experiments.lyle.step_sizes import STORED, best_step_size, climb, read_search
-from distrl.lab.harness.tables import Table
 from distrl.lab.tabular.updates import descend
 from distrl.maths.particles import equally_weighted
 
@@ -90,12 +90,12 @@ def test_the_search_starts_lower_on_a_larger_basis(order, tried, monkeypatch):
     monkeypatch.setattr(step_sizes, "learning_curve", lambda *_: Curve([1], [-500], True))
     settings = SearchSettings(games=[GAMES[1]], networks=["fourier"], acrobot_order=order, workers=1)
     search = step_sizes.measure(settings)["search"]
-    assert list(search.where(method="DQN-lite").column("step_size")) == tried
+    assert list(search[search.method == "DQN-lite"].step_size) == tried
 
 
 def test_the_best_step_size_is_kept_for_fewer_features_and_scaled_for_more():
     searched = CARTPOLE._replace(order=2)
-    search = Table(
+    search = pd.DataFrame(
         {**searched._asdict(), "method": "DQN-lite", "step_size": step_size, "score": score}
         for step_size, score in [(0.1, 50), (0.3, 90), (1, 10)]
     )
@@ -106,14 +106,14 @@ def test_the_best_step_size_is_kept_for_fewer_features_and_scaled_for_more():
 
 
 def test_the_stored_search_tried_several_step_sizes_for_everything():
-    search = read_search(STORED)
+    tried = read_search(STORED).value_counts(["game", "network", "method"])
     for game, network, method in product(GAMES, ("fourier", "mlp"), METHODS):
-        assert len(search.where(game=game, network=network, method=method)) >= 3
+        assert tried[game, network, method] >= 3
 
 
 @pytest.mark.parametrize(("dqn_lead", "holds"), [(50, True), (1, None), (-50, False)])
 def test_a_verdict_follows_the_data_and_needs_more_than_noise(dqn_lead, holds):
-    curves = Table(
+    curves = pd.DataFrame(
         {**CARTPOLE._asdict(), "method": method, "seed": seed, "diverged": False, "step": 1}
         | {"score": 100 + noise + dqn_lead * (method == "DQN-lite")}
         for method in METHODS
@@ -127,11 +127,11 @@ def test_a_verdict_follows_the_data_and_needs_more_than_noise(dqn_lead, holds):
 def test_a_search_saved_by_a_spreadsheet_reads_the_same(tmp_path):
     saved = tmp_path / "search.csv"
     saved.write_text(STORED.read_text(), encoding="utf-8-sig", newline="\r\n")
-    assert read_search(saved) == read_search(STORED)
+    assert read_search(saved).equals(read_search(STORED))
 
 
 def test_one_seed_gets_no_interval_and_no_verdict():
-    curves = Table(
+    curves = pd.DataFrame(
         {**CARTPOLE._asdict(), "method": method, "seed": 0, "diverged": False, "step": 1, "score": score}
         for method, score in zip(METHODS, (200, 30, 20, 10), strict=True)
     )

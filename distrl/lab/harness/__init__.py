@@ -1,1 +1,1 @@
-"""What every experiment uses: worker processes, tables, figures, verdicts, and the output folder."""
+"""What every experiment uses: worker processes, figures, verdicts, and the output folder."""

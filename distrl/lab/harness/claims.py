@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import pandas as pd
+
 
 class Claim(NamedTuple):
     paper: str
@@ -13,5 +15,5 @@ class Claim(NamedTuple):
         return f"Paper:    {self.paper}\nMeasured: {self.measured} [{verdict}]"
 
 
-def listed(values: dict[str, float], style: str = ".3f") -> str:
+def listed(values: pd.Series | dict[str, float], style: str = ".3f") -> str:
     return ", ".join(f"{name} {value:{style}}" for name, value in values.items())

@@ -3,14 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
+import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from scipy import stats
-
-from distrl.lab.harness.tables import Table
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#009E73", "#D55E00", "#CC79A7", "#E69F00", "#56B4E9"]
@@ -41,17 +39,17 @@ def legend_below(figure: Figure) -> None:
     )
 
 
-def standard_error(samples: NDArray[Any]) -> float:
+def standard_error(samples: pd.Series) -> float:
     """Returns the standard error of the mean, or 0 for a single sample."""
     return float(stats.sem(samples)) if len(samples) > 1 else 0.0
 
 
-def half_interval(samples: NDArray[Any]) -> float:
+def half_interval(samples: pd.Series) -> float:
     """Returns half the width of Student's 95% interval for the mean."""
     return float(stats.t.ppf(0.975, max(len(samples) - 1, 1))) * standard_error(samples)
 
 
-def with_interval(samples: NDArray[Any], spec: str) -> str:
+def with_interval(samples: pd.Series, spec: str) -> str:
     """Returns the mean in format `spec`, and its 95% interval if there are several samples."""
     interval = f" ± {half_interval(samples):{spec.lstrip('+')}}" if len(samples) > 1 else ""
     return f"{samples.mean():{spec}}{interval}"
@@ -59,16 +57,15 @@ def with_interval(samples: NDArray[Any], spec: str) -> str:
 
 def plot_mean(
     panel: Axes,
-    table: Table,
+    table: pd.DataFrame,
     x: str,
     y: str,
     colour: str,
-    band: Callable[[NDArray[Any]], float] = half_interval,
+    band: Callable[[pd.Series], float] = half_interval,
     **style: Any,
 ) -> None:
     """Plots the mean of `y` over the rows at each `x`, within ± `band` of those rows."""
-    points, groups = zip(*sorted(table.by(x).items()), strict=True)
-    means = np.array([group.mean(y) for group in groups])
-    half = np.array([band(group.column(y)) for group in groups])
-    panel.plot(points, means, color=colour, **style)
-    panel.fill_between(points, means - half, means + half, color=colour, alpha=0.15, linewidth=0)
+    samples = table.groupby(x)[y]
+    means, half = samples.mean(), samples.agg(band)
+    panel.plot(means, color=colour, **style)
+    panel.fill_between(means.index, means - half, means + half, color=colour, alpha=0.15, linewidth=0)

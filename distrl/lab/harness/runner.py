@@ -12,7 +12,6 @@ import yaml
 from matplotlib.figure import Figure
 
 from distrl.errors import DistrlError
-from distrl.lab.harness.tables import Tables
 from distrl.runs.outputs import OutputFolder
 
 
@@ -37,8 +36,8 @@ def run(module: ModuleType, heading: str, settings: Any, out: Path) -> str:
         ]
     )
     torch.set_num_threads(1)  # These tensors are too small to share out, and threads would change the bits.
-    tables: Tables = module.measure(settings)
-    texts = {f"{name}.csv": table.as_csv() for name, table in tables.items()}
+    tables = module.measure(settings)
+    texts = {f"{name}.csv": table.to_csv(index=False, na_rep="nan") for name, table in tables.items()}
     texts["settings.yaml"] = yaml.safe_dump(asdict(settings), sort_keys=False, default_flow_style=None)
     folder.write({name: text.encode() for name, text in texts.items()})  # Drawing must not put them at risk.
     figures = {f"{name}.png": _as_png(figure) for name, figure in module.draw(tables).items()}

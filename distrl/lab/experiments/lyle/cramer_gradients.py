@@ -7,9 +7,9 @@ episode, and nothing else pays.
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import torch
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
 from distrl.lab.experiments.keys import EpisodeSettings, GridworldSettings
 from distrl.lab.experiments.lyle.q_learning import q_learning
@@ -23,7 +23,6 @@ from distrl.lab.harness.plots import (
     plot_mean,
     with_interval,
 )
-from distrl.lab.harness.tables import Table, Tables
 from distrl.lab.harness.workers import run_jobs
 from distrl.lab.tabular.examples import gridworld, three_state
 from distrl.lab.tabular.updates import CdfGradient, Expected, PmfGradient
@@ -32,7 +31,7 @@ _ROUNDING = 1e-9
 _POINTS = 50
 
 
-def measure(settings: EpisodeSettings) -> Tables:
+def measure(settings: EpisodeSettings) -> dict[str, pd.DataFrame]:
     if isinstance(settings, GridworldSettings):
         problem, mdp = "gridworld", gridworld(settings.size, settings.discount)
     else:
@@ -42,7 +41,7 @@ def measure(settings: EpisodeSettings) -> Tables:
     jobs = [partial(q_learning, rule, mdp, settings) for rule in methods.values()]
     played = dict(zip(methods, run_jobs(jobs, settings.workers), strict=True))
 
-    episodes = Table(
+    episodes = pd.DataFrame(
         {"problem": problem, "method": method, "run": run, "episode": episode, "steps": steps}
         for method in methods
         for run, lengths in enumerate(played[method].episode_steps)
@@ -50,21 +49,21 @@ def measure(settings: EpisodeSettings) -> Tables:
     )
     # Among the actions that reach a goal, this takes the one that each run has learnt most about.
     reaches_goal = mdp.reward[..., 0] > 0
-    masses = Table()
+    masses = []
     for method in ("CDF", "PMF"):
         for run, table in enumerate(played[method].tables):
             predicted = max(table[reaches_goal], key=lambda masses: float(masses @ support))
             for atom, mass in zip(support.tolist(), predicted.tolist(), strict=True):
                 masses.append({"method": method, "run": run, "atom": atom, "mass": mass})
-    return {"episodes": episodes, "masses": masses}
+    return {"episodes": episodes, "masses": pd.DataFrame(masses)}
 
 
-def draw(tables: Tables) -> dict[str, Figure]:
-    episodes = tables["episodes"]
-    figure, ((curves, totals, prediction),) = panels(1, 3, f"Lyle et al.'s {episodes[0]['problem']}")
+def draw(tables: dict[str, pd.DataFrame]) -> dict[str, Figure]:
+    episodes, masses = tables["episodes"], tables["masses"]
+    figure, ((curves, totals, prediction),) = panels(1, 3, f"Lyle et al.'s {episodes.problem.iloc[0]}")
     styles = {"Q-learning": (TRUTH, 3.0), "CDF": (COLOURS[5], 1.2), "PMF": (COLOURS[2], 1.2)}
     for method, (colour, width) in styles.items():
-        binned = _binned(episodes.where(method=method))
+        binned = _binned(episodes[episodes.method == method])
         plot_mean(curves, binned, "episode", "steps", colour, label=method, linewidth=width)
     curves.set(xlabel="episode", ylabel="steps", title="Steps to goal (95% interval)")
 
@@ -73,39 +72,39 @@ def draw(tables: Tables) -> dict[str, Figure]:
     for method, offset in [("CDF", -0.2), ("PMF", 0.2)]:
         colour = styles[method][0]
         totals.scatter(baseline, _mean_steps(episodes, method), s=16, color=colour)
-        first = tables["masses"].where(method=method, run=0)
-        atoms = first.column("atom")
+        first = masses[(masses.method == method) & (masses.run == 0)]
+        atoms = first.atom.to_numpy()
         spacing = atoms[1] - atoms[0]
-        prediction.bar(atoms + offset * spacing, first.column("mass"), 0.4 * spacing, color=colour)
+        prediction.bar(atoms + offset * spacing, first.mass, 0.4 * spacing, color=colour)
     totals.set(xlabel="Q-learning", ylabel="CDF or PMF", title="Mean steps, a point a seed")
     prediction.set(xlabel="return", ylabel="mass", title="Prediction beside the goal")
     legend_below(figure)
     return {"episodes": figure}
 
 
-def _binned(episodes: Table) -> Table:
+def _binned(episodes: pd.DataFrame) -> pd.DataFrame:
     """Returns each run's mean steps over groups of episodes, since single ones are too noisy to read."""
-    binned = Table()
-    for run in episodes.by("run").values():
-        for group in np.array_split(np.arange(len(run)), min(_POINTS, len(run))):
-            binned.append({"episode": group[-1] + 1, "steps": run.column("steps")[group].mean()})
-    return binned
+    numbers = episodes.episode.unique()
+    groups = np.array_split(numbers, min(_POINTS, len(numbers)))
+    last_of_group = episodes.episode.map({number: group[-1] for group in groups for number in group})
+    return episodes.groupby(["run", last_of_group]).steps.mean().reset_index()
 
 
-def judge(tables: Tables) -> list[Claim]:
+def judge(tables: dict[str, pd.DataFrame]) -> list[Claim]:
     episodes = tables["episodes"]
-    expected, cdf = (episodes.where(method=method).column("steps") for method in ("Q-learning", "CDF"))
+    steps = episodes.pivot(index=["run", "episode"], columns="method", values="steps")
+    same = steps["CDF"] == steps["Q-learning"]
     identical = Claim(
         "with the same seed, CDF updates play exactly as Q-learning does.",
-        f"{(cdf == expected).sum()} of {len(cdf)} episodes have the same length.",
-        bool((cdf == expected).all()),
+        f"{same.sum()} of {len(same)} episodes have the same length.",
+        bool(same.all()),
     )
-    if episodes[0]["problem"] == "gridworld":
+    if episodes.problem.iloc[0] == "gridworld":
         return [identical, _pmf_only_differs(episodes)]
     return [identical, _pmf_ends_worse(episodes), _only_cdf_is_proper(tables["masses"])]
 
 
-def _pmf_only_differs(episodes: Table) -> Claim:
+def _pmf_only_differs(episodes: pd.DataFrame) -> Claim:
     baseline = _mean_steps(episodes, "Q-learning")
     excess = _mean_steps(episodes, "PMF") - baseline
     return Claim(
@@ -116,9 +115,8 @@ def _pmf_only_differs(episodes: Table) -> Claim:
     )
 
 
-def _pmf_ends_worse(episodes: Table) -> Claim:
-    halfway = episodes.column("episode").max() / 2
-    late = Table(row for row in episodes if row["episode"] > halfway)
+def _pmf_ends_worse(episodes: pd.DataFrame) -> Claim:
+    late = episodes[episodes.episode > episodes.episode.max() / 2]
     baseline = _mean_steps(late, "Q-learning")
     excess = _mean_steps(late, "PMF") - baseline
     return Claim(
@@ -129,16 +127,16 @@ def _pmf_ends_worse(episodes: Table) -> Claim:
     )
 
 
-def _if_several(seeds: NDArray[np.float64], holds: bool) -> bool | None:
+def _if_several(seeds: pd.Series, holds: bool) -> bool | None:
     """Returns the verdict, or None if there is only one seed, which settles nothing."""
     return bool(holds) if len(seeds) > 1 else None
 
 
-def _only_cdf_is_proper(masses: Table) -> Claim:
+def _only_cdf_is_proper(masses: pd.DataFrame) -> Claim:
     least, off_total = {}, {}
-    for method, rows in masses.by("method").items():
-        least[method] = rows.column("mass").min()
-        off_total[method] = max(abs(run.column("mass").sum() - 1) for run in rows.by("run").values())
+    for method, rows in masses.groupby("method"):
+        least[method] = rows.mass.min(skipna=False)
+        off_total[method] = max(abs(run.mass.sum(skipna=False) - 1) for _, run in rows.groupby("run"))
     return Claim(
         "PMF predictions have negative masses that do not sum to 1; CDF predictions are distributions.",
         f"least mass: {listed(least, '.2g')}; largest |total − 1|: {listed(off_total, '.2g')}.",
@@ -146,6 +144,6 @@ def _only_cdf_is_proper(masses: Table) -> Claim:
     )
 
 
-def _mean_steps(episodes: Table, method: str) -> NDArray[np.float64]:
+def _mean_steps(episodes: pd.DataFrame, method: str) -> pd.Series:
     """Returns mean steps an episode: [R]."""
-    return np.array([run.mean("steps") for run in episodes.where(method=method).by("run").values()])
+    return episodes[episodes.method == method].groupby("run").steps.mean()

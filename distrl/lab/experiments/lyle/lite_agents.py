@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import product
 
-import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 from scipy import stats
 
 from distrl.lab.experiments.keys import FourierSettings, NetworkSettings
@@ -14,16 +13,14 @@ from distrl.lab.experiments.lyle.lite_runs import METHODS, Problem, by_problem, 
 from distrl.lab.experiments.lyle.step_sizes import STORED, best_step_size, read_search
 from distrl.lab.harness.claims import Claim
 from distrl.lab.harness.plots import COLOURS, panels, plot_mean, standard_error, with_interval
-from distrl.lab.harness.tables import Table, Tables
 from distrl.lab.harness.workers import run_jobs
 from distrl.runs.files import from_home
 
 DQN, C51, S51_CDF, S51_PMF = METHODS
 _DASHES = ["-", "--", "-.", ":"]  # Curves often coincide, at a game's best or worst score.
-Samples = dict[str, NDArray[np.float64]]  # For each method, a number a seed.
 
 
-def measure(settings: NetworkSettings) -> Tables:
+def measure(settings: NetworkSettings) -> dict[str, pd.DataFrame]:
     if isinstance(settings, FourierSettings):
         orders = {"CartPole-v1": settings.cartpole_orders, "Acrobot-v1": settings.acrobot_orders}
         problems = [
@@ -38,21 +35,18 @@ def measure(settings: NetworkSettings) -> Tables:
             partial(_train, *pair, best_step_size(search, *pair), settings, seed, scratch)
             for pair, seed in product(product(problems, METHODS), seeds)
         ]
-        return {"curves": Table(row for part in run_jobs(jobs, settings.workers) for row in part)}
+        return {"curves": pd.concat(run_jobs(jobs, settings.workers))}
 
 
 def _train(
     problem: Problem, method: str, step_size: float, size: NetworkSettings, seed: int, scratch: str
-) -> Table:
+) -> pd.DataFrame:
     curve = learning_curve(problem, method, step_size, size, seed, scratch)
     labels = {**problem._asdict(), "method": method, "step_size": step_size, "seed": seed}
-    return Table(
-        {**labels, "diverged": curve.diverged, "step": step, "score": score}
-        for step, score in zip(curve.steps, curve.scores, strict=True)
-    )
+    return pd.DataFrame({**labels, "diverged": curve.diverged, "step": curve.steps, "score": curve.scores})
 
 
-def draw(tables: Tables) -> dict[str, Figure]:
+def draw(tables: dict[str, pd.DataFrame]) -> dict[str, Figure]:
     problems = by_problem(tables["curves"])
     highest = _highest_orders(problems)
     figures = {"curves": _draw_curves(highest)}
@@ -61,20 +55,21 @@ def draw(tables: Tables) -> dict[str, Figure]:
     return figures
 
 
-def _highest_orders(problems: dict[Problem, Table]) -> dict[Problem, Table]:
+def _highest_orders(problems: dict[Problem, pd.DataFrame]) -> dict[Problem, pd.DataFrame]:
     return {
         problem: problems[problem] for problem in {problem.game: problem for problem in problems}.values()
     }
 
 
-def _draw_curves(problems: dict[Problem, Table]) -> Figure:
+def _draw_curves(problems: dict[Problem, pd.DataFrame]) -> Figure:
     figure, (axes,) = panels(
         1, len(problems), "Evaluation score ± one standard error (step size in brackets)", 3.8
     )
     figure.set_figwidth(max(4.4 * len(problems), 6))
     for panel, (problem, rows) in zip(axes, problems.items(), strict=True):
-        for (method, runs), colour, dashes in zip(rows.by("method").items(), COLOURS, _DASHES, strict=False):
-            label = f"{method} ({runs[0]['step_size']:.2g})"
+        for method, colour, dashes in zip(METHODS, COLOURS, _DASHES, strict=False):
+            runs = rows[rows.method == method]
+            label = f"{method} ({runs.step_size.iloc[0]:.2g})"
             # With three seeds, the bands of 95% intervals would fill the panel.
             plot_mean(panel, runs, "step", "score", colour, standard_error, label=label, linestyle=dashes)
         panel.set(title=str(problem), xlabel="steps")
@@ -82,23 +77,23 @@ def _draw_curves(problems: dict[Problem, Table]) -> Figure:
     return figure
 
 
-def judge(tables: Tables) -> list[Claim]:
+def judge(tables: dict[str, pd.DataFrame]) -> list[Claim]:
     problems = by_problem(tables["curves"])
     claims = []
     for problem, rows in problems.items():
-        diverged = [method for method in METHODS if rows.where(method=method, diverged=True)]
+        diverged = list(rows[rows.diverged].method.unique())
         note = f" Some runs diverged: {', '.join(diverged)}." if diverged else ""
         for paper, measured, holds in _claims(problem, rows, problem in _highest_orders(problems)):
             claims.append(Claim(f"{problem}: {paper}", measured + note, holds))
     return claims
 
 
-def _claims(problem: Problem, rows: Table, highest: bool) -> Iterator[Claim]:
+def _claims(problem: Problem, rows: pd.DataFrame, highest: bool) -> Iterator[Claim]:
     scores = _by_seed(rows)
     if problem.network == "mlp":
         yield _ranks("C51 outperforms DQN.", scores, [C51], [DQN])
         yield _ranks("S51 falls short of C51.", scores, [C51], [S51_CDF, S51_PMF])
-        last = _by_seed(rows.where(step=rows.column("step").max()))
+        last = _by_seed(rows[rows.step == rows.step.max()])
         # Seeds can show that two scores differ, but never that they are equal.
         differ = _exceeds(last[C51], last[DQN]) is not None
         yield Claim(
@@ -113,14 +108,12 @@ def _claims(problem: Problem, rows: Table, highest: bool) -> Iterator[Claim]:
         )
 
 
-def _by_seed(rows: Table) -> Samples:
-    return {
-        method: np.array([run.mean("score") for run in runs.by("seed").values()])
-        for method, runs in rows.by("method").items()
-    }
+def _by_seed(rows: pd.DataFrame) -> pd.DataFrame:
+    """Returns each run's mean score, with a row a seed and a column a method."""
+    return rows.pivot_table("score", index="seed", columns="method", aggfunc="mean")
 
 
-def _ranks(paper: str, scores: Samples, better: list[str], worse: list[str]) -> Claim:
+def _ranks(paper: str, scores: pd.DataFrame, better: list[str], worse: list[str]) -> Claim:
     verdicts = {pair: _exceeds(scores[pair[0]], scores[pair[1]]) for pair in product(better, worse)}
     holds = False if False in verdicts.values() else None if None in verdicts.values() else True
     clear = [
@@ -130,7 +123,7 @@ def _ranks(paper: str, scores: Samples, better: list[str], worse: list[str]) -> 
     return Claim(paper, f"{measured}; significant: {', '.join(clear) or 'no difference'}.", holds)
 
 
-def _exceeds(first: NDArray[np.float64], second: NDArray[np.float64]) -> bool | None:
+def _exceeds(first: pd.Series, second: pd.Series) -> bool | None:
     """Tells if the first mean is the greater, or returns None if Welch's test at 5% cannot tell."""
     if len(first) < 2:
         return None
@@ -139,5 +132,5 @@ def _exceeds(first: NDArray[np.float64], second: NDArray[np.float64]) -> bool | 
     return bool(test.statistic > 0) if test.pvalue < 0.05 else None
 
 
-def _listed(scores: Samples, methods: list[str]) -> str:
+def _listed(scores: pd.DataFrame, methods: list[str]) -> str:
     return ", ".join(f"{name} {with_interval(scores[name], '.0f')}" for name in methods)

@@ -7,10 +7,11 @@ supports and the networks' widths. ε falls over the first quarter of the update
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import pandas as pd
+
 from distrl.api import train
 from distrl.errors import RunFailed
 from distrl.lab.experiments.keys import ControlSettings
-from distrl.lab.harness.tables import Table
 from distrl.runs import Result
 
 METHODS = {
@@ -63,9 +64,8 @@ class Problem(NamedTuple):
         return f"{self.game.removesuffix('-v1')}, {basis}"
 
 
-def by_problem(table: Table) -> dict[Problem, Table]:
-    problems = dict.fromkeys(Problem(row["game"], row["network"], row["order"]) for row in table)
-    return {problem: table.where(**problem._asdict()) for problem in problems}
+def by_problem(table: pd.DataFrame) -> dict[Problem, pd.DataFrame]:
+    return {Problem(*fields): rows for fields, rows in table.groupby(list(Problem._fields), sort=False)}
 
 
 class Curve(NamedTuple):

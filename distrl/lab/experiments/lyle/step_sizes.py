@@ -1,6 +1,5 @@
 """The search for each lite agent's step size, and reading its result."""
 
-import csv
 import math
 from collections.abc import Callable
 from functools import partial
@@ -8,6 +7,7 @@ from itertools import product
 from pathlib import Path
 from statistics import fmean
 
+import pandas as pd
 from matplotlib.figure import Figure
 
 from distrl.errors import DistrlError
@@ -15,7 +15,6 @@ from distrl.lab.experiments.keys import SearchSettings
 from distrl.lab.experiments.lyle.lite_runs import METHODS, Problem, by_problem, learning_curve, scratch_folder
 from distrl.lab.harness.claims import Claim, listed
 from distrl.lab.harness.plots import COLOURS, legend_below, panels
-from distrl.lab.harness.tables import Row, Table, Tables
 from distrl.lab.harness.workers import run_jobs
 
 STORED = Path(__file__).with_name("step_sizes.csv")  # The search.csv of a default search.
@@ -29,7 +28,7 @@ _MOST_RUNGS = 8
 _COLUMNS = {"game": str, "network": str, "order": int, "method": str, "step_size": float, "score": float}
 
 
-def measure(settings: SearchSettings) -> Tables:
+def measure(settings: SearchSettings) -> dict[str, pd.DataFrame]:
     orders = {"CartPole-v1": settings.cartpole_order, "Acrobot-v1": settings.acrobot_order}
     problems = [
         Problem(game, network, orders[game] if network == "fourier" else 0)
@@ -37,10 +36,10 @@ def measure(settings: SearchSettings) -> Tables:
     ]
     with scratch_folder() as scratch:
         jobs = [partial(_search, settings, *pair, scratch) for pair in product(problems, METHODS)]
-        return {"search": Table(row for part in run_jobs(jobs, settings.workers) for row in part)}
+        return {"search": pd.concat(run_jobs(jobs, settings.workers))}
 
 
-def _search(settings: SearchSettings, problem: Problem, method: str, scratch: str) -> Table:
+def _search(settings: SearchSettings, problem: Problem, method: str, scratch: str) -> pd.DataFrame:
     def score(rung: int) -> float:
         seeds = range(settings.seed, settings.seed + settings.seeds)
         curves = [
@@ -49,7 +48,7 @@ def _search(settings: SearchSettings, problem: Problem, method: str, scratch: st
         return fmean(score for curve in curves for score in curve.scores)
 
     scores = climb(score, _first_rung(problem, method))
-    return Table(
+    return pd.DataFrame(
         {**problem._asdict(), "method": method, "step_size": _step_size(rung), "score": scores[rung]}
         for rung in sorted(scores)
     )
@@ -77,53 +76,53 @@ def _step_size(rung: int) -> float:
     return float(f"{3 if rung % 2 else 1}e{rung // 2}")
 
 
-def read_search(path: Path) -> Table:
+def read_search(path: Path) -> pd.DataFrame:
     try:
-        with path.open(newline="", encoding="utf-8-sig") as file:
-            return Table(
-                {name: kind(row[name]) for name, kind in _COLUMNS.items()} for row in csv.DictReader(file)
-            )
-    except (KeyError, TypeError, ValueError, csv.Error):
+        with path.open(encoding="utf-8-sig") as file:
+            return pd.read_csv(file, usecols=[*_COLUMNS], converters=_COLUMNS, index_col=False)
+    except ValueError:
         raise DistrlError(f"{path} is not a search.csv, with the columns {', '.join(_COLUMNS)}") from None
 
 
-def best_step_size(search: Table, problem: Problem, method: str) -> float:
+def best_step_size(search: pd.DataFrame, problem: Problem, method: str) -> float:
     """Returns the best step size. A smaller basis keeps it, as in the paper; a larger one scales it down."""
-    tried = search.where(game=problem.game, network=problem.network, method=method)
-    if not tried:
+    tried = search[
+        (search.game == problem.game) & (search.network == problem.network) & (search.method == method)
+    ]
+    if tried.empty:
         raise DistrlError(f"the step_sizes file has nothing for {method} on {problem}")
     best = _best(tried)
     searched = problem._replace(order=best["order"])
     return best["step_size"] * (searched.features / problem.features if problem.order > searched.order else 1)
 
 
-def _best(tried: Table) -> Row:
+def _best(tried: pd.DataFrame) -> pd.Series:
     """Returns the row with the best score, and the middle one if several tie."""
-    winners = tried.where(score=tried.column("score").max())
-    return winners[len(winners) // 2]
+    winners = tried[tried.score == tried.score.max()]
+    return winners.iloc[len(winners) // 2]
 
 
-def draw(tables: Tables) -> dict[str, Figure]:
+def draw(tables: dict[str, pd.DataFrame]) -> dict[str, Figure]:
     problems = by_problem(tables["search"])
     figure, (axes,) = panels(1, len(problems), "Mean evaluation score over a run, by step size")
     for panel, (problem, rows) in zip(axes, problems.items(), strict=True):
-        for (method, tried), colour in zip(rows.by("method").items(), COLOURS, strict=False):
-            panel.semilogx(tried.column("step_size"), tried.column("score"), ".-", color=colour, label=method)
+        for (method, tried), colour in zip(rows.groupby("method", sort=False), COLOURS, strict=False):
+            panel.semilogx(tried.step_size, tried.score, ".-", color=colour, label=method)
             panel.plot(_best(tried)["step_size"], _best(tried)["score"], "o", color=colour)
         panel.set(title=str(problem), xlabel="step size")
     legend_below(figure)
     return {"search": figure}
 
 
-def judge(tables: Tables) -> list[Claim]:
+def judge(tables: dict[str, pd.DataFrame]) -> list[Claim]:
     claims = []
     for problem, rows in by_problem(tables["search"]).items():
-        methods = rows.by("method")
-        best = {method: _best(tried)["step_size"] for method, tried in methods.items()}
+        methods = rows.groupby("method", sort=False)
+        best = {method: _best(tried)["step_size"] for method, tried in methods}
         unclear = [
             method
-            for method, tried in methods.items()
-            if _best(tried)["score"] in (tried[0]["score"], tried[-1]["score"])
+            for method, tried in methods
+            if _best(tried)["score"] in (tried.score.iloc[0], tried.score.iloc[-1])
         ]
         measured = (
             f"{listed(best, 'g')}; no clear peak for {', '.join(unclear)}."

@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import torch
 from matplotlib.figure import Figure
 from torch import Tensor
@@ -17,7 +18,6 @@ from distrl.errors import DistrlError
 from distrl.lab.experiments.keys import ChainSettings
 from distrl.lab.harness.claims import Claim, listed
 from distrl.lab.harness.plots import COLOURS, TRUTH, legend_below, panels, plot_mean
-from distrl.lab.harness.tables import Table, Tables
 from distrl.lab.harness.workers import run_jobs
 from distrl.lab.tabular import updates
 from distrl.lab.tabular.distributions import wasserstein
@@ -32,7 +32,7 @@ _SNAPSHOTS = 50
 _PUBLISHED_ERRORS = {"EDRL-Naive": 0.95, "Huber (SciPy)": 0.45, "Huber-Naive": 0.95}  # Read from its figures.
 
 
-def measure(settings: ChainSettings) -> Tables:
+def measure(settings: ChainSettings) -> dict[str, pd.DataFrame]:
     counts = sorted({*settings.statistics, settings.shown})
     jobs = [
         partial(_learn_chain, settings, length, reward, count, method)
@@ -40,7 +40,9 @@ def measure(settings: ChainSettings) -> Tables:
         for method in _methods(count, settings.kappa)
     ]
     parts = run_jobs(jobs, settings.workers)
-    return {name: Table(row for part in parts for row in part[name]) for name in ("errors", "statistics")}
+    return {
+        name: pd.DataFrame(row for part in parts for row in part[name]) for name in ("errors", "statistics")
+    }
 
 
 def _methods(count: int, kappa: float | None) -> dict[str, updates.Rule]:
@@ -57,7 +59,9 @@ def _methods(count: int, kappa: float | None) -> dict[str, updates.Rule]:
     }
 
 
-def _learn_chain(settings: ChainSettings, length: int, reward: str, count: int, method: str) -> Tables:
+def _learn_chain(
+    settings: ChainSettings, length: int, reward: str, count: int, method: str
+) -> dict[str, list[dict]]:
     rule = _methods(count, settings.kappa)[method]
     steps = settings.steps or _STEPS_PER_STATE * length
     experience, returns, value = _sample(
@@ -66,7 +70,7 @@ def _learn_chain(settings: ChainSettings, length: int, reward: str, count: int, 
     history = sarsa(rule, experience, settings.step_size)
     labels = {"goal_reward": reward, "length": length, "statistics": count, "method": method}
 
-    errors, truth = Table(), rule.statistics_of(equally_weighted(returns[START]))
+    errors, truth = [], rule.statistics_of(equally_weighted(returns[START]))
     for run in range(settings.seeds):
         learnt = _late_snapshots(history[run], experience.state[run], START)
         imputed = rule.impute(learnt)
@@ -78,7 +82,7 @@ def _learn_chain(settings: ChainSettings, length: int, reward: str, count: int, 
         }
         errors.append({**labels, "run": run, **measured, "true_value": value})
 
-    along = Table()
+    along = []
     if (length, count) == (max(settings.lengths), settings.shown):
         for state, state_returns in enumerate(returns):
             runs = zip(history, experience.state, strict=True)
@@ -113,7 +117,7 @@ def _late_snapshots(history: Tensor, visited: Tensor, state: int) -> Tensor:
     return late[torch.linspace(0, len(late) - 1, _SNAPSHOTS).long()]
 
 
-def draw(tables: Tables) -> dict[str, Figure]:
+def draw(tables: dict[str, pd.DataFrame]) -> dict[str, Figure]:
     return {
         "statistics": _draw_along_chain(tables["statistics"]),
         "errors": _draw_errors(tables["errors"], "error", "Mean absolute error of the statistics at x0"),
@@ -121,16 +125,15 @@ def draw(tables: Tables) -> dict[str, Figure]:
     }
 
 
-def _draw_along_chain(statistics: Table) -> Figure:
-    rewards, methods = statistics.by("goal_reward"), statistics.by("method")
-    title = f"{statistics[0]['statistics']} statistics along the {statistics[0]['length']}-chain"
+def _draw_along_chain(statistics: pd.DataFrame) -> Figure:
+    rewards, methods = statistics.groupby("goal_reward", sort=False), statistics.method.unique()
+    title = f"{statistics.statistics.iloc[0]} statistics along the {statistics.length.iloc[0]}-chain"
     figure, axes = panels(len(rewards), len(methods), title, sharex=True, sharey="row")
-    for row, (reward, rows) in zip(axes, rewards.items(), strict=True):
+    for row, (reward, rows) in zip(axes, rewards, strict=True):
         for panel, method, colour in zip(row, methods, _colours(methods), strict=True):
-            for level in rows.where(method=method).by("tau").values():
-                states = level.column("state")
-                panel.plot(states, level.column("true"), "--", color=TRUTH, linewidth=0.8, label="true")
-                panel.plot(states, level.column("learnt"), color=colour, linewidth=1.3, label=method)
+            for _, level in rows[rows.method == method].groupby("tau"):
+                panel.plot(level.state, level.true, "--", color=TRUTH, linewidth=0.8, label="true")
+                panel.plot(level.state, level.learnt, color=colour, linewidth=1.3, label=method)
             panel.locator_params("x", integer=True)
         row[0].set_ylabel(f"return (goal reward: {reward})")
     for panel in axes[-1]:
@@ -139,17 +142,18 @@ def _draw_along_chain(statistics: Table) -> Figure:
     return figure
 
 
-def _draw_errors(errors: Table, measurement: str, title: str) -> Figure:
-    rewards, lengths, methods = errors.by("goal_reward"), errors.by("length"), errors.by("method")
+def _draw_errors(errors: pd.DataFrame, measurement: str, title: str) -> Figure:
+    rewards = errors.groupby("goal_reward", sort=False)
+    lengths, methods = errors.length.unique(), errors.method.unique()
     figure, axes = panels(len(rewards), len(lengths), title, 2.5, sharex=True, sharey=True)
-    for row, (reward, rows) in zip(axes, rewards.items(), strict=True):
+    for row, (reward, rows) in zip(axes, rewards, strict=True):
         for panel, length in zip(row, lengths, strict=True):
             for method, colour in zip(methods, _colours(methods), strict=True):
-                runs = rows.where(length=length, method=method)
+                runs = rows[(rows.length == length) & (rows.method == method)]
                 plot_mean(
                     panel, runs, "statistics", measurement, colour, label=method, marker="o", markersize=4
                 )
-            panel.set(title=f"N = {length}", xticks=list(errors.by("statistics")))
+            panel.set(title=f"N = {length}", xticks=errors.statistics.unique())
         row[0].set_ylabel(f"goal reward: {reward}")
     for panel in axes[-1]:
         panel.set_xlabel("statistics, K")
@@ -166,24 +170,24 @@ def _is_naive(method: str) -> bool:
     return method.endswith("Naive")
 
 
-def judge(tables: Tables) -> list[Claim]:
-    claims = []
-    for reward, errors in tables["errors"].by("goal_reward").items():
-        longest = errors.where(length=errors.column("length").max())
-        found = [*_collapse(tables["statistics"].where(goal_reward=reward)), _imputation_helps(longest)]
-        if "EDRL-Naive" in errors.by("method") and len(errors.by("statistics")) > 1:
+def judge(tables: dict[str, pd.DataFrame]) -> list[Claim]:
+    claims, statistics = [], tables["statistics"]
+    for reward, errors in tables["errors"].groupby("goal_reward", sort=False):
+        longest = errors[errors.length == errors.length.max()]
+        found = [*_collapse(statistics[statistics.goal_reward == reward]), _imputation_helps(longest)]
+        if "EDRL-Naive" in set(errors.method) and errors.statistics.nunique() > 1:
             found.append(_distance_falls(errors))
         if reward == "one":
-            found += _matches_published(errors.where(length=15, statistics=11))
+            found += _matches_published(errors[(errors.length == 15) & (errors.statistics == 11)])
         claims += [claim._replace(paper=f"(goal reward: {reward}) {claim.paper}") for claim in found]
     return claims
 
 
-def _collapse(statistics: Table) -> Iterator[Claim]:
-    if statistics[0]["statistics"] > 1:
+def _collapse(statistics: pd.DataFrame) -> Iterator[Claim]:
+    if statistics.statistics.iloc[0] > 1:
         kept = {
-            method: float(np.ptp(rows.column("learnt")) / np.ptp(rows.column("true")))
-            for method, rows in statistics.where(state=START).by("method").items()
+            method: float(np.ptp(rows.learnt) / np.ptp(rows.true))
+            for method, rows in statistics[statistics.state == START].groupby("method", sort=False)
         }
         yield Claim(
             "backing up statistics as samples collapses them; imputation does not.",
@@ -192,26 +196,21 @@ def _collapse(statistics: Table) -> Iterator[Claim]:
         )
 
 
-def _imputation_helps(longest: Table) -> Claim:
-    rows = longest.where(statistics=longest.column("statistics").max())
+def _imputation_helps(longest: pd.DataFrame) -> Claim:
+    rows = longest[longest.statistics == longest.statistics.max()]
     error, distance = _by_method(rows, "error"), _by_method(rows, "wasserstein")
     return Claim(
         "with many statistics and a long chain, the naive rule is the worst by both measures.",
-        f"at N = {rows[0]['length']}, K = {rows[0]['statistics']}, error: {listed(error)}; "
+        f"at N = {rows.length.max()}, K = {rows.statistics.max()}, error: {listed(error)}; "
         f"distance: {listed(distance)}.",
-        all(_is_naive(max(measured, key=measured.__getitem__)) for measured in (error, distance)),
+        all(_is_naive(measured.idxmax()) for measured in (error, distance)),
     )
 
 
-def _distance_falls(errors: Table) -> Claim:
+def _distance_falls(errors: pd.DataFrame) -> Claim:
     changes = {
-        method: np.concatenate(
-            [
-                np.diff([runs.mean("wasserstein") for runs in chain.by("statistics").values()])
-                for chain in rows.by("length").values()
-            ]
-        )
-        for method, rows in errors.by("method").items()
+        method: np.diff(rows.pivot_table("wasserstein", index="length", columns="statistics")).ravel()
+        for method, rows in errors.groupby("method", sort=False)
         if not _is_naive(method)
     }
     counts = (f"{method} {(change < 0).sum()} of {len(change)}" for method, change in changes.items())
@@ -222,7 +221,7 @@ def _distance_falls(errors: Table) -> Claim:
     )
 
 
-def _matches_published(errors: Table) -> Iterator[Claim]:
+def _matches_published(errors: pd.DataFrame) -> Iterator[Claim]:
     for method, error in _by_method(errors, "error").items():
         published = _PUBLISHED_ERRORS.get(method)
         if published is None:
@@ -234,5 +233,5 @@ def _matches_published(errors: Table) -> Iterator[Claim]:
             )
 
 
-def _by_method(errors: Table, measurement: str) -> dict[str, float]:
-    return {method: rows.mean(measurement) for method, rows in errors.by("method").items()}
+def _by_method(errors: pd.DataFrame, measurement: str) -> pd.Series:
+    return errors.groupby("method", sort=False)[measurement].mean()

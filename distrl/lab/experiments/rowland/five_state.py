@@ -6,13 +6,13 @@ support of [0, 1] for CDRL.
 
 from functools import partial
 
+import pandas as pd
 import torch
 from matplotlib.figure import Figure
 
 from distrl.lab.experiments.keys import FiveStateSettings
 from distrl.lab.harness.claims import Claim
 from distrl.lab.harness.plots import COLOURS, TRUTH, legend_below, panels, plot_mean
-from distrl.lab.harness.tables import Table, Tables
 from distrl.lab.harness.workers import run_jobs
 from distrl.lab.tabular import updates
 from distrl.lab.tabular.examples import five_state
@@ -23,18 +23,18 @@ from distrl.lab.tabular.sampled import sarsa
 _POINTS = 40
 
 
-def measure(settings: FiveStateSettings) -> Tables:
+def measure(settings: FiveStateSettings) -> dict[str, pd.DataFrame]:
     methods = updates.compared(torch.linspace(0, 1, settings.statistics, dtype=torch.float64))
     parts = run_jobs([partial(_learn, settings, *method) for method in methods.items()], settings.workers)
-    return {name: Table(row for part in parts for row in part[name]) for name in ("values", "fixed_points")}
+    return {name: pd.concat(part[name] for part in parts) for name in ("values", "fixed_points")}
 
 
-def _learn(settings: FiveStateSettings, method: str, rule: updates.Rule) -> Tables:
+def _learn(settings: FiveStateSettings, method: str, rule: updates.Rule) -> dict[str, pd.DataFrame]:
     mdp = five_state()
     # Only the first action matters, so the values of random play are the optimal values.
     policy = uniform_policy(mdp)
     exact = torch.stack([rule.mean(iterate(rule, mdp, policy, backups=2)), true_values(mdp, policy)], -1)
-    fixed_points = Table(
+    fixed_points = pd.DataFrame(
         {"method": method, "action": action + 1, "value": value, "true_value": true}
         for action, (value, true) in enumerate(exact[START].tolist())
     )
@@ -42,7 +42,7 @@ def _learn(settings: FiveStateSettings, method: str, rule: updates.Rule) -> Tabl
     generator = torch.Generator().manual_seed(settings.seed)
     experience = trajectories(mdp, policy, settings.seeds, settings.steps, generator)
     means = rule.mean(sarsa(rule, experience, settings.step_size))
-    values = Table()
+    values = []
     for window in torch.arange(settings.steps).tensor_split(_POINTS):
         for run in range(settings.seeds):
             for action in range(2):
@@ -50,20 +50,19 @@ def _learn(settings: FiveStateSettings, method: str, rule: updates.Rule) -> Tabl
                 if chosen.any():
                     labels = {"method": method, "run": run, "action": action + 1, "step": int(window[-1]) + 1}
                     values.append({**labels, "value": means[run, window][chosen].mean().item()})
-    return {"values": values, "fixed_points": fixed_points}
+    return {"values": pd.DataFrame(values), "fixed_points": fixed_points}
 
 
-def draw(tables: Tables) -> dict[str, Figure]:
-    methods = tables["values"].by("method")
+def draw(tables: dict[str, pd.DataFrame]) -> dict[str, Figure]:
+    methods, fixed_points = tables["values"].groupby("method", sort=False), tables["fixed_points"]
     figure, (axes,) = panels(1, len(methods), "Values of the first choice (95% interval)", sharey=True)
-    for panel, (method, rows) in zip(axes, methods.items(), strict=True):
-        for exact, colour in zip(tables["fixed_points"].where(method=method), COLOURS[::2], strict=False):
-            action = exact["action"]
-            plot_mean(panel, rows.where(action=action), "step", "value", colour, label=f"learnt Q(a{action})")
-            panel.axhline(exact["true_value"], color=colour, linestyle="--", label=f"true Q(a{action})")
-            panel.plot(
-                rows[-1]["step"], exact["value"], "o", color=colour, markeredgecolor=TRUTH, clip_on=False
-            )
+    for panel, (method, rows) in zip(axes, methods, strict=True):
+        points = fixed_points[fixed_points.method == method].itertuples()
+        for exact, colour in zip(points, COLOURS[::2], strict=False):
+            learnt = rows[rows.action == exact.action]
+            plot_mean(panel, learnt, "step", "value", colour, label=f"learnt Q(a{exact.action})")
+            panel.axhline(exact.true_value, color=colour, linestyle="--", label=f"true Q(a{exact.action})")
+            panel.plot(rows.step.max(), exact.value, "o", color=colour, markeredgecolor=TRUTH, clip_on=False)
         panel.plot([], [], "o", color="white", markeredgecolor=TRUTH, label="fixed point")
         panel.set(title=method, xlabel="transitions", ylim=(0.4, 1.15))
     axes[0].set_ylabel("value")
@@ -71,13 +70,13 @@ def draw(tables: Tables) -> dict[str, Figure]:
     return {"values": figure}
 
 
-def judge(tables: Tables) -> list[Claim]:
+def judge(tables: dict[str, pd.DataFrame]) -> list[Claim]:
     claims = []
-    last_step = tables["values"].column("step").max()
-    for method, rows in tables["values"].by("method").items():
-        late = Table(row for row in rows if row["step"] > 0.75 * last_step)
-        first, second = (late.where(action=action).mean("value") for action in (1, 2))
-        exact = tables["fixed_points"].where(method=method).column("value")
+    values, fixed_points = tables["values"], tables["fixed_points"]
+    late = values[values.step > 0.75 * values.step.max()]
+    for method, rows in late.groupby("method", sort=False):
+        first, second = (rows[rows.action == action].value.mean() for action in (1, 2))
+        exact = fixed_points[fixed_points.method == method].value.to_numpy()
         better = method.startswith("EDRL")
         claims.append(
             Claim(
