@@ -12,7 +12,6 @@ GOAL_REWARDS = {
     "uniform": 2 * _LEVELS - 1,
     "gaussian": torch.special.ndtri(_LEVELS),
 }
-LEFT, RIGHT = 0, 1
 
 
 def ending_with(rewards: Tensor, probability: float = 1.0) -> list[Branch]:

@@ -90,7 +90,7 @@ def trajectories(mdp: MDP, policy: Tensor, runs: int, steps: int, generator: Gen
 
 
 def sampled_returns(mdp: MDP, policy: Tensor, rollouts: int, generator: Generator) -> Tensor:
-    """Returns monte Carlo returns from every state: [S, rollouts]."""
+    """Returns Monte Carlo returns from every state: [S, rollouts]."""
     state = torch.arange(mdp.shape[0]).repeat_interleave(rollouts)
     returns = torch.zeros(len(state), dtype=torch.float64)
     running, scale = torch.arange(len(state)), torch.ones_like(returns)
@@ -110,7 +110,7 @@ def expected_backup(mdp: MDP, policy: Tensor, values: Tensor) -> Tensor:
 
 
 def true_values(mdp: MDP, policy: Tensor) -> Tensor:
-    """Returns q^π [S, A], from the linear system Q = r + γPQ."""
+    """Returns Q^π [S, A], from the linear system Q = r + γPQ."""
     states, actions = mdp.shape
     reaches = torch.zeros(states, actions, states, dtype=torch.float64)
     reaches.scatter_add_(-1, mdp.next_state, mdp.probability * mdp.discount)

@@ -5,13 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from distrl.imputation.solver import ExpectileSolver, Solver
+from distrl.imputation.solver import ExpectileSolver
 from distrl.lab.tabular.distributions import huber_quantiles_of, quantiles_of
-from distrl.lab.tabular.huber_solver import HuberSolver
+from distrl.lab.tabular.huber_solver import huber_particles
 from distrl.maths import categorical, expectile, quantile
 from distrl.maths.levels import midpoints
 from distrl.maths.particles import Particles, equally_weighted, mean
@@ -118,7 +119,8 @@ class Quantiles(Rule):
 
 class ImputedHuberQuantiles(Quantiles):
     def impute(self, statistics: Tensor) -> Particles:
-        return _solve(HuberSolver(self.taus.numpy(), self.kappa), statistics)
+        found = np.apply_along_axis(huber_particles, -1, statistics.numpy(), self.taus.numpy(), self.kappa)
+        return equally_weighted(torch.from_numpy(found))
 
 
 @dataclass(frozen=True)
@@ -144,7 +146,9 @@ class ScipyExpectiles(NaiveExpectiles):
     """EDRL as in the paper."""
 
     def impute(self, statistics: Tensor) -> Particles:
-        return _solve(ExpectileSolver(self.taus.numpy()), statistics)
+        rows = statistics.reshape(-1, statistics.shape[-1]).numpy()
+        particles = ExpectileSolver(self.taus.numpy())(rows)
+        return equally_weighted(torch.from_numpy(particles).view(statistics.shape))
 
 
 class ClosedFormExpectiles(NaiveExpectiles):
@@ -163,8 +167,3 @@ def compared(support: Tensor) -> dict[str, Rule]:
         "EDRL (SciPy)": ScipyExpectiles(taus),
         "EDRL (closed form)": ClosedFormExpectiles(taus),
     }
-
-
-def _solve(solver: Solver, statistics: Tensor) -> Particles:
-    rows = statistics.reshape(-1, statistics.shape[-1]).numpy()
-    return equally_weighted(torch.from_numpy(solver(rows)).view(statistics.shape))
