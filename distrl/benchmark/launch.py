@@ -238,7 +238,7 @@ class _Launcher:
         folder = self._sweep.path
         try:
             with self._sweep.locked():
-                table = write_tables(folder, folder)
+                table = write_tables(folder)
         except DistrlError as error:
             notice(f"there is no score table: {printable(str(error))}")
         else:

@@ -15,13 +15,13 @@ __all__ = ["TABLE_FILES", "tables_folder", "write_tables"]
 TABLE_FILES = ("scores.csv", "scores.md")
 
 
-def write_tables(source: Path, out_dir: Path) -> str:
-    """Writes scores.csv and scores.md for the runs under `source`, and returns the table for a terminal."""
+def write_tables(folder: Path) -> str:
+    """Writes scores.csv and scores.md for the runs in `folder`, and returns the table for a terminal."""
     # Imported here, so that a launcher with nothing to score does not wait for NumPy.
     from distrl.scores.notebook import scoreboard
 
-    table = scoreboard(Path(source))
-    tables_folder(out_dir).write({name: table.render(name.split(".")[1]).encode() for name in TABLE_FILES})
+    table = scoreboard(folder)
+    tables_folder(folder).write({name: table.render(name.split(".")[1]).encode() for name in TABLE_FILES})
     return table.render()
 
 

@@ -198,7 +198,7 @@ def test_bad_requests_get_one_line(write_run, refusal):
 def test_write_tables_leaves_a_folder_that_still_scores(write_run, printed, tmp_path):
     write_run([1, 2])
     shutil.move("runs", "sweep")
-    text = write_tables(Path("sweep"), tmp_path / "sweep")
+    text = write_tables(Path("sweep"))
     assert text == printed("sweep")
     for suffix in ("csv", "md"):
         assert Path(f"sweep/scores.{suffix}").read_text() == printed("sweep", "--format", suffix)
