@@ -92,10 +92,10 @@ def test_graphs_follow_the_tiles_when_they_move(device, monkeypatch):
     assert len(captures) > 4
 
 
-@pytest.mark.gpu
+@pytest.mark.parametrize("device", [pytest.param("cuda", marks=pytest.mark.gpu), pytest.param("cpu", marks=pytest.mark.thorough)])
 @pytest.mark.parametrize("agent", ["imputation=scipy", "imputation=closed_form", "agent=rainbow"])
-def test_a_resumed_run_equals_an_unbroken_one(agent, tmp_path):
-    command = [*ON_GPU, agent, "imputation.workers=2"]
+def test_a_resumed_run_equals_an_unbroken_one(device, agent, tmp_path):
+    command = [*ON_GPU, f"device={device}", agent, "imputation.workers=2", "frames=2400"]
     distrl.train([*command, f"run_dir={tmp_path}/unbroken"])
     distrl.train([*command, f"run_dir={tmp_path}/resumed", "frames=1200"])
     distrl.train([*command, f"run_dir={tmp_path}/resumed"])
