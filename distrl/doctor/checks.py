@@ -30,7 +30,7 @@ from distrl.training.trials import agreement, made_up
 
 CHECKED_CAPACITY = 320_000
 
-# These are relative errors. On a CPU, gradients differed by up to 0.001 in fp32 and 0.28 in bf16. Single
+# These are relative errors. Gradients have differed by up to 0.001 in fp32 and 0.36 in bf16. Single
 # weights, whose steps Adam magnifies where the gradient is small, differed by 0.03 in fp32.
 _GRADIENT_TOLERANCES = {"bf16": 0.5, "fp32": 0.02}
 _STATE_TOLERANCE = 0.25
