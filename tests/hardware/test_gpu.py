@@ -92,7 +92,9 @@ def test_graphs_follow_the_tiles_when_they_move(device, monkeypatch):
     assert len(captures) > 4
 
 
-@pytest.mark.parametrize("device", [pytest.param("cuda", marks=pytest.mark.gpu), pytest.param("cpu", marks=pytest.mark.thorough)])
+@pytest.mark.parametrize(
+    "device", [pytest.param("cuda", marks=pytest.mark.gpu), pytest.param("cpu", marks=pytest.mark.thorough)]
+)
 @pytest.mark.parametrize("agent", ["imputation=scipy", "imputation=closed_form", "agent=rainbow"])
 def test_a_resumed_run_equals_an_unbroken_one(device, agent, tmp_path):
     command = [*ON_GPU, f"device={device}", agent, "imputation.workers=2", "frames=2400"]
