@@ -68,12 +68,12 @@ def test_an_experiment_writes_figures_data_and_claims(name, tmp_path, capsys, mo
 
 @pytest.mark.thorough
 def test_the_seed_decides_the_results_and_the_workers_do_not(tmp_path):
-    def episodes(words):
-        assert lab(f"gridworld {SMALL['gridworld']} {words} --out", tmp_path) == 0
-        return (tmp_path / "episodes.csv").read_text()
+    def episodes(words, folder):
+        assert lab(f"gridworld {SMALL['gridworld']} {words} --out", tmp_path / folder) == 0
+        return (tmp_path / folder / "episodes.csv").read_text()
 
-    assert episodes("workers=2") == episodes("workers=1") != episodes("workers=1 seed=1")
-    assert yaml.safe_load((tmp_path / "settings.yaml").read_text())["seed"] == 1
+    assert episodes("workers=2", "a") == episodes("workers=1", "a") != episodes("workers=1 seed=1", "b")
+    assert yaml.safe_load((tmp_path / "b" / "settings.yaml").read_bytes())["seed"] == 1
 
 
 def test_full_is_the_papers_size_and_yields_to_overrides(monkeypatch, tmp_path):
@@ -125,10 +125,11 @@ def test_bad_paths_get_a_short_message(tmp_path, capsys):
     assert "is not a search.csv" in capsys.readouterr().err
 
 
-def test_another_experiments_results_are_never_replaced(tmp_path, capsys):
+@pytest.mark.parametrize("other", [f"three_state {SMALL['three_state']} workers=1", "backup statistics=5"])
+def test_other_results_are_never_replaced(other, tmp_path, capsys):
     assert lab(f"backup {SMALL['backup']} --out", tmp_path) == 0
     before = {file: file.read_bytes() for file in tmp_path.iterdir()}
-    assert lab(f"three_state {SMALL['three_state']} workers=1 --out", tmp_path) == 2
-    assert "another experiment's results" in capsys.readouterr().err
+    assert lab(f"{other} --out", tmp_path) == 2
+    assert "give another --out" in capsys.readouterr().err
     assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
     assert lab(f"backup {SMALL['backup']} --out", tmp_path) == 0

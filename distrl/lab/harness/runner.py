@@ -14,6 +14,8 @@ from matplotlib.figure import Figure
 from distrl.errors import DistrlError
 from distrl.runs.outputs import OutputFolder
 
+_SETTINGS_FILE = "settings.yaml"
+
 
 def run(module: ModuleType, heading: str, settings: Any, out: Path) -> str:
     """Writes the settings, the tables, the figures and the summary, and returns the summary."""
@@ -23,27 +25,27 @@ def run(module: ModuleType, heading: str, settings: Any, out: Path) -> str:
     if not os.access(out, os.W_OK):
         raise DistrlError(f"cannot write in {out}")
     folder = OutputFolder(out, "lab")
-    if "summary.txt" in folder.own_files() and not (out / "summary.txt").read_bytes().startswith(
-        heading.encode()
-    ):
-        raise DistrlError(f"{out} holds another experiment's results: give this one its own --out")
     # Its files' names are known only at the end, which may be hours away.
-    folder.check_free(
-        [
-            "settings.yaml",
-            "summary.txt",
-            *(file.name for kind in ("*.csv", "*.png") for file in out.glob(kind)),
-        ]
-    )
+    others = [file.name for kind in ("*.csv", "*.png") for file in out.glob(kind)]
+    folder.check_free([_SETTINGS_FILE, "summary.txt", *others])
+    described = _described(heading, settings)
+    if (out / _SETTINGS_FILE).exists() and (out / _SETTINGS_FILE).read_text("utf-8") != described:
+        raise DistrlError(f"{out} holds results of another experiment or other settings: give another --out")
     torch.set_num_threads(1)  # These tensors are too small to share out, and threads would change the bits.
     tables = module.measure(settings)
     texts = {f"{name}.csv": table.to_csv(index=False, na_rep="nan") for name, table in tables.items()}
-    texts["settings.yaml"] = yaml.safe_dump(asdict(settings), sort_keys=False, default_flow_style=None)
+    texts[_SETTINGS_FILE] = described
     folder.write({name: text.encode() for name, text in texts.items()})  # Drawing must not put them at risk.
     figures = {f"{name}.png": _as_png(figure) for name, figure in module.draw(tables).items()}
     summary = "\n\n".join([heading, *map(str, module.judge(tables))]) + "\n"
     folder.write(figures | {"summary.txt": summary.encode()})
     return summary
+
+
+def _described(heading: str, settings: Any) -> str:
+    """Returns everything that decides the results, so two runs with the same text may replace each other."""
+    decisive = {key: value for key, value in asdict(settings).items() if key != "workers"}
+    return f"# {heading}\n{yaml.safe_dump(decisive, sort_keys=False, default_flow_style=None)}"
 
 
 def _as_png(figure: Figure) -> bytes:
