@@ -6,8 +6,10 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from distrl.runs.numbers import NumberReader
+
 _HEADING = re.compile(r"^(?=.*frames)(?=.*eval_return).*", re.MULTILINE)
-_PLAIN_NUMBER = re.compile(r"-?[0-9]+\.[0-9]+")
+_NOT_FINITE = ("nan", "inf", "-inf")  # Before format 3, a broken environment's returns were stored.
 
 
 class Result(NamedTuple):
@@ -36,41 +38,25 @@ def parse_results(text: str) -> list[Result]:
     delimiter = max(",;\t", key=heading[0].count)
     rows = csv.reader(io.StringIO(text[heading.start() :], newline=None), delimiter=delimiter)
     names = [name.strip() for name in next(rows)]
-    filled = (row for row in rows if "".join(row).strip())
-    return [_result(dict(zip(names, map(str.strip, row), strict=False)), delimiter) for row in filled]
+    filled = [dict(zip(names, map(str.strip, row), strict=False)) for row in rows if "".join(row).strip()]
+    cells = (cell for row in filled for cell in row.values())
+    numbers = NumberReader(cells, usual_decimal="." if delimiter == "," else None)
+    return [_result(row, numbers) for row in filled]
 
 
 def is_results_heading(text: str) -> bool:
     return all(name in text for name in Result._fields[:4])
 
 
-def _result(row: dict[str, str], delimiter: str) -> Result:
+def _result(row: dict[str, str], numbers: NumberReader) -> Result:
+    def score(cell: str) -> float:
+        return float(cell) if cell in _NOT_FINITE else numbers.score(cell)
+
     return Result(
-        frames=_count(row["frames"]),
-        eval_return=_number(row["eval_return"], delimiter),
-        eval_episodes=_count(row["eval_episodes"]),
-        train_return=_number(row["train_return"], delimiter) if row["train_return"] else None,
-        train_episodes=_count(row.get("train_episodes") or "0"),
+        frames=numbers.whole_number(row["frames"]),
+        eval_return=score(row["eval_return"]),
+        eval_episodes=numbers.whole_number(row["eval_episodes"]),
+        train_return=score(row["train_return"]) if row["train_return"] else None,
+        train_episodes=numbers.whole_number(row.get("train_episodes") or "0"),
         score_rollover=row.get("score_rollover", "").lower() in ("1", "true"),
     )
-
-
-def _count(text: str) -> int:
-    if text.isdecimal():  # distrl writes it so, and scoring a benchmark reads a million cells.
-        return int(text)
-    is_grouped = re.fullmatch(r"\d{1,3}([.,\s']\d{3})+", text)
-    number = float(re.sub(r"\D", "", text) if is_grouped else text.replace(",", "."))
-    if not number.is_integer():
-        raise ValueError(f"{text} is not a whole number")
-    return int(number)
-
-
-def _number(text: str, delimiter: str) -> float:
-    """Parses a number in any locale. A lone comma groups digits only in a comma-separated file."""
-    if _PLAIN_NUMBER.fullmatch(text):
-        return float(text)
-    text = re.sub(r"[\s']", "", text).replace("−", "-")
-    commas_group = text.rfind(",") < text.rfind(".") or (
-        delimiter == "," and re.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+", text)
-    )
-    return float(text.replace(",", "") if commas_group else text.replace(".", "").replace(",", "."))

@@ -102,6 +102,28 @@ def test_results_that_a_spreadsheet_saved_again_read_the_same(text, encoding, ru
     assert distrl.read_results(run) == [distrl.Result(1000, 1234.5, 2, None)]
 
 
+@pytest.mark.parametrize(
+    ("separator", "thousand", "half"), [(";", "1.234", "0,5"), ("\t", "1,234", "0.5"), (";", "1,234", "0.5")]
+)
+def test_a_grouped_score_is_read_as_the_other_cells_show_or_is_refused(separator, thousand, half, run):
+    def saved(train_return):
+        rows = [distrl.Result._fields[:4], ("1000", thousand, "2", train_return)]
+        (run / "results.csv").write_text("\n".join(map(separator.join, rows)))
+        return distrl.read_results(run)
+
+    assert saved(half) == [distrl.Result(1000, 1234, 2, 0.5)]
+    with pytest.raises(distrl.errors.DistrlError, match="ambiguous"):
+        saved("3")
+
+
+def test_every_score_that_a_run_writes_reads_back(run):
+    scores = [1.234, 12.125, -21.0, 1e-5, 1e22, 0.1 + 0.2, 123456.789, float("inf")]
+    for some in (scores, scores[:2]):
+        rows = [distrl.Result(1000, score, 2, score) for score in some]
+        RunFolder(run).write_results(rows)
+        assert distrl.read_results(run) == rows
+
+
 def test_a_run_made_longer_has_the_rows_of_an_unbroken_one(whole, tmp_path):
     assert distrl.read_results(distrl.train([*RUN, "frames=75", f"run_dir={tmp_path}"]))[-1].frames == 75
     assert_same_run(distrl.train([*RUN, f"run_dir={tmp_path}"]), whole)

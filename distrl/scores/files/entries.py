@@ -10,9 +10,9 @@ from functools import cached_property
 
 from distrl.errors import DistrlError
 from distrl.games import canonical_game, find_game
+from distrl.runs.numbers import FOOTNOTE, UNCOMPUTED, NumberReader
 from distrl.scores.files.grids import SheetRow
 from distrl.scores.files.layout import NO_FRAMES, Layout, unguarded
-from distrl.scores.files.numbers import FOOTNOTE, UNCOMPUTED, NumberReader
 from distrl.scores.files.sheet import Sheet, game_named
 
 _LIMITS = "at most 100,000 runs and 2,000 agents, and at most 2,000 seeds of an agent on a game"

@@ -15,8 +15,8 @@ from zipfile import ZipFile
 from bs4 import UnicodeDammit
 
 from distrl.errors import DistrlError
+from distrl.runs.numbers import UNCOMPUTED, StoredNumber
 from distrl.scores.files import monitor
-from distrl.scores.files.numbers import UNCOMPUTED, StoredNumber
 from distrl.scores.identity import one_spelling
 
 _MOST_BYTES = 50_000_000

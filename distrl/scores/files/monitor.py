@@ -10,7 +10,7 @@ from pathlib import Path
 
 from distrl.errors import DistrlError
 from distrl.games import find_game
-from distrl.scores.files.numbers import StoredNumber
+from distrl.runs.numbers import StoredNumber
 
 HEADER = re.compile(rb'"?#\{[^\r\n]*\}"?,*\s+r,l,t\b')
 NOTE = "The scores in {} are means of up to 100 training episodes, so they need not match an evaluation's."

@@ -97,7 +97,7 @@ class NumberReader:
             return int(cell)
         value = max(_cell_readings(cell).values(), default=-1.0)
         if not (0 <= value < 2**63 and value.is_integer()):
-            raise ValueError(f"{cell[:40]!r} is not a count of frames.")
+            raise ValueError(f"{cell[:40]!r} is not a count.")
         return int(value)
 
 
