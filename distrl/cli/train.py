@@ -84,7 +84,9 @@ def _train(config: Config, until: int | None) -> int:
         say(f"Saved at {where}. The same command resumes the run.")
         return 128 + ending.signal
     if ending.was_finished:
-        say(f"Already finished: {where}. Raise `frames` to go on.")
+        manifest = ending.folder.read_manifest()
+        advice = " Raise `frames` to go on." if manifest and manifest.has_replay else ""
+        say(f"Already finished: {where}.{advice}")
     else:
         say(f"{'Paused for halving' if ending.frames < config.frames else 'Finished'}: {where}.")
     return 0

@@ -109,6 +109,7 @@ class Loop:
     def _train(self, until: int | None) -> bool:
         """Returns True once the last evaluation is done, and False if it stops before that."""
         trainer, config = self._trainer, self._config
+        self._keep_if_due()  # A shorter run's last round may have reached a mark beyond its budget.
         # An evaluation that was interrupted is still due.
         while self._evaluate_if_due():
             if trainer.frames >= config.frames:

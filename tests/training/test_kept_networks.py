@@ -55,6 +55,15 @@ def test_a_withdrawn_closing_row_leaves_the_best_before_it(tmp_path, monkeypatch
     assert kept(run) == ["best-000000150.pt"]
 
 
+def test_a_run_that_ended_just_short_of_a_mark_keeps_that_network_once_extended(tmp_path):
+    overrides = [*RUN, "checkpoint.keep_every_frames=90", "eval.episodes=1"]
+    short = distrl.train([*overrides, "frames=89", f"run_dir={tmp_path}/short"])
+    assert "at-000000090.pt" not in kept(short)
+    distrl.train([*overrides, "frames=120", f"run_dir={short}"])
+    unbroken = distrl.train([*overrides, "frames=120", f"run_dir={tmp_path}/unbroken"])
+    assert torch.equal(values(short, 90), values(unbroken, 90))
+
+
 class Killed(BaseException):
     pass
 

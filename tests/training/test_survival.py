@@ -218,9 +218,17 @@ def test_a_loss_that_is_not_finite_is_never_saved(tmp_path, monkeypatch):
     assert RunFolder(tmp_path).read_record().status == "failed"
 
 
+def test_a_run_that_cannot_go_on_is_not_told_to(tmp_path, capsys):
+    for _ in range(2):
+        assert main(command(tmp_path, "frames=90", "checkpoint.keep_replay=false")) == 0
+    printed = capsys.readouterr().out
+    assert "Already finished" in printed and "Raise `frames`" not in printed
+
+
 def test_a_finished_run_says_so_and_goes_on_if_frames_is_raised(finished, tmp_path, capsys):
     assert main(command(finished)) == 0
-    assert capsys.readouterr().out.startswith("Already finished: 600 frames")
+    printed = capsys.readouterr().out
+    assert printed.startswith("Already finished: 600 frames") and "Raise `frames`" in printed
     assert main(command(finished, "frames=800", "imputation.workers=3")) == 0
     main(command(tmp_path / "longer", "frames=800"))
     assert_same_run(finished, tmp_path / "longer")
