@@ -4,8 +4,8 @@ import gymnasium
 import pytest
 from ale_py import roms
 
-from distrl.benchmark.planning.request import read_request
 from distrl.benchmark.planning.variants import compose_variants, name_variants
+from distrl.benchmark.request.command import read_request
 from distrl.configs.compose import compose_config
 from distrl.configs.resuming import differences, job_over
 from distrl.errors import DistrlError

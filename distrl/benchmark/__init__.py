@@ -1,1 +1,1 @@
-"""Sweeps: `planning` says what to run, `launchers` run it, and `status` says where it stands."""
+"""Sweeps: a `request` is read, `planning` makes its jobs, `launchers` run them, and `status` shows them."""

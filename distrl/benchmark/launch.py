@@ -13,9 +13,9 @@ from distrl.benchmark.launchers.reservations import live_reservations, reserve
 from distrl.benchmark.launchers.slurm_queue import forget_starts, slurm_tasks
 from distrl.benchmark.planning import halving
 from distrl.benchmark.planning.jobs import Job, add_jobs, check_unchanged
-from distrl.benchmark.planning.options import LocalOptions, SlurmOptions
-from distrl.benchmark.planning.request import Request
 from distrl.benchmark.planning.variants import Variant, compose_variants, name_variants
+from distrl.benchmark.request.command import Request
+from distrl.benchmark.request.options import LocalOptions, SlurmOptions
 from distrl.benchmark.status.states import ENDED, JobStatus, job_status, sweep_activity
 from distrl.benchmark.status.table import describe_failure, describe_totals
 from distrl.configs.reference import as_yaml
@@ -66,7 +66,7 @@ class _Launcher:
         self._variants = compose_variants(request)
 
     def dry_run(self, options: DryRun) -> int:
-        from distrl.benchmark.planning.dry_run import describe_plan
+        from distrl.benchmark.costs.dry_run import describe_plan
 
         work = self._find_work()
         self._introduce(work)
@@ -123,7 +123,7 @@ class _Launcher:
         tables.check_free(TABLE_FILES)
 
     def _enqueue(self, plan: "Plan", work: _Work, reservations: ExitStack) -> None:
-        from distrl.benchmark.planning.needs import describe_needs
+        from distrl.benchmark.costs.needs import describe_needs
 
         plan.check_fits()
         describe_needs(plan, self._sweep.path)

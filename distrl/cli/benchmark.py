@@ -1,9 +1,9 @@
 """`distrl benchmark`, and `distrl train -m`"""
 
 from distrl.benchmark.launch import launch, print_configs
-from distrl.benchmark.planning.experiment import shipped_experiments
-from distrl.benchmark.planning.options import LAUNCHERS, option_fields
-from distrl.benchmark.planning.request import read_request
+from distrl.benchmark.request.command import read_request
+from distrl.benchmark.request.experiment import shipped_experiments
+from distrl.benchmark.request.options import LAUNCHERS, option_fields
 from distrl.cli import command_parser
 from distrl.configs.schema import Config
 from distrl.doctor import dry_run_options

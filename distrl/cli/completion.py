@@ -85,8 +85,8 @@ def _training_choices(command: str, words: list[str]) -> Choices:
     choices["game"] = [*ATARI_GAMES, *USUAL_GYMNASIUM_IDS]
     choices |= {key: [] for key in dry_run_options.KEYS}
     if command == "benchmark" or {"-m", "--multirun"} & {*words}:
-        from distrl.benchmark.planning.experiment import shipped_experiments
-        from distrl.benchmark.planning.options import HALVING_KEYS, LAUNCHERS, option_fields
+        from distrl.benchmark.request.experiment import shipped_experiments
+        from distrl.benchmark.request.options import HALVING_KEYS, LAUNCHERS, option_fields
 
         choices["game"] += GAME_SETS
         choices |= {"agents": choices["agent"], "games": choices["game"], "seeds": [], "sweep_dir": []}

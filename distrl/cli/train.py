@@ -53,7 +53,7 @@ def main(arguments: list[str]) -> int:
     if options.cfg:
         print(as_yaml(config), end="")
     elif dry_run:
-        from distrl.benchmark.planning.dry_run import describe_lone_run
+        from distrl.benchmark.costs.dry_run import describe_lone_run
 
         describe_lone_run(config, dry_run)
     else:

@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from distrl.benchmark.costs import speeds
 from distrl.benchmark.launchers import attempt, local
-from distrl.benchmark.planning import machines, speeds
+from distrl.benchmark.planning import machines
 from distrl.cli import main
 from tests.benchmark.support import TINY, read_lines
 

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 
 import pytest
 
-from distrl.benchmark.planning import speeds
+from distrl.benchmark.costs import speeds
 from distrl.cli import main
 from distrl.configs.layers import group_options
 from distrl.doctor.timings import Timings, save_timings

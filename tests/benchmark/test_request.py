@@ -8,9 +8,9 @@ import pytest
 import yaml
 
 from distrl.benchmark.planning.jobs import add_jobs
-from distrl.benchmark.planning.options import LAUNCHERS, option_fields
-from distrl.benchmark.planning.request import read_request
 from distrl.benchmark.planning.variants import compose_variants, name_variants
+from distrl.benchmark.request.command import read_request
+from distrl.benchmark.request.options import LAUNCHERS, option_fields
 from distrl.cli import main
 from distrl.configs.compose import compose_config
 from distrl.errors import DistrlError

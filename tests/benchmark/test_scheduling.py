@@ -12,7 +12,7 @@ from dataclasses import replace
 import pytest
 
 from distrl.benchmark.planning import machines, plan
-from distrl.benchmark.slots import Gpu
+from distrl.benchmark.planning.slots import Gpu
 from distrl.benchmark.status.states import read_statuses
 from distrl.cli import main
 from distrl.runs import RunFolder

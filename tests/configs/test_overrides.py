@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from distrl.benchmark.planning.request import read_request
+from distrl.benchmark.request.command import read_request
 from distrl.configs.compose import compose_config
 from distrl.configs.overrides import parse_sweep
 from distrl.errors import DistrlError

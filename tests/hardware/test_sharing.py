@@ -4,7 +4,7 @@ from itertools import repeat
 
 import pytest
 
-from distrl.benchmark.slots import Gpu, Machine, Slot
+from distrl.benchmark.planning.slots import Gpu, Machine, Slot
 from distrl.configs.compose import compose_config
 from distrl.hardware.sharing import busy_cores, within_allocation, within_cores
 from distrl.training.trials.memory import Footprint
@@ -17,7 +17,7 @@ def round_footprints(monkeypatch):
     def footprint(config):
         return Footprint(*((8, 0) if config.device == "cpu" else (2 + config.imputation.workers, 9)), 0, 0, 0)
 
-    monkeypatch.setattr("distrl.benchmark.slots.footprint", footprint)
+    monkeypatch.setattr("distrl.benchmark.planning.slots.footprint", footprint)
 
 
 def config_of(text):

@@ -16,7 +16,7 @@ from distrl.benchmark.launchers import attempt
 from distrl.benchmark.launchers.reservations import add_facts, live_reservations, reserve
 from distrl.benchmark.planning.jobs import Job
 from distrl.benchmark.planning.plan import Plan
-from distrl.benchmark.slots import Slot
+from distrl.benchmark.planning.slots import Slot
 from distrl.configs.schema import Config
 from distrl.errors import say
 from distrl.runs.sweep import SweepFolder

@@ -16,7 +16,7 @@ from distrl.benchmark.launchers.slurm_queue import (
     start_mark,
 )
 from distrl.benchmark.launchers.slurm_task import run_task
-from distrl.benchmark.planning.options import SlurmOptions
+from distrl.benchmark.request.options import SlurmOptions
 from distrl.errors import DistrlError, say
 from distrl.runs.sweep import SweepFolder
 from distrl.training.signals import StopRequest

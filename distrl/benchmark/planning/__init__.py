@@ -1,1 +1,1 @@
-"""What to run: from a command to named jobs, what each is given, and what they will cost."""
+"""From a request to named jobs, and what each is given of the machine."""

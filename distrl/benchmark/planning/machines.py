@@ -9,7 +9,7 @@ from functools import cache
 
 import torch
 
-from distrl.benchmark.slots import Gpu, Machine
+from distrl.benchmark.planning.slots import Gpu, Machine
 from distrl.configs.schema import Config
 from distrl.doctor.dry_run_options import Described
 from distrl.errors import DistrlError

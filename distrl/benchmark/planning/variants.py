@@ -11,7 +11,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from distrl.benchmark.planning.request import Request
+from distrl.benchmark.request.command import Request
 from distrl.configs.checks import check_config
 from distrl.configs.compose import Composed, compose, has_no_effect
 from distrl.configs.idle import idle_keys

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import gymnasium
 
+from distrl.benchmark.costs.needs import describe_needs, describe_node, list_jobs
+from distrl.benchmark.costs.speeds import Speed, Speedometer
 from distrl.benchmark.display import printable, shown_hours
 from distrl.benchmark.planning.halving import outlook
 from distrl.benchmark.planning.jobs import Job
-from distrl.benchmark.planning.needs import describe_needs, describe_node, list_jobs
 from distrl.benchmark.planning.plan import Plan, Share, plan_on_one_machine
-from distrl.benchmark.planning.speeds import Speed, Speedometer
 from distrl.configs.schema import Config
 from distrl.doctor.dry_run_options import DryRun
 from distrl.errors import DistrlError, notice, say

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from distrl.benchmark.planning.experiment import find_experiment, read_experiment
-from distrl.benchmark.planning.options import Options, read_halving, read_options
-from distrl.benchmark.planning.values import checked_values, read_values, training_key
+from distrl.benchmark.request.experiment import find_experiment, read_experiment
+from distrl.benchmark.request.options import Options, read_halving, read_options
+from distrl.benchmark.request.values import checked_values, read_values, training_key
 from distrl.configs.layers import GROUPS
 from distrl.configs.overrides import MOST_VALUES, split, unquoted
 from distrl.doctor.dry_run_options import DryRun, is_dry_run_key, read_dry_run

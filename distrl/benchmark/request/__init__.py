@@ -1,0 +1,1 @@
+"""What the user asks for, read from the command line and an experiment file."""
