@@ -38,10 +38,3 @@ def duration(seconds: float) -> str:
 
 def shown_hours(hours: float) -> str:
     return f"{hours:,.0f}" if hours >= 100 else f"{hours:.1f}" if hours >= 1 else f"{hours:.2g}"
-
-
-def size(byte_count: float) -> str:
-    for unit, scale in (("TB", 1e12), ("GB", 1e9)):
-        if byte_count >= scale:
-            return f"{byte_count / scale:,.1f} {unit}"
-    return f"{byte_count / 1e6:,.1f} MB"

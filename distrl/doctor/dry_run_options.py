@@ -81,9 +81,9 @@ def _read_machine(texts: Mapping[str, str]) -> Described:
         return Described(gpus, gpu_memory, cores, memory)
     report = read_report(from_home(unquoted(texts["machine.doctor"])))
     return Described(
-        max(len(report.gpu_memory), 1 if gpu_memory else 0) if gpus is None else gpus,
-        gpu_memory or min(report.gpu_memory, default=None),
+        max(len(report.hardware.gpu_memory), 1 if gpu_memory else 0) if gpus is None else gpus,
+        gpu_memory or min(report.hardware.gpu_memory, default=None),
         cores or report.timings.cores,
-        memory or report.memory,
+        memory or report.hardware.free_memory,
         report.timings,
     )

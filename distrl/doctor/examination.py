@@ -120,7 +120,7 @@ class Examination:
             raise checks.Skipped("there is only one core")
         alone = speeds.training(config, 2 * self._seconds)
         totals = {runs: speeds.together(config, runs, 2 * self._seconds) for runs in counts}
-        self.timings["sharing"] = {str(runs): total / alone for runs, total in totals.items()}
+        self.timings["sharing"] = {runs: total / alone for runs, total in totals.items()}
         text = "; ".join(
             f"{runs} runs give {_speed(total)} frames/s in all, {total / alone:.2f} times one run's"
             for runs, total in totals.items()

@@ -2,14 +2,19 @@
 
 import json
 import os
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated
+
+import msgspec
 
 from distrl.errors import DistrlError
 from distrl.runs.files import write_atomically
 
 _MOST_REPORT_BYTES = 1_000_000
+
+Amount = Annotated[float, msgspec.Meta(gt=1e-6, lt=1e18)]
+Count = Annotated[int, msgspec.Meta(ge=1, lt=10**18)]
 
 
 @dataclass
@@ -17,49 +22,40 @@ class Timings:
     """Speeds are in frames a second, under `preset=paper`, once learning has started."""
 
     device: str  # "cpu", or the card's name.
-    cores: int
+    cores: Count
     precision: str
-    training: dict[str, float]  # By agent, with imputation in closed form.
-    evaluation: float
-    solver_rows: float  # SciPy's rows a core-second.
-    sharing: dict[str, float]  # By the number of runs on the device: their total speed over one run's.
-
-    def __post_init__(self) -> None:
-        self.device, self.precision = str(self.device), str(self.precision)
-        if not isinstance(self.cores, int):
-            raise TypeError("cores must be a whole number")
-        speeds = [*dict.values(self.training), *dict.values(self.sharing), self.evaluation, self.solver_rows]
-        _require_amounts(self.cores, *speeds, *map(int, self.sharing))
+    training: dict[str, Amount]  # By agent, with imputation in closed form.
+    evaluation: Amount
+    solver_rows: Amount  # SciPy's rows a core-second.
+    sharing: dict[Count, Amount]  # By the number of runs on the device: their total speed over one run's.
 
 
-class Report(NamedTuple):
-    """Holds what a plan takes from the output of `distrl doctor --json`. Memory is in bytes."""
+@dataclass
+class Hardware:
+    """Memory is in bytes."""
+
+    free_memory: Count
+    gpu_memory: list[Count]
+
+
+@dataclass
+class Report:
+    """Holds what a plan takes from the output of `distrl doctor --json`."""
 
     timings: Timings
-    memory: int
-    gpu_memory: list[int]
+    hardware: Hardware
 
 
 def read_report(file: Path) -> Report:
     if not file.is_file() or file.stat().st_size > _MOST_REPORT_BYTES:
         raise DistrlError(f"machine.doctor={file} is not a file of under 1 MB")
     try:
-        report = json.loads(file.read_bytes())
-        hardware, timed = report["hardware"], report["timings"]
-        timings = Timings(**{field.name: timed[field.name] for field in fields(Timings)})
-        _require_amounts(hardware["free_memory"], *hardware["gpu_memory"])
-        return Report(timings, hardware["free_memory"], list(hardware["gpu_memory"]))
-    except (ValueError, TypeError, KeyError, RecursionError) as error:
-        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        return msgspec.convert(json.loads(file.read_bytes()), Report, str_keys=True)
+    except (ValueError, RecursionError) as error:
         raise DistrlError(
-            f"{file} is not a doctor's report with timings ({cause}): "
+            f"{file} is not a doctor's report with timings ({error}): "
             "run `distrl doctor --json > doctor.json` on that machine, with this version of distrl"
         ) from None
-
-
-def _require_amounts(*amounts: float) -> None:
-    if not all(1e-6 < amount < 1e18 for amount in amounts):
-        raise ValueError("a speed, count or size in it is out of range")
 
 
 def timings_file() -> Path:
@@ -70,10 +66,10 @@ def read_timings() -> dict[str, Timings]:
     """Returns the timings by device, the latest last. A login node sees what its compute nodes saved."""
     file = timings_file()
     try:
-        return {saved["device"]: Timings(**saved) for saved in json.loads(file.read_bytes())}
+        return {saved.device: saved for saved in msgspec.json.decode(file.read_bytes(), type=list[Timings])}
     except FileNotFoundError:
         return {}
-    except (ValueError, TypeError, KeyError):
+    except ValueError:
         raise DistrlError(f"{file} is damaged: delete it, and `distrl doctor` writes it anew") from None
 
 

@@ -15,7 +15,7 @@ from tests.benchmark.support import TINY
 
 # A run of `preset=paper` trains for 200M frames and evaluates for 100M: at these speeds, 10 hours and 1.
 A100 = Timings(
-    "NVIDIA A100-SXM4-40GB", 16, "bf16", {"dqn": 2e8 / 36_000, "er_dqn": 1e4}, 1e8 / 3600, 1000, {"2": 1.6}
+    "NVIDIA A100-SXM4-40GB", 16, "bf16", {"dqn": 2e8 / 36_000, "er_dqn": 1e4}, 1e8 / 3600, 1000, {2: 1.6}
 )
 
 

@@ -65,7 +65,7 @@ def test_a_sound_machine_passes_and_its_timings_are_saved(capsys, monkeypatch, t
     assert status == 0 and report["passed"] and report["versions"]["torch"] == torch.__version__
     saved, timed = read_timings()["cpu"], report["timings"]
     assert (saved.training, saved.evaluation) == (timed["training"], timed["evaluation"])
-    assert list(saved.training) == ["dqn"] and list(saved.sharing) == ["2"]
+    assert list(saved.training) == ["dqn"] and list(saved.sharing) == [2]
     (tmp_path / "doctor.json").write_text(json.dumps(report))
     assert read_report(tmp_path / "doctor.json").timings == saved
     assert list(timed["num_envs"]) == ["1", "2"]

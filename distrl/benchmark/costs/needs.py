@@ -6,7 +6,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from distrl.benchmark.display import shown_hours, size, table
+from rich.filesize import decimal as size
+
+from distrl.benchmark.display import shown_hours, table
 from distrl.benchmark.planning.jobs import Job
 from distrl.benchmark.planning.machines import UNKNOWN_BYTES
 from distrl.benchmark.planning.plan import Plan, Share

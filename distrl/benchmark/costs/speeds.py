@@ -88,7 +88,7 @@ class Speedometer:
         timed = compose([f"agent={name}", "preset=paper", "imputation=closed_form", "device=cpu"]).config
         if _work(config) != _work(timed):
             return None
-        totals = {1: 1.0} | {int(runs): total for runs, total in timings.sharing.items()}
+        totals = {1: 1.0} | timings.sharing
         if config.device == "cpu":
             # Only timings in which each run had the job's threads will do.
             alike = [n for n in totals if within_cores(timed, timings.cores // n).threads == config.threads]
