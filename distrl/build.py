@@ -45,7 +45,8 @@ def build_agent(config: Config) -> Agent:
     arguments = {key: value for key, value in config.agent.items() if key not in ("name", "uses_imputation")}
     if config.agent.get("uses_imputation"):
         arguments |= {"strategy": config.imputation.strategy, "jacobian": config.imputation.jacobian}
-    agent = _instantiate(config, "agent", Agent, arguments)  # type: ignore[type-abstract]
+    with _seeded(config, "agent"):
+        agent = _instantiate(config, "agent", Agent, arguments)  # type: ignore[type-abstract]
     if not isinstance(getattr(agent, "num_statistics", None), int):
         raise DistrlError("the agent must set num_statistics, the network's outputs an action, to an int")
     settings = flatten(asdict(config))
@@ -73,20 +74,21 @@ def build_network(config: Config, agent: Agent, emulators: Emulators) -> Network
         is_normed = settings.layer_norm and settings.torso.get("_target_") in _NORMED_TORSOS
         arguments = settings.torso | ({"layer_norm": True} if is_normed else {})
         torso = _instantiate(config, "network.torso", nn.Module, arguments, space)
-        if "network.torso" in foreign_classes(config):
-            _require_steady_buffers(torso, space)
         width = feature_count(torso, space)
         head = partial(DuelingHead if settings.dueling else Stream, width, emulators.num_actions)
         network = Network(torso, agent.build_head(width, partial(head, config=settings)), settings.rescale)
+        # A user's encoder may be pretrained, and Hadamax has its own first weights.
+        spares_torso = "network.torso" in foreign_classes(config) or isinstance(torso, Hadamax)
+        encoder = [] if spares_torso else list(torso.modules())
         if settings.xavier:
-            _start_as_xavier(network, settings.zero_output)
+            _start_as_xavier(encoder, network.head, settings.zero_output)
         elif settings.he_normal:
-            _start_as_he(network, spare_torso="network.torso" in foreign_classes(config))
+            _start_as_he(encoder, network.head)
     return network
 
 
-def _start_as_xavier(network: Network, spare_outputs: bool) -> None:
-    for module in (network.head if isinstance(network.torso, Hadamax) else network).modules():
+def _start_as_xavier(encoder: list[nn.Module], head: nn.Module, spare_outputs: bool) -> None:
+    for module in chain(encoder, head.modules()):
         if isinstance(module, nn.Conv2d):
             start_as_xavier(module)
         elif isinstance(module, Stream | DuelingHead):
@@ -97,10 +99,8 @@ def _start_as_xavier(network: Network, spare_outputs: bool) -> None:
                     start_as_xavier(layer)
 
 
-def _start_as_he(network: Network, spare_torso: bool) -> None:
-    """A user's encoder may be pretrained, and Hadamax has its own first weights."""
-    encoder = [] if spare_torso or isinstance(network.torso, Hadamax) else network.torso.modules()
-    stacks = [one.hidden for one in network.head.modules() if isinstance(one, Stream | DuelingHead)]
+def _start_as_he(encoder: list[nn.Module], head: nn.Module) -> None:
+    stacks = [one.hidden for one in head.modules() if isinstance(one, Stream | DuelingHead)]
     for layer in chain(encoder, *stacks):
         if isinstance(layer, nn.Conv2d | nn.Linear | Linear) and not getattr(layer, "noisy", False):
             nn.init.kaiming_normal_(layer.weight)
@@ -125,25 +125,12 @@ def stacked_space(config: Config, emulators: Emulators) -> Box:
 
 
 @torch.no_grad()
-def _encode_blanks(torso: nn.Module, space: Box) -> torch.Tensor:
-    return encode(torso, torch.from_numpy(np.zeros((2, *space.shape), space.dtype)), torch.float32)
-
-
 def feature_count(torso: nn.Module, space: Box) -> int:
-    output = _encode_blanks(torso.eval(), space)
+    blanks = torch.from_numpy(np.zeros((2, *space.shape), space.dtype))
+    output = encode(torso.eval(), blanks, torch.float32)
     if output.dim() != 2:
         raise DistrlError(f"network.torso must return features [B, F], not shape {list(output.shape)}")
     return output.shape[1]
-
-
-def _require_steady_buffers(torso: nn.Module, space: Box) -> None:
-    buffers = [buffer.clone() for buffer in torso.buffers()]
-    _encode_blanks(torso, space)
-    if not all(map(torch.equal, buffers, torso.buffers())):
-        raise DistrlError(
-            "network.torso changes its buffers when called, as BatchNorm does, and distrl keeps no such "
-            "running statistics: use LayerNorm or GroupNorm"
-        )
 
 
 def _instantiate(config: Config, key: str, base: type[T], node: Mapping[str, Any], *leading: Any) -> T:

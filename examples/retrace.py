@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from distrl.agents import DQN
 from distrl.extensions import Batch, Bootstrap, Choice, Context, Extension
 
 
@@ -11,7 +12,7 @@ class Retrace(Extension):
 
     def __init__(self, context: Context, steps: int, trace_decay: float, epsilon: float) -> None:
         super().__init__(context)
-        if context.agent.num_statistics != 1 or context.config.replay.n_step != 1:
+        if type(context.agent) is not DQN or context.config.replay.n_step != 1:
             raise ValueError("it needs agent=dqn and replay.n_step=1")
         self.later_steps, self.trace_decay, self.epsilon = steps, trace_decay, epsilon
 

@@ -9,6 +9,7 @@ import pytest
 import torch
 
 import distrl
+from distrl.build import build_agent
 from distrl.cli import main
 from distrl.configs.compose import compose_config
 from distrl.errors import DistrlError
@@ -122,14 +123,39 @@ def test_the_contract_check_says_what_to_fix(message, own):
         distrl.check_agent([f"agent={own}/mmd_dqn.yaml", f"agent._target_={name}.MMDDQN", *SMALL])
 
 
-def test_a_torso_with_running_statistics_is_refused(own):
-    (own / "batch_normed.py").write_text(
-        (own / "normed_mlp.py").read_text().replace("LayerNorm", "BatchNorm1d")
+@pytest.mark.parametrize(("name", "ending"), [("batch_normed", ""), ("frozen_norm", "        self.eval()\n")])
+def test_a_torso_with_running_statistics_is_refused(name, ending, own):
+    (own / f"{name}.py").write_text(
+        (own / "normed_mlp.py").read_text().replace("LayerNorm", "BatchNorm1d") + ending
     )
     with pytest.raises(DistrlError, match="BatchNorm"):
         distrl.check_agent(
-            [f"network={own}/normed_mlp.yaml", "network.torso._target_=batch_normed.NormedMLP", *SMALL]
+            [f"network={own}/normed_mlp.yaml", f"network.torso._target_={name}.NormedMLP", *SMALL]
         )
+
+
+class Pretrained(torch.nn.Sequential):
+    def __init__(self, space):
+        super().__init__(torch.nn.Conv2d(space.shape[0], 2, 12, 12), torch.nn.Flatten())
+        torch.nn.init.constant_(self[0].weight, 0.25)
+
+
+@pytest.mark.parametrize("start", ["network.xavier=true", "network.he_normal=true"])
+def test_an_own_encoder_keeps_its_first_weights(start, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pretrained", sys.modules[__name__])
+    (tmp_path / "mine.yaml").write_text("network.torso: {_target_: pretrained.Pretrained}")
+    with trainer_for("agent=dqn", "preset=smoke", f"network={tmp_path}/mine.yaml", start) as trainer:
+        assert (trainer.weights.state_dict()["online"]["torso.0.weight"] == 0.25).all()
+
+
+def test_the_seed_decides_what_an_agents_constructor_draws(own):
+    variant_of(own, "mmd_dqn", "drawing", ("torch.tensor(bandwidths, dtype=torch.float32)", "torch.rand(3)"))
+
+    def drawn(seed):
+        overrides = [f"agent={own}/mmd_dqn.yaml", "agent._target_=drawing.MMDDQN", *SMALL, f"seed={seed}"]
+        return build_agent(compose_config(overrides)).bandwidths.tolist()
+
+    assert drawn(0) == drawn(0) != drawn(1)
 
 
 def test_a_second_file_of_the_same_name_is_not_mistaken_for_the_first(own, tmp_path):
@@ -211,5 +237,5 @@ def test_a_python_counter_is_caught(own):
     variant_of(
         own, "mmd_dqn", "frozen", ("super().__init__()", "super().__init__(); self.count = 0"), COUNTED
     )
-    with pytest.raises(DistrlError, match=r"agent\.count is another value after each call"):
+    with pytest.raises(DistrlError, match=r"no checkpoint holds agent\.count"):
         distrl.check_agent([f"agent={own}/mmd_dqn.yaml", "agent._target_=frozen.MMDDQN", *SMALL])

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from distrl.configs.checks import own_optimizers
 from distrl.configs.schema import OptimizerConfig
-from distrl.errors import RunFailed
+from distrl.errors import DistrlError, RunFailed
 from distrl.extensions import Context
 from distrl.learning.optimizers import OPTIMIZERS, Optimizer
 from distrl.state import copy_each, copy_into
@@ -91,6 +91,10 @@ class ParameterGroups:
 
     def _add(self, name: str, group: list[Any], config: OptimizerConfig, lr: Tensor | None = None) -> None:
         group = [weight for weight in group if weight.requires_grad]
+        if not group:
+            raise DistrlError(f"the {name} optimizer is left with no parameter to train")
+        if any(weight in self._places for weight in group):
+            raise DistrlError(f"{name} would train a parameter that another extension's optimizer trains")
         if config.weight_decay:  # It spares biases, so those come last.
             group.sort(key=lambda weight: weight.dim() < 2)
         starts = [0, *accumulate(math.ceil(weight.numel() / _ALIGNMENT) * _ALIGNMENT for weight in group)]

@@ -38,13 +38,17 @@ _ZERO_AVERAGES_EVERY = 100  # Updates. Too few for a decay of 0.9 to carry what 
 class Learner:
     """It can act once it is built, and learn after `learn_from`. Extensions know it as their `Context`."""
 
-    def __init__(self, config: Config, emulators: Emulators) -> None:
-        """`config` has no `auto` left in its device and precision."""
+    def __init__(
+        self, config: Config, emulators: Emulators, model: Mapping[str, Tensor] | None = None
+    ) -> None:
+        """`config` has no `auto` left in its device and precision. `model` replaces the first weights."""
         self.config, self._emulators = config, emulators
         self.device = device = torch.device(config.device)
         self.space, self.num_actions = stacked_space(config, emulators), emulators.num_actions
         self.agent = build_agent(config).to(device)
         network = build_network(config, self.agent, emulators)
+        if model is not None:
+            copy_into(network.state_dict(), model)
         self.num_features = feature_count(network.torso, self.space)
         self.weights = Weights(network, device)
         self.gradient_steps = 0

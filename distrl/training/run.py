@@ -14,7 +14,6 @@ from distrl.hardware.graphs import has_graphs
 from distrl.hardware.provenance import describe_hardware, package_versions
 from distrl.hardware.settings import applied
 from distrl.hardware.sharing import resolve_auto
-from distrl.learning.learner import Learner
 from distrl.runs import FORMAT_VERSION, Record, RunFolder
 from distrl.runs.code import keep_code
 from distrl.runs.files import from_home
@@ -55,8 +54,8 @@ def check_buildable(config: Config) -> None:
     config = resolve_auto(config)
     if foreign_classes(config):
         contract.check(config, capturable=config.device != "cpu")
-    if config.init_from:
-        warm_start(config, Learner(replace(config, device="cpu"), make_emulators(config, 1)).weights)
+    elif config.init_from:
+        warm_start(config, make_emulators(config, 1))
 
 
 def train(config: Config, control: Control = _UNCONTROLLED) -> Ending:
@@ -119,14 +118,15 @@ def _run(
         code={name: source.sha256 for name, source in sources.items()},
         config=asdict(replace(config, run_dir=None)),
     )
-    with applied(config), closing(Trainer(config, emulators)) as trainer:
-        if config.init_from and not folder.read_manifest():
-            origin = kept_warm_start(config, trainer.weights, folder)
-            if record.origin and record.origin.get("sha256") != origin.sha256:
-                record.bit_exact = False
-                notice(f"{config.init_from} has changed since this run first started from it")
-            record.origin = origin._asdict()
-            notice(str(origin))
+    model = None
+    if config.init_from and not folder.read_manifest():
+        origin, model = kept_warm_start(config, emulators, folder)
+        if record.origin and record.origin.get("sha256") != origin.sha256:
+            record.bit_exact = False
+            notice(f"{config.init_from} has changed since this run first started from it")
+        record.origin = origin._asdict()
+        notice(str(origin))
+    with applied(config), closing(Trainer(config, emulators, model)) as trainer:
         loop = Loop(trainer, folder, record, control.on_evaluation, control.on_metrics)
         loop.restore(differences)
         keep_code(folder, {path: content for path, content, is_kept in sources.values() if is_kept})

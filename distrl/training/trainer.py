@@ -18,13 +18,15 @@ from distrl.state import Stateful
 
 
 class Trainer:
-    def __init__(self, config: Config, emulators: Emulators) -> None:
-        """`config` has no `auto` left in it."""
+    def __init__(
+        self, config: Config, emulators: Emulators, model: Mapping[str, Tensor] | None = None
+    ) -> None:
+        """`config` has no `auto` left in it. `model` replaces the network's first weights."""
         device = torch.device(config.device)
         self.config = config
         self.rounds = 0  # A round is one step of every environment.
         self.frames_per_round = config.frames_per_round
-        self.learner = learner = Learner(config, emulators)
+        self.learner = learner = Learner(config, emulators, model)
         self.agent, self.weights = learner.agent, learner.weights
         source = Replay if config.rollout.steps is None else Rollout
         self.replay = source(config, emulators.frame_space, device, learner.later_steps, learner.schedules)

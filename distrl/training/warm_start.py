@@ -5,14 +5,17 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
+from distrl.build import build_agent, build_network
 from distrl.configs.schema import Config
 from distrl.configs.stored import run_config
+from distrl.envs import Emulators
 from distrl.errors import DistrlError
-from distrl.networks.weights import Weights
 from distrl.runs import RunFolder
 from distrl.runs.files import from_home, write_atomically
 from distrl.runs.kept import find_network
 from distrl.tensor_files import deserialise, readable, serialise
+
+Model = dict[str, Tensor]
 
 
 class Origin(NamedTuple):
@@ -28,19 +31,18 @@ class Origin(NamedTuple):
         return f"starting from the encoder of {source}, with a new head: {self.head_left_because}"
 
 
-def kept_warm_start(config: Config, weights: Weights, folder: RunFolder) -> Origin:
-    """Warm-starts, and keeps a copy, so that a run killed before its first checkpoint needs no origin."""
+def kept_warm_start(config: Config, emulators: Emulators, folder: RunFolder) -> tuple[Origin, Model]:
+    """Keeps a copy of the warm start, so that a run killed before its first checkpoint needs no origin."""
     if not folder.origin_file.exists():
-        taken = {"origin": warm_start(config, weights)._asdict(), "network": weights.model()}
-        write_atomically(folder.origin_file, serialise(taken))
+        origin, model = warm_start(config, emulators)
+        write_atomically(folder.origin_file, serialise({"origin": origin._asdict(), "network": model}))
     with readable(folder.origin_file):
         kept = deserialise(folder.origin_file.read_bytes())
-        weights.load_state_dict(dict.fromkeys(("online", "target"), kept["network"]))
-        return Origin(**kept["origin"])
+        return Origin(**kept["origin"]), kept["network"]
 
 
-def warm_start(config: Config, weights: Weights) -> Origin:
-    """Loads whatever fits of the network that `init_from` names into the online and target networks."""
+def warm_start(config: Config, emulators: Emulators) -> tuple[Origin, Model]:
+    """Returns the run's first weights, with whatever fits of the network that `init_from` names."""
     folder = RunFolder(from_home(str(config.init_from)))
     try:
         folder.check_readable()
@@ -48,7 +50,7 @@ def warm_start(config: Config, weights: Weights) -> Origin:
         network = find_network(folder, config.init_checkpoint, "init_checkpoint")
     except DistrlError as error:
         raise DistrlError(f"init_from: {error}") from None
-    ours = weights.state_dict()["online"]
+    ours = build_network(config, build_agent(config), emulators).state_dict()
     with readable(network.file):
         content = network.file.read_bytes()
         model = {
@@ -70,8 +72,7 @@ def warm_start(config: Config, weights: Weights) -> Origin:
         raise DistrlError(
             f"init_from: {folder.path} has no weights in its encoder, and its head does not fit: {reason}"
         )
-    weights.load_state_dict(dict.fromkeys(("online", "target"), ours | taken))
-    return Origin(str(folder.path), network.frames, sha256(content).hexdigest(), reason)
+    return Origin(str(folder.path), network.frames, sha256(content).hexdigest(), reason), {**ours, **taken}
 
 
 def _other_meaning(ours: Config, theirs: Config) -> str | None:
@@ -93,7 +94,7 @@ def _statistics(config: Config) -> dict[str, Any]:
     }
 
 
-def _misfit(ours: dict[str, Tensor], theirs: dict[str, Tensor], part: str) -> str | None:
+def _misfit(ours: Model, theirs: Model, part: str) -> str | None:
     for name in sorted(name for name in ours | theirs if name.startswith(part)):
         here, there = (list(one[name].shape) if name in one else "missing" for one in (ours, theirs))
         if here != there:

@@ -84,7 +84,7 @@ FAULTS = {
         "predicted",
     ),
     "losses failed.*avoid .item": ("self.weight *", "predicted.max().item() *"),
-    "weight is another value after each call": (
+    "no checkpoint holds extensions.reward.weight": (
         "        predicted =",
         "        self.weight *= 0.9\n        predicted =",
     ),

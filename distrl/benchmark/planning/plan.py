@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
-from itertools import repeat
+from itertools import filterfalse, repeat
 from typing import Any, NamedTuple
 
 from distrl.benchmark.planning import machines
@@ -180,12 +180,10 @@ def _for_slurm(job: Job, index: SweepIndex, options: SlurmOptions) -> Job:
 
 
 def _check_buildable(jobs: Iterable[Job]) -> None:
-    """Checks a user's own classes, warm starts and extras. Estimating a job's memory checks the rest."""
+    """Checks new jobs' own classes, warm starts and extras. Estimating a job's memory checks the rest."""
     checked = set()
-    for job in jobs:
+    for job in filterfalse(_is_resumable, jobs):
         config = replace(job.config, device="cpu")
-        if config.init_from and _is_resumable(job):  # It needs its origin no longer.
-            config.init_from = None
         kind = repr((_family(job), config.agent, config.network, config.extensions, config.init_from))
         if (foreign_classes(config) or config.init_from or config.wandb.project) and kind not in checked:
             checked.add(kind)

@@ -65,15 +65,16 @@ class Trace(TorchDispatchMode):
 
 def first_change(functions: Iterable[Callable[[], object]], modules: dict[str, nn.Module]) -> str | None:
     """Calls the functions twice, and describes a difference that the replay of a graph would miss."""
-    functions, before, traces = list(functions), _host_state(modules), []
+    functions, traces = list(functions), []
+    before = {name: _addresses(module) for name, module in modules.items()}
     for _ in range(2):
         with Trace() as trace:
             for function in functions:
                 function()
         traces.append([*trace.operations, ("nothing", "more")])
-    for name, value in _host_state(modules).items():
-        if before.get(name) != value:
-            return f"{name} is another value after each call"
+    for name, module in modules.items():
+        if before[name] != _addresses(module):
+            return f"a buffer of {name} is another tensor after each call"
     for first, second in zip(*traces, strict=False):
         if first != second:
             return f"one call runs {first[0]} on {first[1]}, and the next {second[0]} on {second[1]}"
@@ -86,11 +87,5 @@ def _frozen(value: Any) -> Any:
     return f"tensor{list(value.shape)}" if isinstance(value, Tensor) else repr(value)
 
 
-def _host_state(modules: dict[str, nn.Module]) -> dict[str, object]:
-    """The numbers that modules keep in Python, and where their tensors lie."""
-    state: dict[str, object] = {}
-    for prefix, root in modules.items():
-        for path, module in root.named_modules(prefix=prefix):
-            state |= {f"{path}.{name}": x for name, x in vars(module).items() if isinstance(x, int | float)}
-        state[f"a buffer of {prefix}"] = [tensor.data_ptr() for tensor in tensors_of(root)]
-    return state
+def _addresses(module: nn.Module) -> list[int]:
+    return [tensor.data_ptr() for tensor in tensors_of(module)]

@@ -1,11 +1,12 @@
 """A small trainer on a made-up game. The checks, the memory estimate and the doctor all use it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from distrl.configs.schema import Config
 from distrl.envs import Emulators
@@ -39,7 +40,9 @@ class MadeUpEmulators:
         return (most * self._random.random((self.count, *space.shape))).astype(space.dtype)
 
 
-def made_up_trainer(config: Config, emulators: Emulators) -> Trainer:
+def made_up_trainer(
+    config: Config, emulators: Emulators, model: Mapping[str, Tensor] | None = None
+) -> Trainer:
     """It has the config's networks and precision, and a small source. Its `step` only plays."""
     learning = replace(
         config.learning,
@@ -58,7 +61,7 @@ def made_up_trainer(config: Config, emulators: Emulators) -> Trainer:
         replay=replace(config.replay, capacity=8 * config.num_envs),
         imputation=replace(config.imputation, workers=0),
     )
-    return Trainer(config, MadeUpEmulators(emulators, config.num_envs))
+    return Trainer(config, MadeUpEmulators(emulators, config.num_envs), model)
 
 
 def tiny(config: Config, batch_size: int) -> Config:
