@@ -11,9 +11,9 @@ _TIDY = str.maketrans(dict.fromkeys("−–‒‐‑", "-") | dict.fromkeys("\u0
 def _syntax(decimal: str, thousands: str) -> re.Pattern[str]:
     # Groups of two before the last are India's: 12,34,567.
     grouped = rf"[1-9]\d{{0,2}}(?:[{thousands} ]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
-    return re.compile(
-        rf"[+-]? ?(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?", re.ASCII
-    )
+    # Only this form takes an exponent, so the mark in 1.250E+06 is a decimal one.
+    plain = rf"(?:\d+(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?"
+    return re.compile(rf"[+-]? ?(?:{plain}|(?:{grouped})(?:[{decimal}]\d*)?)", re.ASCII)
 
 
 _SYNTAX = {".": _syntax(".", ","), ",": _syntax(",", ".")}

@@ -3,13 +3,13 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 from distrl.runs.numbers import NumberReader
 
 _HEADING = re.compile(r"^(?=.*frames)(?=.*eval_return).*", re.MULTILINE)
-_NOT_FINITE = ("nan", "inf", "-inf")  # Before format 3, a broken environment's returns were stored.
 
 
 class Result(NamedTuple):
@@ -41,22 +41,26 @@ def parse_results(text: str) -> list[Result]:
     filled = [dict(zip(names, map(str.strip, row), strict=False)) for row in rows if "".join(row).strip()]
     cells = (cell for row in filled for cell in row.values())
     numbers = NumberReader(cells, usual_decimal="." if delimiter == "," else None)
-    return [_result(row, numbers) for row in filled]
+
+    def score(cell: str) -> float:
+        if delimiter == ",":
+            with suppress(ValueError):
+                return float(cell)  # It is as distrl wrote it, whatever was typed in other cells.
+        return numbers.score(cell)
+
+    return [_result(row, score, numbers.whole_number) for row in filled]
 
 
 def is_results_heading(text: str) -> bool:
     return all(name in text for name in Result._fields[:4])
 
 
-def _result(row: dict[str, str], numbers: NumberReader) -> Result:
-    def score(cell: str) -> float:
-        return float(cell) if cell in _NOT_FINITE else numbers.score(cell)
-
+def _result(row: dict[str, str], score: Callable[[str], float], count: Callable[[str], int]) -> Result:
     return Result(
-        frames=numbers.whole_number(row["frames"]),
+        frames=count(row["frames"]),
         eval_return=score(row["eval_return"]),
-        eval_episodes=numbers.whole_number(row["eval_episodes"]),
+        eval_episodes=count(row["eval_episodes"]),
         train_return=score(row["train_return"]) if row["train_return"] else None,
-        train_episodes=numbers.whole_number(row.get("train_episodes") or "0"),
+        train_episodes=count(row.get("train_episodes") or "0"),
         score_rollover=row.get("score_rollover", "").lower() in ("1", "true"),
     )

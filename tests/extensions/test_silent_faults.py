@@ -3,6 +3,7 @@
 import copy
 import random
 import sys
+import time
 
 import pytest
 import torch
@@ -134,6 +135,26 @@ class PassesValuesOn(Extension):
 def test_values_that_each_update_sets_afresh_need_no_buffer(tmp_path):
     run = distrl.train([*using(PassesValuesOn, BacksUp), "replay.prioritized=true", f"run_dir={tmp_path}"])
     assert distrl.read_results(run)[-1].frames == 90
+
+
+class IsUnusualButSound(Extension):
+    def __init__(self, context):
+        super().__init__(context)
+        self.started = time.time()
+        context.weights.online.torso.register_forward_hook(self.halve_gradient)
+
+    def halve_gradient(self, layer, inputs, output):
+        if layer.training:
+            output.register_hook(lambda gradient: gradient / 2)
+
+    def losses(self, update):
+        statistics = update.network.head(update.features, acting=False)
+        return {"loss": self.context.agent.mean(statistics=statistics).square().mean(-1)}
+
+
+def test_a_clock_a_hook_and_keyword_arguments_pass(own):
+    overrides = [one for one in using(IsUnusualButSound) if not one.startswith("network.")]
+    assert distrl.check_agent([*overrides, f"network={own}/normed_mlp.yaml"]) is None
 
 
 class ReplacesItsBuffer(Extension):

@@ -93,6 +93,7 @@ def test_a_run_hides_none_below_it(whole, run, capsys):
         ("frames;eval_return;eval_episodes;train_return\r\n1,00E+03;1234,5;2;\r\n;;;\r\n", "utf-8-sig"),
         ("frames,eval_return,eval_episodes,train_return\r\n1.00E+03,1234.5,2,\r\n,,,\r\n", "cp1252"),
         ('frames,eval_return,eval_episodes,train_return\n"1,000","1,234.50",2.0,\n', "utf-8"),
+        ("frames,eval_return,eval_episodes,train_return\n1.000E+03,1234.5,2,\n", "utf-8"),
         ("sep=;\nframes;eval_return;eval_episodes;train_return\n1.000;1.234,5;2;\n", "utf-8"),
         ("frames\teval_return\teval_episodes\ttrain_return\r\n1000\t1234.5\t2\t\r\n", "utf-16"),
     ],
@@ -114,6 +115,11 @@ def test_a_grouped_score_is_read_as_the_other_cells_show_or_is_refused(separator
     assert saved(half) == [distrl.Result(1000, 1234, 2, 0.5)]
     with pytest.raises(distrl.errors.DistrlError, match="ambiguous"):
         saved("3")
+
+
+def test_a_comma_typed_in_one_cell_changes_no_other(run):
+    (run / "results.csv").write_text('frames,eval_return,eval_episodes,train_return\n1000,12.125,8,"12,5"\n')
+    assert distrl.read_results(run) == [distrl.Result(1000, 12.125, 8, 12.5)]
 
 
 def test_every_score_that_a_run_writes_reads_back(run):

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
+from distrl.build import build_network
 from distrl.configs.checks import check_schedules
 from distrl.configs.compose import has_no_effect
 from distrl.configs.schema import Config
@@ -12,6 +13,7 @@ from distrl.configs.stored import foreign_classes
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
 from distrl.learning.learner import Learner
+from distrl.networks import Network
 from distrl.training.trainer import Trainer
 from distrl.training.trials import agreement
 from distrl.training.trials.capture_rules import first_change, no_host_data
@@ -46,7 +48,7 @@ def check(config: Config, capturable: bool = True) -> None:
             learner.agent.impute(learner.statistics(trainer.actor.observation, training=False))
             trainer.action_values(trainer.actor.observation)
         if "network.torso" in foreign_classes(config):
-            _check_encoder(trainer)
+            _check_encoder(build_network(small, learner.agent, emulators), trainer.actor.observation)
         _check_gradients(learner)
         _check_resume(trainer, made_up_trainer(small, emulators))
         if capturable:
@@ -69,11 +71,11 @@ def _check_settings(config: Config, learner: Learner) -> None:
             )
 
 
-def _check_encoder(trainer: Trainer) -> None:
-    network = trainer.weights.online
+@torch.no_grad()
+def _check_encoder(network: Network, observation: Tensor) -> None:
+    """`network` is a new one, since extensions' hooks take training mode to mean a real batch."""
     before = [buffer.clone() for buffer in network.torso.buffers()]
-    with torch.no_grad(), trainer.weights.in_training_mode():
-        network.features(trainer.actor.observation)
+    network.train().features(observation)
     if not all(map(torch.equal, before, network.torso.buffers())):
         raise DistrlError(
             "network.torso changes its buffers in training mode, as BatchNorm does, and distrl keeps no such "
@@ -116,12 +118,15 @@ def _check_resume(unbroken: Trainer, resumed: Trainer) -> None:
             trainer.step()
             trainer.learner.update()
 
+    before = _python_numbers(unbroken.learner)
     with calling("resuming", _STATE_ADVICE):
         fault = agreement.worst(agreement.errors(unbroken, resumed, carry_on), _RESUME_TOLERANCE)
     kept, restored = _python_numbers(unbroken.learner), _python_numbers(resumed.learner)
-    lost = [f"no checkpoint holds {name}" for name in kept if kept[name] != restored.get(name)]
-    if lost or fault:
-        raise DistrlError(f"a resumed run would differ: {lost[0] if lost else fault}. {_STATE_ADVICE}")
+    for name, number in kept.items():
+        if number not in (before.get(name), restored.get(name)):
+            fault = f"no checkpoint holds {name}"
+    if fault:
+        raise DistrlError(f"a resumed run would differ: {fault}. {_STATE_ADVICE}")
 
 
 def _python_numbers(learner: Learner) -> dict[str, str]:

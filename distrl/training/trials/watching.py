@@ -1,5 +1,6 @@
 """Wrapping each of the user's functions, so that it checks its results and names itself when it fails."""
 
+import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -32,18 +33,18 @@ def watch(learner: Learner, refuses_edits: bool) -> None:
         function = getattr(owner, point)
         may_edit = not refuses_edits or point.endswith("_update")
 
-        def call(*arguments: Any) -> Any:
+        def call(*arguments: Any, **named: Any) -> Any:
             before = [] if may_edit else [weight.detach().clone() for weight in weights]
             with calling(name, STATIC_ADVICE if is_meta else advice):
-                result = function(*arguments)
-            check_result(name, result, *arguments)
+                result = function(*arguments, **named)
+            check_result(name, result, *inspect.signature(function).bind(*arguments, **named).args)
             if not all(map(torch.equal, before, weights)):
                 raise DistrlError(f"{name} edits a weight, which only before_update and after_update may do")
             return result
 
         setattr(owner, point, call)
 
-    def check_head(name: str, statistics: Tensor, features: Tensor, acting: bool) -> None:
+    def check_head(name: str, statistics: Tensor, features: Tensor, acting: bool, *_: object) -> None:
         count = statistics.shape[-1] if acting else learner.agent.num_statistics  # IQN acts on fewer.
         _expect(statistics, (len(features), learner.num_actions, count), name)
 
@@ -70,20 +71,20 @@ def _agents_checks(agent: Agent) -> dict[str, _Check]:
         _expect(result[0], batch.reward.shape, f"{name}'s reward")
         _expect(result[1], (len(batch.reward), agent.num_statistics), f"{name}'s statistics")
 
-    def check_loss(name: str, loss: Tensor, statistics: Tensor, target: Particles) -> None:
+    def check_loss(name: str, loss: Tensor, statistics: Tensor, target: Particles, *_: object) -> None:
         _expect(loss, statistics.shape[:-1], "loss, which gives one number an example,")
         if statistics.requires_grad and not loss.requires_grad:
             raise DistrlError("loss has no gradient: it must not detach the statistics")
 
     return {
-        "mean": lambda name, mean, of: _expect(mean, of.shape[:-1], "mean of statistics [..., K]"),
+        "mean": lambda name, mean, of, *_: _expect(mean, of.shape[:-1], "mean of statistics [..., K]"),
         "bootstrap": check_bootstrap,
         "impute": _check_imputed,
         "loss": check_loss,
     }
 
 
-def _check_imputed(name: str, imputed: Particles, statistics: Tensor) -> None:
+def _check_imputed(name: str, imputed: Particles, statistics: Tensor, *_: object) -> None:
     _expect_kind(imputed, Particles, name)
     for part, tensor in imputed._asdict().items():
         _expect(tensor, (*statistics.shape[:-1], imputed.values.shape[-1]), f"impute's {part}")
