@@ -86,6 +86,7 @@ class _WeightsAndBiases:
         if self._file.exists():
             stored = msgspec.json.decode(self._file.read_bytes(), type=_Sent)
             self._sent = stored if stored.project == self._sent.project else self._sent
+        self._earlier = self._sent.frames, self._sent.was_evaluation  # An earlier start sent up to here.
         self._write()
         self.run: Any = wandb.init(
             project=config.wandb.project,
@@ -113,9 +114,11 @@ class _WeightsAndBiases:
         sent = self._sent
         try:
             for frames, _, values in points:
-                if (frames, EVAL_TAG in values) > (sent.frames, sent.was_evaluation):
+                if (position := (frames, EVAL_TAG in values)) > self._earlier:
                     self.run.log(values | {"frames": frames}, step=sent.count, commit=True)
-                    sent.count, sent.frames, sent.was_evaluation = sent.count + 1, frames, EVAL_TAG in values
+                    sent.count += 1
+                    # Within one round, a training point may come before an earlier evaluation.
+                    sent.frames, sent.was_evaluation = max(position, (sent.frames, sent.was_evaluation))
         finally:
             self._write()
 

@@ -117,6 +117,12 @@ def test_turning_it_on_later_or_choosing_another_project_sends_the_earlier_point
 
 
 @pytest.mark.thorough
+def test_an_evaluation_that_follows_a_later_training_point_is_sent(tmp_path):
+    schedules = ["frames=89", "log.every_frames=90", "eval.episodes=1"]  # The last round ends at 90.
+    run = distrl.train([*TRACKED, *schedules, f"run_dir={tmp_path}"])
+    assert (89, "eval/return", distrl.read_results(run)[-1].eval_return) in sent_rows(run)
+
+
 def test_a_sweep_is_a_group_and_tracking_makes_no_variant(tmp_path):
     sweep = ["train", "-m", *(one for one in RUN if "widths" not in one), f"sweep_dir={tmp_path}/lr-search"]
     assert main([*sweep, "frames=100", "seed=0", "checkpoint.keep_replay=true"]) == 0
