@@ -41,8 +41,9 @@ def scoring_settings(config: Mapping[str, Any]) -> dict[str, Any]:
     settings = learning_settings(flat | {"agent": config["agent"]})
     for key in ("game", "seed", *ROUNDING_KEYS):
         del settings[key]
-    length = "eval.episodes" if flat["eval.episodes"] else "eval.frames"
-    settings |= {key: flat.get(key) for key in ("init_from", "eval.every_frames", length)}
+    # Under a budget of frames, more environments play more episodes.
+    length = ["eval.episodes"] if flat["eval.episodes"] else ["eval.frames", "eval.num_envs"]
+    settings |= {key: flat.get(key) for key in ("init_from", "eval.every_frames", *length)}
     if settings["recipe"] == settings["agent.name"]:  # Only another agent's recipe makes a difference.
         settings["recipe"] = None
     if settings.get("imputation.strategy") == "closed_form":

@@ -58,6 +58,7 @@ _IN_WORDS = {
     "eval.frames": "{}-frame evaluations",
     "eval.episodes": "{}-episode evaluations",
     "eval.epsilon": "evaluation at ε {}",
+    "num_envs": "{} environments",
     "returns": "{} returns",
 }
 
@@ -80,6 +81,8 @@ class GameProtocol:
         epsilon = settings.get("eval.epsilon", own)
         if epsilon != own and not (departures and epsilon == _USUAL_EPSILON):  # Other protocols have one ε.
             departures["eval.epsilon"] = epsilon
+        if PRESETS["atari100k"].items() <= departures.items() and settings.get("num_envs", 1) != 1:
+            departures["num_envs"] = settings["num_envs"]  # That can matter in so short a run.
         return cls("paper", frozenset(departures.items()), str(settings.get("preset")))
 
     @classmethod

@@ -165,7 +165,7 @@ def test_dqn_zoos_dqn_is_below_its_rainbow_at_10m():
     ("overrides", "frames", "reference", "beside_the_score"),
     [
         ("agent=c51", 3e6, "c51 (dqn_zoo)", "DQN Zoo at 3M: 19.0 to 33.5"),
-        ("agent=c51 eval.episodes=5", 3e6, "c51 (dqn_zoo)", "33.5 (evaluated otherwise)"),
+        ("agent=c51 eval.episodes=5", 3e6, "c51 (dqn_zoo)", "33.5 (another protocol)"),
         ("agent=dqn preset=sticky", 1e6, "dqn (dopamine)", " (training returns)"),
         ("agent=der", 4e5, "der (vanhasselt2019)", "van Hasselt 2019 at 400k: 1.9"),
         ("agent=drq", 4e5, "drq_eps (atari100k)", "Atari 100k at 400k: 9.7 to 1"),

@@ -13,7 +13,7 @@ from distrl.scores.analysis.contrasts import Contrast, contrasts
 from distrl.scores.analysis.matchups import Matchup, match
 from distrl.scores.analysis.ranking import Ranking, rank
 from distrl.scores.analysis.statistics import Aggregates, Estimate, aggregates_of, probability_of_improvement
-from distrl.scores.columns import Column, Source, shared_games
+from distrl.scores.columns import Column, Source, at_one_budget, shared_games
 from distrl.scores.identity import agent_key
 from distrl.scores.names import give_names
 from distrl.scores.request import Request
@@ -144,7 +144,7 @@ def _as_compared(reference: Column, matchups: list[Matchup]) -> Column:
 
 
 def _improvement(ours: Column, theirs: Column) -> Improvement | None:
-    games = shared_games(ours, theirs)
+    games = [game for game in shared_games(ours, theirs) if at_one_budget([ours, theirs], [game])]
     if not (games and ours.has_seeds and theirs.has_seeds):
         return None
     sides = [[column.scores[game] for game in games] for column in (ours, theirs)]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from distrl.grouping import grouped
-from distrl.scores.analysis.matchups import match
+from distrl.scores.analysis.matchups import comparable
 from distrl.scores.analysis.statistics import (
     Estimate,
     ScoresByGame,
@@ -47,7 +47,7 @@ def _likeness(places: dict[Column, Place], one: Column, other: Column) -> tuple[
 
 
 def _contrast(variant: Column, first: Column, request: Request) -> Iterator[Contrast]:
-    ours, theirs = match(variant, first, request).compared
+    ours, theirs = comparable(variant, first, request.rule)
     leads = {
         request.spell(game): _lead(lambda runs: runs.mean(-1), [scores], [theirs.scores[game]])
         for game, scores in ours.scores.items()

@@ -42,13 +42,18 @@ class Matchup(NamedTuple):
         return [game for game, lead in self.leads.items() if lead.score < 0]
 
 
-def match(ours: Column, theirs: Column, request: Request) -> Matchup:
+def comparable(ours: Column, theirs: Column, rule: ScoringRule) -> tuple[Column, Column]:
+    """It gives each column on the games that both have, scored at the same frames."""
     our_runs, their_runs = [], []
     for game in shared_games(ours, theirs):
-        runs = _at_equal_frames(ours.runs_by_game[game] + theirs.runs_by_game[game], request.rule)
+        runs = _at_equal_frames(ours.runs_by_game[game] + theirs.runs_by_game[game], rule)
         our_runs += runs[: len(ours.scores[game])]
         their_runs += runs[len(ours.scores[game]) :]
-    compared = [replace(ours, runs=our_runs), replace(theirs, runs=their_runs)]
+    return replace(ours, runs=our_runs), replace(theirs, runs=their_runs)
+
+
+def match(ours: Column, theirs: Column, request: Request) -> Matchup:
+    compared = list(comparable(ours, theirs, request.rule))
     baselines, leads = request.baselines, {}
     for game in compared[0].scores:
         our_score, their_score = (side.means[game] for side in compared)

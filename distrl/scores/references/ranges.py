@@ -46,5 +46,5 @@ def reference_range(run: RunFolder) -> ReferenceRange | None:
         return None
     scores = [float(returns.split(",")[schedule.index(frames)]) for returns in curves]
     theirs = sorted(in_words(*each) for each in shipped.protocol.departures - protocol.departures)
-    caution = None if protocol == shipped.protocol else ", ".join(theirs) or "evaluated otherwise"
+    caution = None if protocol == shipped.protocol else ", ".join(theirs) or "another protocol"
     return ReferenceRange(shipped.name, frames, min(scores), max(scores), caution)

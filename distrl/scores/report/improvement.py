@@ -7,6 +7,7 @@ import pandas as pd
 
 from distrl.scores.analysis.board import Board
 from distrl.scores.analysis.matchups import match
+from distrl.scores.columns import at_one_budget
 from distrl.scores.report.plot import GUIDE, SMALLEST_POINTS, Plot
 from distrl.scores.report.style import assign_styles
 
@@ -22,6 +23,8 @@ def improvements(board: Board) -> Iterator[Plot]:
     pairs = [each[:2] for each in board.contrasts] or [(best, one) for one in rivals[:_MOST_UNASKED_PAIRS]]
     for each in board.matchups + [match(*pair, board.request) for pair in pairs]:
         title = f"{each.ours.label} minus {each.theirs.label}"
+        if not at_one_budget([each.ours, each.theirs], each.leads):
+            title += f" at {each.compared[0].reached} frames"
         for game, (score, points) in each.leads.items():
             leader = styles[each.ours if score > 0 else each.theirs]
             colour = (leader.colour, 1.0 if leader.is_filled else 0.45)

@@ -7,9 +7,11 @@ import pandas as pd
 
 from distrl.scores.analysis.board import Board
 from distrl.scores.analysis.statistics import HUMAN, MEASURES, aggregates_of, performance_profile
-from distrl.scores.columns import Column, mixes_bases
+from distrl.scores.columns import Column, mixes_bases, shared_games
 from distrl.scores.report.plot import GUIDE, INTERVALS, Plot
 from distrl.scores.wording import count
+
+_MOST_EXACT_STEPS = 200
 
 
 def aggregates(board: Board) -> Iterator[Plot]:
@@ -40,7 +42,10 @@ def profiles(board: Board) -> Iterator[Plot]:
     runs = np.concatenate([seeds for games in scores.values() for seeds in games])
     # A few games reach thousands of percent, and would squeeze the rest against the axis.
     left, right = max(min(runs.min(), 0), -HUMAN), min(max(1.1 * runs.max(), 1), 8 * HUMAN)
-    thresholds = pd.Index(np.linspace(left - 0.02 * (right - left), right, 161), name="threshold")
+    # A step is drawn at the next threshold, so these make it exact where a reader can tell.
+    exact = np.array([0, HUMAN, *(runs if len(runs) <= _MOST_EXACT_STEPS else [])])
+    grid = np.linspace(left - 0.02 * (right - left), right, 161)
+    thresholds = pd.Index(np.union1d(grid, exact[(left <= exact) & (exact <= right)]), name="threshold")
     axes = plot.figure.subplots()
     for column, games in scores.items():
         shares = performance_profile(games, thresholds.to_numpy())
@@ -56,7 +61,7 @@ def profiles(board: Board) -> Iterator[Plot]:
 
 
 def _parts(plot: Plot, least_share: float) -> dict[Column, Column]:
-    """It keeps the columns' games that have baselines. Their labels give any frames or games that differ."""
+    """It keeps games with baselines, and only shared ones if those are most. Labels say what differs."""
     board, found = plot.board, {}
     for column in plot.columns:
         compared = {game for each in board.matchups if each.theirs is column for game in each.leads}
@@ -65,6 +70,9 @@ def _parts(plot: Plot, least_share: float) -> dict[Column, Column]:
             found[column] = part
     widest = max((len(part.scores) for part in found.values()), default=0)
     parts = {column: part for column, part in found.items() if len(part.scores) >= least_share * widest}
+    wide = [column for column, part in parts.items() if 2 * len(part.scores) >= widest]
+    if wide and 2 * len(shared := shared_games(*(parts[column] for column in wide))) >= widest:
+        parts |= {column: parts[column].only(shared) for column in wide}
     for part in parts.values():
         if any(other.reached != part.reached for other in parts.values()):
             part.label = part.label_at_frames

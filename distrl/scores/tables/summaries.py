@@ -7,7 +7,7 @@ from distrl.grouping import grouped
 from distrl.scores.analysis.board import Board
 from distrl.scores.analysis.ranking import Ranking
 from distrl.scores.analysis.statistics import MEASURES, Aggregates
-from distrl.scores.columns import Column, mixes_bases, shared_games
+from distrl.scores.columns import Column, at_one_budget, mixes_bases, shared_games
 from distrl.scores.names import short_value
 from distrl.scores.tables.caveats import caveats
 from distrl.scores.tables.table import Cell, Row, ScoreTable, from_rows, mark_best, number_cell
@@ -34,11 +34,14 @@ def ranking_tables(board: Board, brief: bool = False) -> Iterator[ScoreTable]:
             if len(games) <= MOST_GAMES_IN_SUMMARY:
                 row |= {board.request.spell(game): number_cell(column.means.get(game)) for game in games}
             measures = aggregate_cells(board.aggregates[column], brief, len(games))
-            if ranking.is_apart:  # The columns' own IQMs may be in another order, so none is marked as best.
+            if ranking.is_apart:  # The columns' own aggregates are not alike.
                 row[ranking.basis] = number_cell(ranking.merits[column], ".1f")
-                measures["IQM %"] = measures["IQM %"]._replace(better=0)
+                measures = _never_best(measures)
+            row = (
+                row | measures if at_one_budget(list(ranking.places), games) else _never_best(row | measures)
+            )
             letters = ",".join(mark for mark, about in marks if column in about)
-            row = rows[column.label + f" [{letters}]" * bool(letters)] = row | measures | extent_cells(column)
+            row = rows[column.label + f" [{letters}]" * bool(letters)] = row | extent_cells(column)
             if is_even:  # The title has the games.
                 del row["Games"]
         unranked = "Summary" if len(board.columns) == 1 else "Not ranked: no other has enough of its games"
@@ -50,8 +53,7 @@ def contrast_tables(board: Board) -> Iterator[ScoreTable]:
     for variant, first, frames, leads, probability in board.contrasts:
         row = {name: number_cell(lead.value, "+,.1f", lead.interval) for name, lead in leads.items()}
         row["Probability of improvement"] = number_cell(probability.value, ".2f", probability.interval)
-        row = {heading: cell._replace(better=0) for heading, cell in row.items()}
-        rows[f"{variant.label} minus {first.label}"] = row | {"Frames": Cell(frames)}
+        rows[f"{variant.label} minus {first.label}"] = _never_best(row) | {"Frames": Cell(frames)}
     return from_rows("Each variant against the first, at the same frames", "Pair", rows)
 
 
@@ -117,6 +119,10 @@ def aggregate_cells(aggregates: Aggregates, brief: bool, games: float = math.inf
     return row
 
 
+def _never_best(row: Row) -> Row:
+    return {heading: cell._replace(better=0) for heading, cell in row.items()}
+
+
 def _sweep(title: str, columns: list[Column], ranking: Ranking) -> Iterator[ScoreTable]:
     points = [{"agent": column.heading, **column.variant} for column in columns]
     axes = {}
@@ -124,7 +130,8 @@ def _sweep(title: str, columns: list[Column], ranking: Ranking) -> Iterator[Scor
         values = sorted((point.get(key) for point in points), key=natural_order)
         axes[key] = list(dict.fromkeys(short_value(key, value) for value in values))
     keys = sorted((key for key in axes if len(axes[key]) > 1), key=lambda key: -len(axes[key]))
-    cells = mark_best([number_cell(ranking.merits[column]) for column in columns])
+    cells = [number_cell(ranking.merits[column]) for column in columns]
+    cells = mark_best(cells) if at_one_budget(columns, Column.pooled(columns).scores) else cells
     at = {tuple(short_value(k, p.get(k)) for k in keys): cell for p, cell in zip(points, cells, strict=True)}
     # A grid that is mostly empty is no sweep.
     if len(keys) == 2 and len(at) == len(columns) and 2 * len(at) > len(axes[keys[0]]) * len(axes[keys[1]]):

@@ -1,0 +1,76 @@
+"""Nothing is compared, drawn side by side or marked as best unless it is alike."""
+
+import pandas as pd
+import pytest
+
+from distrl.cli import main
+from distrl.scores.baselines import Baselines
+
+GAMES = ["alien", "breakout", "hero", "qbert"]
+
+
+def raw(game, percent):
+    baselines = Baselines()
+    return baselines.random[game] + percent / 100 * (baselines.human[game] - baselines.random[game])
+
+
+def figure_data(name):
+    assert main(["report", "runs", "--out", "out"]) == 0
+    return pd.read_csv(f"out/{name}.csv")
+
+
+@pytest.fixture
+def unequal_frames(write_run):
+    """C51 has trained for longer, and IQN is ahead wherever both were evaluated."""
+    for game in GAMES:
+        write_run([raw(game, 10), raw(game, 50)], "c51", game)
+        write_run([raw(game, 20)], "iqn", game, settings={"frames": 2_000_000}, status="running")
+
+
+@pytest.fixture
+def unequal_games(write_run):
+    """They are equal on the games that both have, and C51 fails on its other one."""
+    for game, percent in zip(GAMES, [10, 20, 99.6, 0], strict=True):
+        write_run([raw(game, percent)], "c51", game)
+        if percent:
+            write_run([raw(game, percent)], "iqn", game)
+
+
+def test_longer_training_gives_no_probability_of_improvement(unequal_frames, scores):
+    assert scores("runs")["improvements"] == []
+
+
+@pytest.mark.parametrize("difference", ["unequal_frames", "unequal_games"])
+def test_no_aggregate_is_bold(difference, request, printed):
+    request.getfixturevalue(difference)
+    tables = printed("runs", "--format", "md")
+    ranked = [line for line in tables.splitlines() if line.startswith(("| c51", "| iqn"))][:2]
+    assert len(ranked) == 2 and "**" not in "".join(ranked)
+
+
+def test_the_aggregates_figure_uses_the_shared_games(unequal_games):
+    drawn = figure_data("aggregates")
+    assert set(drawn.games) == {3}
+    assert list(drawn[drawn.agent.isin(["c51", "iqn"]) & (drawn.measure == "mean")].value) == pytest.approx(
+        [43.2, 43.2]
+    )
+
+
+def test_a_profile_steps_down_at_the_score_itself(write_run):
+    for game, percent in zip(GAMES, [10, 20, 99.6, 700], strict=True):
+        write_run([raw(game, percent)], game=game)
+    drawn = figure_data("profiles").query("agent == 'c51' and threshold <= 100")
+    assert drawn.share.iloc[-1] == 0.25
+
+
+def test_evaluations_of_more_episodes_are_not_pooled(write_run, scores):
+    for seed, count in enumerate([1, 64]):
+        write_run([1], seed=seed, settings={"eval.num_envs": count})
+        write_run([1], "iqn", seed=seed, settings={"eval.num_envs": count, "eval.episodes": 5})
+    assert set(scores("runs")["agents"]) == {"c51 (eval.num_envs=1)", "c51 (eval.num_envs=64)", "iqn"}
+
+
+@pytest.mark.parametrize(("count", "is_warned"), [(1, False), (8, True)])
+def test_atari_100k_has_one_environment(count, is_warned, write_composed, warned):
+    write_composed(f"agent=der game=pong num_envs={count}", {400_000: -15})
+    assert warned("runs --against vanhasselt2019", "protocols differ", "8 environments") == is_warned
