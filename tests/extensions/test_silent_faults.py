@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 import distrl
+from distrl.agents import DQN
 from distrl.cli import main
 from distrl.errors import DistrlError
 from distrl.extensions import Bootstrap, Extension
@@ -98,7 +99,30 @@ class TrainsAll(Extension):
         return self.context.weights.online.parameters()
 
 
+class MisspellsLosses(Extension):
+    def loss(self, update):
+        return {"size": update.statistics.square().mean(-1)}
+
+
+class MisspellsPriority(Extension):
+    def priorities(self, update, priority):
+        return priority.sqrt()
+
+
+class MisspellsAFlag(Extension):
+    move_target = True
+
+
+class MisspellsTheAgentsLoss(DQN):
+    def losses(self, statistics, target):
+        return (statistics - target.values).abs().mean(-1)
+
+
 FAULTS = {
+    "extensions.e0 defines loss, .* mean losses": using(MisspellsLosses),
+    "defines priorities, .* mean priority": using(MisspellsPriority),
+    "defines move_target, .* mean moves_target": using(MisspellsAFlag),
+    "agent defines losses, .* mean loss": [*RUN, "agent._target_=silent.MisspellsTheAgentsLoss"],
     "no checkpoint holds extensions.e0.count": using(Counts),
     "a resumed run would differ.*in a buffer": using(KeepsAPlainTensor),
     "resuming failed.*the constructor registers": using(FillsABufferLate),
@@ -155,6 +179,22 @@ class IsUnusualButSound(Extension):
 def test_a_clock_a_hook_and_keyword_arguments_pass(own):
     overrides = [one for one in using(IsUnusualButSound) if not one.startswith("network.")]
     assert distrl.check_agent([*overrides, f"network={own}/normed_mlp.yaml"]) is None
+
+
+class HasHelpers(Extension):
+    @torch.no_grad()
+    def prepare(self, batch):
+        return batch._replace(reward=batch.reward + self.loss(batch))
+
+    def loss(self, batch):
+        return batch.discount
+
+    def _priorities(self):
+        return None
+
+
+def test_a_helper_may_be_named_almost_like_a_hook():
+    assert distrl.check_agent(using(HasHelpers)) is None
 
 
 class ReplacesItsBuffer(Extension):

@@ -12,12 +12,14 @@ from distrl.configs.schema import Config
 from distrl.configs.stored import foreign_classes
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
+from distrl.extensions import Extension
 from distrl.learning.learner import Learner
 from distrl.networks import Network
 from distrl.training.trainer import Trainer
 from distrl.training.trials import agreement
 from distrl.training.trials.capture_rules import first_change, no_host_data
 from distrl.training.trials.made_up import captured_functions, made_up_trainer, tiny
+from distrl.training.trials.spelling import check_spelling
 from distrl.training.trials.watching import STATIC_ADVICE, calling, watch
 from distrl.training.warm_start import warm_start
 
@@ -57,6 +59,7 @@ def check(config: Config, capturable: bool = True) -> None:
 
 def _check_settings(config: Config, learner: Learner) -> None:
     check_schedules(config, learner.later_steps, learner.target_moves)
+    check_spelling({"agent": learner.agent, **_extensions(learner)})
     if list(learner.agent.parameters()):
         raise DistrlError("the agent has parameters, which nothing would train: put them in the network")
     for name, extension in learner.extensions.items():
@@ -141,5 +144,8 @@ def _python_numbers(learner: Learner) -> dict[str, str]:
 
 
 def _modules(learner: Learner) -> dict[str, nn.Module]:
-    extensions = {f"extensions.{name}": extension for name, extension in learner.extensions.items()}
-    return {"agent": learner.agent, "network": learner.weights.online, **extensions}
+    return {"agent": learner.agent, "network": learner.weights.online, **_extensions(learner)}
+
+
+def _extensions(learner: Learner) -> dict[str, Extension]:
+    return {f"extensions.{name}": extension for name, extension in learner.extensions.items()}
