@@ -11,10 +11,10 @@ from distrl.configs.compose import compose_config
 from distrl.configs.resuming import config_to_train
 from distrl.envs.stacked import StackedEnv
 from distrl.errors import DistrlError, RunFailed
+from distrl.files.paths import from_home
 from distrl.playing import playback
 from distrl.playing.policy import Policy
 from distrl.runs import Result, RunFolder, metrics
-from distrl.runs.files import from_home
 from distrl.runs.settings import flatten
 from distrl.training import run
 from distrl.training.trials import contract

@@ -19,6 +19,7 @@ from distrl.envs import make_emulators
 from distrl.envs.emulators import Outcome
 from distrl.hardware.settings import applied
 from distrl.hardware.sharing import resolve_auto
+from distrl.training.storage.models import portable
 from distrl.training.trainer import Trainer
 
 # Short games, a ring that wraps, several target copies and reseeds: everything a long run does.
@@ -159,6 +160,10 @@ def wait_until(condition, seconds=180):
 
 def same_tensors(first, second):
     return first.keys() == second.keys() and all(torch.equal(first[name], second[name]) for name in first)
+
+
+def network_of(trainer):
+    return portable(trainer.weights.state_dict()["online"])
 
 
 def weights_of(run_dir):

@@ -24,6 +24,7 @@ LAYERS = [
     {"networks", "replay", "envs", "scores"},
     {"configs"},
     {"maths", "imputation", "runs", "games", "machine", "seeding", "state", "tensor_files", "terminal"},
+    {"files"},
     {"errors", "grouping"},
 ]
 DEPTH = {package: depth for depth, layer in enumerate(LAYERS) for package in layer}
@@ -54,7 +55,7 @@ def test_imports_point_downwards(package):
 
 
 def test_scores_stand_on_run_folders_alone():
-    assert own_imports("scores") <= {"runs", "games", "errors", "grouping", "configs"}
+    assert own_imports("scores") <= {"runs", "files", "games", "errors", "grouping", "configs"}
     # Plain dataclasses, for the defaults of keys that a stored run lacks.
     assert {path[2] for path in imports_of("scores") if path[:2] == ["distrl", "configs"]} == {"schema"}
 
@@ -70,7 +71,7 @@ def test_a_lone_run_imports_nothing_of_the_launcher():
 
 
 def test_who_knows_torch_and_hydra():
-    assert not users_of("torch") & {"imputation", "runs", "games", "scores", "configs", "machine"}
+    assert not users_of("torch") & {"imputation", "runs", "files", "games", "scores", "configs", "machine"}
     assert users_of("hydra", "omegaconf") <= {"configs", "benchmark", "lab", "cli"}
 
 

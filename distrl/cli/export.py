@@ -5,9 +5,9 @@ from pathlib import Path
 from distrl.cli import command_parser
 from distrl.cli.evaluate import add_network_options
 from distrl.errors import DistrlError, require_extra
+from distrl.files.outputs import check_replaceable
+from distrl.files.paths import write_atomically
 from distrl.runs import RunFolder
-from distrl.runs.files import write_atomically
-from distrl.runs.outputs import check_replaceable
 
 
 def main(arguments: list[str]) -> int:

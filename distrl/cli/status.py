@@ -5,7 +5,7 @@ from pathlib import Path
 from distrl.benchmark.status.states import read_statuses
 from distrl.benchmark.status.table import as_json, as_text
 from distrl.cli import command_parser
-from distrl.runs.files import from_home
+from distrl.files.paths import from_home
 
 
 def main(arguments: list[str]) -> int:

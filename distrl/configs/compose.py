@@ -24,6 +24,7 @@ from distrl.configs.layers import GROUPS, Layer, group_options, layered
 from distrl.configs.overrides import parse_value, split, unquoted
 from distrl.configs.schema import Config, Given
 from distrl.errors import DistrlError, unknown_name
+from distrl.files.paths import from_home
 from distrl.games import (
     canonical_game,
     find_game,
@@ -33,7 +34,6 @@ from distrl.games import (
     usual_preset,
 )
 from distrl.runs import FORMAT_VERSION
-from distrl.runs.files import from_home
 from distrl.runs.settings import ROUNDING_KEYS, flatten, learning_settings
 
 _TEXT_KEYS = ("game", "run_dir", "init_from", "init_checkpoint")

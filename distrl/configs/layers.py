@@ -10,7 +10,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from distrl.errors import DistrlError, unknown_name
-from distrl.runs.files import from_home
+from distrl.files.paths import from_home
 
 GROUPS = ("agent", "recipe", "preset", "imputation", "network")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from distrl.configs.overrides import read_number, read_switch, unquoted
 from distrl.doctor.timings import Timings, read_report
 from distrl.errors import DistrlError, unknown_name
-from distrl.runs.files import from_home
+from distrl.files.paths import from_home
 
 KEYS = {
     "frames_per_second": "a job's speed, if you know it",

@@ -9,7 +9,7 @@ from typing import Annotated
 import msgspec
 
 from distrl.errors import DistrlError
-from distrl.runs.files import write_atomically
+from distrl.files.paths import write_atomically
 
 _MOST_REPORT_BYTES = 1_000_000
 

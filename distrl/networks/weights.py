@@ -61,10 +61,6 @@ class Weights:
         copy_each(self._target.buffers, self._online.buffers)
         self._target.refresh()
 
-    def model(self) -> dict[str, Tensor]:
-        """The online network's state dict, in fp32 on the CPU."""
-        return portable(self._online.state)
-
     def state_dict(self) -> dict[str, Any]:
         return {"online": dict(self._online.state), "target": dict(self._target.state)}
 
@@ -121,11 +117,3 @@ class _Masters:
         self._network.dtype = dtype
         for tensor, content in contents.items():
             tensor.data = content
-
-
-def portable(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """Copies that hold only their own numbers, and not the whole vector of which a weight is a view."""
-    return {
-        name: tensor.to("cpu", memory_format=torch.contiguous_format, copy=True)
-        for name, tensor in state.items()
-    }

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 
 from distrl.errors import DistrlError
-from distrl.runs.files import write_atomically
+from distrl.files.paths import write_atomically
 from distrl.runs.folder import RunFolder
 
 

@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 
 from distrl.errors import DistrlError
-from distrl.runs.files import write_atomically
+from distrl.files.lock import locked
+from distrl.files.paths import write_atomically
 from distrl.runs.folder import RunFolder
-from distrl.runs.lock import locked
 
 INDEX_FILE = "sweep.json"
 FORMAT_VERSION = 2  # Format 1 had no labels and no halving.

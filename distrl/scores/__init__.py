@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from distrl.runs.outputs import OutputFolder
+from distrl.files.outputs import OutputFolder
 
 __all__ = ["TABLE_FILES", "tables_folder", "write_tables"]
 

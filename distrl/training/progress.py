@@ -12,8 +12,8 @@ from rich.table import Column
 
 from distrl.configs.schema import Config
 from distrl.envs import Timestep
+from distrl.files.paths import from_home
 from distrl.runs import Result, RunFolder
-from distrl.runs.files import from_home
 from distrl.scores.references.ranges import reference_range
 from distrl.terminal import bar_console
 

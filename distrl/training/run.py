@@ -10,13 +10,13 @@ from distrl.configs.schema import Config
 from distrl.configs.stored import foreign_classes
 from distrl.envs import make_emulators
 from distrl.errors import notice, require_extra
+from distrl.files.paths import from_home
 from distrl.hardware.graphs import has_graphs
 from distrl.hardware.provenance import describe_hardware, package_versions
 from distrl.hardware.settings import applied
 from distrl.hardware.sharing import resolve_auto
 from distrl.runs import FORMAT_VERSION, Record, RunFolder
 from distrl.runs.code import keep_code
-from distrl.runs.files import from_home
 from distrl.training import resume
 from distrl.training.loop import Loop, OnEvaluation
 from distrl.training.sources import our_commit, own_sources

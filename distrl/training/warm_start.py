@@ -10,8 +10,8 @@ from distrl.configs.schema import Config
 from distrl.configs.stored import run_config
 from distrl.envs import Emulators
 from distrl.errors import DistrlError
+from distrl.files.paths import from_home, write_atomically
 from distrl.runs import RunFolder
-from distrl.runs.files import from_home, write_atomically
 from distrl.runs.kept import find_network
 from distrl.tensor_files import deserialise, readable, serialise
 

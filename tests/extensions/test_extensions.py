@@ -9,7 +9,7 @@ import distrl
 from distrl.configs.compose import compose_config
 from distrl.extensions import Extension
 from distrl.playing import calibration, playback
-from tests.support import CARTPOLE, Corridor, step_until, trainer_for
+from tests.support import CARTPOLE, Corridor, network_of, step_until, trainer_for
 
 SMALL = ["preset=smoke", "device=cpu", "precision=fp32", "env.frame_size=36", "learning.start_frames=96"]
 
@@ -69,9 +69,9 @@ def test_a_scheduled_rate_reaches_the_optimiser(optimizer, tmp_path):
         moves = []
         for frames in (64, 68, 76, 80, 100):
             for trainer in (fading, constant):
-                before = trainer.weights.model()["head.output.bias"]
+                before = network_of(trainer)["head.output.bias"]
                 step_until(trainer, frames)
-                moves.append((trainer.weights.model()["head.output.bias"] - before).norm().item())
+                moves.append((network_of(trainer)["head.output.bias"] - before).norm().item())
     assert [ours / theirs for ours, theirs in zip(moves[::2], moves[1::2], strict=True)] == pytest.approx(
         [1, 0.75, 0.375, 0, 0], abs=0.1
     )

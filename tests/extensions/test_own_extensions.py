@@ -10,7 +10,15 @@ from torch.testing import assert_close
 
 import distrl
 from distrl.errors import DistrlError
-from tests.support import CARTPOLE, assert_same_run, same_tensors, step_until, tensorboard_rows, trainer_for
+from tests.support import (
+    CARTPOLE,
+    assert_same_run,
+    network_of,
+    same_tensors,
+    step_until,
+    tensorboard_rows,
+    trainer_for,
+)
 
 CHECKOUT = Path(__file__).parents[2]
 NAMES = ("spread_bonus", "reward_prediction")
@@ -51,7 +59,7 @@ def test_the_bonus_decays_and_reaches_only_the_actions_of_training(own):
     ):
         for one in (trainer, plain):
             step_until(one, 90)
-        assert trainer.learner.gradient_steps and same_tensors(trainer.weights.model(), plain.weights.model())
+        assert trainer.learner.gradient_steps and same_tensors(network_of(trainer), network_of(plain))
         observation = trainer.actor.observation
         quantiles = trainer.weights.online(observation)
         assert_close(trainer.action_values(observation), quantiles.mean(-1))
@@ -71,7 +79,7 @@ def test_the_auxiliary_loss_has_its_own_rate_and_trains_the_torso(own):
         # Adam's first step is as long as its rate.
         steps = [(layer.weight - old).abs().max().item() for layer, old in zip(layers, before, strict=True)]
         assert steps == pytest.approx([0.05, 1e-3], rel=1e-3)
-        ours, theirs = trainer.weights.model(), plain.weights.model()
+        ours, theirs = network_of(trainer), network_of(plain)
         assert {name.partition(".")[0] for name in ours if not torch.equal(ours[name], theirs[name])} == {
             "torso"
         }

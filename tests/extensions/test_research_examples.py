@@ -13,7 +13,15 @@ from distrl.learning import update
 from distrl.maths import Particles
 from tests.hardware.graphs import pretend_graphs
 from tests.learning.textbook import History
-from tests.support import CARTPOLE, Corridor, assert_same_run, step_until, tensorboard_rows, trainer_for
+from tests.support import (
+    CARTPOLE,
+    Corridor,
+    assert_same_run,
+    network_of,
+    step_until,
+    tensorboard_rows,
+    trainer_for,
+)
 
 IMAGES = [
     *("preset=smoke", "agent=dqn", "device=cpu", "env.frame_size=44", "learning.start_frames=160"),
@@ -64,9 +72,9 @@ def test_redo_recycles_a_dormant_filter_and_only_that(precision, own):
                 layer.weight.abs_(), layer.bias.fill_(0.1)
             trainer.weights.online.get_submodule(last).bias[1] = -50
         learner.update()
-        before, averages = trainer.weights.model(), learner.groups.state_dict()["network"]["mean_square"]
+        before, averages = network_of(trainer), learner.groups.state_dict()["network"]["mean_square"]
         learner._before_update()
-        after = trainer.weights.model()
+        after = network_of(trainer)
         changed = {name: after[name] != before[name] for name in after if not after[name].equal(before[name])}
         assert set(changed) == {f"{last}.weight", f"{last}.bias", "head.hidden.0.weight"}
         assert changed[f"{last}.bias"].tolist() == [False, True, False, False]

@@ -11,6 +11,7 @@ from tests.support import (
     Corridor,
     assert_same_run,
     held_frames,
+    network_of,
     restore_frames,
     step_until,
     trainer_for,
@@ -37,7 +38,7 @@ def final_weights(*overrides):
         trainer.load_state_dict(state)
         restore_frames(trainer, frames)
         step_until(trainer, 2400)
-        return trainer.weights.model()
+        return network_of(trainer)
 
 
 @pytest.mark.parametrize(("device", "agent"), CASES)
@@ -85,7 +86,7 @@ def test_graphs_follow_the_tiles_when_they_move(device, monkeypatch):
             assert trainer.replay.frames.moves == 0
             step_until(trainer, 16 * 150)
             assert trainer.replay.frames.moves > 0
-            return trainer.weights.model()
+            return network_of(trainer)
 
     monkeypatch.setitem(graphs.GRAPHS, device, Watched)
     assert_close(trained(), trained("cuda_graphs=false"), atol=0, rtol=0)

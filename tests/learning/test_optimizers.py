@@ -5,7 +5,7 @@ from torch.testing import assert_close
 from distrl.configs.compose import compose_config
 from distrl.configs.schema import OptimizerConfig
 from distrl.learning.optimizers import SGD, Adam, CenteredRMSProp, RAdam
-from tests.support import CARTPOLE, same_tensors, step_until, trainer_for
+from tests.support import CARTPOLE, network_of, same_tensors, step_until, trainer_for
 
 
 @pytest.mark.parametrize("scale", [1e-4, 1.0])
@@ -54,7 +54,7 @@ def test_a_dead_units_averages_never_turn_subnormal_and_the_weights_do_not_notic
                 trainer.learner.update()
                 state = torch.cat([averages.flatten() for averages in optimizer.state_dict().values()])
                 subnormals += int(((state != 0) & (state.abs() < torch.finfo().tiny)).sum())
-            return subnormals, trainer.weights.model()
+            return subnormals, network_of(trainer)
 
     (subnormals, weights), (plain_subnormals, plain_weights) = train(zeroing=True), train(zeroing=False)
     assert subnormals == 0 < plain_subnormals

@@ -17,7 +17,7 @@ from distrl.maths import Particles, particles
 from distrl.maths.traces import lambda_return
 from distrl.training.trials.memory import footprint
 from tests.learning.textbook import History
-from tests.support import Corridor, assert_same_run, step_until, trainer_for
+from tests.support import Corridor, assert_same_run, network_of, step_until, trainer_for
 
 STEPS, ENVS, DECAY, DISCOUNT = 7, 4, 0.6, 0.99
 CORRIDOR = [
@@ -291,7 +291,7 @@ def test_a_return_that_an_extension_gives_as_its_reward_is_not_summed_along_the_
 def test_a_users_own_encoder_keeps_its_first_weights(own):
     overrides = ["agent=pqn", "game=CartPole-v1", "device=cpu", f"network={own}/normed_mlp.yaml"]
     with trainer_for(*overrides, "network.he_normal=true") as he, trainer_for(*overrides) as plain:
-        first, second = he.weights.model(), plain.weights.model()
+        first, second = network_of(he), network_of(plain)
     assert first["torso.1.weight"].equal(second["torso.1.weight"]) and not first["head.hidden.0.bias"].any()
 
 

@@ -14,7 +14,16 @@ from distrl.tensor_files import deserialise, serialise
 from distrl.training.trainer import Trainer
 from distrl.training.trials.capture_rules import Trace, no_host_data
 from distrl.training.trials.made_up import captured_functions
-from tests.support import ATARI, CARTPOLE, held_frames, restore_frames, same_tensors, step_until, trainer_for
+from tests.support import (
+    ATARI,
+    CARTPOLE,
+    held_frames,
+    network_of,
+    restore_frames,
+    same_tensors,
+    step_until,
+    trainer_for,
+)
 
 RAINBOWS_PARTS = [
     "learning.double_q=true",
@@ -150,7 +159,7 @@ def test_every_update_is_the_textbook_one_with_the_current_target_network(imputa
             agent.loss(online(batch.observation)[range(4), batch.action], target).mean().backward()
             torch.nn.utils.clip_grad_norm_(online.parameters(), 0.5)
             optimizer.step()
-        assert_close(trainer.weights.model(), dict(online.state_dict()), atol=1e-4, rtol=0)
+        assert_close(network_of(trainer), dict(online.state_dict()), atol=1e-4, rtol=0)
 
 
 def test_the_imputations_errors_are_logged():
@@ -170,11 +179,11 @@ def test_a_restored_trainer_goes_on_bit_for_bit(variant):
         )  # In the middle of a block, with the next one staged and the ring wrapped.
         second.load_state_dict(deserialise(serialise(first.state_dict())))
         restore_frames(second, held_frames(first))
-        before = first.weights.model()
+        before = network_of(first)
         for trainer in (first, second):
             step_until(trainer, 330 * step)
-        assert same_tensors(first.weights.model(), second.weights.model())
-        assert not same_tensors(first.weights.model(), before)
+        assert same_tensors(network_of(first), network_of(second))
+        assert not same_tensors(network_of(first), before)
         assert first.learner.averages.take() == second.learner.averages.take()
 
 

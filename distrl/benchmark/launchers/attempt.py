@@ -14,7 +14,7 @@ from typing import Any
 import yaml
 
 from distrl.errors import DistrlError
-from distrl.runs.files import write_atomically
+from distrl.files.paths import write_atomically
 from distrl.runs.folder import parse_config
 
 TRAIN_COMMAND = (sys.executable, "-P", "-u", "-m", "distrl", "train")

@@ -22,7 +22,7 @@ from typing import NamedTuple
 import msgspec
 
 from distrl.errors import DistrlError
-from distrl.runs.files import write_atomically
+from distrl.files.paths import write_atomically
 from distrl.runs.older_formats import jobs_by_task
 from distrl.runs.sweep import SweepFolder
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from distrl.benchmark.planning.variants import Variant, folder_name, settings_of
 from distrl.configs.schema import Config
 from distrl.errors import DistrlError
+from distrl.files.paths import from_home
 from distrl.runs import FORMAT_VERSION, RunFolder
-from distrl.runs.files import from_home
 from distrl.runs.settings import flatten
 from distrl.runs.sweep import SweepFolder, SweepIndex, has_finished
 

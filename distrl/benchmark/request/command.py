@@ -12,7 +12,7 @@ from distrl.configs.layers import GROUPS
 from distrl.configs.overrides import MOST_VALUES, split, unquoted
 from distrl.doctor.dry_run_options import DryRun, is_dry_run_key, read_dry_run
 from distrl.errors import DistrlError
-from distrl.runs.files import from_home
+from distrl.files.paths import from_home
 from distrl.runs.sweep import Halving
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from distrl import configs
 from distrl.configs.layers import read_yaml
 from distrl.errors import DistrlError, unknown_name
-from distrl.runs.files import from_home
+from distrl.files.paths import from_home
 from distrl.runs.settings import flatten
 
 _SHIPPED = Path(configs.__file__).parent / "experiment"

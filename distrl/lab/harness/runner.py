@@ -12,7 +12,7 @@ import yaml
 from matplotlib.figure import Figure
 
 from distrl.errors import DistrlError
-from distrl.runs.outputs import OutputFolder
+from distrl.files.outputs import OutputFolder
 
 _SETTINGS_FILE = "settings.yaml"
 

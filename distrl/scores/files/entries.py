@@ -9,8 +9,8 @@ from contextlib import suppress
 from functools import cached_property
 
 from distrl.errors import DistrlError
+from distrl.files.numbers import FOOTNOTE, UNCOMPUTED, NumberReader
 from distrl.games import canonical_game, find_game
-from distrl.runs.numbers import FOOTNOTE, UNCOMPUTED, NumberReader
 from distrl.scores.files.grids import SheetRow
 from distrl.scores.files.layout import NO_FRAMES, Layout, unguarded
 from distrl.scores.files.sheet import Sheet, game_named

@@ -15,7 +15,7 @@ from zipfile import ZipFile
 from bs4 import UnicodeDammit
 
 from distrl.errors import DistrlError
-from distrl.runs.numbers import UNCOMPUTED, StoredNumber
+from distrl.files.numbers import UNCOMPUTED, StoredNumber
 from distrl.scores.files import monitor
 from distrl.scores.identity import one_spelling
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from distrl.errors import DistrlError
+from distrl.files.numbers import StoredNumber
 from distrl.games import find_game
-from distrl.runs.numbers import StoredNumber
 
 HEADER = re.compile(rb'"?#\{[^\r\n]*\}"?,*\s+r,l,t\b')
 NOTE = "The scores in {} are means of up to 100 training episodes, so they need not match an evaluation's."

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from distrl.errors import DistrlError
+from distrl.files.numbers import FOOTNOTE, UNCOMPUTED, readings, without_remark
 from distrl.games import find_game, is_gymnasium_id
-from distrl.runs.numbers import FOOTNOTE, UNCOMPUTED, readings, without_remark
 from distrl.scores.choice import Choice
 from distrl.scores.files.grids import Grid, SheetRow, read_grids
 from distrl.scores.identity import file_stem

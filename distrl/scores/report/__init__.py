@@ -9,7 +9,7 @@ from pathlib import Path
 import jinja2
 import matplotlib.style
 
-from distrl.runs.outputs import OutputFolder
+from distrl.files.outputs import OutputFolder
 from distrl.scores.analysis.board import Board
 from distrl.scores.formats.csv_rows import as_csv
 from distrl.scores.report.calibration import calibration

@@ -5,8 +5,8 @@ from dataclasses import replace
 from os import PathLike
 
 from distrl.errors import DistrlError, unknown_name
+from distrl.files.paths import from_home
 from distrl.grouping import grouped
-from distrl.runs.files import from_home
 from distrl.scores.choice import Choice
 from distrl.scores.columns import Column, Origin, Source
 from distrl.scores.files.table_file import read_table_file

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 import zstandard
 
+from distrl.files.paths import write_atomically
 from distrl.replay import Frames
 from distrl.runs import Manifest, RunFolder
-from distrl.runs.files import write_atomically
 from distrl.runs.older_formats import upgraded_state
 from distrl.tensor_files import deserialise, readable, serialise
 

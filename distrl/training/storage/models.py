@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from distrl.build import acts_on_own_state
 from distrl.configs.schema import Config
-from distrl.networks.weights import portable
-from distrl.runs.files import write_atomically
+from distrl.files.paths import write_atomically
 from distrl.runs.folder import extras_file
 from distrl.tensor_files import serialise
 
@@ -15,10 +16,13 @@ from distrl.tensor_files import serialise
 def write_model(file: Path, state: Mapping[str, Any], config: Config) -> None:
     """Writes the acting network, and a second file if a user's agent or extension has state of its own."""
     if acts_on_own_state(config) and state["context"]:
-        write_atomically(extras_file(file), serialise(_portable(state["context"])))
+        write_atomically(extras_file(file), serialise(portable(state["context"])))
     network = state["weights"]["target" if config.learning.act_with_target else "online"]
     write_atomically(file, serialise(portable(network)))
 
 
-def _portable(state: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: portable(part) if isinstance(part, Mapping) else part.cpu() for name, part in state.items()}
+def portable(state: Any) -> Any:
+    """The copies hold only their own numbers, and not the whole vector of which a weight is a view."""
+    if isinstance(state, Mapping):
+        return {name: portable(part) for name, part in state.items()}
+    return state.to("cpu", memory_format=torch.contiguous_format, copy=True)

@@ -1,0 +1,1 @@
+"""What every kind of file needs: safe writes, locks, and numbers as people write them."""
