@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import pytest
 
-from distrl.configs.compose import compose_config
+from distrl.configs.compose import compose, compose_config
 from distrl.configs.layers import group_options
 from distrl.errors import DistrlError
 from distrl.extensions import Resets
@@ -40,6 +40,13 @@ def test_a_users_file_wins_over_all_that_is_shipped_and_the_command_line_over_th
     expected = {"replay.n_step": 2, "optimizer.lr": 0.125, "eval.episodes": 7, "frames": 2_000_000}
     assert expected.items() <= settings(*command).items()
     assert settings(*command, "replay.n_step=4")["replay.n_step"] == 4
+
+
+@pytest.mark.parametrize("recipe", group_options("recipe"))
+@pytest.mark.parametrize("agent", ["c51", "hl_gauss", "s51"])
+def test_under_control_every_recipes_support_holds_cartpoles_returns(agent, recipe):
+    config = compose([f"agent={agent}", f"recipe={recipe}", "game=CartPole-v1"]).config
+    assert config.agent["max_return"] == -config.agent["min_return"] == 100 * config.learning.reward_scale
 
 
 def test_a_file_that_names_no_recipe_builds_on_the_presets(write):

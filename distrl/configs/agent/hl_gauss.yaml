@@ -10,3 +10,6 @@ default_preset: sticky
 optimizer:
   lr: 2.5e-4
   max_grad_norm: null
+under:
+  # The support holds unclipped rewards of up to ±1, discounted by 0.99.
+  control: {agent.min_return: -100.0, agent.max_return: 100.0}

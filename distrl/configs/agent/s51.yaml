@@ -6,3 +6,6 @@ agent:
   min_return: -10.0
   max_return: 10.0
   gradient: cdf
+under:
+  # The support holds unclipped rewards of up to ±1, discounted by 0.99.
+  control: {agent.min_return: -100.0, agent.max_return: 100.0}

@@ -15,11 +15,7 @@ exploration:
   final_epsilon: 0.3
   decay_frames: 10_000
 under:
-  # The support holds unclipped rewards of up to ±1, discounted by 0.99.
-  c51: {agent.min_return: -100.0, agent.max_return: 100.0}
-  hl_gauss: {agent.min_return: -100.0, agent.max_return: 100.0}
   s51: # With fewer and noisier updates, it often falls back late in a run.
-    agent: {min_return: -100.0, max_return: 100.0}
     learning: {batch_size: 128, update_every_frames: 4}
     optimizer.lr: 5.0e-4
   er_dqn: # With the sizes above, it often ends before it has settled.

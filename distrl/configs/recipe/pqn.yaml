@@ -16,7 +16,10 @@ exploration:
 under:
   # These two learn only the target's mean, and that of the whole mixture is the scalar λ-return.
   dqn: {rollout.draws: null}
-  hl_gauss: {rollout.draws: null}
+  hl_gauss: {rollout.draws: null, agent: &support {min_return: -10.0, max_return: 10.0}}
+  # Under `control` the rewards are scaled down, so Atari's support holds the returns there too.
+  c51: {agent: *support}
+  s51: {agent: *support}
   control:
     defaults: [/network/mlp]
     num_envs: 32
