@@ -19,7 +19,7 @@ from distrl.benchmark.request.options import LocalOptions, SlurmOptions
 from distrl.benchmark.status.states import ENDED, JobStatus, job_status, sweep_activity
 from distrl.benchmark.status.table import describe_failure, describe_totals
 from distrl.configs.reference import as_yaml
-from distrl.configs.resuming import describe_kept, unused_evaluation
+from distrl.configs.resuming import describe_kept, unused_keys
 from distrl.doctor.dry_run_options import Described, DryRun
 from distrl.errors import DistrlError, notice, say
 from distrl.runs.older_formats import is_unlisted_table
@@ -211,7 +211,7 @@ class _Launcher:
         for job, status in zip(work.jobs, work.statuses, strict=True):
             if status.state == "finished":
                 with suppress(DistrlError):  # A damaged run must not hold back the others.
-                    unused |= unused_evaluation(job.config, job.run)
+                    unused |= unused_keys(job.config, job.run)
         for text in sorted(unused):
             notice(text)
 

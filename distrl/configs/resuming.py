@@ -102,11 +102,12 @@ def describe_kept(kept: Iterable[Difference]) -> str:
     return f"keeps its own settings where a new one would have others: {listed}"
 
 
-def unused_evaluation(wanted: Config, finished: RunFolder) -> set[str]:
-    """Says which of the command's `eval` keys come too late for a run that has finished."""
-    typed = [key for key in (wanted.given or Given()).keys if key.startswith("eval.")]
+def unused_keys(wanted: Config, finished: RunFolder) -> set[str]:
+    """Says which of the command's `eval` and `checkpoint` keys come too late for a run that has finished."""
+    typed = [key for key in (wanted.given or Given()).keys if key.startswith(("eval.", "checkpoint."))]
     return {
-        f"{key}={now} has no effect on a run that finished with {was}. `distrl evaluate` plays one afresh"
+        f"{key}={now} has no effect on a run that finished with {was}"
+        + ". `distrl evaluate` plays one afresh" * key.startswith("eval.")
         for key, was, now in (differences(run_config(finished), wanted, typed) if typed else [])
         if key in typed
     }

@@ -183,9 +183,12 @@ class RunFolder:
         write_atomically(self.config_file, yaml.safe_dump(dict(config), sort_keys=False))
 
     def read_results(self) -> list[Result]:
-        if not self.results_file.exists() and (manifest := self.read_manifest()) and manifest.results:
-            return self._read(self.manifest_file, lambda text: parse_results(json.loads(text)["results"]))
-        return self._read(self.results_file, parse_results)
+        """Returns the rows of results.csv or, if it has lost some, those of the checkpoint's copy."""
+        saved = []
+        with suppress(DistrlError):  # Without a sound checkpoint, results.csv is all there is.
+            saved = self._read(self.manifest_file, lambda text: parse_results(json.loads(text)["results"]))
+        rows = self._read(self.results_file, parse_results) if self.results_file.exists() or not saved else []
+        return sorted(saved if len(saved) > len(rows) else rows, key=lambda row: row.frames)
 
     def write_results(self, results: Iterable[Result]) -> None:
         write_atomically(self.results_file, format_results(results))

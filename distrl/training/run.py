@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from typing import NamedTuple
 
 from distrl.configs.compose import changed_settings
-from distrl.configs.resuming import unused_evaluation, with_stored_settings
+from distrl.configs.resuming import unused_keys, with_stored_settings
 from distrl.configs.schema import Config
 from distrl.configs.stored import foreign_classes
 from distrl.envs import make_emulators
@@ -85,7 +85,7 @@ def _resume(config: Config, folder: RunFolder, control: Control) -> Ending:
     for text in resume.edits_of_config_file(folder):
         notice(text)
     if record.status == "finished" and record.frames >= config.frames:
-        for text in sorted(unused_evaluation(config, folder)):
+        for text in sorted(unused_keys(config, folder)):
             notice(text)
         if restored := restore_lost_files(folder):
             notice(f"restored from the checkpoint: {', '.join(restored)}")

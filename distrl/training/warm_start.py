@@ -7,7 +7,7 @@ from torch import Tensor
 
 from distrl.build import build_agent, build_network
 from distrl.configs.schema import Config
-from distrl.configs.stored import run_config
+from distrl.configs.stored import foreign_classes, run_config
 from distrl.envs import Emulators
 from distrl.errors import DistrlError
 from distrl.files.paths import from_home, write_atomically
@@ -57,7 +57,7 @@ def warm_start(config: Config, emulators: Emulators) -> tuple[Origin, Model]:
             name: tensor for name, tensor in dict(deserialise(content)).items() if isinstance(tensor, Tensor)
         }
         torso_misfit, head_misfit = (_misfit(ours, model, part) for part in ("torso.", "head."))
-    if torso_misfit:
+    if torso_misfit := torso_misfit or _other_encoder(config, theirs):
         cure = "Give this run the network.torso of that run's config.yaml"
         if config.network.torso == theirs.network.torso:
             cure = f"Its observations, of {theirs.game}, have another shape: choose a run where they match"
@@ -73,6 +73,17 @@ def warm_start(config: Config, emulators: Emulators) -> tuple[Origin, Model]:
             f"init_from: {folder.path} has no weights in its encoder, and its head does not fit: {reason}"
         )
     return Origin(str(folder.path), network.frames, sha256(content).hexdigest(), reason), {**ours, **taken}
+
+
+def _other_encoder(ours: Config, theirs: Config) -> str | None:
+    """Returns a setting under which the same weights compute something else. Only ours are known to."""
+    here, there = ours.network.torso, theirs.network.torso
+    for key in sorted(here.keys() & there.keys()):
+        if here[key] != there[key] and not any(
+            "network.torso" in foreign_classes(one) for one in (ours, theirs)
+        ):
+            return f"network.torso.{key} is {there[key]} there and {here[key]} here"
+    return None
 
 
 def _other_meaning(ours: Config, theirs: Config) -> str | None:

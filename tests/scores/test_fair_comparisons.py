@@ -4,7 +4,10 @@ import pandas as pd
 import pytest
 
 from distrl.cli import main
+from distrl.scores.analysis.board import build_board
 from distrl.scores.baselines import Baselines
+from distrl.scores.report.summaries import aggregates
+from distrl.scores.request import Request
 
 GAMES = ["alien", "breakout", "hero", "qbert"]
 
@@ -54,6 +57,16 @@ def test_the_aggregates_figure_uses_the_shared_games(unequal_games):
     assert list(drawn[drawn.agent.isin(["c51", "iqn"]) & (drawn.measure == "mean")].value) == pytest.approx(
         [43.2, 43.2]
     )
+
+
+def test_columns_with_no_game_in_common_are_labelled_and_warned_of(write_run, capsys):
+    for agent, game in zip(["c51", "c51", "iqn", "iqn"], GAMES, strict=True):
+        write_run([raw(game, 10)], agent, game)
+    (plot,) = aggregates(build_board(Request(["runs"])))
+    labels = [label.get_text() for label in plot.figure.axes[0].get_yticklabels()]
+    assert labels == ["c51, 2 of 4 games", "iqn, 2 of 4 games"]
+    assert main(["report", "runs", "--out", "out"]) == 0
+    assert "The games differ" in capsys.readouterr().err
 
 
 def test_a_profile_steps_down_at_the_score_itself(write_run):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from distrl.configs.stored import stored_config
-from distrl.runs import RunFolder
+from distrl.runs import Record, RunFolder
 from distrl.runs.settings import flatten
 
 RELEASED_RUN = Path(__file__).parents[1] / "fixtures" / "run_format_1"
@@ -54,6 +54,16 @@ def test_a_warm_start_is_never_pooled_and_is_marked(write_run, scores, printed):
     text = printed("runs")
     assert "c51 (init_from=first) [a]" in text
     assert re.search(r"Warning \[a\]: .*frames of c51 \(init_from=first\).* started from", text)
+
+
+def test_warm_starts_from_one_folder_are_pooled_only_if_its_network_was_the_same(write_run, scores):
+    for seed, frames in enumerate([100, 100, 200]):
+        run = write_run([frames], seed=seed, settings={"init_from": "runs/first"})
+        run.write_record(Record(status="finished", origin={"sha256": f"ab{frames}", "frames": frames}))
+    assert sorted(agent["scores"]["pong"]["score"] for agent in scores("runs")["agents"].values()) == [
+        100,
+        200,
+    ]
 
 
 def test_labels_name_a_folder_only_where_nothing_else_tells_columns_apart(write_run, printed):

@@ -188,3 +188,12 @@ def test_a_warm_start_that_cannot_be_made_leaves_nothing(overrides, message, ori
     with pytest.raises(DistrlError, match=message):
         distrl.train([f"init_from={origin}", *overrides, f"run_dir={tmp_path}/run"])
     assert not (tmp_path / "run").exists()
+
+
+def test_an_encoder_of_the_same_shape_that_computes_something_else_is_refused(tmp_path):
+    short = [*ATARI, "agent=dqn", "frames=64"]
+    origin = distrl.train([*short, f"run_dir={tmp_path}/origin"])
+    with pytest.raises(DistrlError, match=r"network\.torso\.pixel_scale is .* there and 2\.0 here"):
+        distrl.train(
+            [*short, "network.torso.pixel_scale=2.0", f"init_from={origin}", f"run_dir={tmp_path}/run"]
+        )

@@ -71,6 +71,19 @@ def test_whatever_is_lost_the_rest_is_shown_and_kept(lost, whole, run, capsys):
         assert_same_run(run, whole)
 
 
+@pytest.mark.parametrize("lines", [[0], [0, 1], [0, 2], [0, 2, 1]])
+def test_rows_that_results_have_lost_come_from_the_checkpoint(lines, whole, run):
+    rows = (run / "results.csv").read_text().splitlines(keepends=True)
+    (run / "results.csv").write_text("".join(rows[line] for line in lines))
+    assert [result.frames for result in distrl.read_results(run)] == [45, 90]
+    assert distrl.scores(run)["agents"]["dqn"]["scores"] == distrl.scores(whole)["agents"]["dqn"]["scores"]
+
+
+def test_a_checkpoint_key_that_comes_too_late_is_named(run, capsys):
+    assert main(["train", f"run_dir={run}", "checkpoint.keep_replay=false"]) == 0
+    assert "checkpoint.keep_replay=" in capsys.readouterr().err
+
+
 def test_an_edited_config_is_named_and_changes_nothing(run, tmp_path, capsys):
     config = run / "config.yaml"
     lr = compose_config(RUN).optimizer.lr
@@ -98,36 +111,38 @@ def test_a_run_hides_none_below_it(whole, run, capsys):
         ("frames\teval_return\teval_episodes\ttrain_return\r\n1000\t1234.5\t2\t\r\n", "utf-16"),
     ],
 )
-def test_results_that_a_spreadsheet_saved_again_read_the_same(text, encoding, run):
-    (run / "results.csv").write_bytes(text.encode(encoding))
-    assert distrl.read_results(run) == [distrl.Result(1000, 1234.5, 2, None)]
+def test_results_that_a_spreadsheet_saved_again_read_the_same(text, encoding, tmp_path):
+    (tmp_path / "results.csv").write_bytes(text.encode(encoding))
+    assert distrl.read_results(tmp_path) == [distrl.Result(1000, 1234.5, 2, None)]
 
 
 @pytest.mark.parametrize(
     ("separator", "thousand", "half"), [(";", "1.234", "0,5"), ("\t", "1,234", "0.5"), (";", "1,234", "0.5")]
 )
-def test_a_grouped_score_is_read_as_the_other_cells_show_or_is_refused(separator, thousand, half, run):
+def test_a_grouped_score_is_read_as_the_other_cells_show_or_is_refused(separator, thousand, half, tmp_path):
     def saved(train_return):
         rows = [distrl.Result._fields[:4], ("1000", thousand, "2", train_return)]
-        (run / "results.csv").write_text("\n".join(map(separator.join, rows)))
-        return distrl.read_results(run)
+        (tmp_path / "results.csv").write_text("\n".join(map(separator.join, rows)))
+        return distrl.read_results(tmp_path)
 
     assert saved(half) == [distrl.Result(1000, 1234, 2, 0.5)]
     with pytest.raises(distrl.errors.DistrlError, match="ambiguous"):
         saved("3")
 
 
-def test_a_comma_typed_in_one_cell_changes_no_other(run):
-    (run / "results.csv").write_text('frames,eval_return,eval_episodes,train_return\n1000,12.125,8,"12,5"\n')
-    assert distrl.read_results(run) == [distrl.Result(1000, 12.125, 8, 12.5)]
+def test_a_comma_typed_in_one_cell_changes_no_other(tmp_path):
+    (tmp_path / "results.csv").write_text(
+        'frames,eval_return,eval_episodes,train_return\n1000,12.125,8,"12,5"\n'
+    )
+    assert distrl.read_results(tmp_path) == [distrl.Result(1000, 12.125, 8, 12.5)]
 
 
-def test_every_score_that_a_run_writes_reads_back(run):
+def test_every_score_that_a_run_writes_reads_back(tmp_path):
     scores = [1.234, 12.125, -21.0, 1e-5, 1e22, 0.1 + 0.2, 123456.789, float("inf")]
     for some in (scores, scores[:2]):
         rows = [distrl.Result(1000, score, 2, score) for score in some]
-        RunFolder(run).write_results(rows)
-        assert distrl.read_results(run) == rows
+        RunFolder(tmp_path).write_results(rows)
+        assert distrl.read_results(tmp_path) == rows
 
 
 def test_a_run_made_longer_has_the_rows_of_an_unbroken_one(whole, tmp_path):

@@ -73,11 +73,14 @@ def _parts(plot: Plot, least_share: float) -> dict[Column, Column]:
     wide = [column for column, part in parts.items() if 2 * len(part.scores) >= widest]
     if wide and 2 * len(shared := shared_games(*(parts[column] for column in wide))) >= widest:
         parts |= {column: parts[column].only(shared) for column in wide}
+    played = len(Column.pooled(parts.values()).scores)
     for part in parts.values():
         if any(other.reached != part.reached for other in parts.values()):
             part.label = part.label_at_frames
-        if any(len(other.scores) < widest for other in parts.values()):
-            part.label += f", {count(len(part.scores), 'game')}"
+        if any(len(other.scores) < played for other in parts.values()):
+            part.label += f", {len(part.scores)} of {played} games"
+        elif played < widest:
+            part.label += f", {count(played, 'game')}"
     plot.remark("Columns with under half of the games are left out.", len(parts) < len(found))
     plot.remark("References are hollow, and cover only the games compared.", parts.keys() & board.references)
     plot.remark("Where a column has no seeds, its game means stand for runs.", mixes_bases(parts.values()))

@@ -87,7 +87,8 @@ def _read_run(
         settings = scoring_settings(config) | {"frames": rule.budget(int(config["frames"]))}
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise DistrlError(f"the config of {folder.path} is damaged: {error!r}") from None
-    results.sort(key=lambda result: result.frames)
+    if origin := record.origin:  # The run that `init_from` names may have trained on between two seeds.
+        settings["origin"] = f"{str(origin.get('sha256'))[:7]} at {origin.get('frames')} frames"
     curve = ScoreCurve(np.array([r.frames for r in results]), np.array([r.eval_return for r in results]))
     is_short = record.status != "finished" and not any(curve.frames >= (rule.frames or np.inf))
     is_pruned = is_short and record.status == "pruned"

@@ -115,13 +115,17 @@ def _differences(board: Board) -> Iterator[Caveat]:
     yield from _differing(board.everyone, protocol, "The protocols differ, which alone can change scores")
     yield from _differing(board.columns, budget, "The budgets differ, which favours the longer training")
     yield from _differing(board.everyone, rule, "The scoring rules differ, which alone can reorder agents")
-    yield from _differing(board.columns, games, "The games differ, so the aggregates cannot be compared")
+    text = "The games differ, so the aggregates cannot be compared"
+    yield from _differing(board.columns, games, text, even_apart=True)
 
 
-def _differing(columns: list[Column], aspect: Callable[[Column], str], text: str) -> Iterator[Caveat]:
-    """It marks the columns that differ from the first. Those that share no game are never compared."""
+def _differing(
+    columns: list[Column], aspect: Callable[[Column], str], text: str, even_apart: bool = False
+) -> Iterator[Caveat]:
+    """It marks the columns that differ from the first. Those that share no game count only `even_apart`."""
     groups = grouped(columns, aspect)
-    if any(shared_games(*pair) for pair in combinations(map(Column.pooled, groups.values()), 2)):
+    pairs = combinations(map(Column.pooled, groups.values()), 2)
+    if any(even_apart or shared_games(*pair) for pair in pairs):
         sides = [f"{whose(group)} {value}" for value, group in groups.items()]
         rest = ["and so on"] * (len(sides) > 4)
         _, *others = groups.values()
