@@ -121,9 +121,6 @@ def _run(
     model = None
     if config.init_from and not folder.read_manifest():
         origin, model = kept_warm_start(config, emulators, folder)
-        if record.origin and record.origin.get("sha256") != origin.sha256:
-            record.bit_exact = False
-            notice(f"{config.init_from} has changed since this run first started from it")
         record.origin = origin._asdict()
         notice(str(origin))
     with applied(config), closing(Trainer(config, emulators, model)) as trainer:
