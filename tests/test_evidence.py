@@ -40,6 +40,13 @@ def test_the_table_has_every_stored_run_and_marks_the_low_ones(position, folder)
         assert cell.startswith("**") == (score < np.percentile(theirs[game], 5)), game
 
 
+def test_the_pages_give_the_iqms_of_the_whole_benchmark():
+    agents = distrl.scores(CHECKOUT / "evidence/atari100k_er_dqn", CHECKOUT / "evidence/atari100k")["agents"]
+    assert [agent["games"] for agent in agents.values()] == [26, 26]
+    for page in ("README.md", "docs/evidence.md"):
+        assert all(f"{agent['iqm']:.1f}%" in (CHECKOUT / page).read_text() for agent in agents.values())
+
+
 def test_the_table_has_the_shipped_references():
     rows, paper, runs = printed_rows(), published_der("vanhasselt2019"), published_der("atari100k")
     assert rows.keys() == set(GAME_SETS["atari26"])
