@@ -211,7 +211,8 @@ class _Launcher:
         for job, status in zip(work.jobs, work.statuses, strict=True):
             if status.state == "finished":
                 with suppress(DistrlError):  # A damaged run must not hold back the others.
-                    unused |= unused_keys(job.config, job.run)
+                    # A sweep sets `checkpoint` keys itself, so those need not be the user's.
+                    unused |= unused_keys(job.config, job.run, "eval")
         for text in sorted(unused):
             notice(text)
 

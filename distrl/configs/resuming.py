@@ -102,9 +102,9 @@ def describe_kept(kept: Iterable[Difference]) -> str:
     return f"keeps its own settings where a new one would have others: {listed}"
 
 
-def unused_keys(wanted: Config, finished: RunFolder) -> set[str]:
-    """Says which of the command's `eval` and `checkpoint` keys come too late for a run that has finished."""
-    typed = [key for key in (wanted.given or Given()).keys if key.startswith(("eval.", "checkpoint."))]
+def unused_keys(wanted: Config, finished: RunFolder, *sections: str) -> set[str]:
+    """Says which of the command's keys in `sections` come too late for a run that has finished."""
+    typed = [key for key in (wanted.given or Given()).keys if key.partition(".")[0] in sections]
     return {
         f"{key}={now} has no effect on a run that finished with {was}"
         + ". `distrl evaluate` plays one afresh" * key.startswith("eval.")
