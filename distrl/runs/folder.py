@@ -184,11 +184,13 @@ class RunFolder:
 
     def read_results(self) -> list[Result]:
         """Returns the rows of results.csv or, if it has lost some, those of the checkpoint's copy."""
-        saved = []
+        copies = []
         with suppress(DistrlError):  # Without a sound checkpoint, results.csv is all there is.
-            saved = self._read(self.manifest_file, lambda text: parse_results(json.loads(text)["results"]))
-        rows = self._read(self.results_file, parse_results) if self.results_file.exists() or not saved else []
-        return sorted(saved if len(saved) > len(rows) else rows, key=lambda row: row.frames)
+            copies = [self._read(self.manifest_file, lambda text: parse_results(json.loads(text)["results"]))]
+        if self.results_file.exists() or not copies:
+            copies.insert(0, self._read(self.results_file, parse_results))
+        fullest = max(copies, key=len)
+        return sorted(fullest, key=lambda row: row.frames)
 
     def write_results(self, results: Iterable[Result]) -> None:
         write_atomically(self.results_file, format_results(results))

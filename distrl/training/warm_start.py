@@ -77,12 +77,12 @@ def warm_start(config: Config, emulators: Emulators) -> tuple[Origin, Model]:
 
 def _other_encoder(ours: Config, theirs: Config) -> str | None:
     """Returns a setting under which the same weights compute something else. Only ours are known to."""
-    here, there = ours.network.torso, theirs.network.torso
-    for key in sorted(here.keys() & there.keys()):
-        if here[key] != there[key] and not any(
-            "network.torso" in foreign_classes(one) for one in (ours, theirs)
-        ):
-            return f"network.torso.{key} is {there[key]} there and {here[key]} here"
+    if any("network.torso" in foreign_classes(one) for one in (ours, theirs)):
+        return None
+    for key in sorted(ours.network.torso | theirs.network.torso):
+        here, there = (one.network.torso.get(key) for one in (ours, theirs))
+        if here != there and (here or there):  # An option that is left out is off.
+            return f"network.torso.{key} is {there} there and {here} here"
     return None
 
 

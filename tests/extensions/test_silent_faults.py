@@ -101,7 +101,7 @@ class TrainsAll(Extension):
 
 class MisspellsLosses(Extension):
     def loss(self, update):
-        return {"size": update.statistics.square().mean(-1)}
+        return {"extra": 0.1 * update.loss}
 
 
 class MisspellsPriority(Extension):
@@ -193,8 +193,25 @@ class HasHelpers(Extension):
         return None
 
 
-def test_a_helper_may_be_named_almost_like_a_hook():
-    assert distrl.check_agent(using(HasHelpers)) is None
+class CallsItsParent(HasHelpers):
+    def prepare(self, batch):
+        return super().prepare(batch)
+
+
+class HidesItsUses(Extension):
+    max_priority, bootstraps = 2, 3
+
+    @property
+    def limit(self):
+        return self.max_priority
+
+    def prepare(self, batch):
+        return batch._replace(reward=batch.reward + sum(self.bootstraps for _ in range(self.limit)))
+
+
+@pytest.mark.parametrize("extension", [HasHelpers, CallsItsParent, HidesItsUses])
+def test_a_helper_may_be_named_almost_like_a_hook(extension):
+    assert distrl.check_agent(using(extension)) is None
 
 
 class ReplacesItsBuffer(Extension):

@@ -190,10 +190,9 @@ def test_a_warm_start_that_cannot_be_made_leaves_nothing(overrides, message, ori
     assert not (tmp_path / "run").exists()
 
 
-def test_an_encoder_of_the_same_shape_that_computes_something_else_is_refused(tmp_path):
+@pytest.mark.parametrize("change", ["network.torso.pixel_scale=2.0", "+network.torso.paddings=[1,0,0]"])
+def test_an_encoder_of_the_same_shape_that_computes_something_else_is_refused(change, tmp_path):
     short = [*ATARI, "agent=dqn", "frames=64"]
     origin = distrl.train([*short, f"run_dir={tmp_path}/origin"])
-    with pytest.raises(DistrlError, match=r"network\.torso\.pixel_scale is .* there and 2\.0 here"):
-        distrl.train(
-            [*short, "network.torso.pixel_scale=2.0", f"init_from={origin}", f"run_dir={tmp_path}/run"]
-        )
+    with pytest.raises(DistrlError, match=f"{change.partition('=')[0].lstrip('+')} is .* there"):
+        distrl.train([*short, change, f"init_from={origin}", f"run_dir={tmp_path}/run"])

@@ -13,6 +13,7 @@ from distrl.configs import layers
 from distrl.configs.compose import compose_config
 from distrl.errors import DistrlError
 from distrl.runs import RunFolder
+from distrl.runs.results import format_results
 from distrl.runs.settings import flatten
 from tests.support import CARTPOLE, assert_same_run, same_tensors, weights_of
 
@@ -77,6 +78,13 @@ def test_rows_that_results_have_lost_come_from_the_checkpoint(lines, whole, run)
     (run / "results.csv").write_text("".join(rows[line] for line in lines))
     assert [result.frames for result in distrl.read_results(run)] == [45, 90]
     assert distrl.scores(run)["agents"]["dqn"]["scores"] == distrl.scores(whole)["agents"]["dqn"]["scores"]
+
+
+def test_a_checkpoint_from_before_any_evaluation_gives_no_rows(run):
+    folder = RunFolder(run)
+    folder.write_manifest(replace(folder.read_manifest(), results=format_results([])))
+    folder.results_file.unlink()
+    assert distrl.read_results(run) == []
 
 
 def test_a_checkpoint_key_that_comes_too_late_is_named(run, capsys):
