@@ -1,4 +1,4 @@
-"""The manual's table of Atari 100k, against the runs and references that it reports."""
+"""The manual's tables of Atari 100k, against the runs and references that they report."""
 
 from pathlib import Path
 
@@ -7,6 +7,7 @@ import pytest
 
 import distrl
 from distrl.games import GAME_SETS, canonical_game
+from distrl.runs import RunFolder
 from distrl.scores.rules import ScoringRule
 from distrl.scores.sources.shipped import read_shipped
 
@@ -45,6 +46,14 @@ def test_the_pages_give_the_iqms_of_the_whole_benchmark():
     assert [agent["games"] for agent in agents.values()] == [26, 26]
     for page in ("README.md", "docs/evidence.md"):
         assert all(f"{agent['iqm']:.1f}%" in (CHECKOUT / page).read_text() for agent in agents.values())
+
+
+@pytest.mark.parametrize("run", sorted(CHECKOUT.glob("evidence/single_games/*")), ids=lambda run: run.name)
+def test_the_table_of_single_games_has_every_stored_run(run):
+    config, result = RunFolder(run).read_config(), distrl.read_results(run)[-1]
+    command = f"| `agent={config['agent']['name']} game={config['game']}"
+    row = (CHECKOUT / "docs/evidence.md").read_text().partition(command)[2]
+    assert shows(row.split("|")[1].strip(), result.eval_return)
 
 
 def test_the_table_has_the_shipped_references():
