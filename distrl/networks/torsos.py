@@ -45,14 +45,21 @@ class Fourier(nn.Module):
         bounds = np.stack([space.low.ravel(), space.high.ravel()])
         bounds = np.where(np.abs(bounds) < 1e30, bounds, np.sign(bounds) * unbounded_limit)
         low, high = torch.tensor(bounds, dtype=torch.float32)
-        coefficients = torch.tensor(list(itertools.product(range(order + 1), repeat=dimensions))[1:])
+        coefficients = torch.tensor(list(itertools.product(range(order + 1), repeat=dimensions)))
+        # Each c is the sum of one that is zero in the later dimensions and one that is zero in the earlier.
+        self.later = (order + 1) ** (dimensions // 2)
+        halves = torch.cat([coefficients[:: self.later], coefficients[: self.later]])
         self.register_buffer("low", low, persistent=False)
         self.register_buffer("span", (high - low).clamp(min=1e-12), persistent=False)
-        self.register_buffer("frequencies", torch.pi * coefficients.T.contiguous(), persistent=False)
+        self.register_buffer("frequencies", torch.pi * halves.T.contiguous(), persistent=False)
 
     def forward(self, observation: Tensor) -> Tensor:
         scaled = ((observation.flatten(1) - self.low) / self.span).clamp(0, 1)
-        return (scaled @ self.frequencies).cos_()
+        angles = scaled @ self.frequencies
+        a, b = angles[:, : -self.later], angles[:, -self.later :]
+        # cos(a + b) = cos a cos b − sin a sin b, which costs far less than a cosine for every feature.
+        cosines = torch.stack([a.cos(), -a.sin()], 2) @ torch.stack([b.cos(), b.sin()], 1)
+        return cosines.flatten(1)[:, 1:]
 
 
 def activation(width: int, layer_norm: bool, gelu: bool = False, axis: int = -1) -> nn.Module:

@@ -1,5 +1,6 @@
 import copy
 import math
+from itertools import product
 
 import numpy as np
 import pytest
@@ -91,6 +92,14 @@ def test_fourier_feature_counts(order, count):
 def test_fourier_features_by_hand():
     features = Fourier(Box(-1, 2, (1, 1)), 3, 3.0)(torch.zeros(1, 1, 1))  # A third of the way along.
     assert features[0].tolist() == pytest.approx([0.5, -0.5, -1])
+
+
+@pytest.mark.parametrize(("dimensions", "order"), [(1, 3), (2, 1), (3, 2), (6, 4)])
+def test_fourier_features_follow_their_definition_in_order(dimensions, order):
+    x = torch.rand(5, dimensions)
+    coefficients = torch.tensor(list(product(range(order + 1), repeat=dimensions))[1:], dtype=torch.float64)
+    features = Fourier(Box(0, 1, (1, dimensions)), order, 3.0)(x[:, None])
+    assert_close(features.double(), (torch.pi * x.double() @ coefficients.T).cos(), atol=2e-5, rtol=0)
 
 
 def test_dueling_actions_average_to_the_value():
