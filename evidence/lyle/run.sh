@@ -1,6 +1,6 @@
 #!/bin/sh
 # Lyle et al.'s Figures 1 to 3, into the current folder. Arguments, such as workers=1, go to every command.
-# Run it again after an interruption: it skips the folders that are complete.
+# Run it again after an interruption: it goes on from where it stopped.
 set -eu
 given=$*
 

@@ -1,6 +1,7 @@
 """`distrl lab`, as a user meets it."""
 
 import csv
+import signal
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ from distrl.cli import main
 from distrl.lab.experiments.catalogue import EXPERIMENTS
 from distrl.lab.experiments.lyle import lite_runs
 from distrl.lab.harness import runner
+from distrl.training.progress import Progress
 
 SHORT_CHAIN = "lengths=3 statistics=[1,3] shown=3 steps=100 rollouts=200"
 SHORT_CONTROL = "updates=8 seeds=1 games=CartPole-v1"
@@ -74,6 +76,30 @@ def test_the_seed_decides_the_results_and_the_workers_do_not(tmp_path):
 
     assert episodes("workers=2", "a") == episodes("workers=1", "a") != episodes("workers=1 seed=1", "b")
     assert yaml.safe_load((tmp_path / "b" / "settings.yaml").read_bytes())["seed"] == 1
+
+
+@pytest.mark.thorough
+def test_an_interrupted_experiment_repeats_no_step_and_ends_the_same(tmp_path, monkeypatch):
+    monkeypatch.setattr(lite_runs, "_STEPS_BEFORE_LEARNING", 64)
+    steps, interrupted_at = [], None
+
+    def count(progress, frames, timestep):
+        steps.append(frames)
+        if len(steps) == interrupted_at:
+            signal.raise_signal(signal.SIGINT)
+
+    def files(folder):
+        return {path.name: path.read_bytes() for path in (tmp_path / folder).iterdir()}
+
+    monkeypatch.setattr(Progress, "advance", count)
+    command = f"networks {SHORT_CONTROL} updates=48 evaluations=2 workers=1 --out"
+    assert lab(command, tmp_path / "whole") == 0
+    whole, interrupted_at = steps.copy(), 16 + 11  # This is in the second run, after its first evaluation.
+    steps.clear()
+    assert lab(command, tmp_path / "cut") == 130
+    assert lab(command, tmp_path / "cut") == 0
+    assert steps == whole
+    assert files("cut") == files("whole")
 
 
 def test_full_is_the_papers_size_and_yields_to_overrides(monkeypatch, tmp_path):

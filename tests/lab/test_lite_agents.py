@@ -58,17 +58,17 @@ def test_s51_lite_with_the_cdf_moves_its_mean_as_dqn_lite_does(generator):
     assert agent.mean(updated).item() == pytest.approx(halfway, abs=0.001)
 
 
-def test_a_run_that_diverges_scores_worst_and_leaves_no_files(tmp_path):
-    curve = learning_curve(CARTPOLE, "DQN-lite", 1e6, ControlSettings(updates=60), 0, str(tmp_path))
+def test_a_run_that_diverges_scores_worst_and_leaves_only_its_curve(tmp_path):
+    curve = learning_curve(CARTPOLE, "DQN-lite", 1e6, ControlSettings(updates=60), 0, tmp_path)
     assert curve.diverged
     assert curve.scores[0] > 0 == curve.scores[-1]
-    assert not list(tmp_path.iterdir())
+    assert [file.suffix for file in tmp_path.iterdir()] == [".json"]
 
 
 @pytest.mark.thorough
 def test_the_shortest_run_makes_all_of_the_most_evaluations(tmp_path):
     size = ControlSettings(updates=8, evaluations=64)
-    curve = learning_curve(CARTPOLE._replace(order=1), "DQN-lite", 0.001, size, 0, str(tmp_path))
+    curve = learning_curve(CARTPOLE._replace(order=1), "DQN-lite", 0.001, size, 0, tmp_path)
     assert curve.steps == list(range(16, 1_025, 16))
     assert min(curve.scores) > 0  # One that was missed would have the worst score.
 
@@ -85,11 +85,11 @@ def test_the_search_ends_on_a_plateau_and_on_an_endless_slope():
 
 
 @pytest.mark.parametrize(("order", "tried"), [(2, [1e-3, 3e-3, 1e-2]), (4, [3e-5, 1e-4, 3e-4])])
-def test_the_search_starts_lower_on_a_larger_basis(order, tried, monkeypatch):
+def test_the_search_starts_lower_on_a_larger_basis(order, tried, monkeypatch, tmp_path):
     """If its first three step sizes all diverged, they would tie and end it."""
     monkeypatch.setattr(step_sizes, "learning_curve", lambda *_: Curve([1], [-500], True))
     settings = SearchSettings(games=[GAMES[1]], networks=["fourier"], acrobot_order=order, workers=1)
-    search = step_sizes.measure(settings)["search"]
+    search = step_sizes.measure(settings, tmp_path)["search"]
     assert list(search[search.method == "DQN-lite"].step_size) == tried
 
 

@@ -1,6 +1,7 @@
 """Running one experiment into a folder."""
 
 import os
+import shutil
 from dataclasses import asdict
 from io import BytesIO
 from pathlib import Path
@@ -13,8 +14,10 @@ from matplotlib.figure import Figure
 
 from distrl.errors import DistrlError
 from distrl.files.outputs import OutputFolder
+from distrl.lab.experiments.keys import ControlSettings
 
 _SETTINGS_FILE = "settings.yaml"
+_RUNS_FOLDER = ".distrl-lab-runs"  # An unfinished experiment keeps its training runs here.
 
 
 def run(module: ModuleType, heading: str, settings: Any, out: Path) -> str:
@@ -32,13 +35,17 @@ def run(module: ModuleType, heading: str, settings: Any, out: Path) -> str:
     if (out / _SETTINGS_FILE).exists() and (out / _SETTINGS_FILE).read_text("utf-8") != described:
         raise DistrlError(f"{out} holds results of another experiment or other settings: give another --out")
     torch.set_num_threads(1)  # These tensors are too small to share out, and threads would change the bits.
-    tables = module.measure(settings)
+    runs = out / _RUNS_FOLDER
+    tables = (
+        module.measure(settings, runs) if isinstance(settings, ControlSettings) else module.measure(settings)
+    )
     texts = {f"{name}.csv": table.to_csv(index=False, na_rep="nan") for name, table in tables.items()}
     texts[_SETTINGS_FILE] = described
     folder.write({name: text.encode() for name, text in texts.items()})  # Drawing must not put them at risk.
     figures = {f"{name}.png": _as_png(figure) for name, figure in module.draw(tables).items()}
     summary = "\n\n".join([heading, *map(str, module.judge(tables))]) + "\n"
     folder.write(figures | {"summary.txt": summary.encode()})
+    shutil.rmtree(runs, ignore_errors=True)
     return summary
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import product
+from pathlib import Path
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -10,7 +11,7 @@ from scipy import stats
 
 from distrl.files.paths import from_home
 from distrl.lab.experiments.keys import FourierSettings, NetworkSettings
-from distrl.lab.experiments.lyle.lite_runs import METHODS, Problem, by_problem, learning_curve, scratch_folder
+from distrl.lab.experiments.lyle.lite_runs import METHODS, Problem, by_problem, learning_curve
 from distrl.lab.experiments.lyle.step_sizes import STORED, best_step_size, read_search
 from distrl.lab.harness.claims import Claim
 from distrl.lab.harness.plots import COLOURS, panels, plot_mean, standard_error, with_interval
@@ -20,7 +21,7 @@ DQN, C51, S51_CDF, S51_PMF = METHODS
 _DASHES = ["-", "--", "-.", ":"]  # Curves often coincide, at a game's best or worst score.
 
 
-def measure(settings: NetworkSettings) -> dict[str, pd.DataFrame]:
+def measure(settings: NetworkSettings, runs: Path) -> dict[str, pd.DataFrame]:
     if isinstance(settings, FourierSettings):
         orders = {"CartPole-v1": settings.cartpole_orders, "Acrobot-v1": settings.acrobot_orders}
         problems = [
@@ -30,18 +31,17 @@ def measure(settings: NetworkSettings) -> dict[str, pd.DataFrame]:
         problems = [Problem(game, "mlp") for game in settings.games]
     search = read_search(from_home(settings.step_sizes or STORED))
     seeds = range(settings.seed, settings.seed + settings.seeds)
-    with scratch_folder() as scratch:
-        jobs = [
-            partial(_train, *pair, best_step_size(search, *pair), settings, seed, scratch)
-            for pair, seed in product(product(problems, METHODS), seeds)
-        ]
-        return {"curves": pd.concat(run_jobs(jobs, settings.workers))}
+    jobs = [
+        partial(_train, *pair, best_step_size(search, *pair), settings, seed, runs)
+        for pair, seed in product(product(problems, METHODS), seeds)
+    ]
+    return {"curves": pd.concat(run_jobs(jobs, settings.workers))}
 
 
 def _train(
-    problem: Problem, method: str, step_size: float, size: NetworkSettings, seed: int, scratch: str
+    problem: Problem, method: str, step_size: float, size: NetworkSettings, seed: int, runs: Path
 ) -> pd.DataFrame:
-    curve = learning_curve(problem, method, step_size, size, seed, scratch)
+    curve = learning_curve(problem, method, step_size, size, seed, runs)
     labels = {**problem._asdict(), "method": method, "step_size": step_size, "seed": seed}
     return pd.DataFrame({**labels, "diverged": curve.diverged, "step": curve.steps, "score": curve.scores})
 

@@ -4,15 +4,19 @@
 supports and the networks' widths. ε falls over the first quarter of the updates, and evaluation is greedy.
 """
 
-from tempfile import TemporaryDirectory
+import shutil
+from hashlib import sha256
+from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 import pandas as pd
 
 from distrl.api import train
 from distrl.errors import RunFailed
+from distrl.files.paths import write_atomically
 from distrl.lab.experiments.keys import ControlSettings
-from distrl.runs import Result
+from distrl.runs import RunFolder
 
 METHODS = {
     "DQN-lite": ["agent=dqn", "agent.huber_threshold=1e30"],  # No error is this large: the loss is squared.
@@ -74,33 +78,40 @@ class Curve(NamedTuple):
     diverged: bool  # Evaluations that it did not reach have the game's worst score.
 
 
-def scratch_folder() -> TemporaryDirectory[str]:
-    """Returns a folder for the runs. The main process owns it, so it goes even if a worker is killed."""
-    return TemporaryDirectory(prefix="distrl-lab-")
-
-
 def learning_curve(
-    problem: Problem, method: str, step_size: float, size: ControlSettings, seed: int, scratch: str
+    problem: Problem, method: str, step_size: float, size: ControlSettings, seed: int, runs: Path
 ) -> Curve:
+    """Trains a run in `runs`, or resumes it. Once it ends, only its curve is kept there."""
     period = (_STEPS_BEFORE_LEARNING + _STEPS_PER_UPDATE * size.updates) // size.evaluations
     steps = [period * (index + 1) for index in range(size.evaluations)]
-    results: list[Result] = []
-    diverged = False
-    with TemporaryDirectory(dir=scratch) as folder:
-        schedule = [
-            f"frames={steps[-1]}",
-            f"eval.every_frames={period}",
-            f"exploration.decay_frames={size.updates}",
-        ]
-        own = [f"optimizer.lr={step_size}", f"seed={seed}", f"run_dir={folder}"]
-        try:
-            train([*overrides(problem, method), *schedule, *own], on_evaluation=results.append)
-        except RunFailed as error:
-            if not isinstance(error.__cause__, RunFailed):  # The run did not diverge: the disk is full, say.
-                raise
-            diverged = True
-    scores = [result.eval_return for result in results]
-    return Curve(steps, scores + [_GAMES[problem.game].worst_score] * (len(steps) - len(scores)), diverged)
+    settings = [
+        *overrides(problem, method),
+        f"frames={steps[-1]}",
+        f"eval.every_frames={period}",
+        f"checkpoint.every_frames={period}",
+        f"exploration.decay_frames={size.updates}",
+        f"optimizer.lr={step_size}",
+        f"seed={seed}",
+    ]
+    folder = runs / sha256(" ".join(settings).encode()).hexdigest()[:16]
+    curve_file = folder.with_suffix(".json")
+    if not curve_file.exists():
+        diverged = _diverges([*settings, f"run_dir={folder}"])
+        scores = [result.eval_return for result in RunFolder(folder).read_results()]
+        scores += [_GAMES[problem.game].worst_score] * (len(steps) - len(scores))
+        write_atomically(curve_file, msgspec.json.encode(Curve(steps, scores, diverged)))
+        shutil.rmtree(folder)
+    return msgspec.json.decode(curve_file.read_bytes(), type=Curve)
+
+
+def _diverges(settings: list[str]) -> bool:
+    try:
+        train(settings)
+    except RunFailed as error:
+        if not isinstance(error.__cause__, RunFailed):  # The run did not diverge: the disk is full, say.
+            raise
+        return True
+    return False
 
 
 def overrides(problem: Problem, method: str) -> list[str]:

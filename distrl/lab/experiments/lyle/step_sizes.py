@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from distrl.errors import DistrlError
 from distrl.lab.experiments.keys import SearchSettings
-from distrl.lab.experiments.lyle.lite_runs import METHODS, Problem, by_problem, learning_curve, scratch_folder
+from distrl.lab.experiments.lyle.lite_runs import METHODS, Problem, by_problem, learning_curve
 from distrl.lab.harness.claims import Claim, listed
 from distrl.lab.harness.plots import COLOURS, legend_below, panels
 from distrl.lab.harness.workers import run_jobs
@@ -28,23 +28,20 @@ _MOST_RUNGS = 8
 _COLUMNS = {"game": str, "network": str, "order": int, "method": str, "step_size": float, "score": float}
 
 
-def measure(settings: SearchSettings) -> dict[str, pd.DataFrame]:
+def measure(settings: SearchSettings, runs: Path) -> dict[str, pd.DataFrame]:
     orders = {"CartPole-v1": settings.cartpole_order, "Acrobot-v1": settings.acrobot_order}
     problems = [
         Problem(game, network, orders[game] if network == "fourier" else 0)
         for network, game in product(settings.networks, settings.games)
     ]
-    with scratch_folder() as scratch:
-        jobs = [partial(_search, settings, *pair, scratch) for pair in product(problems, METHODS)]
-        return {"search": pd.concat(run_jobs(jobs, settings.workers))}
+    jobs = [partial(_search, settings, *pair, runs) for pair in product(problems, METHODS)]
+    return {"search": pd.concat(run_jobs(jobs, settings.workers))}
 
 
-def _search(settings: SearchSettings, problem: Problem, method: str, scratch: str) -> pd.DataFrame:
+def _search(settings: SearchSettings, problem: Problem, method: str, runs: Path) -> pd.DataFrame:
     def score(rung: int) -> float:
         seeds = range(settings.seed, settings.seed + settings.seeds)
-        curves = [
-            learning_curve(problem, method, _step_size(rung), settings, seed, scratch) for seed in seeds
-        ]
+        curves = [learning_curve(problem, method, _step_size(rung), settings, seed, runs) for seed in seeds]
         return fmean(score for curve in curves for score in curve.scores)
 
     scores = climb(score, _first_rung(problem, method))
