@@ -28,6 +28,7 @@ class MLP(nn.Sequential):
 class Fourier(nn.Module):
     """cos(π c·x) for every non-zero c in {0…order}^d, with x scaled to [0, 1] (Konidaris et al. 2011)."""
 
+    stays_fp32 = True  # In bf16, an angle of 40 would be rounded to a multiple of 0.25.
     low: Tensor
     span: Tensor
     frequencies: Tensor
@@ -59,7 +60,7 @@ class Fourier(nn.Module):
         a, b = angles[:, : -self.later], angles[:, -self.later :]
         # cos(a + b) = cos a cos b − sin a sin b, which costs far less than a cosine for every feature.
         cosines = torch.stack([a.cos(), -a.sin()], 2) @ torch.stack([b.cos(), b.sin()], 1)
-        return cosines.flatten(1)[:, 1:]
+        return cosines.flatten(1)[:, 1:].to(observation.dtype)
 
 
 def activation(width: int, layer_norm: bool, gelu: bool = False, axis: int = -1) -> nn.Module:

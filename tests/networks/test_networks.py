@@ -102,6 +102,14 @@ def test_fourier_features_follow_their_definition_in_order(dimensions, order):
     assert_close(features.double(), (torch.pi * x.double() @ coefficients.T).cos(), atol=2e-5, rtol=0)
 
 
+def test_fourier_features_in_bf16_are_only_rounded():
+    network = Network(Fourier(Box(0, 1, (1, 6)), 4, 3.0), torch.nn.Identity())
+    x = torch.rand(5, 1, 6).bfloat16().float()
+    exact = network.features(x)
+    Weights(network, torch.device("cpu")).compute_in(torch.bfloat16)
+    assert_close(network.features(x), exact.bfloat16())
+
+
 def test_dueling_actions_average_to_the_value():
     head, x = DuelingHead(8, 4, 5, NetworkConfig(hidden=[6])), torch.randn(3, 8)
     assert_close(head(x, False).mean(1, keepdim=True), head.value(x, False))
