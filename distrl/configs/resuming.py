@@ -139,7 +139,10 @@ def _keys_set(now: Given, stored: Config, wanted: Config) -> set[str]:
     keys = {*now.keys, *now.implied, *(key for group in now.groups for key in _KEYS_OF_GROUPS.get(group, ()))}
     if now.groups.get("network", then.groups.get("network")) != then.groups.get("network"):
         keys |= {*_NETWORK}
-    if any(then.bases.get(group, bases) != bases for group, bases in now.bases.items()):
+    changed = {
+        name for group, bases in now.bases.items() for name in {*then.bases.get(group, bases)} ^ {*bases}
+    }
+    if any(not name.startswith("_") for name in changed):  # A release may split its files into other parts.
         keys |= {key for key, *_ in differences(stored, wanted)}
     return keys
 

@@ -113,6 +113,15 @@ def test_a_file_that_now_builds_on_something_else_is_another_run(tmp_path):
         distrl.train(command)
 
 
+def test_a_run_resumes_although_the_shipped_files_that_it_built_on_have_other_parts_now(tmp_path):
+    (recipe := tmp_path / "mine.yaml").write_text("defaults: [control]")
+    command = [*CARTPOLE, "agent=c51", f"recipe={recipe}", "frames=8", f"run_dir={tmp_path}/run"]
+    distrl.train([*command, "agent.num_atoms=11"])
+    edit_stored_config(tmp_path / "run", {"given.bases": {"recipe": ["_gone", "control", "mlp"]}})
+    distrl.train([*command, "frames=16"])
+    assert RunFolder(tmp_path / "run").read_record().frames == 16
+
+
 def test_a_free_key_that_would_have_no_effect_is_refused(run):
     with pytest.raises(DistrlError, match="no effect"):
         distrl.train([f"run_dir={run}", "wandb.entity=mine"])
