@@ -44,8 +44,9 @@ def test_a_users_file_wins_over_all_that_is_shipped_and_the_command_line_over_th
 
 @pytest.mark.parametrize("recipe", group_options("recipe"))
 @pytest.mark.parametrize("agent", ["c51", "hl_gauss", "s51"])
-def test_under_control_every_recipes_support_holds_cartpoles_returns(agent, recipe):
-    config = compose([f"agent={agent}", f"recipe={recipe}", "game=CartPole-v1"]).config
+@pytest.mark.parametrize("game", ["CartPole-v1", "MinAtar/SpaceInvaders-v1"])
+def test_every_recipes_support_holds_the_returns_of_unclipped_games(game, agent, recipe):
+    config = compose([f"agent={agent}", f"recipe={recipe}", f"game={game}"]).config
     assert config.agent["max_return"] == -config.agent["min_return"] == 100 * config.learning.reward_scale
 
 

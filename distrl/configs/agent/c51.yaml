@@ -9,4 +9,5 @@ optimizer:
   lr: 2.5e-4
 under:
   # The support holds unclipped rewards of up to ±1, discounted by 0.99.
-  control: {agent.min_return: -100.0, agent.max_return: 100.0}
+  control: &unclipped {agent.min_return: -100.0, agent.max_return: 100.0}
+  minatar: *unclipped

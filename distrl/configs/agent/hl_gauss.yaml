@@ -12,4 +12,5 @@ optimizer:
   max_grad_norm: null
 under:
   # The support holds unclipped rewards of up to ±1, discounted by 0.99.
-  control: {agent.min_return: -100.0, agent.max_return: 100.0}
+  control: &unclipped {agent.min_return: -100.0, agent.max_return: 100.0}
+  minatar: *unclipped

@@ -16,16 +16,12 @@ exploration:
 under:
   # These two learn only the target's mean, and that of the whole mixture is the scalar λ-return.
   dqn: {rollout.draws: null}
-  hl_gauss: {rollout.draws: null, agent: &support {min_return: -10.0, max_return: 10.0}}
-  # Under `control` the rewards are scaled down, so Atari's support holds the returns there too.
-  c51: {agent: *support}
-  s51: {agent: *support}
+  hl_gauss: {rollout.draws: null}
   control:
-    defaults: [/network/mlp]
+    defaults: [/network/mlp, _scaled_rewards]
     num_envs: 32
     network: {torso.widths: [256], hidden: [256], he_normal: false}
     rollout: {steps: 64, epochs: 4, minibatches: 16, trace_decay: 0.95}
-    learning.reward_scale: 0.1
     optimizer.lr: 1.0e-4
     exploration: {final_epsilon: 0.2, decay_frames: 100_000}
     extensions.decay: &decay
