@@ -79,7 +79,7 @@ def test_the_seed_decides_the_results_and_the_workers_do_not(tmp_path):
 
 
 @pytest.mark.thorough
-def test_an_interrupted_experiment_repeats_no_step_and_ends_the_same(tmp_path, monkeypatch):
+def test_an_interrupted_experiment_repeats_no_step_and_ends_the_same(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(lite_runs, "_STEPS_BEFORE_LEARNING", 64)
     steps, interrupted_at = [], None
 
@@ -97,7 +97,11 @@ def test_an_interrupted_experiment_repeats_no_step_and_ends_the_same(tmp_path, m
     whole, interrupted_at = steps.copy(), 16 + 11  # This is in the second run, after its first evaluation.
     steps.clear()
     assert lab(command, tmp_path / "cut") == 130
+    for other in ("backup --out", command.replace("updates=48", "updates=8")):
+        assert lab(other, tmp_path / "cut") != 0
+        assert "unfinished experiment" in capsys.readouterr().err
     assert lab(command, tmp_path / "cut") == 0
+    assert "resuming" in capsys.readouterr().err
     assert steps == whole
     assert files("cut") == files("whole")
 

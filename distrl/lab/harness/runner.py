@@ -3,6 +3,7 @@
 import os
 import shutil
 from dataclasses import asdict
+from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
 from types import ModuleType
@@ -12,12 +13,12 @@ import torch
 import yaml
 from matplotlib.figure import Figure
 
-from distrl.errors import DistrlError
+from distrl.errors import DistrlError, notice
 from distrl.files.outputs import OutputFolder
 from distrl.lab.experiments.keys import ControlSettings
 
 _SETTINGS_FILE = "settings.yaml"
-_RUNS_FOLDER = ".distrl-lab-runs"  # An unfinished experiment keeps its training runs here.
+_RUNS_PREFIX = "unfinished-runs-"  # With a hash of the settings, it names the folder of the training runs.
 
 
 def run(module: ModuleType, heading: str, settings: Any, out: Path) -> str:
@@ -34,8 +35,14 @@ def run(module: ModuleType, heading: str, settings: Any, out: Path) -> str:
     described = _described(heading, settings)
     if (out / _SETTINGS_FILE).exists() and (out / _SETTINGS_FILE).read_text("utf-8") != described:
         raise DistrlError(f"{out} holds results of another experiment or other settings: give another --out")
+    runs = out / (_RUNS_PREFIX + sha256(described.encode()).hexdigest()[:8])
+    if set(out.glob(f"{_RUNS_PREFIX}*")) - {runs}:
+        raise DistrlError(
+            f"{out} holds another, unfinished experiment: repeat its command, or give another --out"
+        )
+    if runs.exists():
+        notice(f"resuming the runs in {runs}")
     torch.set_num_threads(1)  # These tensors are too small to share out, and threads would change the bits.
-    runs = out / _RUNS_FOLDER
     tables = (
         module.measure(settings, runs) if isinstance(settings, ControlSettings) else module.measure(settings)
     )
