@@ -47,7 +47,8 @@ def test_a_users_file_wins_over_all_that_is_shipped_and_the_command_line_over_th
 @pytest.mark.parametrize("game", ["CartPole-v1", "MinAtar/SpaceInvaders-v1"])
 def test_every_recipes_support_holds_the_returns_of_unclipped_games(game, agent, recipe):
     config = compose([f"agent={agent}", f"recipe={recipe}", f"game={game}"]).config
-    assert config.agent["max_return"] == -config.agent["min_return"] == 100 * config.learning.reward_scale
+    bound = 20 if (agent, config.preset) == ("s51", "minatar") else 100
+    assert config.agent["max_return"] == -config.agent["min_return"] == bound * config.learning.reward_scale
 
 
 def test_a_file_that_names_no_recipe_builds_on_the_presets(write):

@@ -8,5 +8,6 @@ agent:
   gradient: cdf
 under:
   # The support holds unclipped rewards of up to ±1, discounted by 0.99.
-  control: &unclipped {agent.min_return: -100.0, agent.max_return: 100.0}
-  minatar: *unclipped
+  control: {agent.min_return: -100.0, agent.max_return: 100.0}
+  # This holds Space Invaders' returns. With ±100, S51 learns Breakout more slowly.
+  minatar: {agent.min_return: -20.0, agent.max_return: 20.0}
