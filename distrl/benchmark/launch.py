@@ -20,7 +20,7 @@ from distrl.benchmark.status.states import ENDED, JobStatus, job_status, sweep_a
 from distrl.benchmark.status.table import describe_failure, describe_totals
 from distrl.configs.reference import as_yaml
 from distrl.configs.resuming import describe_kept, unused_keys
-from distrl.doctor.dry_run_options import Described, DryRun
+from distrl.benchmark.request.dry_run_options import Described, DryRun
 from distrl.errors import DistrlError, notice, say
 from distrl.runs.older_formats import is_unlisted_table
 from distrl.runs.sweep import SweepFolder, SweepIndex

@@ -12,7 +12,7 @@ from distrl.benchmark.display import shown_hours, table
 from distrl.benchmark.planning.jobs import Job
 from distrl.benchmark.planning.machines import UNKNOWN_BYTES
 from distrl.benchmark.planning.plan import Plan, Share
-from distrl.doctor.dry_run_options import Described
+from distrl.benchmark.request.dry_run_options import Described
 from distrl.errors import notice, say
 from distrl.hardware.sharing import busy_cores
 from distrl.scores.wording import count

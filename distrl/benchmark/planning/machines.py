@@ -11,7 +11,7 @@ import torch
 
 from distrl.benchmark.planning.slots import Gpu, Machine
 from distrl.configs.schema import Config
-from distrl.doctor.dry_run_options import Described
+from distrl.benchmark.request.dry_run_options import Described
 from distrl.errors import DistrlError
 from distrl.machine import available_memory, usable_cores
 

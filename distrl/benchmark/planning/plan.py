@@ -14,7 +14,7 @@ from distrl.benchmark.request.options import SlurmOptions
 from distrl.configs.resuming import with_stored_settings
 from distrl.configs.schema import Config
 from distrl.configs.stored import foreign_classes, run_config, stored_config
-from distrl.doctor.dry_run_options import Described
+from distrl.benchmark.request.dry_run_options import Described
 from distrl.errors import DistrlError
 from distrl.games import is_gymnasium_id
 from distrl.grouping import grouped
