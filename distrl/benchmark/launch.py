@@ -15,12 +15,12 @@ from distrl.benchmark.planning import halving
 from distrl.benchmark.planning.jobs import Job, add_jobs, check_unchanged
 from distrl.benchmark.planning.variants import Variant, compose_variants, name_variants
 from distrl.benchmark.request.command import Request
+from distrl.benchmark.request.dry_run_options import Described, DryRun
 from distrl.benchmark.request.options import LocalOptions, SlurmOptions
 from distrl.benchmark.status.states import ENDED, JobStatus, job_status, sweep_activity
 from distrl.benchmark.status.table import describe_failure, describe_totals
 from distrl.configs.reference import as_yaml
 from distrl.configs.resuming import describe_kept, unused_keys
-from distrl.benchmark.request.dry_run_options import Described, DryRun
 from distrl.errors import DistrlError, notice, say
 from distrl.runs.older_formats import is_unlisted_table
 from distrl.runs.sweep import SweepFolder, SweepIndex

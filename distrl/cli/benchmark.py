@@ -1,12 +1,12 @@
 """`distrl benchmark`, and `distrl train -m`"""
 
 from distrl.benchmark.launch import launch, print_configs
+from distrl.benchmark.request import dry_run_options
 from distrl.benchmark.request.command import read_request
 from distrl.benchmark.request.experiment import shipped_experiments
 from distrl.benchmark.request.options import LAUNCHERS, option_fields
 from distrl.cli import command_parser
 from distrl.configs.schema import Config
-from distrl.benchmark.request import dry_run_options
 
 _KEYS = {
     "agents=[er_dqn]": "names, or paths of your own YAML files",

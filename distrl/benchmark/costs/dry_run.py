@@ -13,8 +13,8 @@ from distrl.benchmark.display import printable, shown_hours
 from distrl.benchmark.planning.halving import outlook
 from distrl.benchmark.planning.jobs import Job
 from distrl.benchmark.planning.plan import Plan, Share, plan_on_one_machine
-from distrl.configs.schema import Config
 from distrl.benchmark.request.dry_run_options import DryRun
+from distrl.configs.schema import Config
 from distrl.errors import DistrlError, notice, say
 from distrl.hardware.sharing import busy_cores
 from distrl.runs.sweep import Halving, SweepIndex, has_finished

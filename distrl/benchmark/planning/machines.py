@@ -10,8 +10,8 @@ from functools import cache
 import torch
 
 from distrl.benchmark.planning.slots import Gpu, Machine
-from distrl.configs.schema import Config
 from distrl.benchmark.request.dry_run_options import Described
+from distrl.configs.schema import Config
 from distrl.errors import DistrlError
 from distrl.machine import available_memory, usable_cores
 

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 from distrl.benchmark.planning import machines
 from distrl.benchmark.planning.jobs import Job
 from distrl.benchmark.planning.slots import Machine, Slot
+from distrl.benchmark.request.dry_run_options import Described
 from distrl.benchmark.request.options import SlurmOptions
 from distrl.configs.resuming import with_stored_settings
 from distrl.configs.schema import Config
 from distrl.configs.stored import foreign_classes, run_config, stored_config
-from distrl.benchmark.request.dry_run_options import Described
 from distrl.errors import DistrlError
 from distrl.games import is_gymnasium_id
 from distrl.grouping import grouped

@@ -1,0 +1,1 @@
+from distrl.benchmark.request.dry_run_options import *  # noqa: F403
