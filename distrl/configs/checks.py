@@ -36,6 +36,16 @@ def check_config(config: Config, trains: bool = True) -> None:
         for item in value if isinstance(value, list) else [value]:
             check_limits(name, item, field.metadata["limits"])
     check_device_name(config.device)
+    if config.compile not in ("auto", True, False):
+        raise DistrlError(f"compile must be auto, true or false, not {config.compile!r}")
+    for name, value in config.env.kwargs.items():
+        if not is_gymnasium_id(config.game):
+            raise DistrlError(f"env.kwargs.{name} has no effect on {config.game}, which is an Atari game")
+        if not _is_plain({name: value}):
+            raise DistrlError(
+                f"env.kwargs.{name} must be text, a finite number, true, false, null, or a list or "
+                f"section of those, not {value!r}"
+            )
     if config.init_checkpoint != "last" and not config.init_from:
         raise DistrlError(f"init_checkpoint={config.init_checkpoint} needs init_from, the run that has it")
     if is_gymnasium_id(config.game) and config.env.frame_skip != 1:
@@ -55,6 +65,15 @@ def check_config(config: Config, trains: bool = True) -> None:
     # With one row, the replay would be empty whenever every emulator's game had just ended.
     if config.rollout.steps is None and config.replay.capacity < 2 * config.num_envs:
         raise DistrlError(f"replay.capacity must be at least twice num_envs ({config.num_envs})")
+
+
+def _is_plain(value: Any) -> bool:
+    """Tells if a value comes back from a run's YAML and JSON files as it went in."""
+    if isinstance(value, dict):
+        return all(isinstance(name, str) and _is_plain(item) for name, item in value.items())
+    if isinstance(value, list):
+        return all(map(_is_plain, value))
+    return math.isfinite(value) if isinstance(value, float) else isinstance(value, str | int | None)
 
 
 def check_schedules(config: Config, later_steps: int = 0, target_moves: bool = False) -> None:

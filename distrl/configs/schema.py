@@ -32,6 +32,7 @@ class EnvConfig:
         100_000, "frames before an environment is reseeded; fewer make resuming faster", least=1
     )
     threads: int | str = key("auto", "threads that step the environments", least=1, most=1024, auto=True)
+    kwargs: dict[str, Any] = key({}, "arguments for `gymnasium.make`")
 
     @property
     def is_variation(self) -> bool:
@@ -193,6 +194,7 @@ class Config:
     precision: str = key("auto", "`auto` is bf16 where it is fast", choices=("auto", "fp32", "bf16"))
     threads: int | str = key("auto", "PyTorch's CPU threads", least=1, most=1024, auto=True)
     deterministic: bool = key(False, "use only repeatable GPU kernels; a CPU run always repeats")
+    compile: bool | str = key("auto", "compile the update; `auto` does on a GPU, unless the run is short")
     cuda_graphs: bool = key(True, "on a GPU, capture acting and updates as graphs; false runs them eagerly")
     import_dirs: list[str] = key([], "folders that hold your own agent's, network's or game's Python file")
     env: EnvConfig = field(default_factory=EnvConfig)

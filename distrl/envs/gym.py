@@ -3,6 +3,7 @@
 import math
 import traceback
 from collections.abc import Callable
+from copy import deepcopy
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -15,7 +16,7 @@ from gymnasium.wrappers import TimeLimit
 
 from distrl.configs.schema import Config
 from distrl.envs.observations import Observations
-from distrl.errors import DistrlError, RunFailed, install_command, unknown_name
+from distrl.errors import DistrlError, RunFailed, first_line, install_command, unknown_name
 from distrl.games import ATARI_57, module_of
 from distrl.runs.code import import_own
 
@@ -27,6 +28,7 @@ class GymEnv:
     def __init__(self, config: Config, renders: bool = False) -> None:
         self._game, self._most_steps = config.game, config.env.max_game_frames
         self._id = _registered(config)
+        self._kwargs = config.env.kwargs
         self._options: dict[str, Any] = {}
         self._env = self._make()
         if renders and "rgb_array" in self._env.metadata.get("render_modes", ()):
@@ -100,11 +102,18 @@ class GymEnv:
             ) from None
 
     def _make(self) -> gymnasium.Env:
+        # The checker would warn again at every new seed. An environment may change what it is given.
+        arguments = {"disable_env_checker": True} | deepcopy(self._kwargs) | self._options
         try:
-            # The checker would warn again at every new seed.
-            env = gymnasium.make(self._id, disable_env_checker=True, **self._options)
-        except (gymnasium.error.Error, ImportError, TypeError) as error:
-            raise DistrlError(f"game={self._game} cannot be created: {error}") from None
+            env = gymnasium.make(self._id, **arguments)
+        except Exception as error:
+            if self._kwargs:  # Any error may be an environment's way to refuse a value.
+                given = " ".join(f"env.kwargs.{name}={value}" for name, value in self._kwargs.items())
+                cause = first_line(error).partition(" was raised from the environment creator")[0]
+                raise DistrlError(f"game={self._game} cannot be created with {given}: {cause}") from None
+            if isinstance(error, gymnasium.error.Error | ImportError | TypeError):
+                raise DistrlError(f"game={self._game} cannot be created: {error}") from None
+            raise
         return TimeLimit(env, self._most_steps)
 
 

@@ -8,6 +8,9 @@ from gymnasium.spaces import Box, Dict, Discrete, Sequence, Tuple
 
 import distrl
 from distrl.cli import main
+from distrl.configs.checks import check_config
+from distrl.configs.compose import compose_config
+from distrl.envs import make_emulators
 from distrl.errors import DistrlError
 from distrl.runs import RunFolder
 from tests.envs.support import streams_for
@@ -256,3 +259,33 @@ def test_a_sweep_gives_each_kind_of_game_its_preset_and_finds_a_users_module(tmp
         "corridors:Corridor-v0": "control",
         "MinAtar/Breakout-v1": "minatar",
     }
+
+
+def with_kwargs(game, **kwargs):
+    config = compose_config([f"game={game}"])
+    config.env.kwargs = kwargs
+    check_config(config)
+    return make_emulators(config, 1)
+
+
+def test_kwargs_reach_the_environment_at_every_seed():
+    lake = with_kwargs("FrozenLake-v1", desc=["SG"], is_slippery=False)
+    for seed in range(5):
+        lake.reset(np.ones(1, bool), [seed])
+        outcome = lake.step(np.array([2]))
+        assert outcome.frame.tolist() == [[0, 1]] and outcome.reward == 1 and outcome.terminated
+
+
+@pytest.mark.parametrize(
+    ("game", "kwargs", "message"),
+    [
+        ("pong", {"mode": 1}, "env.kwargs.mode has no effect on pong, which is an Atari game"),
+        ("FrozenLake-v1", {"slipery": False}, r"kwargs.slipery=False: .* keyword argument 'slipery'$"),
+        ("FrozenLake-v1", {"map_name": "5x5"}, r"with env.kwargs.map_name=5x5: KeyError: '5x5'$"),
+        ("FrozenLake-v1", {"desc": [b"SG"]}, "env.kwargs.desc must be text, a finite number"),
+        ("FrozenLake-v1", {"success_rate": float("nan")}, "env.kwargs.success_rate must be text"),
+    ],
+)
+def test_bad_kwargs_get_a_short_message(game, kwargs, message):
+    with pytest.raises(DistrlError, match=message):
+        with_kwargs(game, **kwargs)
