@@ -1,14 +1,15 @@
 """The verdict and the intervals, calibrated by holding published runs out against the rest."""
 
-from collections import defaultdict
 from functools import cache
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.stats import trim_mean
 
 from distrl.scores.analysis.placement import place
-from distrl.scores.analysis.statistics import MEASURES, aggregate, probability_of_improvement
+from distrl.scores.analysis.statistics import aggregate, performance_profile, probability_of_improvement
 from distrl.scores.baselines import Baselines
 from distrl.scores.columns import Column, Origin, Run
 from distrl.scores.rules import ScoringRule
@@ -53,13 +54,32 @@ def test_the_verdict_seldom_raises_a_false_alarm(heading, ours, theirs):
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize(("ours", "theirs"), [(3, 97), (5, 5)])
+@pytest.mark.parametrize(("ours", "theirs"), [(1, 5), (2, 5), (3, 5), (5, 5)])
 def test_seeds_whose_runs_are_correlated_across_games_seldom_raise_a_false_alarm(ours, theirs):
     (games, scores), generator, alarms = published("spr"), np.random.default_rng(1), 0
     for _ in range(100):
         own, others = np.split(generator.permutation(scores, axis=1)[:, : ours + theirs], [ours], axis=1)
         alarms += place(column(games, own), column(games, others), BASELINES).verdict != "consistent"
     assert alarms <= 8
+
+
+@pytest.mark.parametrize(
+    ("games", "ours", "theirs", "p_value"),
+    [(1, 1, 5, 2 / 6), (3, 1, 5, 2 / 6**3), (1, 2, 5, 2 / 21), (2, 2, 2, 2 / 6**2), (26, 3, 5, 2 / 56)],
+)
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("spread", [0, 1])
+def test_p_is_exact_where_the_deals_can_be_listed(games, ours, theirs, p_value, sign, spread):
+    names, others = published("spr")[0][:games], np.tile(spread * np.arange(theirs), (games, 1))
+    found = place(column(names, np.full((games, ours), sign * 9)), column(names, others), BASELINES)
+    assert found.p_value == pytest.approx(p_value)
+
+
+def test_of_all_the_ways_to_split_eight_seeds_at_most_one_in_twenty_is_an_alarm():
+    games, runs = published("spr")[0][:10], published("spr")[1][:10, :8]
+    splits = ((runs[:, own], np.delete(runs, own, axis=1)) for own in combinations(range(8), 3))
+    verdicts = [place(column(games, x), column(games, y), BASELINES).verdict for x, y in splits]
+    assert sorted(set(verdicts)) == ["above", "below", "consistent"] and verdicts.count("consistent") == 54
 
 
 def test_a_seed_that_is_alike_on_every_game_counts_once():
@@ -113,15 +133,25 @@ def test_the_probability_of_improvement_has_an_interval_that_covers(seeds, rival
     assert rival != "der" or np.mean(covered) < 1  # Only between like agents is it no wider than it must be.
 
 
-@pytest.mark.parametrize(("seeds", "withheld"), [(3, {"median"}), (5, set())])
+@pytest.mark.parametrize(
+    ("heading", "games", "seeds"), [("drq_eps", 26, 5), ("spr", 26, 5), ("curl", 26, 3), ("der", 3, 3)]
+)
 @pytest.mark.thorough
-def test_the_intervals_of_a_few_seeds_cover_the_aggregates_of_a_hundred(seeds, withheld):
-    generator, covered = np.random.default_rng(0), defaultdict(list)
-    for runs in map(percents, ("der", "spr", "drq_eps", "otr", "curl")):
-        truth = aggregate(list(runs)).estimates
-        for _ in range(30):
-            found = aggregate([generator.choice(game, seeds) for game in runs]).estimates
-            for name in (name for name in found if found[name].interval):
-                covered[name].append(found[name].interval[0] <= truth[name].value <= found[name].interval[1])
-    assert MEASURES.keys() - covered == withheld
-    assert all(0.85 <= np.mean(each) < 1 for each in covered.values())
+def test_the_intervals_of_a_few_seeds_cover_the_aggregates_and_profile_of_a_hundred(heading, games, seeds):
+    generator, everything, covered = np.random.default_rng(0), percents(heading), []
+    thresholds = np.array([10, 50, 100])
+    for _ in range(200):
+        runs = generator.choice(everything, games, replace=False)
+        few = list(generator.choice(runs, seeds, axis=1))
+        values = [
+            trim_mean(runs, 0.25, None),
+            np.median(runs.mean(1)),
+            runs.mean(),
+            (100 - runs).clip(0).mean(),
+        ]
+        values += [(runs > threshold).mean() for threshold in thresholds]
+        intervals = [each.interval for each in aggregate(few).estimates.values()]
+        low, high = np.vstack([intervals, performance_profile(few, thresholds)[1:].T]).T
+        covered.append((low <= values) & (values <= high))
+    assert np.mean(covered, axis=0).min() >= 0.92  # At 95%, fewer of 200 come one time in 40.
+    assert np.mean(covered) < 0.99

@@ -313,16 +313,15 @@ def test_a_presets_recipe_names_a_column_only_under_another_preset(write_compose
     assert list(scores("runs")["agents"]) == ["dqn"]
 
 
-@pytest.mark.parametrize(("seeds", "is_doubtful"), [(1, False), (3, True), (5, False)])
-def test_an_alarm_on_too_few_seeds_to_shuffle_whole_has_a_warning(write_run, scores, seeds, is_doubtful):
+@pytest.mark.parametrize(("seeds", "deals"), [(1, 6**3), (3, 56), (5, 252)])
+def test_three_seeds_against_five_are_shuffled_whole(write_run, scores, seeds, deals):
     for game in ("alien", "amidar", "assault"):
         for seed in range(seeds):
             write_run([-1 - seed], game=game, seed=seed)
     table = scores("runs", "--against", "dqn_zoo")
     placement = table["comparisons"][0]["placement"]
     assert placement["verdict"] == "below"
-    assert seeds != 5 or 2 / 252 <= placement["p_value"] <= 6 / 252
-    assert any("independent" in warning for warning in table["warnings"]) == is_doubtful
+    assert placement["p_value"] == pytest.approx(2 / deals)
     assert table["notes"][0].startswith(
         "c51 is below" if seeds == 1 else "Most or all seeds of c51 are below"
     )

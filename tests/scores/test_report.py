@@ -132,7 +132,7 @@ def test_long_curves_among_the_sources_are_cut_where_the_runs_end(write_run):
 
 
 def test_the_iqm_curve_has_its_interval_and_can_be_smoothed(write_run):
-    for seed, last in enumerate([0, 0.25, 0.75, 100]):
+    for seed, last in enumerate([0, 0.25, 0.5, 0.75, 100]):
         write_run([0, last * 29.6], "mine", "freeway", seed)
     first, last = drawn(learning_curves, board()).data.to_dict("records")
     assert (first["value"], last["value"]) == pytest.approx((0, 50))

@@ -2,7 +2,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binomtest, sem
 
 from distrl.scores.analysis.statistics import aggregate, performance_profile, probability_of_improvement
 
@@ -26,8 +26,8 @@ def test_a_game_with_more_seeds_weighs_no_more_in_the_mean():
     assert aggregate(games([10, 10, 10], [50])).estimates["mean"].value == 30
 
 
-@pytest.mark.parametrize("seeds", [(1, 1), (2, 2), (5, 2)])
-def test_an_interval_takes_three_seeds_of_every_game(seeds):
+@pytest.mark.parametrize("seeds", [(1, 1), (2, 2), (5, 2), (4,)])
+def test_an_interval_takes_three_seeds_of_every_game_and_five_of_a_lone_one(seeds):
     assert aggregate([np.arange(count) for count in seeds]).estimates["iqm"].interval is None
 
 
@@ -37,8 +37,9 @@ def test_resampling_stays_within_each_game():
 
 def test_interval_of_the_mean_matches_its_standard_error():
     scores = np.random.default_rng(1).normal(100, 20, size=(10, 30))
-    error = np.sqrt(scores.var(axis=1, ddof=1).sum() / 30) / 10
-    expected = scores.mean() + 1.96 * error * np.array([-1, 1])
+    by_game, by_seed = np.sqrt(scores.var(axis=1, ddof=1).sum() / 30) / 10, sem(scores.mean(axis=0))
+    error = max(by_game, by_seed)
+    expected = scores.mean() + 2.03 * error * np.array([-1, 1])
     assert aggregate(list(scores)).estimates["mean"].interval == pytest.approx(expected, abs=0.15 * error)
 
 
@@ -52,9 +53,21 @@ def test_probability_of_improvement_against_every_pair():
     assert probability_of_improvement(ours, theirs).value == pytest.approx(np.mean(by_game))
 
 
-def test_one_run_against_one_gets_wilsons_interval_for_a_count_of_wins():
+def test_one_run_against_one_gets_wilsons_interval_for_a_count_of_wins(monkeypatch):
+    monkeypatch.setattr("distrl.scores.analysis.statistics.SEED_CORRELATION", 0)
     found = probability_of_improvement(games(*[[1]] * 8, [-1], [-1]), games(*[[0]] * 10))
-    assert found.interval == pytest.approx(binomtest(8, 10).proportion_ci(method="wilson"), abs=1e-4)
+    assert found.interval == pytest.approx(binomtest(8, 10).proportion_ci(method="wilsoncc"), abs=1e-4)
+
+
+def test_three_runs_that_beat_three_do_not_rule_out_like_agents():
+    """That happens to like agents one time in ten."""
+    assert probability_of_improvement(games([4, 5, 6]), games([1, 2, 3])).interval[0] < 0.5
+
+
+def test_seeds_that_do_well_on_every_game_at_once_count_as_few_runs():
+    alike, shuffled = np.tile(np.arange(10.0), (10, 1)), [np.roll(np.arange(10.0), i) for i in range(10)]
+    wide, narrow = (np.ptp(aggregate(list(each)).estimates["mean"].interval) for each in (alike, shuffled))
+    assert wide / narrow == pytest.approx(10**0.5, rel=0.1)
 
 
 def test_profile_weighs_games_equally():

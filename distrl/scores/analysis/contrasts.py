@@ -61,11 +61,7 @@ def _contrast(variant: Column, first: Column, request: Request) -> Iterator[Cont
 
 
 def _lead(measure: Callable[[np.ndarray], np.ndarray], ours: ScoresByGame, theirs: ScoresByGame) -> Estimate:
-    """Each side's seeds are resampled apart from the other's."""
     count = sum(map(len, ours))
-    found = bootstrap(
-        lambda runs: np.asarray(measure(runs[..., :count]) - measure(runs[..., count:]))[..., None],
-        [*ours, *theirs],
-    )
-    value, low, high = found[:, 0].tolist()
-    return Estimate(value, None if math.isnan(low) else (low, high))
+    found = bootstrap(lambda runs: measure(runs[..., :count]) - measure(runs[..., count:]), [*ours, *theirs])
+    value, margin = map(float, found)
+    return Estimate(value, None if math.isnan(margin) else (value - margin, value + margin))

@@ -1,18 +1,18 @@
 """Where a user's seeds fall among a reference's, and whether chance explains it."""
 
-from itertools import combinations
+from itertools import combinations, product
 from math import comb, prod
 from typing import NamedTuple
 
 import numpy as np
 
-from distrl.scores.analysis.statistics import RESAMPLES, interquartile_mean
+from distrl.scores.analysis.statistics import SEED_CORRELATION, interquartile_mean
 from distrl.scores.baselines import Baselines
 from distrl.scores.columns import Column, shared_games
 
 SIGNIFICANCE = 0.05
 PLACES = ("below", "inside", "above")
-_FEWEST_DEALS = 6 / SIGNIFICANCE  # Three statistics in two directions can make six deals tie as the rarest.
+_MOST_LISTED_DEALS, _RANDOM_DEALS = 10_000, 4_000
 
 
 class Placement(NamedTuple):
@@ -20,7 +20,6 @@ class Placement(NamedTuple):
     expected_outside: float  # The games that chance puts below, and as many above, if the agents are alike.
     p_value: float
     verdict: str  # "below", "above", "consistent" or "too few runs"
-    is_doubtful: bool  # Whether it is an alarm on several seeds that takes games to be independent.
 
     def games(self, place: str) -> list[str]:
         return [game for game, found in self.places.items() if found == place]
@@ -33,21 +32,19 @@ def place(ours: Column, theirs: Column, baselines: Baselines) -> Placement | Non
         return None
     pairs = {game: (ours.scores[game], theirs.scores[game]) for game in games}
     seeds = {tuple(tuple(run.seed for run in c.runs_by_game[game]) for c in (ours, theirs)) for game in games}
-    n, m = map(len, pairs[games[0]])
-    if by_seed := len(seeds) == 1 and comb(n + m, n) > _FEWEST_DEALS:
-        deals = [_deals_of_seeds(n, m)] * len(games)
+    sizes = [(len(x), len(y)) for x, y in pairs.values()]
+    ways = prod(comb(n + m, n) for n, m in sizes)
+    # Dealing whole seeds holds however their runs are correlated, but a lone seed has too few deals.
+    if len(seeds) == 1 and min(sizes[0]) > 1 and 2 / comb(sum(sizes[0]), sizes[0][0]) < SIGNIFICANCE:
+        deals = [_deals(*sizes[0])] * len(games)
+    elif ways <= _MOST_LISTED_DEALS:
+        deals = [np.array(of_game) for of_game in zip(*product(*(_deals(*s) for s in sizes)), strict=True)]
     else:
-        generator = np.random.default_rng(0)
-        deals = [_deals_of_runs(x, y, generator) for x, y in pairs.values()]
-    p_value, verdict = _permutation_test(pairs, deals, baselines)
-    if 2 / prod(comb(len(x) + len(y), len(x)) for x, y in pairs.values()) >= SIGNIFICANCE:
-        verdict = "too few runs"
-    elif p_value >= SIGNIFICANCE:
-        verdict = "consistent"
-    expected = sum(_chance_below(len(x), len(y)) for x, y in pairs.values())
-    has_several = len(games) > 1 and any(len(x) > 1 for x, _ in pairs.values())
-    is_doubtful = verdict in PLACES and has_several and not by_seed
-    return Placement({game: _place(*pairs[game]) for game in games}, expected, p_value, verdict, is_doubtful)
+        deals = _correlated_deals(list(pairs.values()))
+    p_value, side = _permutation_test(pairs, deals, baselines)
+    verdict = "too few runs" if 2 / ways >= SIGNIFICANCE else side if p_value < SIGNIFICANCE else "consistent"
+    expected = sum(_chance_below(*size) for size in sizes)
+    return Placement({game: _place(*pairs[game]) for game in games}, expected, p_value, verdict)
 
 
 def _place(x: np.ndarray, y: np.ndarray) -> str:
@@ -63,19 +60,25 @@ def _chance_below(ours: int, theirs: int) -> float:
     return comb(ours, most) / comb(ours + theirs, most)
 
 
-def _deals_of_seeds(ours: int, theirs: int) -> np.ndarray:
-    """It gives [deals, ours] positions, the true first, for all games: a seed's runs may be correlated."""
-    if comb(ours + theirs, ours) <= RESAMPLES:
+def _deals(ours: int, theirs: int) -> np.ndarray:
+    """It gives [deals, ours] positions among all the runs, the true ones first."""
+    if comb(ours + theirs, ours) <= _MOST_LISTED_DEALS:
         return np.array(list(combinations(range(ours + theirs), ours)))
-    dealt = np.random.default_rng(0).random((RESAMPLES, ours + theirs)).argpartition(ours, axis=1)
+    dealt = np.random.default_rng(0).random((_RANDOM_DEALS, ours + theirs)).argpartition(ours, axis=1)
     return np.vstack([np.arange(ours), dealt[:, :ours]])
 
 
-def _deals_of_runs(x: np.ndarray, y: np.ndarray, generator: np.random.Generator) -> np.ndarray:
-    """It deals one game's runs. Each deal has its mirror image, so that chance favours neither direction."""
-    order = np.concatenate([x, y]).argsort(kind="stable")
-    dealt = generator.random((RESAMPLES // 2, len(order))).argpartition(len(x), axis=1)[:, : len(x)]
-    return np.vstack([np.arange(len(x)), order[dealt], order[::-1][dealt]])
+def _correlated_deals(pairs: list[tuple[np.ndarray, np.ndarray]]) -> list[np.ndarray]:
+    """It deals each game's scores in order of luck, a little of which a seed has on every game."""
+    generator, deals = np.random.default_rng(0), []
+    of_seed = generator.normal(size=(_RANDOM_DEALS, max(len(x) + len(y) for x, y in pairs)))
+    for x, y in pairs:
+        order = np.concatenate([x, y]).argsort()
+        of_run = generator.normal(size=(_RANDOM_DEALS, len(order)))
+        luck = SEED_CORRELATION**0.5 * of_seed[:, : len(order)] + (1 - SEED_CORRELATION) ** 0.5 * of_run
+        ranks = np.nonzero(luck.argsort(axis=1) < len(x))[1].reshape(-1, len(x))
+        deals.append(np.vstack([np.arange(len(x)), order[ranks]]))
+    return deals
 
 
 def _permutation_test(
@@ -85,7 +88,7 @@ def _permutation_test(
 
     A deal is as rare as the rarest of three statistics: our IQM, our ranks summed over the games, and the
     surprise in the games where our ranks are extreme. Comparing that rarity with the other deals' allows
-    for having looked at three statistics, in two directions.
+    for having looked at three statistics, and doubling the result allows for two directions.
     """
     from scipy.stats import rankdata  # Slow to import.
 
@@ -101,7 +104,12 @@ def _permutation_test(
             percents.append(baselines.percent(game, runs[dealt]))
     ranks = np.array(rank_sums)  # [games, deals]
     iqm = interquartile_mean(np.hstack(percents)) if percents else np.zeros(ranks.shape[1])
-    signs = np.array([1, -1])[:, None]  # Below, above.
-    extremes = np.log(rarity(signs[..., None] * ranks) / SIGNIFICANCE).clip(max=0).sum(axis=1)
-    rarities = rarity(np.concatenate([signs * iqm, signs * ranks.sum(axis=0), extremes]))  # [6, deals]
-    return float(rarity(rarities.min(axis=0))[0]), ("below", "above")[rarities[:, 0].argmin() % 2]
+    p_values = {}
+    for side, sign in (("below", 1), ("above", -1)):
+        extremes = np.log(rarity(sign * ranks) / SIGNIFICANCE).clip(max=0).sum(axis=0)
+        rarities = rarity(np.stack([sign * iqm, sign * ranks.sum(axis=0), extremes]))  # [3, deals]
+        # Each statistic has a rarest deal. Unless the others broke that tie, three seeds could show nothing.
+        rarest, overall = rarities.min(axis=0), rarities.prod(axis=0).round(15)
+        p_values[side] = np.mean((rarest < rarest[0]) | ((rarest == rarest[0]) & (overall <= overall[0])))
+    side = min(p_values, key=p_values.__getitem__)
+    return min(2 * float(p_values[side]), 1), side

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,11 +11,12 @@ from distrl.scores.baselines import Baselines
 from distrl.scores.columns import Column
 
 HUMAN = 100.0
-RESAMPLES = 2000
+RESAMPLES = 1000  # Of each kind.
 FEWEST_SEEDS = 3  # Of each game, for an interval. With two, it misses up to one time in four.
-FEWEST_SEEDS_FOR_MEDIAN = 5  # Noise in the games' means biases their median.
+FEWEST_RUNS = 5  # In all. The interval of three runs of a lone game misses one time in ten.
+SEED_CORRELATION = 0.025  # Of one seed's runs on two games. SPR's, at 0.02, is the highest in Atari 100k.
 MEASURES = {"iqm": "IQM", "median": "Median", "mean": "Mean", "optimality_gap": "Optimality gap"}
-_RESAMPLES_AT_ONCE = 250  # Bounds the memory that thousands of runs take.
+_AT_ONCE = 250  # Resamples. It bounds the memory that thousands of runs take.
 _Z = 1.96  # Standard deviations either side of a normal 95% interval.
 
 ScoresByGame = Sequence[np.ndarray]  # For each game, [seeds] scores. The numbers of seeds may differ.
@@ -49,15 +50,15 @@ def aggregate(games: ScoresByGame) -> Aggregates:
         gap = HUMAN - np.minimum(runs, HUMAN).mean(axis=-1)
         return np.stack([interquartile_mean(runs), np.median(means, axis=-1), means.mean(axis=-1), gap], -1)
 
-    found = bootstrap(measure, games)
-    found[:, -1] = found[:, -1].clip(0)  # No gap is negative.
-    # Resampling shifts the median as noise did, away from the truth, so its longer arm serves for both.
-    arm = abs(found[1:, 1] - found[0, 1]).max() if seeds.min() >= FEWEST_SEEDS_FOR_MEDIAN else np.nan
-    found[1:, 1] = found[0, 1] - arm, found[0, 1] + arm
-    estimates = {
-        name: Estimate(value, None if math.isnan(low) else (low, high))
-        for name, (value, low, high) in zip(MEASURES, found.T.tolist(), strict=True)
-    }
+    values, margins = bootstrap(measure, games)
+    lows, highs = values - margins, values + margins
+    lows[-1] = lows[-1].clip(0)  # No gap is negative.
+    if has_interval(games):
+        # Noise in the games' means biases their median, which resampling cannot see. Their own bounds can.
+        means, errors = np.array([(each.mean(), each.std(ddof=1) / len(each) ** 0.5) for each in games]).T
+        lows[1], highs[1] = (np.median(means + sign * _standard_errors(games) * errors) for sign in (-1, 1))
+    found = zip(MEASURES, values.tolist(), zip(lows.tolist(), highs.tolist(), strict=True), strict=True)
+    estimates = {name: Estimate(value, ends if has_interval(games) else None) for name, value, ends in found}
     return Aggregates(len(games), sum(bool(scores.mean() > HUMAN) for scores in games), estimates)
 
 
@@ -70,30 +71,48 @@ def interquartile_mean(runs: np.ndarray) -> np.ndarray:
 def performance_profile(games: ScoresByGame, thresholds: np.ndarray) -> np.ndarray:
     """It bootstraps the share of runs above each threshold, with every game weighing the same."""
     weights = np.concatenate([np.full(len(scores), 1 / (len(scores) * len(games))) for scores in games])
-    shares = bootstrap(lambda runs: np.stack([(runs > level) @ weights for level in thresholds], -1), games)
-    return shares.clip(0, 1)
+    shares, margins = bootstrap(
+        lambda runs: np.stack([(runs > at) @ weights for at in thresholds], -1), games
+    )
+    margins = np.hypot(margins, 2 / len(weights))  # Where no run has crossed a threshold, the next still may.
+    return np.stack([shares, shares - margins, shares + margins]).clip(0, 1)
 
 
-def bootstrap(statistic: Callable[[np.ndarray], np.ndarray], games: ScoresByGame) -> np.ndarray:
-    """`statistic` maps [..., runs] to [..., S]. It returns [3, S] values and bounds, which may be NaN."""
-    runs = np.concatenate([np.sort(scores) for scores in games])  # Sorted, so the seeds' order is immaterial.
-    seeds, value = np.array([len(scores) for scores in games]), statistic(runs)
-    if seeds.min() < FEWEST_SEEDS:
-        return np.stack([value, value + np.nan, value + np.nan])
+def has_interval(games: ScoresByGame) -> bool:
+    return min(map(len, games)) >= FEWEST_SEEDS and sum(map(len, games)) >= FEWEST_RUNS
 
-    from scipy.stats import t  # Slow to import, and one seed does without.
 
+def bootstrap(statistic: Callable[[np.ndarray], np.ndarray], games: ScoresByGame) -> tuple[Any, Any]:
+    """`statistic` maps [..., runs] to [...]. It returns the value and its 95% margin, which may be NaN."""
+    runs, seeds = np.concatenate(games), np.array([len(scores) for scores in games])
+    value = statistic(runs)
+    if not has_interval(games):
+        return value, value + np.nan
     generator = np.random.default_rng(0)  # The same scores always give the same interval.
     first, size = np.repeat(seeds.cumsum() - seeds, seeds), np.repeat(seeds, seeds)
-    resampled = [
-        statistic(runs[first + (generator.random((_RESAMPLES_AT_ONCE, len(runs))) * size).astype(int)])
-        for _ in range(RESAMPLES // _RESAMPLES_AT_ONCE)
-    ]
-    bounds = np.percentile(np.concatenate(resampled), [2.5, 97.5], axis=0)
-    # Resamples of n seeds have (n − 1) / n of the true variance, which is itself only estimated.
-    freedom = len(runs) - len(seeds)
-    widening = math.sqrt(len(runs) / freedom) * t.ppf(0.975, freedom) / _Z
-    return np.stack([value, *(value + widening * (bounds - value))])
+
+    def resampled(draw_of_run: np.ndarray) -> np.ndarray:
+        batches = (generator.random((_AT_ONCE, draw_of_run.max() + 1)) for _ in range(RESAMPLES // _AT_ONCE))
+        return np.concatenate(
+            [statistic(runs[first + (u[:, draw_of_run] * size).astype(int)]) for u in batches]
+        )
+
+    # A seed may do well on many games at once, so it is also drawn for all of them together.
+    by_game, by_seed = resampled(np.arange(len(runs))), resampled(np.arange(len(runs)) - first)
+    # Resamples of n seeds have (n − 1) / n of the true variance.
+    error = np.maximum(by_game.std(0), by_seed.std(0)) * math.sqrt(len(runs) / (len(runs) - len(games)))
+    return value, _standard_errors(games) * error + abs(by_game.mean(0) - value)
+
+
+def _standard_errors(games: ScoresByGame) -> float:
+    """It is how many of them make a 95% margin, by Student's t.
+
+    Scores are skewed and a few games hold most of the variance, so there are far fewer degrees of freedom
+    than runs. These were fitted to the published runs of Atari 100k: half the seeds, for a lone game.
+    """
+    from scipy.special import stdtrit  # Slow to import, and one seed does without.
+
+    return stdtrit(min(map(len, games)) * (len(games) + 6) / 14, 0.975)
 
 
 def probability_of_improvement(ours: ScoresByGame, theirs: ScoresByGame) -> Estimate:
@@ -107,6 +126,8 @@ def probability_of_improvement(ours: ScoresByGame, theirs: ScoresByGame) -> Esti
         beaten = (np.searchsorted(y, x, "left") + np.searchsorted(y, x, "right")) / 2
         p += float(beaten.mean()) / len(y)
         variance += (len(x) + len(y) + 1) / (12 * len(x) * len(y))
-    p, c = p / len(ours), 4 * _Z**2 * variance / len(ours) ** 2
-    centre, half = (p + c / 2) / (1 + c), math.sqrt(c * p * (1 - p) + c * c / 4) / (1 + c)
-    return Estimate(p, (max(centre - half, 0), min(centre + half, 1)))
+    games, meetings = len(ours), sum(len(x) * len(y) for x, y in zip(ours, theirs, strict=True))
+    p, c = p / games, 4 * _Z**2 * variance / games**2 * (1 + (games - 1) * SEED_CORRELATION)
+    starts = np.clip([p - 0.5 / meetings, p + 0.5 / meetings], 0, 1)  # The correction for continuity.
+    low, high = (starts + c / 2 + np.sqrt(c * starts * (1 - starts) + c * c / 4) * [-1, 1]) / (1 + c)
+    return Estimate(p, (max(float(low), 0), min(float(high), 1)))

@@ -32,13 +32,13 @@ def over_games(table: pd.DataFrame, baselines: Baselines) -> dict[str, pd.DataFr
     percents = table.apply(lambda run: baselines.percent(run.name, run), axis=1)
     means = percents.groupby(level=0).mean().dropna(axis=1)  # [games, points]
     iqm = pd.Series({at: interquartile_mean(percents[at].dropna().to_numpy()) for at in means}, dtype=float)
-    margins = pd.DataFrame(index=means.columns, columns=["low", "high"], dtype=float)
+    margins = pd.Series(np.nan, means.columns)
     for at in _evenly(means.columns, _MOST_BOOTSTRAPPED_POINTS):
         games = [seeds.to_numpy() for _, seeds in percents[at].dropna().groupby(level=0)]
-        margins.loc[at] = bootstrap(lambda runs: interquartile_mean(runs)[..., None], games)[1:, 0] - iqm[at]
-    bounds = margins.interpolate("index", limit_area="inside").add(iqm, axis=0)
+        margins[at] = bootstrap(interquartile_mean, games)[1]
+    margins = margins.interpolate("index", limit_area="inside")
     others = {name: means.agg(name).to_frame("value").assign(low=np.nan) for name in ("median", "mean")}
-    return {"iqm": iqm.to_frame("value").join(bounds)} | others
+    return {"iqm": pd.DataFrame({"value": iqm, "low": iqm - margins, "high": iqm + margins})} | others
 
 
 def _evenly(values: np.ndarray, most: int) -> np.ndarray:

@@ -200,9 +200,6 @@ def _thin_evidence(board: Board) -> Iterator[Caveat]:
     seeds = {column: set(map(len, column.scores.values())) for column in board.everyone if column.has_seeds}
     group = [column for column in seeds if len({run[:2] for run in column.runs}) < len(column.runs)]
     yield from _about(group, "A seed counts more than once in {}, so the intervals are too narrow.")
-    group = [each.ours for each in board.matchups if each.placement and each.placement.is_doubtful]
-    risk = "so it is a false alarm more often than p says if a seed does well or badly on many at once"
-    yield from _about(group, f"The verdict on {{}} takes games to be independent, {risk}.")
     ranked = [c for each in board.rankings if each.is_contest for c in each.places if c in seeds]
     group = [column for column in ranked if min(seeds[column]) < FEWEST_SEEDS]
     few = "one seed" if all(max(seeds[column]) == 1 for column in group) else f"under {FEWEST_SEEDS} seeds"

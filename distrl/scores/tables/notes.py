@@ -7,7 +7,6 @@ from distrl.grouping import grouped
 from distrl.scores.analysis.board import Board
 from distrl.scores.analysis.matchups import Matchup
 from distrl.scores.analysis.placement import SIGNIFICANCE
-from distrl.scores.analysis.statistics import FEWEST_SEEDS, FEWEST_SEEDS_FOR_MEDIAN, RESAMPLES
 from distrl.scores.analysis.subsets import LOWEST_FITTED
 from distrl.scores.columns import Column
 from distrl.scores.protocol import PAPER_MEANING
@@ -87,10 +86,7 @@ def _statistics(board: Board) -> Iterator[str]:
             f"permutation test at p < {SIGNIFICANCE} of the IQM, of the ranks, and of the most extreme games."
         )
     if any(each.estimates["iqm"].interval for each in board.aggregates.values() if each.games):
-        yield (
-            f"Intervals are 95%, from {RESAMPLES:,} bootstrap resamples of each game's seeds, and widened. "
-            f"They take {FEWEST_SEEDS} seeds of every game, and the median's {FEWEST_SEEDS_FOR_MEDIAN}."
-        )
+        yield "Intervals are 95%, from resampling each game's seeds, and widened to hold on published runs."
     if contests := [ranking.basis for ranking in board.rankings if ranking.is_contest]:
         yield f"Columns are ranked by {'; and apart, by '.join(contests)}, which all in a ranking have."
     elif len(board.columns) > 1:
