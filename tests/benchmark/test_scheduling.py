@@ -119,7 +119,7 @@ def test_threads_are_chosen_once_and_recorded(benchmark, stand_in, machine, swee
     assert benchmark("seeds=3", "threads=auto") == 0
     assert [start["threads"] for start in stand_in.starts] == [4, 4, 4]
     recorded = json.loads((sweep_dir / "sweep.json").read_text())["hardware"]
-    assert recorded == {"dqn": {"threads": 4, "device": "cpu", "precision": "fp32"}}
+    assert recorded == {"dqn": {"threads": 4, "device": "cpu", "precision": "fp32", "compile": False}}
 
     assert benchmark("seeds=4", "threads=3", "precision=bf16") == 0
     assert (stand_in.starts[-1]["threads"], stand_in.starts[-1]["precision"]) == (3, "bf16")
@@ -163,7 +163,9 @@ def test_gpus_are_named_as_cuda_visible_devices_names_them(monkeypatch):
 def test_six_jobs_on_two_slots_each_have_their_own_gpu_and_folder(benchmark, stand_in, monkeypatch):
     monkeypatch.setattr(machines, "usable_cores", lambda: 16)
     monkeypatch.setattr(
-        plan, "with_device_and_precision", lambda config: replace(config, device="cuda", precision="bf16")
+        plan,
+        "with_device_and_precision",
+        lambda config: replace(config, device="cuda", precision="bf16", compile=False),
     )
     monkeypatch.setattr(machines, "visible_gpus", lambda: [Gpu("3", 2 * 10**9), Gpu("5", 2 * 10**9)])
     stand_in.order("hold-0")

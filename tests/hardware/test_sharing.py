@@ -73,7 +73,10 @@ def test_a_sweep_on_a_gpu_leaves_no_core_idle(cores, gpu_memory, workers):
 
 def test_cores_that_one_job_cannot_use_go_to_anothers_workers():
     configs = [config_of("device=cuda"), config_of("agent=er_dqn device=cuda")]
-    assert [counts(config) for config, _ in Machine(64, 1000, H100).share(configs)] == [(1, 8, 0), (1, 8, 48)]
+    assert [counts(config) for config, _ in Machine(64, 1000, H100).share(configs)] == [
+        (1, 16, 0),
+        (1, 8, 40),
+    ]
 
 
 def test_a_job_that_starts_later_gets_the_free_cores_and_the_workers_that_memory_allows():

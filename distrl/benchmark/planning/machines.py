@@ -13,6 +13,7 @@ from distrl.benchmark.planning.slots import Gpu, Machine
 from distrl.benchmark.request.dry_run_options import Described
 from distrl.configs.schema import Config
 from distrl.errors import DistrlError
+from distrl.hardware.compiling import with_compile_choice
 from distrl.machine import available_memory, usable_cores
 
 UNKNOWN_BYTES = 2**62  # Memory of a size that nobody has given limits nothing.
@@ -50,7 +51,9 @@ def other_machine(described: Described, configs: list[Config]) -> Machine:
 
 def with_device_of(machine: Machine, config: Config) -> Config:
     """Resolves `device=auto` for that machine. The precision stays `auto`: only a job there can choose."""
-    return replace(config, device="cuda" if machine.gpus else "cpu") if config.device == "auto" else config
+    if config.device == "auto":
+        config = replace(config, device="cuda" if machine.gpus else "cpu")
+    return with_compile_choice(config)
 
 
 @cache

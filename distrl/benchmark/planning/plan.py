@@ -18,6 +18,7 @@ from distrl.configs.stored import foreign_classes, run_config, stored_config
 from distrl.errors import DistrlError
 from distrl.games import is_gymnasium_id
 from distrl.grouping import grouped
+from distrl.hardware.compiling import with_compile_choice
 from distrl.hardware.sharing import (
     busy_cores,
     with_device_and_precision,
@@ -29,7 +30,7 @@ from distrl.training import resume
 from distrl.training.run import check_buildable
 from distrl.training.trials.memory import footprint, lacking
 
-_RECORDED_KEYS = ("threads", "device", "precision")  # They change a run's bits, so they are chosen once.
+_RECORDED_KEYS = ("threads", "device", "precision", "compile")  # They change the bits, so are chosen once.
 _SLURM_MEMORY_MARGIN = 1.25  # Slurm kills a job that exceeds its request.
 
 
@@ -176,7 +177,7 @@ def _for_slurm(job: Job, index: SweepIndex, options: SlurmOptions) -> Job:
     job = _with_defaults(_with_recorded(job, index), {"device": "cuda"})
     if options.gpu_count == 0 and job.config.device != "cpu":
         raise DistrlError(f"device={job.config.device} needs a GPU, and launcher.gpus=0 asks for none")
-    return job._replace(config=within_allocation(job.config, options.cpus))
+    return job._replace(config=within_allocation(with_compile_choice(job.config), options.cpus))
 
 
 def _check_buildable(jobs: Iterable[Job]) -> None:
@@ -204,12 +205,12 @@ def _settle(jobs: list[Job], index: SweepIndex) -> None:
 
 
 def _recorded(job: Job, index: SweepIndex) -> dict[str, Any]:
-    """Returns the threads, device and precision that the run began with, or else its variant's."""
+    """Returns the hardware settings that the run began with, or else its variant's."""
     recorded = vars(run_config(job.run)) if _is_resumable(job) else index.hardware.get(job.variant, {})
     chosen = {key: recorded[key] for key in _RECORDED_KEYS if key in recorded}
     if chosen:
         stored_config(asdict(job.config) | chosen, f"the hardware of {job.variant} in {INDEX_FILE}")
-    return chosen
+    return {"compile": False} | chosen if chosen else {}  # Earlier releases never compiled.
 
 
 def _with_recorded(job: Job, index: SweepIndex) -> Job:
