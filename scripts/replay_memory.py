@@ -40,7 +40,7 @@ def played(config: Config, action_values: Callable[..., torch.Tensor] | None) ->
     while True:
         yield games.timestep.frame.copy()
         if actor:
-            actor.begin(games.timestep, 0.01, int(random.integers(2**31)))
+            actor.choose(games.timestep, 0.01, int(random.integers(2**31)))
         games.step(actor.actions() if actor else random.integers(emulators.num_actions, size=emulators.count))
 
 

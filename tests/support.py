@@ -16,7 +16,7 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 from distrl.configs.checks import check_config
 from distrl.configs.compose import compose
 from distrl.envs import make_emulators
-from distrl.envs.emulators import Outcome
+from distrl.envs.emulators import Emulators, Outcome
 from distrl.hardware.settings import applied
 from distrl.hardware.sharing import resolve_auto
 from distrl.training.storage.models import portable
@@ -60,7 +60,17 @@ ATARI = [
 ]
 
 
-class Corridor:
+class Scripted(Emulators):
+    """A game that a test writes as `reset` and `step`."""
+
+    def send(self, actions):
+        self.actions = np.array(actions)
+
+    def receive(self):
+        return self.step(self.actions)
+
+
+class Corridor(Scripted):
     """A door shows on the left or the right of a noisy picture. Taking it pays, and missing it costs a life.
 
     A game has three lives, and is cut after 12 steps.

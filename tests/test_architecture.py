@@ -25,7 +25,7 @@ LAYERS = [
     {"configs"},
     {"maths", "imputation", "runs", "games", "machine", "seeding", "state", "tensor_files", "terminal"},
     {"files"},
-    {"errors", "grouping"},
+    {"errors", "grouping", "workers"},
 ]
 DEPTH = {package: depth for depth, layer in enumerate(LAYERS) for package in layer}
 

@@ -4,6 +4,7 @@ from distrl.configs.schema import Config
 from distrl.envs.atari import AtariEmulators, RenderingEmulator
 from distrl.envs.emulators import Emulators
 from distrl.envs.gym import GymEnv
+from distrl.envs.remote import remote_variations
 from distrl.envs.separate import Member, SeparateEmulators
 from distrl.envs.streams import EpisodeStreams, Timestep
 from distrl.envs.variations import VariationEmulator
@@ -19,6 +20,7 @@ __all__ = [
     "make_member",
     "make_rendering_env",
     "make_separate_emulators",
+    "make_stoppable_emulators",
 ]
 
 
@@ -31,7 +33,17 @@ def make_emulators(config: Config, count: int) -> Emulators:
 
 def make_separate_emulators(config: Config, count: int) -> SeparateEmulators:
     """Returns environments that play the same episodes as `make_emulators`, but can be stopped singly."""
-    return SeparateEmulators([make_member(config) for _ in range(count)], _threads(config))
+    threads = min(_threads(config), count)
+    if config.env.is_variation and threads > 1:
+        return SeparateEmulators(remote_variations(config.game, config.env, count, threads), threads)
+    return SeparateEmulators([make_member(config) for _ in range(count)], threads)
+
+
+def make_stoppable_emulators(config: Config, count: int) -> AtariEmulators | SeparateEmulators:
+    """A vector environment's round is faster, but its stopped members play on, which takes cores to spare."""
+    if is_gymnasium_id(config.game) or config.env.is_variation or _threads(config) < 2 * count:
+        return make_separate_emulators(config, count)
+    return AtariEmulators(config.game, count, config.env, count)
 
 
 def make_rendering_env(config: Config) -> GymEnv | VariationEmulator | RenderingEmulator:

@@ -8,11 +8,11 @@ from ale_py.vector_env import AtariVectorEnv
 from gymnasium.spaces import Box
 
 from distrl.configs.schema import EnvConfig
-from distrl.envs.emulators import Outcome
+from distrl.envs.emulators import Emulators, Outcome
 from distrl.envs.variations import loaded_console
 
 
-class AtariEmulators:
+class AtariEmulators(Emulators):
     """Steps several Atari emulators through ale-py, and applies the time limit itself.
 
     ale-py does not read the screen where it truncates an episode, and we bootstrap from that frame. So
@@ -51,16 +51,32 @@ class AtariEmulators:
         self._steps = 0
         self._cut_at = np.zeros(count, np.int64)  # Each episode is truncated when `_steps` gets here.
         self._next_cut = 0
+        self._game, self._is_sticky = game, config.sticky_actions > 0
+        self._stopped: list[int] = []
 
     def reset(self, mask: np.ndarray, seeds: list[int] | None) -> tuple[np.ndarray, np.ndarray]:
         options = None if mask.all() else {"reset_mask": mask}
         frames, info = self._env.reset(seed=None if seeds is None else np.array(seeds)[mask], options=options)
         self._start_clocks(mask, self._steps)
+        if seeds is not None:
+            self._stopped = [index for index in self._stopped if not mask[index]]
         return frames[:, 0], info["lives"]
 
-    def step(self, actions: np.ndarray) -> Outcome:
-        self.send(actions.tolist())
-        return self.receive()
+    def stop(self, index: int) -> None:
+        """Until it is seeded again, this environment gives blank, endless frames, although it still plays."""
+        self._stopped.append(index)
+
+    def forgets_episodes(self) -> bool:
+        """Sticky actions draw a random number at every frame, and some games keep memory past a reset."""
+        if self._is_sticky:
+            return False
+        console, memories = loaded_console(self._game), set()
+        for garbage in [[0] * 128, [255] * 128, *np.random.default_rng(0).integers(256, size=(6, 128))]:
+            for address, value in enumerate(garbage):
+                console.setRAM(address, value)
+            console.reset_game()
+            memories.add(console.getRAM().tobytes())
+        return len(memories) == 1
 
     def send(self, actions: list[int]) -> None:
         # The vector environment's own `send` passes arrays, which are slower to convert than lists.
@@ -74,6 +90,9 @@ class AtariEmulators:
             self._cut(outcome)
         if np.count_nonzero(terminated):
             self._start_clocks(terminated, self._steps + 1)
+        if self._stopped:
+            for field in outcome:
+                field[self._stopped] = 0
         return outcome
 
     def _cut(self, outcome: Outcome) -> None:

@@ -1,6 +1,7 @@
 """The little that distrl needs from a vector environment."""
 
-from typing import NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -18,20 +19,32 @@ class Outcome(NamedTuple):
     lives: np.ndarray
 
 
-class Emulators(Protocol):
+class Emulators(ABC):
     """A vector environment: the step after an episode's last frame ignores its action and starts anew."""
 
     count: int
     num_actions: int
     action_names: list[str]
+    frame_space: Box
 
-    @property
-    def frame_space(self) -> Box: ...
-
-    def reset(self, mask: np.ndarray, seeds: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    @abstractmethod
+    def reset(self, mask: np.ndarray, seeds: list[int] | None) -> tuple[np.ndarray, np.ndarray]:
         """Resets the masked environments, each from its entry of `seeds` [E]. Returns frames and lives."""
 
-    def step(self, actions: np.ndarray) -> Outcome: ...
+    @abstractmethod
+    def send(self, actions: list[int]) -> None:
+        """Starts a step. Environments that have threads of their own play it until `receive` is called."""
+
+    @abstractmethod
+    def receive(self) -> Outcome: ...
+
+    def step(self, actions: np.ndarray) -> Outcome:
+        self.send(actions.tolist())
+        return self.receive()
+
+    def forgets_episodes(self) -> bool:
+        """Tells if an episode's start depends only on the seed and on the number of resets since then."""
+        return False
 
 
 def true_rewards(emulators: object, rewards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

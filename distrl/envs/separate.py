@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 from gymnasium.spaces import Box
 
-from distrl.envs.emulators import Outcome
+from distrl.envs.emulators import Emulators, Outcome
 
 
 class Member(Protocol):
@@ -26,7 +26,7 @@ class Member(Protocol):
         """Returns the fields of an `Outcome`, with or without their leading axis of 1."""
 
 
-class SeparateEmulators:
+class SeparateEmulators(Emulators):
     def __init__(self, members: Sequence[Member], threads: int = 1) -> None:
         self.members = members
         self.count = len(members)
@@ -41,23 +41,25 @@ class SeparateEmulators:
         """Stops one environment. Until its next reset it does no work, and gives blank, endless frames."""
         self._playing.remove(index)
 
-    def reset(self, mask: np.ndarray, seeds: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    def reset(self, mask: np.ndarray, seeds: list[int] | None) -> tuple[np.ndarray, np.ndarray]:
         blank, restarted = self._blank(), np.flatnonzero(mask).tolist()
         for index in restarted:
             own = slice(index, index + 1)
-            blank.frame[own], blank.lives[own] = self.members[index].reset(mask[own], seeds[own])
+            blank.frame[own], blank.lives[own] = self.members[index].reset(mask[own], seeds and seeds[own])
         self._playing = sorted({*self._playing, *restarted})
         return blank.frame, blank.lives
 
-    def step(self, actions: np.ndarray) -> Outcome:
-        outcome, chosen = self._blank(), actions.tolist()
-        waiting = iter(self._playing)
-        for _, index in zip(range(self._threads), waiting, strict=False):
-            self.members[index].send([chosen[index]])
+    def send(self, actions: list[int]) -> None:
+        self._actions = actions
+        for index in self._playing[: self._threads]:
+            self.members[index].send([actions[index]])
+
+    def receive(self) -> Outcome:
+        outcome, waiting = self._blank(), iter(self._playing[self._threads :])
         for index in self._playing:
             received = self.members[index].receive()
             if (following := next(waiting, None)) is not None:  # A thread has come free.
-                self.members[following].send([chosen[following]])
+                self.members[following].send([self._actions[following]])
             for field, value in zip(outcome, received, strict=True):
                 field[index : index + 1] = value
         return outcome

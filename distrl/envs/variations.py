@@ -26,7 +26,7 @@ class VariationEmulator:
     is_atari = True
 
     def __init__(self, game: str, config: EnvConfig, renders: bool = False) -> None:
-        self._game, self._config, self._renders = game, config, renders
+        self.game, self.config, self._renders = game, config, renders
         self._console = console = loaded_console(game)
         offered = {"mode": console.getAvailableModes(), "difficulty": console.getAvailableDifficulties()}
         for key, choices in offered.items():
@@ -51,7 +51,7 @@ class VariationEmulator:
         self._action = self._actions[actions[0]]
 
     def receive(self) -> tuple[Any, ...]:
-        console, config = self._console, self._config
+        console, config = self._console, self.config
         if self._is_over:
             return self._start_episode(), 0, False, False, console.lives()
         reward, screens, self._colour_screens = 0, [], []
@@ -77,11 +77,11 @@ class VariationEmulator:
         return np.max(self._colour_screens, axis=0)
 
     def _seed(self, seed: int) -> None:
-        console, config = self._console, self._config
+        console, config = self._console, self.config
         self._random = np.random.default_rng(seed)
         console.setInt("random_seed", int(self._random.integers(2**31)))
         console.setFloat("repeat_action_probability", config.sticky_actions)
-        console.loadROM(str(roms.get_rom_path(self._game)))  # Settings take effect here.
+        console.loadROM(str(roms.get_rom_path(self.game)))  # Settings take effect here.
         if config.mode is not None:
             console.setMode(config.mode)
         if config.difficulty is not None:
@@ -89,7 +89,7 @@ class VariationEmulator:
 
     def _start_episode(self) -> np.ndarray:
         self._console.reset_game()
-        for _ in range(self._random.integers(self._config.max_noops + 1)):
+        for _ in range(self._random.integers(self.config.max_noops + 1)):
             self._console.act(Action.NOOP)
             if self._console.game_over():
                 self._console.reset_game()

@@ -1,13 +1,5 @@
-"""Persistent worker processes that solve one block of rows while the learner works on another.
+"""Persistent worker processes that solve one block of rows while the learner works on another."""
 
-They are plain subprocesses because `multiprocessing` would import the user's script again, torch included,
-and its workers can outlive a killed parent.
-"""
-
-import os
-import pickle
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +8,7 @@ import numpy as np
 
 from distrl.errors import RunFailed, notice
 from distrl.imputation.solver import Array, Solver
+from distrl.workers import DEATH, Worker
 
 _ATTEMPTS = 5
 _WATCH_SECONDS = 60
@@ -26,7 +19,7 @@ class SolverPool:
 
     def __init__(self, solver: Solver, workers: int) -> None:
         self._solver = solver
-        self._workers = [_Worker() for _ in range(workers)]
+        self._workers = [Worker() for _ in range(workers)]
         self._shares: list[Array] = []
         self._watch = _WaitWatch(workers)
 
@@ -48,10 +41,10 @@ class SolverPool:
 
     def _collect_share(self, index: int) -> Array:
         for _ in range(_ATTEMPTS):
-            with suppress(EOFError, pickle.UnpicklingError):
+            with suppress(*DEATH):
                 return self._workers[index].receive()
             status = self._workers[index].close()
-            self._workers[index] = _Worker()
+            self._workers[index] = Worker()
             self._workers[index].send(self._solver, self._shares[index])
         raise RunFailed(
             f"an imputation worker died {_ATTEMPTS} times on the same rows (exit status {status})"
@@ -85,32 +78,3 @@ class _WaitWatch:
                 f"this run spends {share:.0%} of its time waiting for SciPy. With more cores, raise "
                 f"imputation.workers (now {self._workers}). A new run with imputation=closed_form needs none"
             )
-
-
-class _Worker:
-    def __init__(self) -> None:
-        one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "distrl.imputation.worker"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | one_thread | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-            process_group=0,  # Ctrl-C goes to the trainer alone, even while a worker is starting.
-        )
-        assert self._process.stdin and self._process.stdout
-        self._requests, self._replies = self._process.stdin, self._process.stdout
-
-    def send(self, solver: Solver, rows: Array) -> None:
-        with suppress(BrokenPipeError):  # `receive` finds out that the worker is dead.
-            self._requests.write(pickle.dumps((solver, rows)))
-            self._requests.flush()
-
-    def receive(self) -> Array:
-        return pickle.load(self._replies)
-
-    def close(self) -> int:
-        self._process.kill()
-        with suppress(BrokenPipeError):
-            self._requests.close()
-        self._replies.close()
-        return self._process.wait()

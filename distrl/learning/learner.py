@@ -86,6 +86,12 @@ class Learner:
     def drawn_afresh(self, seed: int) -> "Learner":
         return Learner(replace(self.config, seed=seed, device="cpu"), self._emulators)
 
+    def twin(self) -> "Learner":
+        """Returns a learner that only acts, and does so as this one would once it has its `policy_state`."""
+        twin = Learner(self.config, self._emulators)
+        twin.weights.compute_in(DTYPES[self.config.precision])
+        return twin
+
     def statistics(self, observation: Tensor, training: bool) -> Tensor:
         """[B, A, K], from the network that acts."""
         network = self.weights.target if self.config.learning.act_with_target else self.weights.online
@@ -156,6 +162,15 @@ class Learner:
             for name, one in ({"agent": self.agent} | modules).items()
         }
 
+    def policy_state(self) -> dict[str, Any]:
+        """The live tensors on which an action may depend."""
+        return {"context": self.acting_state(), "weights": self.weights.state_dict()}
+
+    def load_policy_state(self, state: Mapping[str, Any]) -> None:
+        if state["context"] is not None:
+            copy_into(self.acting_state(), state["context"])
+        self.weights.load_state_dict(state["weights"])
+
     def state_dict(self) -> dict[str, Any]:
         learning = {
             "updates": self.gradient_steps,
@@ -163,12 +178,10 @@ class Learner:
             "optimizers": self.groups.state_dict(),
             "averages": self.averages.state_dict(),
         }
-        return {"context": self.acting_state(), "weights": self.weights.state_dict(), "learner": learning}
+        return self.policy_state() | {"learner": learning}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        if state["context"] is not None:
-            copy_into(self.acting_state(), state["context"])
-        self.weights.load_state_dict(state["weights"])
+        self.load_policy_state(state)
         learning = state["learner"]
         self.gradient_steps = learning["updates"]
         self.blocks.load_state_dict(learning["targets"])

@@ -15,11 +15,6 @@ from distrl.state import TensorState
 
 
 class Actor(TensorState):
-    """Chooses actions in two calls: `begin` queues the work, and `actions` waits for that work alone.
-
-    So on a GPU, updates queued between the two run while the environments step.
-    """
-
     def __init__(
         self,
         action_values: Callable[[Tensor], Tensor],
@@ -37,10 +32,9 @@ class Actor(TensorState):
         self._signals = _Mirrored(torch.zeros(4, count), device)
         self._action = _Mirrored(torch.zeros(count, dtype=torch.int64), device)
         self.observation = self._frame.device.new_zeros(count, stack, *space.shape)
-        self._actions_arrived = torch.cuda.Event() if device.type == "cuda" else None
         self._graphed_act = Graphed(self.act, device, capture)
 
-    def begin(self, timestep: Timestep, epsilon: float, seed: int) -> None:
+    def choose(self, timestep: Timestep, epsilon: float, seed: int) -> np.ndarray:
         self._frame.array[:] = timestep.frame
         self._signals.array[:3] = timestep.reward, timestep.continues, timestep.first
         self._signals.array[3] = epsilon
@@ -48,12 +42,10 @@ class Actor(TensorState):
         self._signals.upload()
         self._graphed_act(seed)
         self._action.download()
-        if self._actions_arrived is not None:
-            self._actions_arrived.record()
+        return self.actions()
 
     def actions(self) -> np.ndarray:
-        if self._actions_arrived is not None:
-            self._actions_arrived.synchronize()
+        """Returns the latest choice."""
         return self._action.array.copy()
 
     @torch.no_grad()
@@ -76,7 +68,7 @@ class Actor(TensorState):
 
 
 class _Mirrored:
-    """Pairs a tensor on the device with a pinned one on the host, and copies between them asynchronously.
+    """Pairs a tensor on the device with a pinned one on the host, and copies between them.
 
     On a CPU the two are one tensor, and copying does nothing.
     """
@@ -90,4 +82,5 @@ class _Mirrored:
         self.device.copy_(self._host, non_blocking=True)
 
     def download(self) -> None:
-        self._host.copy_(self.device, non_blocking=True)
+        """Waits for the device, after which the host may also write to whatever it has uploaded."""
+        self._host.copy_(self.device)

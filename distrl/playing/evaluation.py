@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from distrl.configs.schema import Config
-from distrl.envs import EpisodeStreams, SeparateEmulators, Timestep, make_separate_emulators
+from distrl.envs import EpisodeStreams, SeparateEmulators, Timestep, make_stoppable_emulators
 from distrl.playing.actor import Actor
 from distrl.seeding import derive_seed
 
@@ -48,9 +48,10 @@ class Evaluator:
     ) -> None:
         self._config = config
         self._report = report
-        self.emulators = emulators or make_separate_emulators(
+        self.emulators = emulators or make_stoppable_emulators(
             config, min(config.eval.num_envs, config.eval.episodes or 2**31)
         )
+        self._is_stepping = False
         self.actor = Actor(
             action_values,
             self.emulators,
@@ -63,8 +64,12 @@ class Evaluator:
         """Yields each timestep, once the actor has seen it, and which environments' episodes count.
 
         No episode starts once the budget is spent, and every one that started is played to its end:
-        dropping unfinished episodes would favour short ones.
+        dropping unfinished episodes would favour short ones. The environments play their next step while
+        the caller has its turn.
         """
+        if self._is_stepping:  # An earlier play was abandoned.
+            self._is_stepping = False
+            self.emulators.receive()
         env, budget = self._config.env, self._config.eval
         streams = EpisodeStreams(self.emulators, replace(env, reseed_every_frames=2**62), seed)
         counted = np.ones(self.emulators.count, bool)
@@ -73,25 +78,25 @@ class Evaluator:
             if rounds % _REPORT_EVERY_ROUNDS == 0:
                 ended, asked = started - counted.sum(), f" of {budget.episodes:,}" if budget.episodes else ""
                 self._report(f"evaluating: {ended:,}{asked} episodes ended in {frames:,} frames")
-            timestep = streams.timestep
-            self.actor.begin(timestep, budget.epsilon, derive_seed(seed, "act", rounds))
-            actions = self.actor.actions()
-            yield timestep, counted
+            timestep, has_counted = streams.timestep, counted.copy()
+            actions = self.actor.choose(timestep, budget.epsilon, derive_seed(seed, "act", rounds))
             for index in np.flatnonzero(timestep.last & counted):
                 has_budget = started < budget.episodes if budget.episodes else frames < budget.frames
                 counted[index] = has_budget
                 started += has_budget
                 if not has_budget:
                     self.emulators.stop(int(index))
-            streams.step(actions)
+            streams.send(actions)
+            self._is_stepping = True
+            yield timestep, has_counted
+            self._is_stepping = False
+            streams.receive()
             frames += int(counted.sum()) * env.frame_skip
             rounds += 1
 
-    def evaluate(self, seed: int, interrupted: Callable[[], bool] = lambda: False) -> Scores | None:
-        """Returns the scores, or None if interrupted. The same seed plays the same episodes again."""
+    def evaluate(self, seed: int) -> Scores:
+        """The same seed plays the same episodes again."""
         scores = Scores()
         for timestep, counted in self.play(seed):
-            if interrupted():
-                return None
             scores.add(timestep, counted)
         return scores

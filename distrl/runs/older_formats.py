@@ -17,11 +17,15 @@ def upgraded_state(state: Mapping[str, Any]) -> dict[str, Any]:
         if (valid := batch.get("later_valid")) is not None:
             batch.setdefault("later_rewards", 0 * valid.float())
             batch.setdefault("later_continues", valid)
+    games = trainer["games"]  # Before format 4, episodes were not counted, so a replay starts at the seeds.
+    games.setdefault("steps_into_episode", games["steps_since_seed"])
+    games.setdefault("episodes", [0] * len(games["reseeds"]))
     if not logger.get("before_result"):  # Format 1 kept only the mean of those training episodes.
         last = logger["results"][-1] if logger["results"] else {"train_episodes": 0}
         returns = [last.get("train_return")] * last["train_episodes"]
         logger["before_result"] = {"returns": returns, "rolled_over": last.get("score_rollover", False)}
-    return {"trainer": trainer, "journal": logger}
+    # Before format 4, training never went on beside an evaluation.
+    return {"trainer": trainer, "journal": {"held": "null"} | logger, "evaluation": state.get("evaluation")}
 
 
 def _learner_of_format_1(trainer: Mapping[str, Any]) -> dict[str, Any]:

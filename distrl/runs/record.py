@@ -24,6 +24,7 @@ class Record:
     versions: dict[str, str] = field(default_factory=dict)
     commit: str | None = None  # This is distrl's own commit.
     code: dict[str, str] = field(default_factory=dict)  # The SHA-256 of each of the user's modules.
+    earlier_code: list[str] = field(default_factory=list)  # A digest of each version that it trained with.
     origin: dict[str, Any] | None = None  # With `init_from`: which network, and what was taken of it.
     eager_because: str | None = None  # Why a GPU run trains without CUDA graphs.
     hardware: dict[str, str] = field(default_factory=dict)

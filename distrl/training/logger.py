@@ -34,6 +34,7 @@ class Logger:
         self._since_result = Scores()
         self._since_point = Scores()
         self._before_result = Scores()  # The training episodes that the last result counts.
+        self._held: list[Point] | None = None  # These points wait for the result of an evaluation.
         # A new name makes a TensorBoard that is already open read the file from its start.
         self._events_file = folder.tensorboard_dir / f"{EVENTS_PREFIX}{time.time_ns()}"
 
@@ -53,19 +54,30 @@ class Logger:
 
     def add_training_point(self, frames: int, values: dict[str, float]) -> None:
         train_return, self._since_point = self._since_point.mean, Scores()
-        self._add_point(frames, values if train_return is None else values | {"train/return": train_return})
+        values = values if train_return is None else values | {"train/return": train_return}
+        self._add_point((frames, time.time(), values))
+
+    @property
+    def awaits_evaluation(self) -> bool:
+        return self._held is not None
+
+    def await_evaluation(self) -> None:
+        """Whatever is logged from now on follows the next result, as if training had stopped for it."""
+        if self._held is None:
+            self._before_result, self._since_result, self._held = self._since_result, Scores(), []
 
     def add_evaluation(self, frames: int, scores: Scores) -> Result:
         assert scores.mean is not None
-        self._before_result, self._since_result = self._since_result, Scores()
-        training = self._before_result
+        self.await_evaluation()
+        training, held, self._held = self._before_result, self._held or [], None
         rolled_over = scores.rolled_over or training.rolled_over
         result = Result(
             frames, scores.mean, len(scores.returns), training.mean, len(training.returns), rolled_over
         )
         self.results.append(result)
         self._folder.write_results(self.results)
-        self._add_point(frames, {EVAL_TAG: result.eval_return})
+        for point in [(frames, time.time(), {EVAL_TAG: result.eval_return}), *held]:
+            self._add_point(point)
         return result
 
     def withdraw_evaluation(self) -> None:
@@ -82,6 +94,7 @@ class Logger:
             "since_result": asdict(self._since_result),
             "since_point": asdict(self._since_point),
             "before_result": asdict(self._before_result),
+            "held": json.dumps(self._held),
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -90,11 +103,16 @@ class Logger:
         self._since_result = Scores(**state["since_result"])
         self._since_point = Scores(**state["since_point"])
         self._before_result = Scores(**state["before_result"])
+        held = json.loads(state["held"])
+        self._held = held and [tuple(point) for point in held]
 
-    def _add_point(self, frames: int, values: dict[str, float]) -> None:
-        self.points.append((frames, time.time(), values))
-        self._append([_event(self.points[-1])])
-        self._on_point(self.points[-1])
+    def _add_point(self, point: Point) -> None:
+        if self._held is not None:
+            self._held.append(point)
+            return
+        self.points.append(point)
+        self._append([_event(point)])
+        self._on_point(point)
 
     def _append(self, events: list[Event]) -> None:
         # TensorBoard's own writer has a thread, in which a full disk would go unseen.

@@ -4,22 +4,23 @@ import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from distrl.configs.stored import stored_config
 from distrl.errors import Pruned, ReplayOutgrewMemory, RunFailed, machine_fault, notice, say
-from distrl.playing.evaluation import Evaluator
 from distrl.runs import Manifest, Record, Result, RunFolder, kept
 from distrl.runs.record import Status
 from distrl.runs.results import format_results
-from distrl.seeding import derive_seed
 from distrl.tensor_files import readable
+from distrl.terminal import tracked
+from distrl.training.evaluations import Evaluations, has_cores_to_spare
 from distrl.training.logger import Logger
 from distrl.training.progress import Progress
 from distrl.training.signals import StopRequest
 from distrl.training.storage.checkpoint import Checkpoint
-from distrl.training.storage.models import write_model
+from distrl.training.storage.models import portable, write_model
 from distrl.training.trackers import OnMetrics, Trackers
 from distrl.training.trainer import Trainer
 
@@ -45,18 +46,24 @@ class Loop:
         self._on_evaluation = on_evaluation
         self._trackers = Trackers(trainer.config, folder, on_metrics)
         self._logger = Logger(folder, self._trackers.send)
-        self._stop = StopRequest()
+        self._evaluations = Evaluations(trainer.learner, lambda status: self._progress.evaluating(status))
+        # A callback is given the run as it was scored, and may end it there.
+        self._evaluates_beside = on_evaluation is None and has_cores_to_spare(trainer.config)
+        self.stop = StopRequest()
         self._recorded_at = time.monotonic()
 
     def restore(self, differences: list[str]) -> None:
         if not self._checkpoint.exists():
             return
         if self._config.log.progress:
-            say("Loading the checkpoint. On Atari that can take a minute or two.")
+            say("Loading the checkpoint, and replaying the environments' latest actions.")
+            self._trainer.games.progress = partial(tracked, description="replaying")
         state = self._checkpoint.load_state()
         with readable(self._folder.checkpoint_dir):
             self._trainer.load_state_dict(state["trainer"])
             self._logger.load_state_dict(state["journal"])
+            if state["evaluation"]:
+                self._evaluations.begin(**state["evaluation"])
         self._checkpoint.load_frames(self._trainer.replay.frames)
         if self._is_closed_early():
             self._logger.withdraw_evaluation()
@@ -72,7 +79,7 @@ class Loop:
         """Trains to the end, or to the evaluation at `until` frames. Returns any signal that came first."""
         with (
             self._trackers,
-            self._stop,
+            self.stop,
             closing(Progress(self._config, self._trainer.frames)) as self._progress,
         ):
             try:
@@ -96,7 +103,7 @@ class Loop:
                 saved = self._checkpoint.last.rounds * self._trainer.frames_per_round
                 left = f"The checkpoint at {saved:,} frames is kept" if saved else "Nothing was saved yet"
                 raise RunFailed(f"{self._folder.path} stopped: {cause}. {left}") from error
-        return None if finished else self._stop.signal
+        return None if finished else self.stop.signal
 
     def _is_closed_early(self) -> bool:
         """Tells if the last result ended a shorter run, at a frame where this run has no evaluation."""
@@ -111,18 +118,20 @@ class Loop:
         trainer, config = self._trainer, self._config
         self._keep_if_due()  # A shorter run's last round may have reached a mark beyond its budget.
         # An evaluation that was interrupted is still due.
-        while self._evaluate_if_due():
+        while self._evaluate(until):
             if trainer.frames >= config.frames:
                 return True
-            if self._stop.is_set() or (until and trainer.frames >= until):
+            if self.stop.is_set() or (until and trainer.frames >= until):
                 return False
             if (
                 self._just_passed(config.checkpoint.every_frames)
                 and trainer.rounds > self._checkpoint.last.rounds
             ):
                 self._save()
+            if self._evaluations.frames:
+                self._logger.await_evaluation()
             try:
-                timestep = trainer.step()
+                timestep = trainer.step(self._evaluations.take_turn)
             except ReplayOutgrewMemory:
                 self._save()
                 raise
@@ -135,23 +144,28 @@ class Loop:
                 self._write_record("running")
         return False
 
-    def _evaluate_if_due(self) -> bool:
-        """Returns False if a signal interrupted the evaluation, and True otherwise."""
-        if self._trainer.frames >= self._config.frames:
-            frames = self._config.frames
-        else:
-            frames = self._just_passed(self._config.eval.every_frames)
-        if frames <= (self._logger.results[-1].frames if self._logger.results else 0):
+    def _evaluate(self, until: int | None) -> bool:
+        """Begins an evaluation that is due, and ends one that must end. Returns False after a signal."""
+        evaluations, trained = self._evaluations, self._trainer.frames
+        is_at_end = trained >= self._config.frames
+        due = self._config.frames if is_at_end else self._just_passed(self._config.eval.every_frames)
+        if due > (evaluations.frames or (self._logger.results[-1].frames if self._logger.results else 0)):
+            if not self._finish_evaluation():
+                return False
+            self._require_finite()
+            evaluations.begin(due, portable(self._trainer.learner.policy_state()))
+        goes_on = self._evaluates_beside and not is_at_end and not (until and trained >= until)
+        return (goes_on and not evaluations.is_over) or self._finish_evaluation()
+
+    def _finish_evaluation(self) -> bool:
+        """Plays and logs the rest of any evaluation in progress. Returns False if a signal interrupts it."""
+        if not (frames := self._evaluations.frames):
             return True
-        self._require_finite()
-        scores = self._evaluator.evaluate(
-            derive_seed(self._config.seed, "evaluation", frames), self._stop.is_set
-        )
-        if scores is None:
+        if (scores := self._evaluations.finish(self.stop.is_set)) is None:
             return False
         best = kept.best_of(self._logger.results)
         if best is None or (scores.mean or 0) > best.eval_return:
-            self._keep(kept.best_file(self._folder, frames))
+            self._keep(kept.best_file(self._folder, frames), self._evaluations.policy)
         result = self._logger.add_evaluation(frames, scores)
         self._progress.evaluated(result)
         if self._on_evaluation is not None:
@@ -166,15 +180,11 @@ class Loop:
         period = self._config.checkpoint.keep_every_frames
         if period and 0 < (frames := self._just_passed(period)) <= self._config.frames:
             self._require_finite()
-            self._keep(kept.periodic_file(self._folder, frames))
+            self._keep(kept.periodic_file(self._folder, frames), self._trainer.learner.policy_state())
 
-    def _keep(self, file: Path) -> None:
+    def _keep(self, file: Path, policy: dict[str, Any]) -> None:
         file.parent.mkdir(exist_ok=True)
-        write_model(file, self._trainer.state_dict(), self._config)
-
-    @cached_property
-    def _evaluator(self) -> Evaluator:
-        return Evaluator(self._config, self._trainer.action_values, report=self._progress.evaluating)
+        write_model(file, policy, self._config)
 
     @property
     def frames(self) -> int:
@@ -208,7 +218,9 @@ class Loop:
             record=asdict(self._updated_record(status)),
             results=format_results(self._logger.results),
         )
-        state = {"trainer": trainer.state_dict(), "journal": self._logger.state_dict()}
+        state: dict[str, Any] = {"trainer": trainer.state_dict(), "journal": self._logger.state_dict()}
+        if self._logger.awaits_evaluation:  # One that training has not passed is simply due again.
+            state["evaluation"] = {"frames": self._evaluations.frames, "policy": self._evaluations.policy}
         self._checkpoint.save(state, trainer.replay.frames, manifest)
         self._folder.origin_file.unlink(missing_ok=True)
         write_model(self._folder.model_file, state["trainer"], self._config)

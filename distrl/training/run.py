@@ -45,6 +45,7 @@ class Ending(NamedTuple):
     frames: int
     signal: int | None = None  # This signal stopped the run. It is None if there was none.
     was_finished: bool = False  # There was nothing to do.
+    late_signal: int | None = None  # This signal came too late to stop the run.
 
 
 def check_buildable(config: Config) -> None:
@@ -128,4 +129,4 @@ def _run(
         loop.restore(differences)
         keep_code(folder, {path: content for path, content, is_kept in sources.values() if is_kept})
         signal = loop.complete(control.until)
-        return Ending(folder, loop.frames, signal)
+        return Ending(folder, loop.frames, signal, late_signal=None if signal else loop.stop.signal)

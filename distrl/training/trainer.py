@@ -1,7 +1,7 @@
-"""The training loop's one step: act, learn, play. Every schedule is a function of the step counter."""
+"""The training loop's one step: act, then learn while the environments play."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -50,18 +50,22 @@ class Trainer:
             1 - math.exp(-time) if exploration.exponential else min(time, 1)
         )
 
-    def step(self) -> Timestep:
+    def step(self, meanwhile: Callable[[], object] = lambda: None) -> Timestep:
+        """The environments get their actions first, and play while the rest is done, `meanwhile` last."""
         timestep = self.games.timestep
         self.replay.frames.make_room()  # Before anything changes, so that a run that lacks it can be saved.
-        self.actor.begin(timestep, self.epsilon, derive_seed(self.config.seed, "act", self.rounds))
-        self.replay.frames.write(self.rounds, timestep.frame[None])  # A GPU is choosing actions meanwhile.
+        self.games.send(
+            self.actor.choose(timestep, self.epsilon, derive_seed(self.config.seed, "act", self.rounds))
+        )
+        self.replay.frames.write(self.rounds, timestep.frame[None])
         self.rounds += 1
         self.replay.advance(self.frames)
         if self.learner.extensions:
             self.learner.frames.fill_(self.frames)
         while self.learner.gradient_steps < self.config.schedule.updates_by(self.frames):
             self.learner.update()
-        return self.games.step(self.actor.actions())
+        meanwhile()
+        return self.games.receive()
 
     def action_values(self, observation: Tensor, training: bool = False) -> Tensor:
         return self.learner.action_values(self.learner.statistics(observation, training), training)

@@ -95,6 +95,39 @@ def test_replaying_the_log_resumes_exactly_across_reseeds(game):
     assert resumed.state_dict() == games.state_dict()
 
 
+def count_steps(games, monkeypatch):
+    sent, send = [], games.emulators.send
+    monkeypatch.setattr(games.emulators, "send", lambda actions: sent.append(actions) or send(actions))
+    return sent
+
+
+@pytest.mark.parametrize(
+    ("setting", "skips"),
+    [("game=breakout", True), ("game=seaquest", False), ("env.sticky_actions=0.25", False)],
+)
+def test_finished_episodes_are_not_replayed_if_the_emulator_forgets_them(setting, skips, monkeypatch):
+    """Breakout's episodes are lost or cut. Seaquest keeps some of its memory past a reset."""
+    games, resumed = (streams_for(setting, "env.max_game_frames=700", count=2) for _ in range(2))
+    played = np.random.default_rng(0).integers(4, size=(800, 2))
+    for actions in played[:600]:
+        games.step(actions)
+    sent = count_steps(resumed, monkeypatch)
+    resumed.load_state_dict(games.state_dict())
+    assert resumed.resumed_exactly and (len(sent) <= 175 if skips else len(sent) == 600)
+    for actions in played[600:]:
+        np.testing.assert_equal(resumed.step(actions), games.step(actions))
+    assert resumed.state_dict() == games.state_dict()
+
+
+def test_an_older_checkpoint_gets_its_episodes_counted_by_the_replay():
+    games, resumed = (streams_for("env.max_game_frames=80", count=2) for _ in range(2))
+    for _ in range(50):
+        games.step(np.zeros(2, np.int64))
+    state = games.state_dict()
+    resumed.load_state_dict(state | {"episodes": [0, 0], "steps_into_episode": state["steps_since_seed"]})
+    assert resumed.state_dict() == state and state["episodes"] == [2, 2]
+
+
 def test_the_action_log_stays_bounded():
     games = streams_for("game=CartPole-v1", "env.reseed_every_frames=50", count=2)
     for _ in range(1000):

@@ -1,8 +1,9 @@
 import numpy as np
+import psutil
 import pytest
 
 from distrl.configs.compose import compose_config
-from distrl.errors import DistrlError
+from distrl.errors import DistrlError, RunFailed
 from tests.envs.support import streams_for
 
 
@@ -37,3 +38,17 @@ def test_an_unknown_mode_gets_the_games_own():
         streams_for("game=breakout", "env.difficulty=2")
     with pytest.raises(DistrlError, match="for Atari games"):
         compose_config(["game=CartPole-v1", "env.mode=1"])
+
+
+def test_threads_become_processes_that_play_the_same_and_end_with_their_emulators():
+    overrides = ["game=freeway", "env.mode=3", "env.sticky_actions=0.25", "env.max_game_frames=80"]
+    before = {*psutil.Process().children()}
+    here, apart = (streams_for(*overrides, f"env.threads={threads}", count=3) for threads in (1, 2))
+    first, second = {*psutil.Process().children()} - before
+    for actions in np.random.default_rng(0).integers(3, size=(50, 3)):
+        np.testing.assert_equal(apart.step(actions), here.step(actions))
+    first.kill()
+    with pytest.raises(RunFailed, match="an emulator's process died"):
+        apart.step(actions)
+    del apart
+    assert not second.is_running()

@@ -152,5 +152,5 @@ def test_solving_writes_no_file_so_the_install_may_be_read_only(tmp_path):
 
 
 def test_workers_import_no_torch():
-    code = "import sys, distrl.imputation.worker, distrl.imputation.conditions; print('torch' in sys.modules)"
+    code = "import sys, distrl.workers, distrl.imputation.conditions; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

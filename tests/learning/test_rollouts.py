@@ -17,7 +17,7 @@ from distrl.maths import Particles, particles
 from distrl.maths.traces import lambda_return
 from distrl.training.trials.memory import footprint
 from tests.learning.textbook import History
-from tests.support import Corridor, assert_same_run, network_of, step_until, trainer_for
+from tests.support import Corridor, Scripted, assert_same_run, network_of, step_until, trainer_for
 
 STEPS, ENVS, DECAY, DISCOUNT = 7, 4, 0.6, 0.99
 CORRIDOR = [
@@ -176,7 +176,7 @@ def test_each_epoch_learns_every_transition_once():
         assert epochs.sort().values.tolist() == [list(range(32))] * 3 and not epochs[0].equal(epochs[1])
 
 
-class Coins:
+class Coins(Scripted):
     """Three steps, each of which pays 0 or 1 with equal chance, so the return is binomial."""
 
     num_actions = 1

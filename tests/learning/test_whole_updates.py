@@ -61,15 +61,16 @@ def compare(case, updates=12):
             trainer.actor,
             trainer.replay.sampler,
         )
-        begin, draw, learn, drawn = actor.begin, sampler.draw, learner.update, []
+        choose, draw, learn, drawn = actor.choose, sampler.draw, learner.update, []
 
-        def begin_and_compare(timestep, *arguments):
-            begin(timestep, *arguments)
-            textbook.see(timestep, actor.actions())
+        def choose_and_compare(timestep, *arguments):
+            actions = choose(timestep, *arguments)
+            textbook.see(timestep, actions)
             slots = range(trainer.rounds * 2, trainer.rounds * 2 + 2)
             assert torch.equal(
                 actor.observation, torch.stack([textbook.history.observation(s) for s in slots])
             )
+            return actions
 
         def update_and_compare():
             learn()
@@ -87,7 +88,7 @@ def compare(case, updates=12):
                     [textbook.priorities[s] for s in open_slots], rel=1e-3
                 )
 
-        actor.begin, learner.update = begin_and_compare, update_and_compare
+        actor.choose, learner.update = choose_and_compare, update_and_compare
         sampler.draw = lambda count: drawn.append(draw(count)) or drawn[-1]
         while textbook.updates < updates:
             trainer.step()

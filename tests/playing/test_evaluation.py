@@ -43,7 +43,8 @@ def test_an_emulator_whose_games_no_longer_count_is_not_stepped(monkeypatch):
 def test_a_seed_replays_the_same_games_even_after_an_interruption():
     evaluator = evaluator_for("eval.epsilon=0.5", "eval.episodes=20")
     first = evaluator.evaluate(seed=1)
-    assert evaluator.evaluate(seed=1, interrupted=iter([False] * 9 + [True]).__next__) is None
+    abandoned = evaluator.play(seed=1)
+    next(abandoned)
     assert evaluator.evaluate(seed=1) == first != evaluator.evaluate(seed=2)
 
 

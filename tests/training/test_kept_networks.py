@@ -10,8 +10,9 @@ import torch
 import distrl
 from distrl.cli import main
 from distrl.errors import DistrlError
-from distrl.playing.evaluation import Evaluator, Scores
+from distrl.playing.evaluation import Scores
 from distrl.runs import RunFolder
+from distrl.training import evaluations
 from tests.support import ATARI, CARTPOLE, assert_same_run, same_tensors, weights_of
 
 RUN = [*CARTPOLE, "agent=c51", "eval.every_frames=150"]
@@ -28,7 +29,8 @@ def kept(run):
 
 def scoring(monkeypatch, *scores):
     turns = iter(scores)
-    monkeypatch.setattr(Evaluator, "evaluate", lambda *_: Scores([next(turns)]))
+    monkeypatch.setattr(Scores, "add", lambda *_: None)
+    monkeypatch.setattr(evaluations, "Scores", lambda: Scores([next(turns)]))
 
 
 def test_the_best_and_the_periodic_networks_are_those_of_their_frames(tmp_path, monkeypatch):

@@ -150,7 +150,7 @@ def test_an_interrupted_evaluation_is_done_again(frames, unbroken, tmp_path, mon
     def signal_soon():
         on_call(monkeypatch, Scores, "add", 3, lambda: signal.raise_signal(signal.SIGTERM))
 
-    on_call(monkeypatch, Evaluator, "evaluate", frames // 200, signal_soon)
+    on_call(monkeypatch, Evaluator, "play", frames // 200, signal_soon)
     assert main(command(tmp_path)) == 143
     assert len(distrl.read_results(tmp_path)) == frames // 200 - 1
     assert main(command(tmp_path)) == 0

@@ -17,6 +17,7 @@ from distrl.training.trials.made_up import captured_functions
 from tests.support import (
     ATARI,
     CARTPOLE,
+    Scripted,
     held_frames,
     network_of,
     restore_frames,
@@ -61,7 +62,7 @@ def small(variant):
     ], 1
 
 
-class OneState:
+class OneState(Scripted):
     """Pays 1 a step, and ends every game after five steps."""
 
     num_actions = 2

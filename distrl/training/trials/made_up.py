@@ -16,7 +16,7 @@ from distrl.training.trainer import Trainer
 BLOCK_UPDATES = 2
 
 
-class MadeUpEmulators:
+class MadeUpEmulators(Emulators):
     """They show random frames, with the rewards and ends that a real game would not have so soon."""
 
     def __init__(self, real: Emulators, count: int) -> None:
@@ -24,20 +24,24 @@ class MadeUpEmulators:
         self.num_actions, self.action_names = real.num_actions, real.action_names
         self.frame_space = real.frame_space
 
-    def reset(self, mask: np.ndarray, seeds: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    def reset(self, mask: np.ndarray, seeds: list[int] | None) -> tuple[np.ndarray, np.ndarray]:
         self._random = np.random.default_rng(seeds)
         self._ended = np.zeros(self.count, bool)
         return self._frames(), np.ones(self.count, np.int32)
 
-    def step(self, actions: np.ndarray) -> Outcome:
+    def send(self, actions: list[int]) -> None:
+        """They ignore the actions."""
+
+    def receive(self) -> Outcome:
         self._ended = ~self._ended & (self._random.random(self.count) < 0.2)
         reward, never = self._random.integers(-1, 2, self.count), np.zeros(self.count, bool)
         return Outcome(self._frames(), reward, self._ended, never, np.ones(self.count, np.int32))
 
     def _frames(self) -> np.ndarray:
-        space = self.frame_space
-        most = 256 if space.dtype == np.uint8 else 1
-        return (most * self._random.random((self.count, *space.shape))).astype(space.dtype)
+        space, shape = self.frame_space, (self.count, *self.frame_space.shape)
+        if space.dtype == np.uint8:
+            return self._random.integers(256, size=shape, dtype=np.uint8)
+        return self._random.random(shape).astype(space.dtype)
 
 
 def made_up_trainer(
