@@ -1,15 +1,38 @@
-"""The cores and memory that this process may really use: containers and clusters allow less than there is."""
+"""The cores, memory and GPUs that this process may use: containers and clusters allow less than there is."""
 
+import json
 import math
 import os
 import re
+import subprocess
+import sys
+from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
+from distrl.errors import DistrlError
+
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 CGROUP_MEMBERSHIP = Path("/proc/self/cgroup")
+MOST_MPS_CLIENTS = 48  # NVIDIA's Multi-Process Service takes no more on one card.
+
+_DESCRIBE_GPUS = """
+import json, torch
+cards = enumerate(map(torch.cuda.get_device_properties, range(torch.cuda.device_count())))
+print(json.dumps([(torch.cuda.mem_get_info(index)[0], str(card.uuid), card.major) for index, card in cards]))
+"""
+_DESCRIBE_SECONDS = 300
+
+
+class Gpu(NamedTuple):
+    id: str  # As CUDA_VISIBLE_DEVICES names it.
+    memory: int  # The bytes that are free.
+    uuid: str = ""
+    isolates_clients: bool = True  # Before Volta, the clients of MPS share their addresses.
 
 
 def usable_cores() -> int:
@@ -32,6 +55,32 @@ def available_memory() -> int:
         for limit in _numbers(group / name)
     ]
     return min([psutil.virtual_memory().available, *left])
+
+
+@cache
+def visible_gpus() -> list[Gpu]:
+    return read_gpus({})
+
+
+def read_gpus(environment: Mapping[str, str]) -> list[Gpu]:
+    """Returns the GPUs that a program sees, with these additions to our environment, or raises if none."""
+    environment = {**os.environ, **environment}
+    # A short-lived process asks, because asking takes memory on every GPU for as long as the asker lives.
+    command = [sys.executable, "-P", "-c", _DESCRIBE_GPUS]
+    try:
+        asked = subprocess.run(
+            command, env=environment, capture_output=True, text=True, timeout=_DESCRIBE_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise DistrlError(f"the GPUs have not answered in {_DESCRIBE_SECONDS} seconds") from None
+    if asked.returncode or not (cards := json.loads(asked.stdout.splitlines()[-1])):
+        cause = asked.stderr.strip().rpartition("\n")[2] or "PyTorch sees none"
+        raise DistrlError(f"the GPUs cannot be read: {cause}")
+    ids = environment.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(len(cards))))
+    return [
+        Gpu(id, memory, f"GPU-{uuid}" if id.isdigit() else id, generation >= 7)
+        for id, (memory, uuid, generation) in zip(map(str.strip, ids.split(",")), cards, strict=False)
+    ]
 
 
 def _used_memory(group: Path) -> int:

@@ -35,3 +35,11 @@ def test_what_is_left_under_cgroup_limits_binds(membership, files, tmp_path, mon
     monkeypatch.setattr(machine, "CGROUP_ROOT", tmp_path)
     monkeypatch.setattr(machine, "CGROUP_MEMBERSHIP", tmp_path / "membership")
     assert (machine.usable_cores(), machine.available_memory()) == (1, 4096)
+
+
+def test_gpus_are_named_as_cuda_visible_devices_names_them(monkeypatch):
+    monkeypatch.setattr(machine, "_DESCRIBE_GPUS", 'print(\'[[70, "cd34", 9], [30, "ab12", 6]]\')')
+    assert machine.read_gpus({"CUDA_VISIBLE_DEVICES": "5, MIG-ab12"}) == [
+        machine.Gpu("5", 70, "GPU-cd34", isolates_clients=True),
+        machine.Gpu("MIG-ab12", 30, "MIG-ab12", isolates_clients=False),
+    ]

@@ -70,7 +70,8 @@ class _Launcher:
 
         work = self._find_work()
         self._introduce(work)
-        describe_plan(work.plan, self._sweep.path, options, work.index.halving, len(work.variants))
+        plan = work.plan and work.plan._replace(uses_mps=self._options.mps)
+        describe_plan(plan, self._sweep.path, options, work.index.halving, len(work.variants))
         return 0
 
     def run(self) -> int:
@@ -111,7 +112,7 @@ class _Launcher:
             elif isinstance(options, LocalOptions) and work.plan:
                 from distrl.benchmark.launchers.local import LocalRunner
 
-                signal = LocalRunner(self._sweep, work.plan, options.retries).run()
+                signal = LocalRunner(self._sweep, work.plan, options).run()
         return work, signal
 
     def _check_tables(self) -> None:

@@ -6,37 +6,24 @@ from dataclasses import asdict
 
 from distrl.cli import command_parser
 from distrl.configs.checks import check_device_name
-from distrl.errors import DistrlError
 from distrl.machine import available_memory, usable_cores
 
-_DETAILS = """\
-It takes a few minutes, needs no network, and exits with 1 if a check fails. The timings are saved, and a dry
-run takes its hours from them, so run it while the machine is quiet."""
+_DETAILS = "It takes under a minute on a CPU, needs no network, and exits with 1 if a check fails."
 
 
 def main(arguments: list[str]) -> int:
     parser = command_parser("doctor", _DETAILS)
     parser.add_argument("--device", default="auto", help="auto (the default), cpu, cuda or cuda:N")
-    parser.add_argument(
-        "--seconds", type=float, default=0.5, help="the length of each timing; 0 only checks (default: 0.5)"
-    )
-    parser.add_argument(
-        "--json", action="store_true", help="print the results as JSON, for a bug report or a dry run"
-    )
+    parser.add_argument("--json", action="store_true", help="print the results as JSON, for a bug report")
     options = parser.parse_args(arguments)
     check_device_name(options.device)
-    if not 0 <= options.seconds <= 10:
-        raise DistrlError(f"--seconds must be from 0 to 10, not {options.seconds:g}")
 
-    from distrl.doctor.examination import Check, Examination
+    from distrl.doctor.examination import Check, examine
     from distrl.hardware.provenance import describe_hardware, gpu_memory, package_versions
 
-    examination, out = (
-        Examination(options.device, options.seconds),
-        sys.stderr if options.json else sys.stdout,
-    )
+    out = sys.stderr if options.json else sys.stdout
     checks: list[Check] = []
-    for check in examination:
+    for check in examine(options.device):
         status = "FAILED" if check.status == "failed" else check.status
         print(f"{status:<8}{check.name:<22}{check.detail}", file=out, flush=True)
         if check.cure:
@@ -48,6 +35,6 @@ def main(arguments: list[str]) -> int:
         cards = [] if "device" in failed else gpu_memory()
         sizes = {"cores": usable_cores(), "free_memory": available_memory(), "gpu_memory": cards}
         hardware = describe_hardware() | sizes
-        report = {"passed": not failed, "checks": list(map(asdict, checks)), "timings": examination.timings}
+        report = {"passed": not failed, "checks": list(map(asdict, checks))}
         print(json.dumps(report | {"hardware": hardware, "versions": package_versions()}, indent=2))
     return 1 if failed else 0

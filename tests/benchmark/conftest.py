@@ -5,16 +5,36 @@ from pathlib import Path
 import pytest
 import yaml
 
-from distrl.benchmark.costs import speeds
-from distrl.benchmark.launchers import attempt, local
+from distrl.benchmark.costs import sources
+from distrl.benchmark.costs.model import Costs
+from distrl.benchmark.launchers import attempt, cards, local, pool, slurm_queue, slurm_task
 from distrl.benchmark.planning import machines
 from distrl.cli import main
+from distrl.hardware import sharing
 from tests.benchmark.support import TINY, read_lines
 
 
 @pytest.fixture(autouse=True)
 def brief_timings(monkeypatch):
-    monkeypatch.setattr(speeds, "_SECONDS_EACH", 0)
+    monkeypatch.setattr(sources, "_SECONDS_EACH", 0)
+
+
+@pytest.fixture(autouse=True)
+def own_mps_folder(tmp_path, monkeypatch):
+    """No test looks for a daemon that the machine's owner runs."""
+    monkeypatch.setenv("CUDA_MPS_PIPE_DIRECTORY", str(tmp_path / "their-mps"))
+
+
+@pytest.fixture(autouse=True)
+def no_pause_between_slurm_calls(monkeypatch):
+    for function in (slurm_queue.requeue, slurm_queue._queued):
+        monkeypatch.setattr(function.retry, "sleep", lambda seconds: None)
+
+
+@pytest.fixture
+def a_second_a_frame(monkeypatch):
+    """Jobs on this machine are not timed: each frame of training or evaluation takes one core a second."""
+    monkeypatch.setattr(sources, "measure", lambda *_: Costs(0, 1, 1, 0, 0, start=0))
 
 
 @pytest.fixture
@@ -53,6 +73,20 @@ def machine(monkeypatch):
     return pretend
 
 
+@pytest.fixture
+def gpus(monkeypatch):
+    """Makes the launcher see 16 cores and these GPUs."""
+
+    def pretend(*seen):
+        monkeypatch.setattr(machines, "usable_cores", lambda: 16)
+        monkeypatch.setattr(sharing, "resolve_device", lambda name: "cuda" if name == "auto" else name)
+        monkeypatch.setattr(sharing, "has_fast_bf16", lambda device: True)
+        for module in (machines, cards):
+            monkeypatch.setattr(module, "visible_gpus", lambda: list(seen))
+
+    return pretend
+
+
 class StandIn:
     def __init__(self, folder):
         self.folder = folder
@@ -82,7 +116,8 @@ def stand_in(tmp_path, monkeypatch, machine):
     monkeypatch.setattr(
         attempt, "TRAIN_COMMAND", (sys.executable, str(Path(__file__).with_name("stand_in.py")))
     )
-    monkeypatch.setattr(local, "_POLL_SECONDS", 0.02)
+    for module in (local, pool, slurm_task):
+        monkeypatch.setattr(module, "POLL_SECONDS", 0.02)
     yield StandIn(folder)
     for file in folder.glob("hold*"):
         file.unlink()

@@ -15,12 +15,33 @@ orders = Path(os.environ["STAND_IN_ORDERS"])
 run_dir = Path(sys.argv[-1])
 settings = yaml.safe_load((run_dir / "job.yaml").read_text())
 seed = settings["seed"]
+daemon = Path(os.environ["CUDA_MPS_PIPE_DIRECTORY"])
+is_client = os.access(daemon / "control", os.F_OK)
+
+
+def faults():
+    return len((daemon / "faults").read_text()) if is_client and (daemon / "faults").exists() else 0
+
+
+def company():
+    return len(list(orders.glob("alive-*")))
+
+
+earlier_faults = faults()
 alive = orders / f"alive-{os.getpid()}"
 alive.touch()
-start = settings | {"gpu": os.environ.get("CUDA_VISIBLE_DEVICES"), "alive": len(list(orders.glob("alive-*")))}
+start = settings | {"gpu": os.environ.get("CUDA_VISIBLE_DEVICES"), "alive": company()}
 with (orders / "starts.jsonl").open("a") as file:
-    file.write(json.dumps(start | {"pid": os.getpid()}) + "\n")
+    file.write(json.dumps(start | {"pid": os.getpid(), "mps": str(daemon) if is_client else None}) + "\n")
 while (orders / "hold").exists() or (orders / f"hold-{seed}").exists():
+    # Under MPS, a fault ends every client of the daemon. Its cause waits until there are three.
+    is_cause = (orders / f"fault-{seed}").exists() and (not is_client or company() >= 3)
+    if is_cause and is_client:
+        with (daemon / "faults").open("a") as file:
+            file.write("x")
+    if is_cause or faults() > earlier_faults:
+        alive.unlink()
+        sys.exit("distrl: the GPU failed (AcceleratorError: CUDA error: unspecified launch failure)")
     time.sleep(0.02)
 alive.unlink()
 if (orders / f"fail-{seed}").exists():

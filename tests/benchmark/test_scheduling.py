@@ -7,14 +7,12 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import pytest
 
-from distrl.benchmark.planning import machines, plan
-from distrl.benchmark.planning.slots import Gpu
 from distrl.benchmark.status.states import read_statuses
 from distrl.cli import main
+from distrl.machine import Gpu
 from distrl.runs import RunFolder
 from tests.benchmark.support import TINY, states, wait_until
 
@@ -154,20 +152,23 @@ def test_a_damaged_index_can_be_written_anew(benchmark, stand_in, sweep_dir, cap
     assert stand_in.seeds == [0]
 
 
-def test_gpus_are_named_as_cuda_visible_devices_names_them(monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5, GPU-ab12")
-    monkeypatch.setattr(subprocess, "run", lambda *_, **__: subprocess.CompletedProcess([], 0, "[70, 30]\n"))
-    assert machines.visible_gpus.__wrapped__() == [Gpu("5", 70), Gpu("GPU-ab12", 30)]
+def test_the_last_jobs_can_use_the_cores_that_the_others_leave(benchmark, stand_in, machine):
+    machine(cores=4)
+    assert benchmark("seeds=6", "threads=auto", "num_envs=8") == 0
+    assert {(start["threads"], start["env"]["threads"]) for start in stand_in.starts} == {(1, 4)}
+    assert max(start["alive"] for start in stand_in.starts) <= 4
 
 
-def test_six_jobs_on_two_slots_each_have_their_own_gpu_and_folder(benchmark, stand_in, monkeypatch):
-    monkeypatch.setattr(machines, "usable_cores", lambda: 16)
-    monkeypatch.setattr(
-        plan,
-        "with_device_and_precision",
-        lambda config: replace(config, device="cuda", precision="bf16", compile=False),
-    )
-    monkeypatch.setattr(machines, "visible_gpus", lambda: [Gpu("3", 2 * 10**9), Gpu("5", 2 * 10**9)])
+@pytest.mark.parametrize(("frames", "compiles"), [(800, False), (10**7, True)])
+def test_whether_to_compile_is_chosen_once(benchmark, stand_in, gpus, frames, compiles):
+    gpus(Gpu("0", 10**11))
+    assert benchmark("device=auto", f"frames={frames}") == 0
+    assert benchmark("device=auto", "seeds=2", f"frames={10**7}") == 0
+    assert {start["compile"] for start in stand_in.starts} == {compiles}
+
+
+def test_six_jobs_on_two_slots_each_have_their_own_gpu_and_folder(benchmark, stand_in, gpus):
+    gpus(Gpu("3", 2 * 10**9), Gpu("5", 2 * 10**9))
     stand_in.order("hold-0")
     with ThreadPoolExecutor() as pool:
         status = pool.submit(benchmark, "seeds=6", "device=auto")

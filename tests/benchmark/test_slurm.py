@@ -9,8 +9,9 @@ from dataclasses import replace
 import pytest
 from submitit.core.utils import DelayedSubmission
 
-from distrl.benchmark.launchers import slurm
+from distrl.benchmark.launchers import slurm, slurm_task
 from distrl.benchmark.launchers.attempt import read_failure
+from distrl.benchmark.launchers.slurm_queue import SlurmUnreachable
 from distrl.benchmark.launchers.slurm_task import run_task
 from distrl.benchmark.status.states import read_statuses
 from distrl.configs.stored import stored_config
@@ -24,9 +25,12 @@ env | grep -e ^SBATCH_ -e ^SLURM_ > variables
 echo "Submitted batch job $(grep -c '^#!' submitted)"
 """,
     "squeue": """[ -e refuse ] && { echo "no controller" >&2; exit 1; }
+[ -e busy-squeue ] && { rm busy-squeue; echo "Socket timed out" >&2; exit 1; }
 grep "$SQUEUE_STATES" queue || true
 """,
-    "scontrol": 'echo "$@" >> controls',
+    "scontrol": """[ -e busy-scontrol ] && { rm busy-scontrol; echo "Socket timed out" >&2; exit 1; }
+echo "$@" >> controls
+""",
     "srun": "",
 }
 
@@ -74,13 +78,14 @@ def test_jobs_share_a_tasks_gpu_of_the_type_asked_for(benchmark, cluster, sweep_
     assert {"--gres=gpu:a100:1", "--cpus-per-task=6", "--mem=15G", "--array=0-1%2"} <= set(flags(cluster))
     tasks = [submitted(sweep_dir / f"slurm/1_{index}_submitted.pkl") for index in (0, 1)]
     assert [[config.seed for config in task] for task in tasks] == [[0, 1, 2], [3, 4]]
+    assert {config.env.threads for config in tasks[1]} == {6}  # Each can use the cores that the others leave.
 
 
 def test_a_tasks_jobs_take_its_gpus_in_turn_and_outlast_one_that_fails(stand_in, tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5")
     stand_in.order("fail-0")
     with pytest.raises(RunFailed):
-        run_task([job(tmp_path, seed, "cuda") for seed in range(3)], 0, tmp_path / "mark")
+        run_task([job(tmp_path, seed, "cuda") for seed in range(3)], 0, tmp_path / "mark", mps=False)
     assert {start["seed"]: start["gpu"] for start in stand_in.starts} == {0: "2", 1: "5", 2: "2"}
     assert [bool(read_failure(tmp_path / f"run{seed}")) for seed in range(3)] == [True, False, False]
 
@@ -203,29 +208,67 @@ def test_without_slurm(benchmark, sweep_dir, monkeypatch, capsys):
     assert not sweep_dir.exists()
 
 
+@pytest.fixture
+def signalled_task(cluster, stand_in, tmp_path, monkeypatch):
+    def run(number=signal.SIGUSR2, state="RUNNING"):
+        monkeypatch.setenv("SLURM_ARRAY_JOB_ID", "7")
+        monkeypatch.setenv("SLURM_ARRAY_TASK_ID", "3")
+        monkeypatch.setattr(slurm_task, "_GRACE_SECONDS", 0)
+        (cluster / "queue").write_text(f"{state}\n")
+        stand_in.order("hold")
+
+        def signal_once_started():
+            wait_until(lambda: stand_in.starts)
+            os.kill(os.getpid(), number)
+
+        threading.Thread(target=signal_once_started, daemon=True).start()
+        (tmp_path / "mark").touch()
+        run_task([job(tmp_path)], retries=2, start_mark=tmp_path / "mark")
+
+    return run
+
+
 @pytest.mark.parametrize(
     ("number", "state", "controls"),
     [(signal.SIGUSR2, "RUNNING", "requeue 7_3\n"), (signal.SIGTERM, "COMPLETING", "")],
 )
 def test_a_signalled_task_is_requeued_unless_cancelled(
-    cluster, stand_in, tmp_path, monkeypatch, number, state, controls
+    signalled_task, cluster, stand_in, tmp_path, number, state, controls
 ):
-    monkeypatch.setenv("SLURM_ARRAY_JOB_ID", "7")
-    monkeypatch.setenv("SLURM_ARRAY_TASK_ID", "3")
-    (cluster / "queue").write_text(f"{state}\n")
-    stand_in.order("hold")
-
-    def signal_once_started():
-        wait_until(lambda: stand_in.starts)
-        os.kill(os.getpid(), number)
-
-    threading.Thread(target=signal_once_started, daemon=True).start()
-    mark = tmp_path / "mark"
-    mark.touch()
-    run_task([job(tmp_path)], retries=2, start_mark=mark)
-    assert not mark.exists()
+    signalled_task(number, state)
+    assert not (tmp_path / "mark").exists()
     assert (cluster / "controls").read_text() == controls
     assert stand_in.seeds == [0]
+
+
+@pytest.mark.parametrize("command", ["squeue", "scontrol"])
+def test_a_call_that_times_out_does_not_keep_a_task_from_being_requeued(signalled_task, cluster, command):
+    (cluster / f"busy-{command}").touch()
+    signalled_task()
+    assert (cluster / "controls").read_text() == "requeue 7_3\n"
+
+
+def test_a_saved_job_has_not_failed_even_if_slurm_never_answers(signalled_task, cluster, tmp_path):
+    (cluster / "refuse").touch()
+    with pytest.raises(SlurmUnreachable):
+        signalled_task()
+    assert not (tmp_path / "mark").exists() and not read_failure(tmp_path / "run0")
+
+
+def test_a_task_that_is_requeued_without_end_fails(signalled_task, cluster, tmp_path, monkeypatch):
+    monkeypatch.setenv("SLURM_RESTART_COUNT", "1000")
+    with pytest.raises(RunFailed):
+        signalled_task()
+    assert "raise launcher.time_minutes" in read_failure(tmp_path / "run0")
+    assert not (cluster / "controls").read_text()
+
+
+def test_status_asks_a_busy_controller_again(benchmark, cluster, sweep_dir):
+    benchmark("launcher=slurm", "launcher.wait=false")
+    (array,) = (file.stem for file in sweep_dir.glob("slurm/*.json"))
+    (cluster / "queue").write_text(f"{array} N/A 1 RUNNING\n")
+    (cluster / "busy-squeue").touch()
+    assert states(sweep_dir) == ["running"]
 
 
 def test_a_failing_task_is_retried_and_leaves_its_reason(stand_in, tmp_path):

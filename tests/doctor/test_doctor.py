@@ -1,21 +1,18 @@
 """Each of the doctor's checks passes here, and fails on a planted fault."""
 
 import json
-import math
 
 import pytest
 import torch
 
 from distrl.agents import DQN
 from distrl.cli import main
-from distrl.doctor import checks, examination, speeds
+from distrl.doctor import checks, examination
 from distrl.doctor.checks import CHECKED_CAPACITY
-from distrl.doctor.timings import read_report, read_timings, timings_file
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
 from distrl.hardware import sharing
 from distrl.learning.groups import ParameterGroups
-from distrl.learning.learner import Learner
 from distrl.networks import Network
 from distrl.replay import Replay
 from tests.hardware.cards import pretend_card
@@ -25,12 +22,11 @@ SMALL = ["threads=1", "network.hidden=[16]", "network.torso.channels=[4,4,4]"]
 
 
 @pytest.fixture(autouse=True)
-def small_doctor(monkeypatch, tmp_path):
+def small_doctor(monkeypatch):
     compose = checks.compose_config
     monkeypatch.setattr(checks, "compose_config", lambda overrides: compose([*SMALL, *overrides]))
     monkeypatch.setattr(checks, "CHECKED_CAPACITY", 8000)
     monkeypatch.setattr(examination, "AGENTS", ["dqn"])
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
 
 
 def doctor(capsys, monkeypatch, *arguments, only=None):
@@ -38,7 +34,7 @@ def doctor(capsys, monkeypatch, *arguments, only=None):
     for name in ("update", "replay_buffer", "resume", "graphs") if only else ():
         if name != only:
             monkeypatch.setattr(checks, f"check_{name}", lambda *arguments: "left out")
-    status = main(["doctor", "--json", *(arguments or ["--device", "cpu", "--seconds", "0"])])
+    status = main(["doctor", "--json", *(arguments or ["--device", "cpu"])])
     report = json.loads(capsys.readouterr().out)
     return status, report, {check["name"]: check for check in report["checks"]}
 
@@ -55,54 +51,12 @@ def in_bf16(monkeypatch):
 
 
 @pytest.mark.thorough
-def test_a_sound_machine_passes_and_its_timings_are_saved(capsys, monkeypatch, tmp_path):
-    monkeypatch.setattr(examination, "usable_cores", lambda: 2)
-    monkeypatch.setattr(examination, "NUM_ENVS", (1, 2))
-    status, report, found = doctor(capsys, monkeypatch, "--device", "cpu", "--seconds", "0.01")
+def test_a_sound_machine_passes(capsys, monkeypatch):
+    status, report, found = doctor(capsys, monkeypatch)
     assert {name: check["status"] for name, check in found.items() if check["status"] != "passed"} == {
         "graphs": "skipped"
     }
     assert status == 0 and report["passed"] and report["versions"]["torch"] == torch.__version__
-    saved, timed = read_timings()["cpu"], report["timings"]
-    assert (saved.training, saved.evaluation) == (timed["training"], timed["evaluation"])
-    assert list(saved.training) == ["dqn"] and list(saved.sharing) == [2]
-    (tmp_path / "doctor.json").write_text(json.dumps(report))
-    assert read_report(tmp_path / "doctor.json").timings == saved
-    assert list(timed["num_envs"]) == ["1", "2"]
-    assert all(0 < speed < math.inf for speed in (saved.solver_rows, *timed["num_envs"].values()))
-
-
-def test_a_cpus_speed_adds_playing_to_learning(monkeypatch):
-    seconds = iter([0.01, 0.2])  # A round of 32 frames, and a block of ten updates.
-    monkeypatch.setattr(speeds, "_seconds_each", lambda function, length: next(seconds))
-    assert speeds.training(checks.config_for("cpu", "agent=dqn"), 1) == pytest.approx(32 / (0.01 + 2 * 0.02))
-
-
-def test_with_graphs_whole_rounds_are_timed_once_every_graph_is_captured(monkeypatch):
-    captures, updates, update = [], [], Learner.update
-
-    class Counted(RecordedGraph):
-        def capture(self):
-            captures.append(self)
-            super().capture()
-
-    def a_second(function, length):
-        assert len(captures) == 4
-        monkeypatch.setattr(Learner, "update", lambda learner: updates.append(update(learner)))
-        function()
-        return 1
-
-    pretend_graphs(monkeypatch, Counted)
-    monkeypatch.setattr(speeds, "_seconds_each", a_second)
-    assert speeds.training(checks.config_for("cpu", "agent=dqn", "learning.batch_size=2"), 1) == 160
-    assert len(updates) == 10
-
-
-def test_mps_is_on_where_its_daemon_listens(monkeypatch, tmp_path):
-    monkeypatch.setenv("CUDA_MPS_PIPE_DIRECTORY", str(tmp_path))
-    assert not speeds.mps_is_on()
-    (tmp_path / "control").touch()
-    assert speeds.mps_is_on()
 
 
 @pytest.mark.parametrize(
@@ -112,7 +66,6 @@ def test_a_card_that_does_not_fit_the_build_fails(card, cure, capsys, monkeypatc
     pretend_card(monkeypatch, tmp_path, **card)
     status, _, found = doctor(capsys, monkeypatch, "--device", "auto")
     assert status == 1 and list(found) == ["device"] and cure in found["device"]["detail"]
-    assert not timings_file().exists()
 
 
 def test_wrong_arithmetic_fails(capsys, monkeypatch):
@@ -217,12 +170,11 @@ def test_a_failure_is_printed_with_its_cure_and_hides_no_other_check(capsys, mon
 
     for name in ("update", "resume"):
         monkeypatch.setattr(checks, f"check_{name}", fails)
-    assert main(["doctor", "--device", "cpu", "--seconds", "0"]) == 1
+    assert main(["doctor", "--device", "cpu"]) == 1
     out = capsys.readouterr().out
     assert "passed  replay" in out and "TMPDIR" in out and out.endswith("Failed: update dqn, resume.\n")
 
 
-@pytest.mark.parametrize("arguments", [["--device", "gpu"], ["--seconds", "nan"], ["--seconds", "1e9"]])
-def test_bad_arguments(arguments, capsys):
-    assert main(["doctor", *arguments]) == 2
+def test_a_bad_device_is_refused(capsys):
+    assert main(["doctor", "--device", "gpu"]) == 2
     assert "must be" in capsys.readouterr().err

@@ -4,9 +4,10 @@ from itertools import repeat
 
 import pytest
 
-from distrl.benchmark.planning.slots import Gpu, Machine, Slot
+from distrl.benchmark.planning.slots import Machine, Slot
 from distrl.configs.compose import compose_config
 from distrl.hardware.sharing import busy_cores, within_allocation, within_cores
+from distrl.machine import Gpu
 from distrl.training.trials.memory import Footprint
 
 H100 = [Gpu("0", 80)]
@@ -38,12 +39,13 @@ def counts(config):
         (Machine(4, 20, slots=7), "", 7),
         (Machine(64, 100, [Gpu("a", 40), Gpu("b", 10), Gpu("c", 1)]), "device=cuda", 5),
         (Machine(64, 100, [Gpu("a", 40), Gpu("b", 10)]), "device=cuda:1", 1),
+        (Machine(64, 1000, [Gpu("a", 1000)]), "device=cuda", 48),
         (Machine(3, 100, H100), "device=cuda", 3),
         (Machine(4, 3).beside([Slot(1, 8), Slot(1, 8)]), "", 2),
     ],
 )
 def test_jobs_at_once(machine, overrides, at_once):
-    assert len(machine.share([config_of(overrides)] * 20)) == at_once
+    assert len(machine.share([config_of(overrides)] * 60)) == at_once
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
@@ -62,13 +64,31 @@ def test_on_a_gpu_workers_get_every_core_that_the_emulators_leave(cores, shared)
 
 
 @pytest.mark.parametrize(
-    ("cores", "gpu_memory", "workers"),
-    [(16, 80, [3] * 4), (18, 80, [3] * 4), (64, 20, [24, 24]), (15, 20, [6, 5])],
+    ("cores", "gpu_memory", "own"),
+    [(16, 80, [4] * 4), (18, 80, [5, 5, 4, 4]), (64, 20, [32, 32]), (15, 20, [8, 7])],
 )
-def test_a_sweep_on_a_gpu_leaves_no_core_idle(cores, gpu_memory, workers):
+def test_a_sweep_on_a_gpu_leaves_no_core_idle(cores, gpu_memory, own):
     shares = Machine(cores, 1000, [Gpu("0", gpu_memory)]).share(repeat(config_of("agent=er_dqn device=cuda")))
-    assert [config.imputation.workers for config, _ in shares] == workers
-    assert sum(slot.cores for _, slot in shares) == cores
+    assert [slot.cores for _, slot in shares] == own
+
+
+@pytest.mark.parametrize(
+    ("overrides", "memory", "given"),
+    [
+        ("device=cuda", 1000, (1, 16, 0)),
+        ("agent=er_dqn device=cuda", 1000, (1, 4, 12)),
+        ("agent=er_dqn device=cuda", 20, (1, 1, 3)),
+        ("device=cuda env.threads=2", 1000, (1, 2, 0)),
+        ("", 1000, (1, 8, 0)),
+        ("agent=er_dqn", 1000, (1, 8, 0)),
+        ("threads=2", 1000, (2, 2, 0)),
+    ],
+)
+def test_each_job_of_a_full_machine_can_use_the_cores_that_others_leave(overrides, memory, given):
+    shares = Machine(16, memory, [Gpu("0", 1000)]).share(repeat(config_of(overrides)))
+    assert {counts(config) for config, _ in shares} == {given}
+    assert sum(slot.cores for _, slot in shares) == 16
+    assert sum(slot.memory for _, slot in shares) <= memory
 
 
 def test_cores_that_one_job_cannot_use_go_to_anothers_workers():

@@ -1,5 +1,6 @@
 """The cores, memory and disk that a plan takes, as text."""
 
+import math
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -14,7 +15,6 @@ from distrl.benchmark.planning.machines import UNKNOWN_BYTES
 from distrl.benchmark.planning.plan import Plan, Share
 from distrl.benchmark.request.dry_run_options import Described
 from distrl.errors import notice, say
-from distrl.hardware.sharing import busy_cores
 from distrl.scores.wording import count
 from distrl.training.trials.memory import footprint
 
@@ -33,7 +33,7 @@ _HEADINGS = (
 )
 
 
-def list_jobs(plan: Plan, hours: list[float], every_job: bool) -> None:
+def list_jobs(plan: Plan, hours: list[float | None], every_job: bool) -> None:
     """Prints a row for each variant, or each agent if there are many, or with `every_job` each job."""
     has_few_variants = len({job.variant for job in plan.jobs}) <= _MOST_ROWS
     heading = "job" if every_job else "variant" if has_few_variants else "agent"
@@ -52,12 +52,12 @@ def list_jobs(plan: Plan, hours: list[float], every_job: bool) -> None:
     say("")
 
 
-def _cells(shares: list[Share], hours: list[float]) -> list[str]:
+def _cells(shares: list[Share], hours: list[float | None]) -> list[str]:
     configs, needs = [share.config for share in shares], [footprint(share.config) for share in shares]
     devices = dict.fromkeys(f"{config.device} {config.precision}".removesuffix(" auto") for config in configs)
     counts = (
         len(shares),
-        max(map(busy_cores, configs)),
+        math.ceil(max(share.cores for share in shares)),
         max(int(config.imputation.workers) for config in configs),
     )
     sizes = [max(getattr(one, name) for one in needs) for name in ("memory", "gpu_memory", "disk")]
@@ -66,7 +66,7 @@ def _cells(shares: list[Share], hours: list[float]) -> list[str]:
         ", ".join(devices),
         *(f"{number:,}" for number in counts),
         *(size(amount) if amount else "-" for amount in sizes),
-        shown_hours(max(hours)),
+        "unknown" if None in hours else shown_hours(max(one or 0 for one in hours)),
         *(["-", f"{misfits:,} too large"] if misfits else [f"{fewest.at_once:,}", fewest.limit or "-"]),
     ]
 

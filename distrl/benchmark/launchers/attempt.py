@@ -1,6 +1,7 @@
 """One start of a job: a fresh `distrl train` process, its log, and the reason if it fails."""
 
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -22,16 +23,18 @@ JOB_FILE = "job.yaml"
 LOG_FILE = "job.log"
 FAILURE_FILE = "failure.txt"  # A job may fail before it has a record, or with no chance to write one.
 
-_TAIL_BYTES = 4000
+_TAIL_BYTES = 16_000
+_GPU_FAULT = re.compile("the GPU failed|CUDA error|MPS (server|client)")
 
 
-def start(config: Mapping[str, Any], gpu: str | None, inherit: Sequence[int] = ()) -> subprocess.Popen[bytes]:
+def start(
+    config: Mapping[str, Any], environment: Mapping[str, str], inherit: Sequence[int]
+) -> subprocess.Popen[bytes]:
+    if "CUDA_VISIBLE_DEVICES" in environment:  # The job sees only its own card, whatever its number was.
+        config = {**config, "device": "cuda"}
     run_dir = Path(config["run_dir"])
     run_dir.mkdir(parents=True, exist_ok=True)
     write_atomically(run_dir / JOB_FILE, yaml.safe_dump(dict(config), sort_keys=False))
-    environment = os.environ | {"OMP_NUM_THREADS": str(config["threads"])}
-    if gpu and config["device"] == "cuda":  # With cuda:N the user has chosen.
-        environment["CUDA_VISIBLE_DEVICES"] = gpu
     arguments = ["--trust-code", "--job", str(run_dir)]  # The launcher has just written that config itself.
     if (run_dir / LOG_FILE).is_symlink():  # Someone else's folder may lead it to any file.
         (run_dir / LOG_FILE).unlink()
@@ -43,7 +46,7 @@ def start(config: Mapping[str, Any], gpu: str | None, inherit: Sequence[int] = (
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
-            env=environment,
+            env={**os.environ, **environment, "OMP_NUM_THREADS": str(config["threads"])},
             pass_fds=inherit,
         )
 
@@ -62,11 +65,20 @@ def explain_exit(run_dir: Path, status: int) -> str:
     if number in list(signal.Signals):
         hint = ", perhaps for lack of memory" if number == signal.SIGKILL else ""
         return f"ended by {signal.Signals(number).name}{hint}"
+    last_line = _last_output(run_dir).rpartition("\n")[2].removeprefix("distrl: ")
+    return f"{last_line} (exit status {status})" if last_line else f"exit status {status}"
+
+
+def met_gpu_fault(run_dir: Path) -> bool:
+    return bool(_GPU_FAULT.search(_last_output(run_dir)))
+
+
+def _last_output(run_dir: Path) -> str:
+    """Returns the end of what the job's last attempt printed."""
     with suppress(OSError), (run_dir / LOG_FILE).open("rb") as log:
         log.seek(max(log.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
-        last_line = log.read().decode(errors="replace").strip().rpartition("\n")[2]
-        return f"{last_line.removeprefix('distrl: ')} (exit status {status})"
-    return f"exit status {status}"
+        return re.split(r"\n\$ distrl train .*", log.read().decode(errors="replace"))[-1].strip()
+    return ""
 
 
 def record_failure(run_dir: Path, reason: str) -> None:

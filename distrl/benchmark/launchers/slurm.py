@@ -70,6 +70,7 @@ def submit(sweep: SweepFolder, plan: "Plan", options: SlurmOptions) -> Iterator[
                         [job.as_dict() for job in jobs],
                         options.retries,
                         start_mark(sweep, array, index),
+                        options.mps,
                     )
                     for index, jobs in enumerate(groups)
                 ]

@@ -13,18 +13,21 @@ import shlex
 import shutil
 import subprocess
 import uuid
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
 from distrl.errors import DistrlError
 from distrl.files.paths import write_atomically
 from distrl.runs.older_formats import jobs_by_task
 from distrl.runs.sweep import SweepFolder
+
+_ANSWER_SECONDS = 120
 
 
 class SlurmUnreachable(DistrlError):
@@ -49,7 +52,7 @@ def slurm_tasks(sweep: SweepFolder) -> dict[str, Task]:
     arrays: dict[str, Path] = {file.stem: file for file in sweep.slurm_dir.glob("distrl-*.json")}
     if not arrays or not shutil.which("squeue"):
         return {}
-    rows = [line.split() for line in squeue(f"--name={','.join(arrays)}", "--format=%j %K %i %T")]
+    rows = [line.split() for line in _queued(arrays)]
     jobs = {name: _read_array(arrays[name]) for name in {row[0] for row in rows}}
     return {
         job: Task(task_id, state == "RUNNING")
@@ -100,14 +103,40 @@ def _read_array(file: Path) -> list[list[str]]:
         raise DistrlError(f"{file} is damaged ({error}): delete it once Slurm has none of its jobs") from None
 
 
-def squeue(*arguments: str) -> list[str]:
-    return call_slurm("squeue", "--noheader", "--array", "--all", *arguments).splitlines()
+# A busy controller lets calls time out. The pauses are random, so that many tasks do not all return at once.
+_retried = partial(
+    retry, retry=retry_if_exception_type(SlurmUnreachable), wait=wait_random_exponential(max=30), reraise=True
+)
 
 
-def call_slurm(*command: str) -> str:
+@_retried(stop=stop_after_attempt(3))
+def _queued(arrays: Iterable[str]) -> list[str]:
+    return _squeue(f"--name={','.join(arrays)}", "--format=%j %K %i %T")
+
+
+@_retried(stop=stop_after_attempt(40))
+def requeue(task: str) -> None:
+    """Requeues the task if it is RUNNING. Otherwise it was cancelled, or Slurm is requeueing it already.
+
+    A call that timed out may have been obeyed, so each try asks for the state again.
+    """
+    if _squeue(f"--jobs={task}", "--format=%T") == ["RUNNING"]:
+        _call("scontrol", "requeue", task)
+
+
+def _squeue(*arguments: str) -> list[str]:
+    return _call("squeue", "--noheader", "--array", "--all", *arguments).splitlines()
+
+
+def _call(*command: str) -> str:
     # A user's default filters would hide jobs, which would then be started twice.
     environment = {key: value for key, value in os.environ.items() if not key.startswith("SQUEUE_")}
-    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    try:
+        done = subprocess.run(
+            command, capture_output=True, text=True, env=environment, timeout=_ANSWER_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise SlurmUnreachable(f"{command[0]} has not answered in {_ANSWER_SECONDS} seconds") from None
     if done.returncode:
         raise SlurmUnreachable(f"{command[0]} failed: {' '.join(done.stderr.split())}")
     return done.stdout

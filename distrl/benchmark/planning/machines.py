@@ -1,26 +1,17 @@
 """The machine that a plan is for: this one, or one that a dry run describes."""
 
-import json
-import os
-import subprocess
-import sys
 from dataclasses import replace
-from functools import cache
 
 import torch
 
-from distrl.benchmark.planning.slots import Gpu, Machine
+from distrl.benchmark.planning.slots import Machine
 from distrl.benchmark.request.dry_run_options import Described
 from distrl.configs.schema import Config
 from distrl.errors import DistrlError
 from distrl.hardware.compiling import with_compile_choice
-from distrl.machine import available_memory, usable_cores
+from distrl.machine import Gpu, available_memory, usable_cores, visible_gpus
 
 UNKNOWN_BYTES = 2**62  # Memory of a size that nobody has given limits nothing.
-
-_FREE_GPU_MEMORY = (
-    "import torch; print([torch.cuda.mem_get_info(gpu)[0] for gpu in range(torch.cuda.device_count())])"
-)
 
 
 def this_machine(with_gpus: bool) -> Machine:
@@ -54,17 +45,6 @@ def with_device_of(machine: Machine, config: Config) -> Config:
     if config.device == "auto":
         config = replace(config, device="cuda" if machine.gpus else "cpu")
     return with_compile_choice(config)
-
-
-@cache
-def visible_gpus() -> list[Gpu]:
-    # A short-lived process asks, because asking takes memory on every GPU for as long as the asker lives.
-    asked = subprocess.run([sys.executable, "-P", "-c", _FREE_GPU_MEMORY], capture_output=True, text=True)
-    if asked.returncode:
-        raise DistrlError(f"the GPUs' memory cannot be read: {asked.stderr.strip().rpartition(chr(10))[2]}")
-    free = json.loads(asked.stdout.splitlines()[-1])
-    ids = os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(torch.cuda.device_count())))
-    return [Gpu(id.strip(), memory) for id, memory in zip(ids.split(","), free, strict=False)]
 
 
 def _gpus_named(configs: list[Config]) -> int:

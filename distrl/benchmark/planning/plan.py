@@ -20,6 +20,7 @@ from distrl.games import is_gymnasium_id
 from distrl.grouping import grouped
 from distrl.hardware.compiling import with_compile_choice
 from distrl.hardware.sharing import (
+    borrowing,
     busy_cores,
     with_device_and_precision,
     within_allocation,
@@ -38,8 +39,9 @@ class Share(NamedTuple):
     """Says what a job gets of the machine when it runs among others of its kind."""
 
     config: Config  # Its thread and worker counts are resolved.
+    cores: float
     at_once: int
-    on_one_device: int
+    on_one_device: int  # It is 1 on a CPU.
     limit: str | None  # This keeps more such jobs from running at once.
     most_memory: int  # The job could have this much memory, and the next field says so for its GPU.
     most_gpu_memory: int
@@ -58,6 +60,11 @@ class Plan(NamedTuple):
     is_here: bool = False
     in_task: int = 1  # A Slurm task runs this many jobs.
     resources: Mapping[str, Any] = {}
+    uses_mps: bool = True
+
+    @property
+    def shares_gpus(self) -> bool:
+        return any(share.on_one_device > 1 for share in self.shares)
 
     @property
     def gpus_a_task(self) -> int:
@@ -120,7 +127,8 @@ def _shares(jobs: list[Job], machine: Machine, most_at_once: int) -> list[Share]
         typical = by_memory[len(alike) // 2].config
         together = machine.share(repeat(typical, most_at_once))
         narrowest, slot = together[-1]
-        counts = len(together), sum(other.gpu == slot.gpu for _, other in together)
+        cores = min(machine.cores / len(together), busy_cores(narrowest))
+        counts = cores, len(together), sum(other.gpu == slot.gpu for _, other in together) if slot.gpu else 1
         room = machine.memory, max((gpu.memory for gpu in machine.gpus_for(typical)), default=0)
         limit = machine.limit(repeat(typical, most_at_once))
         shares |= {
@@ -131,10 +139,11 @@ def _shares(jobs: list[Job], machine: Machine, most_at_once: int) -> list[Share]
 
 def plan_on_slurm(jobs: list[Job], index: SweepIndex, options: SlurmOptions, node: Described) -> Plan:
     """Plans the jobs for a cluster. The precision stays `auto`, since only a job sees its node."""
-    jobs = [_for_slurm(job, index, options) for job in jobs]
+    jobs, in_task = [_for_slurm(job, index, options) for job in jobs], min(options.jobs_per_task, len(jobs))
+    configs, cpus = _within_tasks([job.config for job in jobs], options.cpus, in_task)
+    jobs = [job._replace(config=config) for job, config in zip(jobs, configs, strict=True)]
     _check_buildable(jobs)
     _settle(jobs, index)
-    in_task = min(options.jobs_per_task, len(jobs))
     at_once = min(len(jobs), max(options.parallelism // in_task, 1) * in_task)
     # An array's tasks are alike, so the largest job decides what each asks for.
     memory = _SLURM_MEMORY_MARGIN * max(footprint(job.config).memory for job in jobs)
@@ -143,7 +152,7 @@ def plan_on_slurm(jobs: list[Job], index: SweepIndex, options: SlurmOptions, nod
     resources = {  # In submitit's words.
         "partition": options.partition,
         "gres": (needs_gpu if options.gpus is None else options.gpu_count) and f"gpu:{options.gpus or 1}",
-        "cpus_per_task": in_task * (options.cpus or max(busy_cores(job.config) for job in jobs)),
+        "cpus_per_task": in_task * cpus,
         "mem": memory_gb and f"{in_task * memory_gb}G",
         "time": options.time_minutes,
     }
@@ -151,12 +160,24 @@ def plan_on_slurm(jobs: list[Job], index: SweepIndex, options: SlurmOptions, nod
     limit = "launcher.parallelism" if at_once < len(jobs) else None
     task_memory = min(size or machines.UNKNOWN_BYTES for size in (memory_gb * in_task * 2**30, node.memory))
     room = task_memory // in_task, (node.gpu_memory or machines.UNKNOWN_BYTES) // on_one_gpu
-    shares = [
-        Share(job.config, at_once, 1 if job.config.device == "cpu" else on_one_gpu, limit, *room)
-        for job in jobs
-    ]
+    shares = []
+    for config in configs:
+        cores, on_one_device = min(cpus, busy_cores(config)), 1 if config.device == "cpu" else on_one_gpu
+        shares.append(Share(config, cores, at_once, on_one_device, limit, *room))
     asked = {key: value for key, value in resources.items() if value}
     return Plan(jobs, shares, at_once, limit, in_task=in_task, resources=asked)
+
+
+def shared_anew(plan: Plan, configs: list[Config]) -> Plan:
+    """Returns the plan as it would be if its jobs had these configs, to compare their hours."""
+    if not plan.machine:
+        configs, _ = _within_tasks(configs, plan.resources["cpus_per_task"] // plan.in_task, plan.in_task)
+        return plan._replace(
+            shares=[share._replace(config=config) for share, config in zip(plan.shares, configs, strict=True)]
+        )
+    jobs = [job._replace(config=config) for job, config in zip(plan.jobs, configs, strict=True)]
+    at_once, limit = len(plan.machine.share(configs)), plan.machine.limit(configs)
+    return plan._replace(shares=_shares(jobs, plan.machine, len(jobs)), at_once=at_once, limit=limit)
 
 
 def adopted(job: Job) -> Job:
@@ -177,7 +198,14 @@ def _for_slurm(job: Job, index: SweepIndex, options: SlurmOptions) -> Job:
     job = _with_defaults(_with_recorded(job, index), {"device": "cuda"})
     if options.gpu_count == 0 and job.config.device != "cpu":
         raise DistrlError(f"device={job.config.device} needs a GPU, and launcher.gpus=0 asks for none")
-    return job._replace(config=within_allocation(with_compile_choice(job.config), options.cpus))
+    return job._replace(config=with_compile_choice(job.config))
+
+
+def _within_tasks(asked: list[Config], cpus: int | None, in_task: int) -> tuple[list[Config], int]:
+    """Resolves the thread and worker counts, and returns the cores that a task needs for each of its jobs."""
+    given = [within_allocation(config, cpus) for config in asked]
+    cpus = cpus or max(map(busy_cores, given))
+    return [borrowing(*both, in_task * cpus) for both in zip(asked, given, strict=True)], cpus
 
 
 def _check_buildable(jobs: Iterable[Job]) -> None:

@@ -5,19 +5,15 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from distrl.configs.schema import Config
-from distrl.hardware.sharing import CORES_PER_ENV_THREAD, busy_cores, within_cores
+from distrl.hardware.sharing import CORES_PER_ENV_THREAD, borrowing, busy_cores, within_cores
+from distrl.machine import MOST_MPS_CLIENTS, Gpu
 from distrl.training.trials.memory import footprint
-
-
-class Gpu(NamedTuple):
-    id: str  # As CUDA_VISIBLE_DEVICES names it.
-    memory: int
 
 
 class Slot(NamedTuple):
     """Records what a running job has been given."""
 
-    cores: int
+    cores: int  # It uses more while others leave them idle.
     memory: int
     gpu: str | None = None
     gpu_memory: int = 0
@@ -33,7 +29,8 @@ class Machine:
     def share(self, configs: Iterable[Config], taken: Sequence[Slot] = ()) -> list[tuple[Config, Slot]]:
         """Returns the first runs that can start beside those in `taken`, with no `auto` left in them.
 
-        Many narrow runs do more than a few wide ones, so only the cores that are left over widen them.
+        Many narrow runs do more than a few wide ones, so only the cores that are left over widen their
+        slots. Each run can also borrow the cores that others leave idle, if there is memory for its workers.
         """
         asked, slots, _ = self._admitted(configs, taken)
         given = [within_cores(config, self._fewest_cores(config)) for config in asked]
@@ -41,10 +38,16 @@ class Machine:
             for index, config in enumerate(asked):
                 if sum(slot.cores for slot in (*taken, *slots)) >= self.cores:
                     break
-                wide = within_cores(config, cores)
-                widened = [*slots[:index], _slot(wide, slots[index].gpu), *slots[index + 1 :]]
-                if busy_cores(wide) > slots[index].cores and not self.shortage([*taken, *widened]):
-                    given[index], slots = wide, widened
+                if busy_cores(wide := within_cores(config, cores)) > slots[index].cores:
+                    widened = [*slots[:index], _slot(wide, slots[index].gpu), *slots[index + 1 :]]
+                    if not self.shortage([*taken, *widened]):
+                        given[index], slots = wide, widened
+        for index, config in enumerate(asked):
+            wide = borrowing(config, given[index], self.cores)
+            slot = slots[index]._replace(memory=footprint(wide).memory)
+            widened = [*slots[:index], slot, *slots[index + 1 :]]
+            if slot == slots[index] or sum(one.memory for one in (*taken, *widened)) <= self.memory:
+                given[index], slots = wide, widened
         return list(zip(given, slots, strict=True))
 
     def limit(self, configs: Iterable[Config]) -> str | None:
@@ -102,6 +105,8 @@ class Machine:
                 return "GPU memory"
             if sum(slot.memory for slot in slots) > self.memory:
                 return "memory"
+            if any(sum(slot.gpu == gpu.id for slot in slots) > MOST_MPS_CLIENTS for gpu in self.gpus):
+                return "MPS's clients"
         return "cores" if sum(slot.cores for slot in slots) > self.cores else None
 
 

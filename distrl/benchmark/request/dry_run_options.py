@@ -1,21 +1,17 @@
-"""What a dry run is told: how much to print, a job's speed, and the machine to plan for."""
+"""What a dry run is told: how much to print, and the machine to plan for."""
 
 import argparse
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from distrl.configs.overrides import read_number, read_switch, unquoted
-from distrl.doctor.timings import Timings, read_report
+from distrl.configs.overrides import read_number, read_switch
 from distrl.errors import DistrlError, unknown_name
-from distrl.files.paths import from_home
 
 KEYS = {
-    "frames_per_second": "a job's speed, if you know it",
     "machine.gpus": "the number of GPUs in the machine to plan for",
     "machine.gpu_gb": "the memory of each of them",
     "machine.cores": "its cores",
     "machine.memory_gb": "its memory",
-    "machine.doctor": "a file with its `distrl doctor --json`, for its speeds and the four above",
 }
 HELP = "\n".join(["with --dry-run:", *(f"  {key:<28} {meaning}" for key, meaning in KEYS.items())])
 
@@ -28,13 +24,11 @@ class Described:
     gpu_memory: int | None = None
     cores: int | None = None
     memory: int | None = None
-    timings: Timings | None = None
 
 
 @dataclass(frozen=True)
 class DryRun:
     lists_every_job: bool = False
-    frames_per_second: float | None = None
     machine: Described = field(default_factory=Described)
 
 
@@ -48,18 +42,17 @@ def flags_as_overrides(options: argparse.Namespace) -> list[str]:
 
 
 def is_dry_run_key(key: str) -> bool:
-    return key.partition(".")[0] in ("dry_run", "frames_per_second", "machine")
+    return key.partition(".")[0] in ("dry_run", "machine")
 
 
 def read_dry_run(texts: Mapping[str, str]) -> DryRun | None:
     """Reads the keys that `is_dry_run_key` accepts. Returns None if the jobs are really to run."""
     for key in sorted(texts.keys() - {"dry_run", *KEYS}):
         raise unknown_name("key", key, KEYS)
-    switch, speed = texts.get("dry_run", "false"), texts.get("frames_per_second")
-    frames_per_second = None if speed is None else read_number("frames_per_second", speed, 0.001, 10**9)
+    switch = texts.get("dry_run", "false")
     if switch == "full" or read_switch("dry_run", switch):
-        return DryRun(switch == "full", frames_per_second, _read_machine(texts))
-    for key in texts.keys() - {"dry_run", "frames_per_second"}:
+        return DryRun(switch == "full", _read_machine(texts))
+    for key in texts.keys() - {"dry_run"}:
         raise DistrlError(
             f"{key} describes a machine to plan for: add --dry-run, or leave it out to run here"
         )
@@ -77,13 +70,4 @@ def _read_machine(texts: Mapping[str, str]) -> Described:
     cores, memory = count("machine.cores", 1, 1024), size("machine.memory_gb")
     if gpus == 0 and gpu_memory:
         raise DistrlError("machine.gpu_gb is a GPU's memory, and machine.gpus=0 has none")
-    if "machine.doctor" not in texts:
-        return Described(gpus, gpu_memory, cores, memory)
-    report = read_report(from_home(unquoted(texts["machine.doctor"])))
-    return Described(
-        max(len(report.hardware.gpu_memory), 1 if gpu_memory else 0) if gpus is None else gpus,
-        gpu_memory or min(report.hardware.gpu_memory, default=None),
-        cores or report.timings.cores,
-        memory or report.hardware.free_memory,
-        report.timings,
-    )
+    return Described(gpus, gpu_memory, cores, memory)

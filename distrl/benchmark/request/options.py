@@ -17,6 +17,7 @@ HALVING_KEYS = ("halving.frames", "halving.keep")
 @dataclass
 class _CommonOptions:
     retries: int = key(2, "times that a failed job is started again", least=0)
+    mps: bool = key(True, "run jobs that share a GPU under NVIDIA's MPS, so they need not take turns")
 
 
 @dataclass
