@@ -19,9 +19,7 @@ from distrl.scores.rules import ScoringRule
 from distrl.scores.tables.caveats import caveats
 from distrl.scores.wording import frame_count, one_line
 
-SOURCE_HELP = (
-    "a folder of runs, a CSV, Markdown or .xlsx file, or shipped scores such as rowland2019 or dqn_zoo"
-)
+SOURCE_HELP = "a folder of runs, a file (CSV, Markdown, .xlsx, JSON, .npz), or shipped scores such as dqn_zoo"
 
 _EXAMPLES = """examples:
   distrl scores                                   list the shipped scores
@@ -83,7 +81,17 @@ def add_scoring_options(parser: argparse.ArgumentParser) -> None:
         "--rename", action="append", default=[], metavar="OLD=NEW", help="name a column; NEW may hold $maths$"
     )
     parser.add_argument(
-        "--games", default="", metavar="LIST", help="only these games, or a set such as atari5"
+        "--units",
+        action="append",
+        default=[],
+        metavar="[FILE=]UNIT",
+        help="a file's scores are raw, or a percent or fraction of human; its log counts steps or frames",
+    )
+    parser.add_argument(
+        "--games",
+        default="",
+        metavar="LIST",
+        help="only these games, or a set such as atari5; or a log's game",
     )
     parser.add_argument(
         "--pinball-random",
@@ -99,7 +107,7 @@ def request_from(options: argparse.Namespace, **presentation: bool) -> Request:
         options.sources,
         options.against,
         ScoringRule.parse(options.rule, options.frames),
-        Choice.parse(",".join(options.columns), options.rename),
+        Choice.parse(",".join(options.columns), options.rename, options.units),
         parse_games(options.games),
         Baselines(options.pinball_random),
         **presentation,

@@ -48,6 +48,11 @@ def without_remark(text: str) -> str:
     return text[: match.start()].rstrip() if match else text
 
 
+def is_remark(text: str) -> bool:
+    """Whether it is words or a percentage, and so no attempt at a score."""
+    return bool(re.search(r"[^\W\d]{2}|^[^\W\d]|%|^[✓✔✗*†?]+$", without_remark(text)))
+
+
 class StoredNumber(str):
     """A workbook's number, as Python writes it. It is never ambiguous, and shows nothing about the text."""
 

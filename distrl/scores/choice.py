@@ -1,10 +1,12 @@
-"""What `--columns` and `--rename` say: which columns to show, as what, and what a file's headings hold."""
+"""What `--columns`, `--rename` and `--units` say: which columns to show, as what, and what a file holds."""
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from distrl.errors import DistrlError, unknown_name
+from distrl.files.paths import from_home
 from distrl.scores.columns import Column
 from distrl.scores.identity import agent_key, file_stem, one_spelling
 
@@ -14,13 +16,15 @@ _HEADINGS = {
     "agent": ("agent", "algorithm", "algo", "method"),
     "seed": ("seed", "run", "trial"),
     "frames": ("frames", "frame"),
+    "steps": ("step", "steps", "timesteps", "globalstep", "totaltimesteps", "envsteps", "trainerglobalstep"),
     "score": ("score", "return"),
     "evaluation": ("evalepisodereturn", "evalreturn"),
 }
 _ROLES = {heading: role for role, headings in _HEADINGS.items() for heading in headings}
+SCORE_UNITS, LOG_UNITS = ("raw", "percent", "fraction"), ("steps", "frames")
 
 # A variant's name holds commas and equals signs, within its brackets: c51 (a=1, b=2).
-_ITEM = re.compile(r"(?:\([^()]*\)|[^,])+")
+_PART_OF_ITEM = r"\([^()]*\)|[^,]"
 _RENAMING = re.compile(r"((?:\([^()]*\)|[^=])++)=(.*\S.*)")
 # Prices, as in "$5 or $10" and "$5-$10", hold no maths.
 _MATHS = re.compile(r"\$(?!\s|\d[^$]*\$\d)(?:\\.|[^$\\])+(?<!\s)\$")
@@ -31,17 +35,15 @@ class Choice:
     names: tuple[str, ...] = ()  # Of columns, agents or sources, in the order given.
     roles: dict[str, str] = field(default_factory=dict)  # A file's heading -> what its column holds.
     renamings: dict[str, str] = field(default_factory=dict)
+    units: tuple[tuple[str, str], ...] = ()  # Each with its file, or with "" for all files.
+    typed: str = ""  # The text of `--columns`.
 
     @classmethod
-    def parse(cls, columns: str, renamings: Iterable[str] = ()) -> "Choice":
-        """From `c51,dqn` or `agent=model,frames=step`, and items such as `c51=Ours`."""
-        names, roles, new_names = [], {}, {}
-        for item in filter(None, map(str.strip, _ITEM.findall(one_spelling(columns)))):
-            name, _, heading = item.partition("=")
-            if heading and _usual_role(name) in _HEADINGS:
-                roles[heading.strip()] = _usual_role(name)
-            else:
-                names.append(item)
+    def parse(cls, columns: str, renamings: Iterable[str] = (), units: Iterable[str] = ()) -> "Choice":
+        """From `c51,dqn` or `agent=model,frames=step`, items such as `c51=Ours`, and `log.csv=steps`."""
+        new_names, of_files = {}, tuple(item.rpartition("=")[::2] for item in units)
+        for unit in (unit for _, unit in of_files if unit not in SCORE_UNITS + LOG_UNITS):
+            raise DistrlError(f"--units: {unknown_name('unit', unit, SCORE_UNITS + LOG_UNITS)}")
         for renaming in map(one_spelling, renamings):
             if not (match := _RENAMING.fullmatch(renaming)):
                 raise DistrlError(f"--rename takes OLD=NEW, not {renaming!r}")
@@ -50,7 +52,31 @@ class Choice:
                     advice = r"write \&, \% and \# in maths, and pair its braces"
                     raise DistrlError(f"--rename: LaTeX cannot set {match[2]}: {advice}.")
             new_names[match[1].strip()] = match[2].strip()
-        return cls(tuple(names), roles, new_names)
+        return cls(renamings=new_names, units=of_files, typed=one_spelling(columns)).knowing([])
+
+    def knowing(self, known: Iterable[str]) -> "Choice":
+        """It splits `--columns` at the commas that are in none of the `known` names."""
+        whole = {name for name in (*known, *self.renamings.values()) if "," in name and name in self.typed}
+        parts = [rf"{re.escape(name)}(?=\s*(?:,|$))" for name in sorted(whole, key=len, reverse=True)]
+        names, roles = [], {}
+        for item in map(str.strip, re.findall(f"(?:{'|'.join([*parts, _PART_OF_ITEM])})+", self.typed)):
+            name, _, heading = item.partition("=")
+            if heading and _usual_role(name) in _HEADINGS:
+                roles[heading.strip()] = _usual_role(name)
+            elif item:
+                names.append(item)
+        return replace(self, names=tuple(names), roles=roles)
+
+    def unit(self, path: Path, among: Iterable[str]) -> str:
+        """A file's own unit wins over that of all files."""
+        units = (
+            unit for file, unit in sorted(self.units, reverse=True) if not file or _is_file_of(file, path)
+        )
+        return next((unit for unit in units if unit in among), "")
+
+    def percents_a_unit(self, path: Path) -> int:
+        """It is 0 unless the file's scores are human-normalised."""
+        return {"percent": 1, "fraction": 100}.get(self.unit(path, SCORE_UNITS), 0)
 
     def split_maths(self, text: str) -> list[tuple[str, bool]]:
         """It says of each part of `text` whether it is maths, which only `--rename` can bring in."""
@@ -72,6 +98,12 @@ class Choice:
             for name in names:
                 if not _called(name, columns, or_source=option == "--columns"):
                     raise DistrlError(f"{option}: {unknown_name('column', name, {c.label for c in columns})}")
+        files = [
+            Path(name) for column in columns if column.origin.kind == "file" for name in column.origin.names
+        ]
+        for name, unit in self.units:
+            if not any(_is_file_of(name or str(path), path) for path in files):
+                raise DistrlError(f"--units {unit}: there is no score file {name or 'to apply it to'}")
         for heading in self.roles.keys() - headings:
             problem = unknown_name("heading", heading, headings) if headings else f"no file has {heading!r}"
             raise DistrlError(f"--columns: {problem}")
@@ -103,6 +135,10 @@ def _called(name: str, columns: list[Column], or_source: bool = True) -> list[Co
 
     exactly = [column for column in columns if name in names(column)]
     return exactly or [c for c in columns if agent_key(name) in {c.agent, *map(agent_key, names(c))} - {""}]
+
+
+def _is_file_of(name: str, path: Path) -> bool:
+    return name in (path.name, file_stem(path)) or from_home(name).absolute() == path.absolute()
 
 
 def _usual_role(heading: str) -> str:

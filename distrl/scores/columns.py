@@ -71,6 +71,7 @@ class Column:
     sweep: Path | None = None  # The folder of the sweep whose jobs its runs are.
     in_sweep: Place | None = None
     finalists: int = 0  # If halving kept it to the end, this many variants were kept.
+    steps: int | None = None  # The length of a log that does not say whether it counts steps or frames.
     # names.py gives these, once it has seen all the columns.
     name: str = ""  # For programs: the key in JSON and CSV.
     label: str = ""  # For people.

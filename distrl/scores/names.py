@@ -1,20 +1,24 @@
 """What columns are called: a `name` for programs, and a short `label` for people."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from distrl.errors import DistrlError
-from distrl.games import ATARI_GAMES
+from distrl.files.numbers import FOOTNOTE
+from distrl.games import ATARI_GAMES, USUAL_GYMNASIUM_IDS, find_game, is_gymnasium_id
 from distrl.scores.columns import Column, Origin
 from distrl.scores.identity import agent_key, file_stem
 from distrl.scores.references.catalogue import DATA_DIR
 from distrl.scores.wording import frame_count, setting
 
 _NAMES = yaml.safe_load((DATA_DIR / "names.yaml").read_text(encoding="utf-8"))
+_SEED = re.compile(r"(?:^|[-_ ,(]+)seed[-_ =]?(\d+)\)?$", re.I)
 AGENTS = {agent_key(agent): entry for agent, entry in _NAMES["agents"].items()}
 
 
@@ -64,6 +68,31 @@ def _paper_spelling(column: Column) -> str:
     parts = [column.heading] if agent_key(column.heading) in AGENTS else column.heading.rsplit("-", 1)
     is_known = column.recipe or all(agent_key(part) in AGENTS for part in parts)
     return " + ".join(AGENTS.get(agent_key(p), [p])[0] for p in parts) if is_known else column.heading
+
+
+@lru_cache(maxsize=1024)
+def game_named(cell: str) -> str | None:
+    return find_game(FOOTNOTE.sub("", cell)) or (cell if is_gymnasium_id(cell) else None)
+
+
+def agent_and_seed(name: str) -> tuple[str, str]:
+    """It gives "ppo" and "3" for ppo-seed3. Either may be empty."""
+    return (name[: found.start()], found[1]) if (found := _SEED.search(name[:200])) else (name, "")
+
+
+def run_in_path(path: Path, games: Sequence[str] = ()) -> dict[str, str]:
+    """It gives the agent, game and seed of a log such as pong/seed3/c51.csv, or else the one of `games`."""
+    parts = [file_stem(path), *(folder.name for folder in path.absolute().parents[:3])]
+    names, seeds = zip(*map(agent_and_seed, parts), strict=True)
+    # RL Zoo numbers its folders, as in PongNoFrameskip-v4_1. One called results-v2 names no Gymnasium id.
+    bare = (re.sub(r"_\d+$", "", name) for name in names)
+    found = [name if name in USUAL_GYMNASIUM_IDS else find_game(name) for name in bare]
+    folders = (name for name, game in zip(names[1:], found[1:], strict=True) if name and not game)
+    return {
+        "agent": next(folders, parts[0]) if names[0] in ("", "evaluations") else names[0],
+        "game": next(filter(None, found), games[0] if len(games) == 1 else ""),
+        "seed": next(filter(None, seeds), "0"),
+    }
 
 
 def game_title(game: str) -> str:

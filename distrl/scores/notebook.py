@@ -53,12 +53,14 @@ def scoreboard(
     columns: str | Iterable[str] = (),
     rename: Mapping[str, str] | None = None,
     pinball_random: float = PINBALL_RANDOM_SCORES[0],
+    units: str | Iterable[str] = (),
 ) -> Scoreboard:
     """It does what `distrl scores SOURCE...` does, with its options as keywords."""
     for source in (*sources, against or ""):
         if not isinstance(source, str | PathLike):
             raise DistrlError(f"a source is a path or a name, each an argument of its own, not {source!r}")
-    choice = Choice.parse(_listed(columns), [f"{old}={new}" for old, new in (rename or {}).items()])
+    renamings = [f"{old}={new}" for old, new in (rename or {}).items()]
+    choice = Choice.parse(_listed(columns), renamings, [units] if isinstance(units, str) else units)
     options = ScoringRule.parse(str(rule), frames), choice, parse_games(_listed(games))
     return Scoreboard(build_board(Request(sources, against, *options, Baselines(pinball_random))))
 

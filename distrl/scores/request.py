@@ -7,8 +7,7 @@ from os import PathLike
 from distrl.games import GAME_SETS, canonical_game
 from distrl.scores.baselines import Baselines
 from distrl.scores.choice import Choice
-from distrl.scores.files.sheet import game_named
-from distrl.scores.names import game_title
+from distrl.scores.names import game_named, game_title
 from distrl.scores.rules import ScoringRule
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 NOT_STATED = "not stated"
+STEPS_OR_FRAMES = "does not say of what. Add --units steps, for four Atari frames each, or --units frames."
 
 
 def frame_count(frames: float) -> str:

@@ -27,8 +27,8 @@ def report(*arguments):
     return Path("out/report.html")
 
 
-def board(*sources, against=None):
-    return build_board(Request(sources or ["runs"], against, finds_references=True, as_in_papers=True))
+def board(*sources, **options):
+    return build_board(Request(sources or ["runs"], finds_references=True, as_in_papers=True, **options))
 
 
 def drawn(draw, scored, *options):
@@ -68,7 +68,7 @@ def test_mixed_sources_with_unequal_games_keep_their_ranks_names_and_colours(wri
     Path("far/away").mkdir(parents=True)
     rows = [f"{game},{1e6 * (game != 'breakout')},1" for game in ATARI_57]
     Path("far/away/lab.csv").write_text("\n".join(["game,rainbow,c51", *rows]))
-    mixed = board("runs", "rowland2019", "far/away/lab.csv")
+    mixed = board("runs", "rowland2019", "far/away/lab.csv", choice=Choice.parse("", units=["raw"]))
     wide, narrow = (
         [(column.label, place) for column, place in each.places.items()] for each in mixed.rankings
     )

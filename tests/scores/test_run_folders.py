@@ -213,13 +213,13 @@ def test_games_without_baselines_do_not_split_a_ranking(scores):
 
 
 def test_runs_beside_a_papers_means_are_ranked_and_compared_by_their_means(scores):
-    Path("paper.csv").write_text("game,paper\nfreeway,7.4\n")
-    rows = "".join(f"mine,freeway,{seed},{score}\n" for seed, score in enumerate([0, 0, 0, 59.2]))
+    Path("paper.csv").write_text("game,paper\nfreeway,3.7\n")
+    rows = "".join(f"mine,freeway,{seed},{score}\n" for seed, score in enumerate([0, 0, 0, 29.6]))
     Path("mine.csv").write_text(f"agent,game,seed,score\n{rows}")
     mine = scores("mine.csv", "paper.csv")["agents"]["mine"]
     assert (mine["iqm"], mine["rank"], mine["ranking"]["basis"]) == (0, 1, "IQM of game means on freeway")
     (pair,) = scores("mine.csv", "--against", "paper.csv")["comparisons"]
-    assert (pair["ours"]["iqm"], pair["theirs"]["iqm"]) == pytest.approx((50, 25))
+    assert (pair["ours"]["iqm"], pair["theirs"]["iqm"]) == pytest.approx((25, 12.5))
 
 
 def test_dqn_zoos_c51_is_fifth_beside_rowlands_table(scores):

@@ -13,10 +13,8 @@ import pytest
 from openpyxl import Workbook, load_workbook
 
 from distrl.errors import DistrlError
-from distrl.games import ATARI_57
 from distrl.scores.baselines import Baselines
-from distrl.scores.choice import Choice
-from distrl.scores.rules import ScoringRule
+from distrl.scores.request import Request
 from distrl.scores.sources import read_sources
 
 LOG = "model,game,seed,frame,eval_return\nc51,pong,0,1000,-21\ndqn,pong,1,1000,20\n"
@@ -40,7 +38,7 @@ def workbook(**sheets):
 
 def read(name):
     """The scores by agent and game, and the notes."""
-    source = read_sources([name], ScoringRule(), Choice())
+    source = read_sources([name], Request([]))
     return {column.heading: column.means for column in source.columns}, " ".join(source.omissions)
 
 
@@ -64,9 +62,9 @@ def test_an_agent_is_not_mistaken_for_a_statistic(name):
 
 
 @pytest.mark.parametrize("name", ["Rainbow SE", "std_c51", "Normalized C51"])
-def test_a_heading_that_could_be_either_is_asked_about(name, refusal, scores):
-    file = saved(f"game,c51,{name}\npong,3,2\n")
-    assert f"is {name!r} an agent or a statistic? List the agents with --columns" in refusal(file)
+def test_a_heading_that_could_be_a_statistic_is_an_agent_only_if_it_is_chosen(name, scores):
+    table, notes = read(file := saved(f"game,c51,{name}\npong,3,2\n"))
+    assert list(table) == ["c51"] and name in notes
     assert list(scores(file, "--columns", "c51")["agents"]) == ["c51"]
     assert list(scores(file, "--columns", f"c51,{name}")["agents"]) == ["c51", name]
 
@@ -146,7 +144,7 @@ def test_a_workbook_gives_its_first_table_and_its_numbers_exactly():
 def test_a_damaged_workbook_is_refused(refusal):
     path = Path(workbook(Raw=[["game", "A"], ["pong", 1]]))
     path.write_bytes(path.read_bytes()[:-50])
-    assert "not a readable .xlsx workbook" in refusal(path)
+    assert "not a readable .xlsx file" in refusal(path)
 
 
 def test_rows_that_differ_in_an_unknown_name_are_asked_about(refusal, scores):
@@ -155,14 +153,15 @@ def test_rows_that_differ_in_an_unknown_name_are_asked_about(refusal, scores):
     assert list(scores("table.csv", "--columns", "agent=model")["agents"]) == ["dqn", "c51"]
     pooled = scores("table.csv", "--columns", "table")
     assert "Rows that differ in model count as one agent" in " ".join(pooled["warnings"])
-    assert "They differ in 'model'" in refusal(saved(LOG.replace("pong,1", "pong,0")))
+    assert "--columns agent=HEADING" in refusal(saved(LOG.replace("pong,1", "pong,0")))
+    mixed = "model,game,frame,eval_return\nc51,pong,1,5\ndqn,pong,2,5\n"
+    assert "--columns agent=model" in refusal(saved(mixed))
 
 
 @pytest.mark.parametrize(
     "text",
     [
         "x,game,seed,frame,eval_return\n0.1,pong,0,1,5\n0.1,pong,0,2,5\n0.2,pong,1,1,5\n",
-        "x,game,seed,frame,eval_return\nc51,pong,0,1,5\ndqn,pong,0,2,5\n",
         "x,game,seed,frame,eval_return\nc51,pong,0,1,5\ndqn,alien,0,1,5\n",
         "x,agent,game,seed,score,kind\nbig,A,pong,0,5,\nsmall,A,pong,1,5,\n",
     ],
@@ -179,14 +178,14 @@ def test_what_a_log_measures_needs_no_note():
 @pytest.mark.parametrize(
     "text",
     [
-        "step,eval_return\n1,3\n2,4\n",
-        "game,step,eval_return\npong,1,3\npong,2,4\n",
-        "agent,game,seed,step,eval_return\nA,pong,0,1,nan\nA,pong,0,2,4\n",
+        "epoch,eval_return\n1,3\n2,4\n",
+        "game,epoch,eval_return\npong,1,3\npong,2,4\n",
+        "agent,game,seed,epoch,eval_return\nA,pong,0,1,3\nA,pong,0,2,4\n",
     ],
 )
 def test_a_log_is_told_that_it_has_no_frame_column(text, refusal, scores):
     assert "no frame column" in refusal(saved(text, "pong.csv"))
-    (agent,) = scores("pong.csv", "--columns", "frames=step")["agents"].values()
+    (agent,) = scores("pong.csv", "--columns", "frames=epoch")["agents"].values()
     assert agent["scores"]["pong"]["score"] == 4
 
 
@@ -205,7 +204,7 @@ def test_a_chosen_score_column_wins_over_the_usual_one(scores):
 
 
 def test_a_long_log_takes_a_few_times_its_size_in_memory():
-    rows = "".join(f"A,pong,{i % 5},{i}000,{i}.5\n" for i in range(20_000))
+    rows = "".join(f"A,hero,{i % 5},{i}000,{i}.5\n" for i in range(20_000))
     file = saved(f"agent,game,seed,frame,eval_return\n{rows}")
     tracemalloc.start()
     read(file)
@@ -227,14 +226,20 @@ def test_input_past_a_limit_is_refused(refusal):
     assert "unpacked" in refusal("big.xlsx")
 
 
+RANGES = dict.fromkeys(["alien", "ms_pacman", "up_n_down", "hero", "air_raid", "pooyan"], (200, 3e5))
+RANGES |= {"pong": (-21, 21), "skiing": (-3e4, -4e3), "private_eye": (-1e3, 1e3)}
+
+
 def random_table(generator):
     """A file's name, and the scores that it holds."""
     pick = generator.choice
     agents = generator.sample(["c51", "QR-DQN", "mine", "er_dqn", "er_dqn_naive"], generator.randint(1, 3))
-    games = generator.sample([*ATARI_57, "air_raid", "pooyan"], generator.randint(1, 6))
+    games = generator.sample(list(RANGES), generator.randint(1, 6))
     form = pick([",", ";", "\t", "md", "xlsx"])
     decimals = pick([0, 1, 2] if form in (",", "md") else [1, 2])
-    expected = {a: {game: round(generator.uniform(-3e3, 3e5), decimals) for game in games} for a in agents}
+    expected = {
+        a: {game: round(generator.uniform(*RANGES[game]), decimals) for game in games} for a in agents
+    }
     grouping, marks = pick(["", ","]), str.maketrans(".,", pick([".,", ",."]) if decimals else ".,")
 
     def cell(score):
@@ -306,7 +311,7 @@ def beside_dqn(heading, score):
 def test_values_show_a_column_to_be_no_agent_unless_it_is_chosen(heading, score, scores):
     table, notes = read(beside_dqn(heading, score))
     assert table == {"dqn": RAW} and heading in notes
-    assert heading in scores("table.csv", "--columns", f"dqn,{heading}")["agents"]
+    assert heading in scores("table.csv", "--columns", f"dqn,{heading}", "--units", "raw")["agents"]
 
 
 @pytest.mark.parametrize(
@@ -326,7 +331,7 @@ def test_values_keep_an_agent_that_only_resembles_a_baseline(heading, score):
 )
 def test_an_agent_with_a_baseline_in_its_name_is_kept(heading):
     for baseline in (Baselines().random, Baselines().human):
-        assert heading in read(beside_dqn(heading, lambda game, near=baseline: 1.1 * near[game] + 1))[0]
+        assert heading in read(beside_dqn(heading, lambda game, near=baseline: 0.9 * near[game] + 1))[0]
 
 
 def test_a_diverged_agent_is_kept():
@@ -365,7 +370,7 @@ def test_a_log_that_ends_with_its_last_episode_is_finished_and_meets_atari_100k(
         ("PongNoFrameskip-v4", "pong", 600),
         ("ALE/Pong-v5", "pong", 2400),
         ("CartPole-v1", "CartPole-v1", 600),
-        ("None", "boxing", 600),
+        ("None", "boxing", None),
     ],
 )
 def test_a_monitor_file_gives_its_games_training_episodes(scores, env_id, game, frames):
@@ -394,7 +399,7 @@ def test_a_monitor_file_is_a_mean_of_100_episodes_that_meets_a_reference_under_o
 @pytest.mark.parametrize("rest", ["-", "-2", "-20.0,9"])
 def test_only_a_monitor_files_last_line_may_be_half_written(rest, refusal):
     assert read(saved(f"{MONITOR}-21,800,0.1\n{rest}", "monitor.csv"))[0] == {"monitor": {"pong": -21}}
-    assert "monitor.csv, row 3" in refusal(saved(f"{MONITOR}{rest}\n-21,800,0.1\n", "monitor.csv"))
+    assert "row 3 is not an episode" in refusal(saved(f"{MONITOR}{rest}\n-21,800,0.1\n", "monitor.csv"))
 
 
 @pytest.mark.parametrize("content", ["", "\ufeff", "\n"])

@@ -19,7 +19,7 @@ from distrl.scores.names import give_names
 from distrl.scores.request import Request
 from distrl.scores.sources import read_sources
 from distrl.scores.sources.shipped import find_references
-from distrl.scores.wording import listing
+from distrl.scores.wording import STEPS_OR_FRAMES, frame_count, listing
 
 _MOST_COLUMNS_FOR_ALL_PAIRS = 6
 _FEWEST_MEETINGS = 4  # Of a run of one column and a run of the other on a game, for a probability.
@@ -83,11 +83,13 @@ class Board:
 
 
 def build_board(request: Request) -> Board:
-    source, choice = _read(request.sources, request), request.choice
+    source = _read(request.sources, request)
     against = _read([request.against], request) if request.against else Source([])
     give_names(source.columns, against.columns, request.as_in_papers, {})
     everyone = source.columns + against.columns
-    choice.check(everyone, source.headings + against.headings)
+    headings = source.headings + against.headings
+    choice = request.choice.knowing([*headings, *(name for c in everyone for name in (c.heading, c.label))])
+    choice.check(everyone, headings)
     new_names, chosen = choice.new_names(everyone), choice.among(source.columns)
     columns = chosen or source.columns
 
@@ -111,7 +113,11 @@ def build_board(request: Request) -> Board:
 
 
 def _read(names: Sequence[str | PathLike[str]], request: Request) -> Source:
-    source = read_sources(names, request.rule, request.choice)
+    source = read_sources(names, request)
+    for log in (
+        c for c in source.columns if c.steps is not None and (request.against or request.rule.frames)
+    ):
+        raise DistrlError(f"{log.origin} counts to {frame_count(log.steps or 0)}, and {STEPS_OR_FRAMES}")
     if request.games:
         source.columns = [part for column in source.columns if (part := column.only(request.games)).runs]
     if not source.columns:

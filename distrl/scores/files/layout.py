@@ -1,128 +1,96 @@
-"""What each column of a score table holds, by its heading and the user's choice."""
+"""What each column of a score table holds, by its heading, its cells and the user's choice."""
 
 import re
 from collections import Counter
 from typing import NamedTuple
 
+from distrl.files.numbers import is_remark
 from distrl.scores.choice import Choice
 from distrl.scores.files.sheet import Sheet
+from distrl.scores.names import agent_and_seed, run_in_path
 from distrl.scores.rules import ScoringRule
 
 NO_FRAMES = "this log has no frame column. Add one headed `frame`, or name it with --columns frames=HEADING."
+NORMALISED = re.compile(r"(?<!un)(?<!un-)(?<!non-)(?<!not )normali[sz]ed|(?<![a-z])hns|% (of )?human", re.I)
+FORMULA_GUARD = re.compile(r"^'(?=['=+\-@])")  # Our own CSV puts an apostrophe before a name like "=x".
 
 _ABOUT_A_RUN = ("seed", "frames", "protocol", "rule")
-_READ = ("agent", "budgetframes", "unfinished", "pruned", "scorerollover", *_ABOUT_A_RUN)
-_FORMULA_GUARD = re.compile(r"^'(?=['=+\-@])")  # Our own CSV puts an apostrophe before a name like "=x".
+_READ = ("game", "agent", "budgetframes", "unfinished", "pruned", "scorerollover", *_ABOUT_A_RUN)
+_EXPORTED = re.compile(r"(.+) - ((?!_|global_step).*)(?<!__MIN)(?<!__MAX)")  # By Weights & Biases.
 
 # Headings are matched as lower-case words with single spaces between them.
-_WORD = re.compile(r"\d+%|[^\W_]+|[#%±]")
-_CAMEL_HUMP = re.compile(r"(?<=[a-z]{3})(?=[A-Z])")
-_BOOKKEEPING = re.compile(
-    r"#|no|nr|rank|index|id|unnamed( \d+)?|((global|env|total|num) ?)?(time ?)?steps?"
-    r"|iteration|epoch|episodes|count|(run|wall) ?time|hours|minutes|seconds|fps|lr|learning rate"
+_WORD = re.compile(r"\d+%|[A-Z]?[a-z]{3,}(?=[A-Z])|[^\W_]+|[#%±]")
+_STATISTIC = r"±|%|st(d|dev|ddev|derr)|standard (deviation|error)|sd|sem?|err(or)?|var(iance)?|ci\d*|min|max"
+_NO_AGENT = re.compile(
+    r"#|no|nr|index|id|unnamed( \d+)?|iteration|epoch|episodes|count|hours|minutes|seconds|fps|lr"
+    r"|learning rate|((global|env|total|num) ?)?(time ?)?steps?|(run|wall|.* )?time"
+    rf"|(.* )?({_STATISTIC}|norm(ali[sz]ed)?|hns|pct|percent|rank)"
+    r"( (dev|deviation|of|human|scores?|\d+%|low(er)?|high|upper))*"
 )
-_ONE_SEED = re.compile(r" seed ?\d+$")
-_STATISTIC = r"±|%|st(d|dev|ddev|derr)|standard (deviation|error)|sd|sem|normali[sz]ed|hns"
-_MAYBE_STATISTIC = r"se|err(or)?|var(iance)?|ci\d*|min|max|norm|pct|percent|rank"  # Also in agents' names.
-_FILLER = r"dev|deviation|of|human|scores?|\d+%|low(er)?|high|upper"
-_QUALIFIED = re.compile(
-    rf"(?P<before>.*?)(?: (?:{_FILLER}))?"
-    rf"(?: (?:(?P<sure>{_STATISTIC})|{_MAYBE_STATISTIC})(?: (?:{_FILLER}))*(?!\S))+(?P<after>.*)"
-)
+_STATISTIC_OF = re.compile(rf"(?:{_STATISTIC}|normali[sz]ed|hns) (?P<agent>.*)")  # "SD-DQN" is an agent.
 
 
 class Layout(NamedTuple):
-    by_role: dict[str, int]  # The first column that has each.
-    scores: dict[int, str]  # Column -> its agent's name, or "" where each row names the agent.
+    by_role: dict[str, int]  # The column that has each.
+    scores: dict[int, tuple[str, str]]  # Column -> its agent and seed, where its heading gives them.
     unread: list[int]
-    is_wide: bool  # A column an agent.
+    is_wide: bool  # A column an agent, and a row a game.
     is_log: bool  # A row an evaluation.
     is_ours: bool  # As `--format csv` writes it.
-    doubtful: set[str]  # Headings that may be an agent's or a statistic's.
-
-    def columns_of(self, *roles: str) -> list[int]:
-        return [self.by_role[role] for role in roles if role in self.by_role]
-
-
-def unguarded(text: str) -> str:
-    return _FORMULA_GUARD.sub("", text) if text.startswith("'") else text
 
 
 def find_layout(sheet: Sheet, rule: ScoringRule, choice: Choice) -> Layout:
-    headings = sheet.header.cells
-    roles = [choice.role(heading) for heading in headings]
-    chosen = {choice.roles[heading] for heading in headings if heading in choice.roles}
-    if chosen & {"score", "evaluation"}:
-        chosen |= {"score", "evaluation", rule.name}
     roles = [
-        role if heading in choice.roles or role not in chosen else ""
-        for heading, role in zip(headings, roles, strict=True)
+        "game" if i == sheet.game_index else choice.role(text) for i, text in enumerate(sheet.header.cells)
     ]
-    index = {role: i for i, role in reversed(list(enumerate(roles)))}
-    known = {sheet.game_index, *(index.get(role) for role in _READ)}
-    others = [i for i in range(len(headings)) if i not in known]
+    chosen = {roles[i]: i for i, heading in enumerate(sheet.header.cells) if heading in choice.roles}
+    index = {role: i for i, role in reversed(list(enumerate(roles)))} | chosen
+    is_timed = "evaluation" in index and "score" not in chosen and not {"frames", "steps"}.isdisjoint(index)
+    if (is_log := is_timed or "game" not in index) and index.setdefault("frames", index.get("steps", -1)) < 0:
+        raise sheet.error(NO_FRAMES)
+    others = [i for i, role in enumerate(roles) if role not in _READ or index[role] != i]
 
-    is_log = "evaluation" in index and "frames" in index
-    if "evaluation" in index and not is_log and sheet.game_index is None:
-        raise sheet.error(sheet.header, NO_FRAMES)
-    is_wide = not (
-        is_log
-        or "agent" in index
-        or "score" in chosen
-        or ("score" in index and "seed" in index)
-        or ("evaluation" in index and len(others) > 1)
-    )
-    doubtful: set[str] = set()
-    if is_wide:
-        scores, doubtful = _agent_columns(sheet, [i for i in others if roles[i] not in _ABOUT_A_RUN], choice)
-    else:
-        wanted = ("evaluation",) if is_log else ("score", "evaluation", rule.name)
-        scores = {_score_column(sheet, roles, wanted): "" if "agent" in index else sheet.stem}
+    is_long = "agent" in index or "score" in chosen or {"score", "seed"} <= index.keys()
+    if is_wide := not (is_log or is_long or ("evaluation" in index and len(others) > 1)):
+        scores = _agent_columns(sheet, [i for i in others if roles[i] not in _ABOUT_A_RUN], choice)
+    elif not (scores := _exported_runs(sheet, choice) if is_log else {}):
+        wanted = ("evaluation", "score", "value") if is_log else ("score", "evaluation", rule.name)
+        role = next((role for found in (chosen, index) for role in wanted if role in found), "")
+        if not role or (role not in chosen and roles.count(role) > 1):
+            ask = "Name it with --columns score=HEADING, or eval_return=HEADING for a row an evaluation."
+            raise sheet.error(f"exactly one column must be headed `score`. {ask}")
+        scores = {index[role]: ("", "")}
+    for name, _ in (each for each, uses in Counter(scores.values()).items() if uses > 1):
+        raise sheet.error(f"two columns are headed {name!r}. Name them apart.")
     is_ours = {"kind", "budgetframes", "note"} <= index.keys()
     unread = [] if is_ours else [i for i in others if i not in scores]
-    return Layout(index, scores, unread, is_wide, is_log, is_ours, doubtful)
+    return Layout(index, scores, unread, is_wide, is_log, is_ours)
 
 
-def _score_column(sheet: Sheet, roles: list[str], wanted: tuple[str, ...]) -> int:
-    ask = "Name one with --columns score=HEADING, or eval_return=HEADING for a row an evaluation."
-    for role in wanted:
-        if roles.count(role) > 1:
-            raise sheet.error(sheet.header, f"more than one column holds the {role}. {ask}")
-        if role in roles:
-            return roles.index(role)
-    raise sheet.error(sheet.header, f"there is an agent column, so one must be headed `score`. {ask}")
+def _exported_runs(sheet: Sheet, choice: Choice) -> dict[int, tuple[str, str]]:
+    """Each run is an agent, unless its name gives a seed or the user calls the whole file one agent."""
+    runs = {i: found for i, text in enumerate(sheet.header.cells) if (found := _EXPORTED.fullmatch(text))}
+    runs = {i: run for i, run in runs.items() if {run[0], run[2]} & choice.roles.keys()} or runs
+    if len(metrics := sorted({run[2] for run in runs.values()})) > 1:
+        raise sheet.error(f"it has {metrics[0]!r} and {metrics[1]!r}. Name one with --columns score=METRIC.")
+    is_one = choice.includes(run_in_path(sheet.path)["agent"])
+    return {i: ("", str(n)) if is_one else agent_and_seed(runs[i][1]) for n, i in enumerate(runs)}
 
 
-def _agent_columns(sheet: Sheet, candidates: list[int], choice: Choice) -> tuple[dict[int, str], set[str]]:
-    names = {i: unguarded(sheet.header.cells[i]) for i in candidates if sheet.header.cells[i]}
-    verdicts: dict[int, bool | None] = {i: choice.includes(name) for i, name in names.items()}
-    if not any(verdicts.values()):
-        spaced = {i: _CAMEL_HUMP.sub(" ", name[:200]).lower() for i, name in names.items()}
-        words = {i: " " + " ".join(_WORD.findall(text)) for i, text in spaced.items()}
-        plain = {f"{text} " for text in words.values() if not _QUALIFIED.fullmatch(text)}
-        verdicts = {i: _is_agent(words[i], plain) for i in names}
-        if len(seeds := [names[i] for i in names if _ONE_SEED.search(words[i])]) > 1:
+def _agent_columns(sheet: Sheet, candidates: list[int], choice: Choice) -> dict[int, tuple[str, str]]:
+    names = {i: FORMULA_GUARD.sub("", sheet.header.cells[i]) for i in candidates if sheet.header.cells[i]}
+    wanted = [i for i in names if choice.percents_a_unit(sheet.path) and NORMALISED.search(names[i])]
+    if not (agents := [i for i in names if choice.includes(names[i])] or wanted):
+        words = {i: " ".join(_WORD.findall(names[i][:200])).lower() for i in names}
+        about = {i: found["agent"] for i in names if (found := _STATISTIC_OF.fullmatch(words[i]))}
+        agents = [i for i in names if not (_NO_AGENT.fullmatch(words[i]) or about.get(i) in words.values())]
+        below = [row.cells for row in sheet.top if row.number > sheet.header.number]
+        cells = {i: {cell for row in below for cell in row[i : i + 1] if cell} for i in agents}
+        agents = [i for i in agents if 2 * sum(map(is_remark, cells[i])) <= len(cells[i])] or agents
+        if len(seeds := [names[i] for i in agents if agent_and_seed(names[i])[1]]) > 1:
             cure = "Give each a row, with a `seed` column, or compare them by listing them with --columns."
-            raise sheet.error(
-                sheet.header, f"{seeds[0]!r} and {seeds[1]!r} look like seeds, not agents. {cure}"
-            )
-    if not (agents := {i: name for i, name in names.items() if verdicts[i] is not False}):
-        problem = "no heading is that of an agent's raw scores. If one is, name it with --columns NAME."
-        raise sheet.error(sheet.header, problem)
-    ((name, uses),) = Counter(agents.values()).most_common(1)
-    if uses > 1:
-        raise sheet.error(sheet.header, f"two columns are headed {name!r}. Name them apart.")
-    return agents, {name for i, name in agents.items() if verdicts[i] is None}
-
-
-def _is_agent(words: str, plain: set[str]) -> bool | None:
-    """None if the heading cannot settle it. `plain` are the table's headings that name no statistic."""
-    if _BOOKKEEPING.fullmatch(words.strip()):
-        return False
-    if not (match := _QUALIFIED.fullmatch(words)):
-        return True
-    subject = match["before"] + match["after"]
-    is_about_another = any(other.startswith(f"{subject} ") for other in plain)
-    if match["after"]:  # "SD-DQN" is an agent, but beside "DQN" it could be either.
-        return None if is_about_another else True
-    return False if match["sure"] or is_about_another or not subject else None
+            raise sheet.error(f"{seeds[0]!r} and {seeds[1]!r} look like seeds, not agents. {cure}")
+    if not agents:
+        cure = "Name one with --columns NAME, or add --units percent or --units fraction."
+        raise sheet.error(f"no heading is that of an agent's raw scores. {cure}")
+    return {i: (names[i], "") for i in agents}

@@ -7,30 +7,29 @@ from os import PathLike
 from distrl.errors import DistrlError, unknown_name
 from distrl.files.paths import from_home
 from distrl.grouping import grouped
-from distrl.scores.choice import Choice
 from distrl.scores.columns import Column, Origin, Source
 from distrl.scores.files.table_file import read_table_file
 from distrl.scores.references.catalogue import shipped_scores
-from distrl.scores.rules import ScoringRule
+from distrl.scores.request import Request
 from distrl.scores.sources.run_folders import read_run_folders
 from distrl.scores.sources.shipped import read_shipped
 
 
-def read_sources(names: Sequence[str | PathLike[str]], rule: ScoringRule, choice: Choice) -> Source:
+def read_sources(names: Sequence[str | PathLike[str]], request: Request) -> Source:
     """A shipped name always means those scores: write ./NAME for a file or folder so called."""
     folders, parts = [], []
     for name in dict.fromkeys(names):
         if isinstance(name, str) and name in shipped_scores():
-            parts.append(read_shipped(name, rule))
+            parts.append(read_shipped(name, request.rule))
         elif (path := from_home(name)).is_dir():
             folders.append(path)
         elif path.exists():
-            parts.append(read_table_file(path, rule, choice))
+            parts.append(read_table_file(path, request))
         else:
             error = unknown_name("published table", str(name), shipped_scores())
             raise DistrlError(f"no such file or folder, and {error}")
     if folders:
-        parts.insert(0, read_run_folders(folders, rule))
+        parts.insert(0, read_run_folders(folders, request.rule))
     columns = _with_logs_joined([column for part in parts for column in part.columns])
     omissions = [omission for part in parts for omission in part.omissions]
     if not columns:
@@ -39,17 +38,16 @@ def read_sources(names: Sequence[str | PathLike[str]], rule: ScoringRule, choice
 
 
 def _with_logs_joined(columns: list[Column]) -> list[Column]:
-    """An agent's logs, a file for each game, are one column. If they share a game, they may be rivals."""
+    """An agent's logs, a file a run, are one column. If they share a game and a seed, they may be rivals."""
 
     def kind(column: Column) -> object:
-        is_log = column.origin.kind == "file" and column.has_curves
-        return (column.heading, column.protocol, column.frames) if is_log else column
+        is_log = column.origin.kind == "file" and (column.has_curves or column.steps)
+        return (column.heading, column.protocol, column.frames, column.steps) if is_log else column
 
     joined = []
     for group in grouped(columns, kind).values():
-        games = [game for column in group for game in column.scores]
-        if len(group) > 1 and len(set(games)) == len(games):
-            runs = [run for column in group for run in column.runs]
+        runs = [run for column in group for run in column.runs]
+        if len(group) > 1 and len({run[:2] for run in runs}) == len(runs):
             files = tuple(name for column in group for name in column.origin.names)
             group = [replace(group[0], runs=runs, origin=Origin("file", files))]
         joined += group

@@ -13,7 +13,7 @@ from distrl.scores.columns import Column, Run, at_one_budget, same_frames, share
 from distrl.scores.identity import agent_key
 from distrl.scores.references.catalogue import Shipped, suiting
 from distrl.scores.rules import FINAL
-from distrl.scores.wording import NOT_STATED, count, frame_count, listing, setting, span
+from distrl.scores.wording import NOT_STATED, STEPS_OR_FRAMES, count, frame_count, listing, setting, span
 
 
 class Caveat(NamedTuple):
@@ -189,6 +189,8 @@ def _unapplied(board: Board) -> Iterator[Caveat]:
     for reached, group in grouped(others, lambda c: c.reached.replace(NOT_STATED, "unknown")).items():
         why = f"there are none at the {frame_count(rule.frames or 0)} that --frames asks for"
         yield from _about(group, f"The scores of {{}} are at {reached} frames, because {why}.")
+    for steps, group in grouped(board.everyone, lambda c: c.steps and frame_count(c.steps)).items():
+        yield from _about(group, f"The log of {{}} counts to {steps}, and {STEPS_OR_FRAMES}", True)
     mixed = board.everyone * (len({column.source_label for column in board.everyone}) > 1)
     aspects = ("protocol", "frames", "rule")
     unstated = grouped(mixed, lambda c: listing(a for a in aspects if getattr(c, a) in (None, "")))
