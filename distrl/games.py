@@ -112,6 +112,11 @@ def module_of(game: str) -> str | None:
     return match[1] if (match := _MODULE_AND_ID.fullmatch(game)) else None
 
 
+def may_be_read_otherwise(game: str) -> bool:
+    """Tells if run format 3 may have changed how the game's observations are read: only its space can say."""
+    return is_gymnasium_id(game) and game not in USUAL_GYMNASIUM_IDS
+
+
 def usual_preset(game: str) -> str | None:
     """Returns a game's default preset, or None for an Atari game, where the agent's file chooses."""
     if not is_gymnasium_id(game):

@@ -229,7 +229,7 @@ def test_an_agents_buffers_are_saved_and_an_edit_of_its_file_is_noticed(own, tmp
 
     variant_of(own, "counting", "counting", ("+= 1", "+= 2"))
     distrl.train([*overrides, "frames=210", f"run_dir={run}"])
-    assert "your module counting was edited" in capsys.readouterr().err
+    assert "counting.py was edited" in capsys.readouterr().err
     assert not RunFolder(run).read_record().bit_exact
 
 

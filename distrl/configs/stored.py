@@ -23,9 +23,9 @@ def run_config(folder: RunFolder) -> Config:
 
 
 def stored_config(stored: Mapping[str, Any], subject: str = "a stored config") -> Config:
-    """Keys that were added to distrl since it was written take their defaults. No text is interpolated."""
+    """Keys that were added to distrl since it was written keep the old behaviour. No text is interpolated."""
     try:
-        config = msgspec.convert(dict(stored, run_dir=None), Config)
+        config = msgspec.convert({"compile": False, **stored, "run_dir": None}, Config)
         _check_keys(flatten(stored), flatten(asdict(config)))
         if not is_gymnasium_id(config.game) and config.game not in ATARI_GAMES:
             raise unknown_name("game", config.game, ATARI_GAMES)

@@ -30,9 +30,14 @@ LOCK_FILE = ".lock"
 EVENTS_PREFIX = "events.out.tfevents."
 
 
+class Damaged(DistrlError):
+    """A run's file is there, and cannot be read."""
+
+
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
+    damaged: tuple[str, ...] = ()  # The files of these names are read as if they were missing.
 
     @property
     def record_file(self) -> Path:
@@ -87,6 +92,21 @@ class RunFolder:
         with suppress(OSError), self.results_file.open("rb") as file:
             return is_results_heading(_decoded(file.read(1_000)))
         return False
+
+    def without_damaged_files(self) -> "RunFolder":
+        """Returns the run as its other files tell it. That is enough for its scores, but not for resuming."""
+        readers: dict[Path, Callable[[str], object]] = {
+            self.manifest_file: _parse_manifest,
+            self.record_file: lambda text: self._record(json.loads(text)),
+            self.results_file: parse_results,
+        }
+        damaged = []
+        for file in filter(Path.exists, readers):
+            try:
+                self._read(file, readers[file])
+            except Damaged:
+                damaged.append(file.name)
+        return RunFolder(self.path, tuple(damaged))
 
     def has_anything_to_resume(self) -> bool:
         """A run that failed before it saved or scored anything counts as none, so it can be replaced."""
@@ -145,16 +165,14 @@ class RunFolder:
             self.read_record()
 
     def read_manifest(self) -> Manifest | None:
-        if not self.manifest_file.exists():
-            return None
-        return self._read(self.manifest_file, lambda text: msgspec.convert(json.loads(text), Manifest))
+        return self._read(self.manifest_file, _parse_manifest) if self._has(self.manifest_file) else None
 
     def write_manifest(self, manifest: Manifest) -> None:
         write_atomically(self.manifest_file, json.dumps(asdict(manifest)))
 
     def read_record(self) -> Record:
         """Reads run.json. If that is lost, it uses the checkpoint's copy, or else the other files."""
-        if self.record_file.exists() or not self.holds_run():
+        if self._has(self.record_file) or not self.holds_run():
             return self._read(self.record_file, lambda text: self._record(json.loads(text)))
         if (manifest := self.read_manifest()) and manifest.record:
             return self._read(self.manifest_file, lambda text: self._record(json.loads(text)["record"]))
@@ -172,7 +190,7 @@ class RunFolder:
         """Returns the settings that made the results. config.yaml may be edited, so other copies win."""
         if (manifest := self.read_manifest()) and manifest.config:
             return manifest.config
-        if self.record_file.exists() and (config := self.read_record().config):
+        if self._has(self.record_file) and (config := self.read_record().config):
             return config
         return self.read_config_file()
 
@@ -187,7 +205,7 @@ class RunFolder:
         copies = []
         with suppress(DistrlError):  # Without a sound checkpoint, results.csv is all there is.
             copies = [self._read(self.manifest_file, lambda text: parse_results(json.loads(text)["results"]))]
-        if self.results_file.exists() or not copies:
+        if self._has(self.results_file) or not copies:
             copies.insert(0, self._read(self.results_file, parse_results))
         fullest = max(copies, key=len)
         return sorted(fullest, key=lambda row: row.frames)
@@ -230,6 +248,9 @@ class RunFolder:
         except DistrlError:  # Nothing trains where nothing can lock.
             return False
 
+    def _has(self, file: Path) -> bool:
+        return file.name not in self.damaged and file.exists()
+
     def _was_killed_before_its_record(self) -> bool:
         with suppress(DistrlError):
             return (self.path / LOCK_FILE).exists() and {"agent", "num_envs", "replay"} <= {
@@ -252,9 +273,9 @@ class RunFolder:
             lacks = "has no" if self.holds_run() else "is not a run folder: it has no"
             raise DistrlError(f"{self.path} {lacks} {file.name}") from None
         except KeyError as error:
-            raise DistrlError(f"{file} is damaged: it has no {error}") from None
+            raise Damaged(f"{file} is damaged: it has no {error}") from None
         except (ValueError, TypeError, RecursionError, csv.Error, yaml.YAMLError) as error:
-            raise DistrlError(f"{file} is damaged: {' '.join(str(error).split())}") from None
+            raise Damaged(f"{file} is damaged: {' '.join(str(error).split())}") from None
 
 
 def find_runs(root: Path) -> list[RunFolder]:
@@ -272,6 +293,10 @@ def folders_below(root: Path) -> Iterator[Path]:
         visited.add(real)
         children.sort()
         yield Path(folder)
+
+
+def _parse_manifest(text: str) -> Manifest:
+    return msgspec.convert(json.loads(text), Manifest)
 
 
 def _decoded(content: bytes) -> str:

@@ -26,7 +26,10 @@ FREE_KEYS = (
 )
 
 # These change rounding, and so the bits of a run, but not the algorithm.
-ROUNDING_KEYS = ("device", "precision", "threads", "deterministic")
+ROUNDING_KEYS = ("device", "precision", "threads", "deterministic", "compile")
+
+# These say what a run is called. Two runs that differ only here learn the same.
+NAME_KEYS = ("agent.name", "recipe")
 
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

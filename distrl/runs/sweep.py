@@ -46,7 +46,7 @@ class SweepIndex:
     swept_keys: list[str] = field(default_factory=list)
     # By variant, which is a job's config apart from its game and seed:
     settings: dict[str, dict[str, Any]] = field(default_factory=dict)  # The config, as it was asked for.
-    hardware: dict[str, dict[str, Any]] = field(default_factory=dict)  # Threads, device and precision.
+    hardware: dict[str, dict[str, Any]] = field(default_factory=dict)  # Threads, device, precision, compile.
     labels: dict[str, Label] = field(default_factory=dict)  # They are in the experiment file's order.
     # By job, which is named by its run folder's path in the sweep's:
     frames: dict[str, int] = field(default_factory=dict)

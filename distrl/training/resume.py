@@ -6,12 +6,14 @@ from distrl.configs.resuming import BUDGET, Difference, conflict_error, differen
 from distrl.configs.schema import Config
 from distrl.configs.stored import run_config, stored_config
 from distrl.errors import DistrlError
+from distrl.files.paths import from_home
 from distrl.hardware.provenance import describe_hardware, package_versions
 from distrl.hardware.sharing import resolve_auto
 from distrl.runs import Record, RunFolder
+from distrl.runs.identity import code_versions, edited_files, version_of
 from distrl.runs.older_formats import is_same_version
 from distrl.runs.settings import ROUNDING_KEYS
-from distrl.training.sources import our_commit, own_sources
+from distrl.training.sources import our_commit
 
 
 def edits_of_config_file(folder: RunFolder) -> list[str]:
@@ -68,7 +70,7 @@ def resumed_config(config: Config, folder: RunFolder, record: Record) -> tuple[C
             elif now != was and not another_gpu:
                 raise conflict_error(folder, Difference(key, was, now))
         repeats = stored.device == "cpu" or stored.deterministic
-        changes = [] if repeats else ["a GPU repeats itself only with deterministic=true"]
+        changes = [] if repeats else ["it has deterministic=false, with which a GPU does not repeat itself"]
     else:
         changes = ["the hardware is not the same" if record.hardware else "its hardware is not on record"]
     versions = package_versions()
@@ -80,10 +82,23 @@ def resumed_config(config: Config, folder: RunFolder, record: Record) -> tuple[C
     return resolve_auto(config), changes
 
 
+def check_same_code(config: Config, folder: RunFolder) -> None:
+    """Raises if a finished run's result would pass for that of code which it never ran."""
+    for file in edited_files(folder, folder.read_record(), config.import_dirs):
+        raise DistrlError(
+            f"{folder.path} holds a finished run of another version of {file}: "
+            "choose another run_dir to train this version"
+        )
+
+
 def edited_code(config: Config, record: Record) -> list[str]:
-    now, commit = {name: source.sha256 for name, source in own_sources(config).items()}, our_commit()
-    edits = [f"your module {name} was edited" for name, was in record.code.items() if now.get(name) != was]
-    if commit and record.commit and commit != record.commit:
+    """Returns what has changed in the code. An edit of the user's goes on record, for the score tables."""
+    folder = RunFolder(from_home(str(config.run_dir)))
+    edits = [f"{file} was edited" for file in edited_files(folder, record, config.import_dirs)]
+    if edits and folder.read_manifest():
+        (versions,) = code_versions([(folder, record)])
+        record.earlier_code.append(version_of(repr(sorted(versions.items())).encode()))
+    if (commit := our_commit()) and record.commit and commit != record.commit:
         edits.append(f"distrl is at commit {commit[:7]}, not {record.commit[:7]}")
     return edits
 

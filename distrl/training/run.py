@@ -86,6 +86,7 @@ def _resume(config: Config, folder: RunFolder, control: Control) -> Ending:
     for text in resume.edits_of_config_file(folder):
         notice(text)
     if record.status == "finished" and record.frames >= config.frames:
+        resume.check_same_code(config, folder)
         for text in sorted(unused_keys(config, folder, "eval", "checkpoint")):
             notice(text)
         if restored := restore_lost_files(folder):

@@ -1,15 +1,21 @@
 """From variants to jobs, as additions to what the sweep's folder already holds."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
 from itertools import product
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from distrl.benchmark.planning.variants import Variant, folder_name, settings_of
 from distrl.configs.schema import Config
+from distrl.configs.stored import foreign_classes, run_config
 from distrl.errors import DistrlError
 from distrl.files.paths import from_home
-from distrl.runs import FORMAT_VERSION, RunFolder
+from distrl.games import may_be_read_otherwise
+from distrl.grouping import grouped
+from distrl.runs import FORMAT_VERSION, Record, RunFolder, find_runs
+from distrl.runs.identity import edited_files
 from distrl.runs.settings import flatten
 from distrl.runs.sweep import SweepFolder, SweepIndex, has_finished
 
@@ -58,6 +64,45 @@ def add_jobs(variants: dict[str, Variant], index: SweepIndex, sweep: SweepFolder
             )
     # Whole seeds come first, so that a benchmark that is cut short has a table.
     return sorted(jobs, key=lambda job: job.config.seed)
+
+
+def as_seeds_of_stored_runs(jobs: list[Job], sweep: SweepFolder) -> list[Job]:
+    """Returns the jobs as seeds of their variants' runs. Raises if their code or observations differ."""
+    read_as_before = set()
+    for variant, its in grouped(jobs, lambda job: job.variant).items():
+        config, games = its[0].config, {job.config.game for job in its}
+        if not (foreign_classes(config) or any(map(may_be_read_otherwise, games))):
+            continue
+        for run, record, stored in _begun_runs(sweep.path / variant):
+            for file in edited_files(run, record, config.import_dirs):
+                raise DistrlError(
+                    f"{run.path} was trained with another version of {file}. Choose another sweep_dir for "
+                    "this version, or undo the edit: imported_code.zip in that run has the old one"
+                )
+            if stored.predates_format_3 and may_be_read_otherwise(stored.game):
+                read_as_before.add((variant, stored.game))
+    return [_read_as_before(job) if (job.variant, job.config.game) in read_as_before else job for job in jobs]
+
+
+def _begun_runs(folder: Path) -> Iterator[tuple[RunFolder, Record, Config]]:
+    for run in find_runs(folder):
+        with suppress(DistrlError):  # A run that cannot be read is in no table.
+            if (run := run.without_damaged_files()).has_anything_to_resume():
+                yield run, run.read_record(), run_config(run)
+
+
+def _read_as_before(job: Job) -> Job:
+    from distrl.envs import make_member  # A launcher with nothing to do does without NumPy.
+
+    if job.run.holds_run():
+        return job
+    older = replace(job.config, first_format=2)
+    if make_member(older).frame_space != make_member(job.config).frame_space:
+        raise DistrlError(
+            f"{job.name} would be no seed of its sweep's runs, which distrl 0.2.0 made: they rounded the "
+            f"observations of {job.config.game} to bytes, and a new run does not. Choose another sweep_dir"
+        )
+    return job._replace(config=older)
 
 
 def check_unchanged(job: Job, before: SweepIndex) -> None:

@@ -3,7 +3,6 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,10 +12,11 @@ import numpy as np
 
 from distrl.configs.schema import Config
 from distrl.errors import DistrlError
-from distrl.games import find_game, is_gymnasium_id
+from distrl.games import find_game, is_gymnasium_id, may_be_read_otherwise
 from distrl.grouping import grouped
-from distrl.runs import Record, RunFolder, find_runs
-from distrl.runs.settings import ROUNDING_KEYS
+from distrl.runs import Record, Result, RunFolder, find_runs
+from distrl.runs.identity import code_versions, disputed
+from distrl.runs.settings import NAME_KEYS, ROUNDING_KEYS
 from distrl.runs.sweep import SweepFolder, SweepIndex
 from distrl.scores.columns import CLOSED_FORM, Column, Origin, Place, Run, ScoreCurve, Source
 from distrl.scores.identity import one_spelling, pairing_keys, scoring_settings
@@ -30,6 +30,8 @@ class _Found(NamedTuple):
     run: Run
     settings: dict[str, Any]
     record: Record
+    config: Config
+    results: list[Result]
     sweep: Path | None = None
     place: Place | None = None
     finalists: int = 0
@@ -48,8 +50,28 @@ class _Found(NamedTuple):
 
     @property
     def identity(self) -> str:
-        in_force = {key: value for key, value in self.settings.items() if value is not None and value != []}
-        return json.dumps([self.heading, self.place and self.sweep, in_force], sort_keys=True, default=str)
+        return _in_force([self.heading, self.place and self.sweep], self.settings)
+
+    @property
+    def folder(self) -> RunFolder:
+        assert self.run.folder
+        return self.run.folder
+
+    @property
+    def nameless(self) -> str:
+        return _in_force([], {key: value for key, value in self.settings.items() if key not in NAME_KEYS})
+
+    @property
+    def outcome(self) -> tuple[object, ...]:
+        """It is the same for a run and its repeat in one SOURCE, down to each training episode's return."""
+        has_trained = any(result.train_return is not None for result in self.results)
+        history = tuple(self.results) if has_trained else self.folder.path
+        return self.root, self.nameless, self.record.commit, self.run.game, self.run.seed, history
+
+
+def _in_force(facts: list[object], settings: dict[str, Any]) -> str:
+    in_force = {key: value for key, value in settings.items() if value is not None and value != []}
+    return json.dumps([facts, in_force], sort_keys=True, default=str)
 
 
 def read_run_folders(roots: list[Path], rule: ScoringRule) -> Source:
@@ -58,24 +80,45 @@ def read_run_folders(roots: list[Path], rule: ScoringRule) -> Source:
         if not (under := find_runs(root)):
             raise DistrlError(f"{root} holds no runs: no folder in it has a run.json, or a run's results.csv")
         folders = {folder.path.resolve(): (root, folder) for folder in under} | folders
-    found, remarks, read_index = [], defaultdict(list), cache(_read_index)
+    found, remarks, damage = [], defaultdict(list), []
+
+    @cache
+    def read_index(sweep: Path) -> SweepIndex:
+        try:
+            return SweepFolder(sweep).read_index()
+        except (DistrlError, OSError) as error:
+            damage.append(f"The sweep's own names and decisions are left out, because {error}.")
+            return SweepIndex()
+
     for root, folder in sorted(folders.values(), key=lambda each: roots.index(each[0])):
         try:
-            found.append(each := _read_run(root, folder, rule, read_index))
+            folder = folder.without_damaged_files()
+            each = _read_run(root, folder, rule, read_index)
         except DistrlError as error:  # One bad folder must not withhold a whole benchmark's table.
             remarks["The tables leave out {} that could not be read"].append(str(error))
             continue
+        if folder.damaged:
+            text = "A damaged file is passed over in {}, whose other files give the scores"
+            remarks[text].append(f"{listing(folder.damaged)} in {folder.path}")
         if each.run.frames is None:
             when = f"by {frame_count(rule.frames)} frames" if rule.frames else "yet"
             remarks[f"The tables leave out {{}} with no evaluation {when}"].append(str(folder.path))
-        elif each.record.evaluation_changed:
+            continue
+        if each.record.evaluation_changed:
             text = "The evaluation settings changed partway through {}, so the scores mix two protocols"
             remarks[text].append(str(folder.path))
-    variants = list(grouped(found, lambda each: each.run.frames is not None and each.identity).values())
+        found.append(each)
+    found = [each for alike in grouped(found, lambda each: each.nameless).values() for each in _apart(alike)]
+    repeats = grouped(found, lambda each: each.outcome).values()
+    for first, *copies in repeats:
+        for copy in copies:
+            text = "The tables leave out {} with the settings, seed and results of another"
+            remarks[text].append(f"{copy.folder.path} repeats {first.folder.path}")
+    variants = list(grouped((first for first, *_ in repeats), lambda each: each.identity).values())
     telling = _telling_keys([variant[0] for variant in variants])
     columns = [column for each in variants for column in _columns(each, telling[each[0].family], rule)]
     omissions = [f"{text.format(count(len(at), 'run'))}: {listing(at, 3)}." for text, at in remarks.items()]
-    return Source(columns, omissions)
+    return Source(columns, omissions + damage)
 
 
 def _read_run(
@@ -83,7 +126,11 @@ def _read_run(
 ) -> _Found:
     record, config, results = folder.read_record(), folder.read_config(), folder.read_results()
     try:
-        typed, game, seed = msgspec.convert(config, Config), config["game"], str(config["seed"])
+        typed, game, seed = (
+            msgspec.convert({"compile": False, **config}, Config),
+            config["game"],
+            str(config["seed"]),
+        )
         settings = scoring_settings(config) | {"frames": rule.budget(int(config["frames"]))}
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise DistrlError(f"the config of {folder.path} is damaged: {error!r}") from None
@@ -100,12 +147,12 @@ def _read_run(
     # A job's folder may be a link, which is not followed.
     path = root.resolve() / folder.path.relative_to(root)
     sweep, variant = path.parent.parent.parent, path.parent.parent.name
-    found = _Found(root, run, settings, record)
+    found = _Found(root, run, settings, record, typed, results)
     if "/".join(path.parts[-3:]) not in (index := read_index(sweep)).frames:
         return found
     finalists = index.halving.finalists
     found = found._replace(sweep=sweep, finalists=len(finalists) * (variant in finalists))
-    if not (label := index.labels.get(variant)):  # Runs that only round otherwise are pooled, unless swept.
+    if not (label := index.labels.get(variant)):
         swept = {key: getattr(typed, key) for key in ROUNDING_KEYS if key in index.swept_keys}
         return found._replace(settings=settings | swept)
     # Two experiments may use the same names, so each is a source of its own.
@@ -115,10 +162,25 @@ def _read_run(
     )
 
 
-def _read_index(sweep: Path) -> SweepIndex:
-    with suppress(DistrlError, OSError):  # Its runs are scored all the same, and `status` names the damage.
-        return SweepFolder(sweep).read_index()
-    return SweepIndex()
+def _apart(alike: list[_Found]) -> Iterator[_Found]:
+    """Adds to the settings whatever else differs between runs whose configs learn the same."""
+    particulars = [
+        {f"code.{module}": version for module, version in versions.items()}
+        for versions in code_versions((each.folder, each.record) for each in alike)
+    ]
+    for each, its in zip(alike, particulars, strict=True):
+        if may_be_read_otherwise(each.run.game):
+            its[f"observations.{each.run.game}"] = "0.2.0" if each.config.predates_format_3 else "current"
+    # Runs that only round otherwise are seeds of one agent, unless that is all that tells two of them apart.
+    rounding = [{key: str(getattr(each.config, key)) for key in ROUNDING_KEYS} for each in alike]
+    seeds = grouped(range(len(alike)), lambda at: (alike[at].root, alike[at].heading, *alike[at].run[:2]))
+    keys = {key for same in seeds.values() for key in disputed(rounding[at] for at in same)}
+    differing = disputed(particulars)
+    for each, its in zip(alike, particulars, strict=True):
+        more = {key: its[key] for key in differing if key in its}
+        yield each._replace(
+            settings=each.settings | more | {key: getattr(each.config, key) for key in sorted(keys)}
+        )
 
 
 def _telling_keys(variants: list[_Found]) -> dict[tuple[str, ...], list[str]]:
