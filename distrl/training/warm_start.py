@@ -1,5 +1,6 @@
 """Starting a run from another run's network. Only that run's settings and tensors are read."""
 
+from dataclasses import asdict
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -13,9 +14,16 @@ from distrl.errors import DistrlError
 from distrl.files.paths import from_home, write_atomically
 from distrl.runs import RunFolder
 from distrl.runs.kept import find_network
+from distrl.runs.settings import flatten
 from distrl.tensor_files import deserialise, readable, serialise
 
 Model = dict[str, Tensor]
+
+# With another value of one of these, the head computes something else, or predicts another return.
+_MEANING_KEYS = (
+    *("network.gelu", "network.rescale", "learning.discount", "learning.reward_scale"),
+    *("env.reward_clip", "env.frame_skip", "env.life_loss_ends_return"),
+)
 
 
 class Origin(NamedTuple):
@@ -92,10 +100,20 @@ def _other_meaning(ours: Config, theirs: Config) -> str | None:
         return f"the old head is for the actions of {theirs.game}"
     if _statistics(ours) != _statistics(theirs):
         return f"the old head predicts the statistics of {theirs.agent['name']}, as it was set up there"
-    for key in ("gelu", "rescale"):
-        if getattr(ours.network, key) != getattr(theirs.network, key):
-            return f"the old head was trained with another network.{key}"
+    here, there = (flatten(asdict(one)) | _return_changers(one) for one in (ours, theirs))
+    for key in (*_MEANING_KEYS, *_return_changers(ours), *_return_changers(theirs)):
+        if here.get(key) != there.get(key):
+            return f"the old head was trained with another {key}"
     return None
+
+
+def _return_changers(config: Config) -> dict[str, Any]:
+    """Returns the shipped extensions that add to the rewards or change the discount."""
+    return {
+        f"extensions.{name}": section
+        for name, section in config.extensions.items()
+        if str(section.get("_target_")).endswith("Munchausen") or section.get("key") in _MEANING_KEYS
+    }
 
 
 def _statistics(config: Config) -> dict[str, Any]:
