@@ -112,22 +112,26 @@ def test_no_part_of_the_table_names_another_winner_and_its_csv_keeps_the_pruning
     assert "fewer frames: rate 3, rate 2 and rate 1" in distrl.scores(sweep_dir / "scores.csv").render()
 
 
-def test_a_plain_sweep_is_halved_too_and_the_first_of_equals_wins(benchmark, scored, sweep_dir):
-    assert benchmark("learning.discount=0.9,0.8", *HALVING) == 0
-    assert states(sweep_dir) == ["pruned", "finished"]  # These are in the order of their folders' names.
+def test_variants_that_tie_at_the_cut_all_go_on(benchmark, scored, sweep_dir, capsys):
+    assert (
+        benchmark("learning.discount=0.9,0.8", "optimizer.lr=0.001,0.002", *HALVING, "halving.keep=0.25") == 0
+    )
+    assert reached(sweep_dir) == [("pruned", 200), ("finished", 800)] * 2
+    assert "tie at the cut" in capsys.readouterr().out
 
 
-def test_the_dry_run_counts_the_saving(experiment, machine, capsys):
+def test_the_dry_run_counts_the_saving(experiment, machine, a_second_a_frame, capsys):
     machine(cores=1)
 
     def core_hours(*overrides):
-        assert experiment(rates(1, 2, 3, 4), *overrides, "frames_per_second=1", "--dry-run") == 0
+        assert experiment(rates(1, 2, 3, 4), *overrides, "--dry-run") == 0
         return float(re.search(r"([\d.]+) core hours", out := capsys.readouterr().out)[1]), out
 
     whole, _ = core_hours(HALVING[0])
     halved, out = core_hours(*HALVING)
     # Of 16 quarters of a run, it trains 4, then 2, and then 2 more for the winner.
     assert halved == pytest.approx(whole / 2, rel=0.02) and "saves about 50%" in out
+    assert "Variants that tie at a mark all go on" in out
 
 
 @pytest.mark.parametrize(
@@ -136,6 +140,7 @@ def test_the_dry_run_counts_the_saving(experiment, machine, capsys):
         (["halving.frames=[400,200]"], "must rise"),
         (["halving.frames=[300]"], "multiple of its eval.every_frames"),
         (["halving.frames=[800]"], "below its frames"),
+        (["halving.frames=[400]", "learning.start_frames=400"], "has learnt nothing yet"),
         (["halving.frames=[soon]"], "positive count"),
         (["halving.keep=0.5"], "needs halving.frames"),
         (["halving.frames=400", "halving.keep=33"], "halving.keep must be"),

@@ -29,6 +29,11 @@ def check_can_rank(halving: Halving, jobs: list[Job]) -> None:
                     f"halving.frames has {mark:,}, but {variant} needs a multiple of its "
                     f"eval.every_frames={period} that is below its frames={frames}"
                 )
+            if variant not in halving.passes and not job.config.schedule.updates_by(mark):
+                raise DistrlError(
+                    f"halving.frames has {mark:,}, where {variant} has learnt nothing yet: "
+                    f"its learning starts after {job.config.schedule.start_frames:,} frames"
+                )
 
 
 def with_marks(halving: Halving, jobs: list[Job]) -> list[Job]:
@@ -48,11 +53,14 @@ def decide(halving: Halving, jobs: list[Job]) -> Iterator[str]:
         if undecided := [variant for variant in field if len(halving.passes.get(variant, [])) == stage]:
             if not all(job.is_done() for job in with_marks(halving, jobs)):
                 return
-            best = _best_first(field, mark)[: survivors(halving, len(field))]
+            places, kept = _places(field, mark), survivors(halving, len(field))
+            best = [variant for variant, place in places.items() if place <= kept]
             for variant in undecided:
                 halving.passes.setdefault(variant, []).append(variant in best)
             going_on = listing(variant for variant in undecided if variant in best) or "no new variant"
-            yield f"at {frame_count(mark)} frames, of {count(len(field), 'variant')}, it keeps {going_on}"
+            tie = ", since those that tie at the cut all go on" * (len(best) > kept)
+            among = count(len(field), "variant")
+            yield f"at {frame_count(mark)} frames, of {among}, it keeps {going_on}{tie}"
         field = {variant: its for variant, its in field.items() if halving.passes[variant][stage]}
 
 
@@ -78,8 +86,8 @@ def mark_pruned(halving: Halving, job: Job) -> None:
                 job.run.write_record(replace(record, status="pruned"))
 
 
-def _best_first(field: dict[str, list[Job]], mark: int) -> list[str]:
-    """Ranks the evaluations at `mark` as a score table would. Of equals, the one listed first wins."""
+def _places(field: dict[str, list[Job]], mark: int) -> dict[str, int]:
+    """Ranks the evaluations at `mark` as a score table would. Equals share the better place."""
     from distrl.scores.analysis.ranking import rank  # A launcher with nothing to do does without NumPy.
     from distrl.scores.columns import Column, Origin, Run
     from distrl.scores.request import Request
@@ -89,4 +97,4 @@ def _best_first(field: dict[str, list[Job]], mark: int) -> list[str]:
         return Run(job.config.game, str(job.config.seed), score)
 
     columns = [Column(name, "", Origin("runs", ()), [*map(scored, jobs)]) for name, jobs in field.items()]
-    return [column.heading for column in rank(columns, Request([]))[0].places]
+    return {column.heading: place for column, place in rank(columns, Request([]))[0].places.items()}
