@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         read_results,
         train,
     )
+    from distrl.configs.shipped import register_configs
     from distrl.scores.notebook import scoreboard as scores  # What calling that package does.
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "make_env",
     "read_metrics",
     "read_results",
+    "register_configs",
     "scores",
     "train",
 ]
@@ -40,6 +42,6 @@ def __getattr__(name: str) -> Any:
         return import_module(f"distrl.{name}")
     if name not in __all__:
         raise AttributeError(f"module 'distrl' has no attribute {name!r}")
-    from distrl import api
-
-    return getattr(api, name)
+    return getattr(
+        import_module("distrl.configs.shipped" if name == "register_configs" else "distrl.api"), name
+    )

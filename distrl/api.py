@@ -6,9 +6,12 @@ from os import PathLike
 from pathlib import Path
 
 import gymnasium
+from omegaconf import DictConfig
 
 from distrl.configs.compose import compose_config
+from distrl.configs.own_files import OwnFiles
 from distrl.configs.resuming import config_to_train
+from distrl.configs.schema import Config
 from distrl.envs.stacked import StackedEnv
 from distrl.errors import DistrlError, RunFailed
 from distrl.files.paths import from_home
@@ -19,7 +22,7 @@ from distrl.runs.settings import flatten
 from distrl.training import run
 from distrl.training.trials import contract
 
-Overrides = Sequence[str] | Mapping[str, object]
+Overrides = Sequence[str] | Mapping[str, object] | DictConfig
 
 
 def train(
@@ -35,15 +38,22 @@ def train(
     exception passes on to the caller. After `distrl.errors.Pruned`, the run's state is `pruned`.
     `on_metrics` gets the frames and values of each TensorBoard point, and cannot stop the run.
     """
-    ending = run.train(
-        config_to_train(_as_list(overrides), trust_code), run.Control(on_evaluation, on_metrics)
-    )
+    words, files = _command(overrides)
+    return train_config(config_to_train(words, trust_code, files), on_evaluation, on_metrics)
+
+
+def train_config(
+    config: Config, on_evaluation: run.OnEvaluation | None = None, on_metrics: run.OnMetrics | None = None
+) -> Path:
+    ending = run.train(config, run.Control(on_evaluation, on_metrics))
     if ending.signal is not None:
         # The run is saved; now the signal means what it did to the caller.
         signal.raise_signal(ending.signal)
         # The caller ignored or handled it, and must not take the run for a finished one.
         name = signal.Signals(ending.signal).name
         raise RunFailed(f"{name} stopped the run at {ending.frames:,} frames. The same call resumes it")
+    if ending.late_signal is not None:
+        signal.raise_signal(ending.late_signal)  # The run is finished, but the caller's next must not start.
     return ending.folder.path
 
 
@@ -78,7 +88,7 @@ def evaluate(
 
 def make_env(source: Overrides | Policy = (), *, render_mode: str | None = None) -> gymnasium.Env:
     """Returns the environment that the overrides name, or that a policy trained on, as agents see it."""
-    config = source.config if isinstance(source, Policy) else compose_config(_as_list(source))
+    config = source.config if isinstance(source, Policy) else compose_config(*_command(source))
     return StackedEnv(config, render_mode)
 
 
@@ -94,7 +104,13 @@ def read_metrics(run_dir: str | PathLike[str]) -> dict[str, dict[int, float]]:
 
 def check_agent(overrides: Overrides = ()) -> None:
     """Raises a `DistrlError` that says what to fix, unless the agent and network can be trained."""
-    contract.check(compose_config(_as_list(overrides)))
+    contract.check(compose_config(*_command(overrides)))
+
+
+def _command(overrides: Overrides) -> tuple[list[str], OwnFiles]:
+    if isinstance(overrides, DictConfig):
+        return [], OwnFiles(cfg=overrides)
+    return _as_list(overrides), OwnFiles()
 
 
 def _as_list(overrides: Overrides) -> list[str]:

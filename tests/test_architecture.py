@@ -67,12 +67,13 @@ def users_of(*libraries):
 def test_a_lone_run_imports_nothing_of_the_launcher():
     code = "import sys, distrl.cli.train, distrl.training.run; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert "distrl.training.loop" in modules and "distrl.benchmark" not in modules
+    assert "distrl.training.loop" in modules
+    assert "distrl.benchmark.launchers" not in modules and "distrl.benchmark.planning" not in modules
 
 
 def test_who_knows_torch_and_hydra():
     assert not users_of("torch") & {"imputation", "runs", "files", "games", "scores", "configs", "machine"}
-    assert users_of("hydra", "omegaconf") <= {"configs", "benchmark", "lab", "cli"}
+    assert users_of("hydra", "omegaconf") <= {"configs", "benchmark", "lab", "cli", "api"}
 
 
 @pytest.mark.parametrize("name", ["agents", "networks", "replay", "configs"])

@@ -22,7 +22,7 @@ COMMANDS = {
     "export": "write a trained policy as an ONNX file, which needs no distrl",
     "lab": "run one of the papers' small experiments",
     "completion": "print the script that makes your shell complete commands, agents, games and keys",
-    "doctor": "check that this machine trains correctly, and time it",
+    "doctor": "check that this machine trains correctly",
 }
 
 

@@ -1,12 +1,23 @@
 """`distrl benchmark`, and `distrl train -m`"""
 
+import argparse
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import OmegaConf
+
 from distrl.benchmark.launch import launch, print_configs
 from distrl.benchmark.request import dry_run_options
-from distrl.benchmark.request.command import read_request
+from distrl.benchmark.request.command import read_entries, request_of
 from distrl.benchmark.request.experiment import shipped_experiments
+from distrl.benchmark.request.for_hydra import as_hydras_sweep, names_hydras_launcher
 from distrl.benchmark.request.options import LAUNCHERS, option_fields
-from distrl.cli import command_parser
-from distrl.configs.schema import Config
+from distrl.cli import command_parser, config_flags
+from distrl.configs.own_files import OwnFiles
+from distrl.configs.resuming import config_to_train
+from distrl.errors import DistrlError
 
 _KEYS = {
     "agents=[er_dqn]": "names, or paths of your own YAML files",
@@ -26,17 +37,38 @@ def main(arguments: list[str]) -> int:
         "overrides", nargs="*", metavar="KEY=VALUE", help="for example agents=[dqn,c51] seeds=3"
     )
     dry_run_options.add_flags(parser)
-    parser.add_argument("-c", "--cfg", choices=["job"], help="only print each variant's resolved config")
+    config_flags.add_flags(parser)
     options = parser.parse_intermixed_args(arguments)
     overrides = options.overrides + dry_run_options.flags_as_overrides(options)
-    request = read_request(overrides, {"games": "atari57", "seeds": "1", "sweep_dir": "runs/benchmark"})
+    return sweep(overrides, {"games": "atari57", "seeds": "1", "sweep_dir": "runs/benchmark"}, options)
+
+
+def sweep(overrides: list[str], defaults: dict[str, str], options: argparse.Namespace) -> int:
+    """Runs a benchmark. `distrl train -m` is one with other `defaults`."""
+    files = config_flags.files_of(options)
+    entries = read_entries(overrides, defaults, files)
+    if options.info or options.cfg not in (None, "job") or options.package:
+        raise DistrlError(
+            "--info, --package and --cfg hydra describe one run: give them to `distrl train`, without -m"
+        )
+    if names_hydras_launcher(entries) and not options.cfg:
+        from distrl.configs.hydra_jobs import multirun
+
+        multirun(as_hydras_sweep(entries, files), files, partial(_train_for_hydra, files.folder, files.name))
+        return 0
+    request = request_of(entries, files)
     return print_configs(request) if options.cfg else launch(request)
 
 
-def sweep(overrides: list[str], only_configs: bool = False) -> int:
-    """Runs `distrl train -m`, which is a benchmark whose default game is that of a lone run."""
-    request = read_request(overrides, {"game": Config.game, "seeds": "1", "sweep_dir": "runs/sweep"})
-    return print_configs(request) if only_configs else launch(request)
+def _train_for_hydra(folder: Path | None, name: str, _: object) -> float:
+    """Trains the job that Hydra's launcher has started, and returns its score as the tables give it."""
+    from distrl.api import read_results, train_config
+
+    job = HydraConfig.get()
+    overrides: Any = OmegaConf.to_container(job.overrides)
+    words = [*overrides["hydra"], *overrides["task"], f"run_dir={job.runtime.output_dir}"]
+    config = config_to_train(words, files=OwnFiles(str(folder), name) if folder else None)
+    return max(result.eval_return for result in read_results(train_config(config)))
 
 
 def _help_text() -> str:

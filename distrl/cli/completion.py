@@ -70,10 +70,10 @@ def _overrides(command: str, words: list[str], prefix: str) -> list[str]:
 
 
 def _training_choices(command: str, words: list[str]) -> Choices:
+    from distrl.benchmark.request import dry_run_options
     from distrl.configs.compose import compose
-    from distrl.configs.layers import GROUPS, group_options
     from distrl.configs.schema import Config
-    from distrl.doctor import dry_run_options
+    from distrl.configs.shipped import GROUPS, group_options
     from distrl.runs.settings import flatten
 
     choices = _choices_of(Config())

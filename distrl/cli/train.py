@@ -3,15 +3,16 @@
 from dataclasses import replace
 from pathlib import Path
 
-from distrl.cli import command_parser
-from distrl.configs.compose import compose_config
-from distrl.configs.overrides import split
-from distrl.configs.reference import as_yaml, help_text
+from distrl.benchmark.request import dry_run_options
+from distrl.cli import command_parser, config_flags
+from distrl.configs.compose import compose, compose_config
+from distrl.configs.overrides import as_word, split
+from distrl.configs.reference import help_text
 from distrl.configs.resuming import config_to_train, with_stored_settings
 from distrl.configs.schema import Config
 from distrl.configs.stored import refuse_unnamed_code, stored_config
-from distrl.doctor import dry_run_options
 from distrl.errors import DistrlError, say
+from distrl.files.paths import from_home
 from distrl.runs import RunFolder
 
 
@@ -19,7 +20,7 @@ def main(arguments: list[str]) -> int:
     parser = command_parser("train", f"{help_text()}\n\n{dry_run_options.HELP}")
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="for example agent=c51 game=pong")
     dry_run_options.add_flags(parser)
-    parser.add_argument("-c", "--cfg", choices=["job"], help="only print the resolved config")
+    config_flags.add_flags(parser)
     parser.add_argument(
         "--trust-code", action="store_true", help="import classes that only the run's or job's folder names"
     )
@@ -28,34 +29,47 @@ def main(arguments: list[str]) -> int:
     source.add_argument("--job", type=Path, metavar="DIR", help="run a sweep's job, as its launcher does")
     options = parser.parse_intermixed_args(arguments)
     overrides = options.overrides + dry_run_options.flags_as_overrides(options)
-    if options.multirun:
+    files = config_flags.files_of(options)
+    if options.multirun or files.asks_for_multirun(dict(map(split, overrides))):
         if options.trust_code:
             raise DistrlError("a sweep imports only what its command names, so leave out --trust-code")
         from distrl.cli.benchmark import sweep
 
-        return sweep(overrides, only_configs=bool(options.cfg))
+        return sweep(overrides, {"game": Config.game, "seeds": "1", "sweep_dir": "runs/sweep"}, options)
 
     texts = dict(map(split, overrides))
     planning = {key: texts.pop(key) for key in list(texts) if dry_run_options.is_dry_run_key(key)}
     dry_run = dry_run_options.read_dry_run(planning)
-    if options.job and texts:
-        raise DistrlError(f"--job takes every setting from its folder, so leave out {', '.join(texts)}")
-    overrides = [f"{key}={text}" for key, text in texts.items()]
+    if options.job and (texts or files.folder):
+        raise DistrlError(
+            f"--job takes every setting from its folder, so leave out {', '.join(texts) or 'the config'}"
+        )
+    overrides = [as_word(key, text) for key, text in texts.items()]
+    if options.info:
+        return config_flags.print_info(options.info, overrides, files)
     until = None
     if options.job:
         config, until = _job_config(options.job, options.trust_code)
     elif options.cfg and "run_dir" not in texts:
-        config = compose_config(overrides)
-    else:
-        config = config_to_train(overrides, options.trust_code or bool(options.cfg))  # That imports nothing.
+        config = compose_config(overrides, files)
+    else:  # Printing a config imports nothing.
+        config = config_to_train(overrides, options.trust_code or bool(options.cfg), files)
 
     # Torch is imported only below, after the checks above, which need not wait for it.
     if options.cfg:
-        print(as_yaml(config), end="")
+        is_stored = options.job or (
+            "run_dir" in texts and RunFolder(from_home(str(config.run_dir))).holds_run()
+        )
+        as_written = {} if is_stored else compose(overrides, files).as_written
+        config_flags.print_config(config, as_written, overrides, files, options)
     elif dry_run:
         from distrl.benchmark.costs.dry_run import describe_lone_run
 
         describe_lone_run(config, dry_run)
+    elif files.needs_hydra(texts):
+        from distrl.configs.hydra_jobs import run_as_job
+
+        return run_as_job(overrides, files, str(config.run_dir), lambda: _train(config, None))
     else:
         return _train(config, until)
     return 0

@@ -1,28 +1,65 @@
 """Reading `key=value`, for every command."""
 
+import re
 from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import ChoiceSweep, Glob, Override, RangeSweep
+from hydra.core.override_parser.types import ChoiceSweep, Glob, Override, Quote, QuotedString, RangeSweep
 from hydra.errors import HydraException
 from omegaconf.errors import OmegaConfBaseException
 
+from distrl.configs.shipped import OWN_GROUPS
 from distrl.errors import DistrlError
 
 MOST_VALUES = 10_000
+
+# These take their text as it is written. Any other value is in Hydra's grammar.
+TEXT_KEYS = (
+    *("game", "run_dir", "init_from", "init_checkpoint", "wandb.project", "wandb.entity", "wandb.group"),
+    *("hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir"),
+)
+SWEEP_ADVICE = "sweep with `distrl train -m`"
 
 _LONGEST_VALUE = 100_000  # Characters.
 
 
 def split(override: str) -> tuple[str, str]:
     key, equals, text = (part.strip() for part in override.partition("="))
-    if not equals or not text:
+    if not (equals and text) and not re.fullmatch(r"~[\w./@-]+", key):
         raise DistrlError(f"expected key=value, not {override!r}")
     if "\0" in override or len(text) > _LONGEST_VALUE:
         raise DistrlError(f"{key[:50]!r} takes plain text of at most {_LONGEST_VALUE:,} characters")
     return key, text
+
+
+def as_word(key: str, text: str) -> str:
+    """Undoes `split`."""
+    return f"{key}={text}" if text else key
+
+
+def bare(key: str) -> str:
+    """Returns the key without the + that adds it, or the ~ that deletes it."""
+    return key.lstrip("+~")
+
+
+def is_path(group: str, choice: str) -> bool:
+    return group in OWN_GROUPS and choice.endswith((".yaml", ".yml"))
+
+
+def several_values(key: str, text: str) -> DistrlError:
+    return DistrlError(f"{key}={text} is several values: {SWEEP_ADVICE}")
+
+
+def quoted(text: str) -> str:
+    """Returns a name or a path as Hydra's grammar needs it."""
+    text = unquoted(text)
+    return (
+        text
+        if re.fullmatch(r"[A-Za-z][\w./-]*", text, re.ASCII)
+        else QuotedString(text, Quote.double).with_quotes()
+    )
 
 
 def unquoted(text: str) -> str:
@@ -49,7 +86,11 @@ def parse_value(key: str, text: str, advice: str = "write a list [a,b]") -> Any:
     value = parsed.value()
     if isinstance(value, str) and text.lower().lstrip("+-") in (".nan", ".inf"):  # As YAML spells them.
         return float(text.replace(".", ""))
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    if re.fullmatch("0[0-9]+", text):
+        return int(text)
+    if isinstance(value, float) and value.is_integer() and not key.startswith("env.kwargs."):
+        return int(value)
+    return value
 
 
 def read_switch(name: str, text: str) -> bool:

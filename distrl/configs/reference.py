@@ -1,14 +1,15 @@
 """Config keys as text: for `distrl train --help`, the configuration page and `--cfg job`."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
-import yaml
+from omegaconf import DictConfig, OmegaConf
 
 from distrl.configs.checks import keys
-from distrl.configs.layers import GROUPS, group_options
 from distrl.configs.schema import Config
+from distrl.configs.shipped import CHOSEN, GROUPS, group_options
 
 
 def help_text() -> str:
@@ -37,6 +38,25 @@ def _as_typed(value: Any) -> str:
     return "null" if value is None else str(value).lower()
 
 
-def as_yaml(config: Config) -> str:
+def as_tree(config: Config, as_written: Mapping[str, Any] = {}) -> DictConfig:
+    """Returns a config that, given back, describes the same run. `as_written` replaces resolved values."""
     settings = {key: value for key, value in asdict(config).items() if key not in ("given", "first_format")}
-    return yaml.safe_dump(settings, sort_keys=False)
+    tree = OmegaConf.create(_escaped(settings) | {CHOSEN: False})
+    is_read = re.compile("|".join(re.findall(r"\$\{\s*\.*(\w+)", str([*as_written.values()]))))
+    for key, value in as_written.items():
+        if (top := key.partition(".")[0]) in settings or is_read.fullmatch(top):
+            OmegaConf.update(tree, key, value, merge=False)
+    return tree
+
+
+def as_yaml(config: Config) -> str:
+    return OmegaConf.to_yaml(as_tree(config))
+
+
+def _escaped(value: Any) -> Any:
+    """A value that has been resolved, or that a run has stored, is plain text even if it has a `${`."""
+    if isinstance(value, dict):
+        return {key: _escaped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_escaped, value))
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value

@@ -8,7 +8,9 @@ import msgspec
 
 from distrl.configs.checks import check_config
 from distrl.configs.compose import Composed, compose, has_no_effect
-from distrl.configs.overrides import split, unquoted
+from distrl.configs.layers import layers_of
+from distrl.configs.overrides import bare, unquoted
+from distrl.configs.own_files import OwnFiles
 from distrl.configs.schema import Config, Given
 from distrl.configs.stored import imports, refuse_unnamed_code, run_config
 from distrl.errors import DistrlError, notice
@@ -34,22 +36,39 @@ class Difference(NamedTuple):
     wanted: Any
 
 
-def config_to_train(overrides: Sequence[str], trust_code: bool = False) -> Config:
+def config_to_train(
+    overrides: Sequence[str], trust_code: bool = False, files: OwnFiles | None = None
+) -> Config:
     """That of the run which the command's folder holds, with what the command may change, or a new one."""
-    texts = {key: text for key, text in map(split, overrides) if (key, text) != ("run_dir", "null")}
-    typed_dir = unquoted(texts.get("run_dir", "${}"))
-    folder = RunFolder(from_home(str(compose(overrides).config.run_dir) if "${" in typed_dir else typed_dir))
-    free = (*FREE_KEYS, *ROUNDING_KEYS)
-    names_no_run = "run_dir" in texts and all(key in free or key.partition(".")[0] in free for key in texts)
-    if not (folder.has_anything_to_resume() or (names_no_run and folder.holds_run())):
-        return compose(overrides).checked()
+    files = files or OwnFiles()
+    layers, free = layers_of(overrides, files), (*FREE_KEYS, *ROUNDING_KEYS)
+    settings = layers.in_files | {bare(key): unquoted(text) for key, text in layers.typed.items()}
+    is_plain = not any(word.startswith("hydra.run.dir") for word in overrides)
+    run_dir = settings.get("run_dir") if is_plain else None
+    names_folder = run_dir not in (None, "null") and "${" not in str(run_dir)
+    folder = RunFolder(from_home(str(run_dir if names_folder else compose(overrides, files).config.run_dir)))
+    names_no_run = (
+        names_folder and not layers.groups and all({key, key.partition(".")[0]} & {*free} for key in settings)
+    )
+    if names_no_run and not folder.holds_run():
+        raise DistrlError(
+            f"run_dir={folder.path} holds no run to resume. To start one there, add its agent or game"
+        )
+    if not (names_no_run or folder.has_anything_to_resume()):
+        return compose(overrides, files).checked()
     stored = run_config(folder)
-    wanted = compose(overrides, stored).config
+    keeps_preset = names_no_run or "preset" not in (stored.given or Given()).groups
+    wanted = compose(overrides, files, stored, stored.preset if keeps_preset else None).config
     config = with_stored_settings(wanted, folder, trust_code)
+    for key, was, now in () if names_no_run else differences(stored, job_over(stored, wanted)):
+        raise DistrlError(
+            f"{folder.path} holds a run that was given {key}={was}, and this command leaves that out, which "
+            f"means {now}. To resume that run, add it or give only run_dir={folder.path}. To start this one, "
+            "choose another run_dir"
+        )
     for key, setting in Composed(config, flatten(asdict(stored)), None).idle_changes().items():
         raise has_no_effect(key, setting)
-    is_described = (wanted.agent["name"], wanted.game) == (stored.agent["name"], stored.game)
-    if is_described and not names_no_run and (kept := differences(config, wanted, BUDGET)):
+    if not names_no_run and (kept := differences(config, wanted, BUDGET)):
         notice(f"the run in {folder.path} {describe_kept(kept)}")
     if stored.wandb.project and not config.wandb.project:
         notice("the run has sent its metrics to Weights & Biases: give wandb.project to go on with that")
@@ -117,7 +136,7 @@ def conflict_error(folder: RunFolder, conflict: Difference) -> DistrlError:
     key, was, now = conflict
     return DistrlError(
         f"{folder.path} holds a run with {key}={was}, and this command has {key}={now}. "
-        "Leave that out to resume it, or choose another run_dir to start afresh"
+        "To resume it, give only its run_dir. Or choose another run_dir to start afresh"
     )
 
 

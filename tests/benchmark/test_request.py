@@ -287,7 +287,6 @@ def test_a_bad_experiment_file(tmp_path, content, message):
         ("replay.capacity=1e9 frames=4e9 games=pong device=cpu", "lower replay.capacity"),
         ("init_from=nowhere", "init_from: nowhere is not a run"),
         ("launcher=slurm launcher.gpus=a100", "such as a100:1"),
-        ("frames_per_second=0", "must be a number"),
         ("run_dir=here", "give sweep_dir"),
         ("game=pong", "not both"),
         ("experiment=rowland", "Did you mean rowland2019"),

@@ -50,11 +50,33 @@ def test_so_does_an_older_one(format, tmp_path):
     assert RunFolder(run).read_record().frames == 1208
 
 
-@pytest.mark.parametrize(
-    "typed", ["agent=c51", "agent.num_atoms=11", "preset=control", "seed=4", "recipe=rainbow"]
-)
+@pytest.mark.parametrize("typed", ["agent.min_return=-100", "preset=control", "optimizer.lr=3e-3"])
 def test_what_is_typed_and_agrees_is_accepted(run, typed):
-    assert distrl.train([f"run_dir={run}", typed]) == run
+    assert distrl.train([*RUN, "frames=201", f"run_dir={run}", typed]) == run
+
+
+@pytest.mark.parametrize("left_out", ["agent.num_atoms=11", "seed=4", "recipe=rainbow", "game=CartPole-v1"])
+def test_a_command_that_leaves_out_what_the_run_was_given_is_another_experiment(run, left_out):
+    command = [word for word in RUN if word != left_out]
+    with pytest.raises(DistrlError, match=f"was given {left_out}, .* only run_dir="):
+        distrl.train([*command, "frames=201", f"run_dir={run}"])
+
+
+def test_so_is_one_that_leaves_out_the_preset_or_a_line_of_a_file(tmp_path):
+    (recipe := tmp_path / "mine.yaml").write_text("optimizer.lr: 0.5\nlearning.discount: 0.5")
+    command = [*CARTPOLE, "agent=dqn", f"recipe={recipe}", "frames=9", f"run_dir={tmp_path}/run"]
+    distrl.train([*command, "preset=minatar", "network=mlp"])
+    with pytest.raises(DistrlError, match="was given preset=minatar"):
+        distrl.train([*command, "network=mlp"])
+    recipe.write_text("optimizer.lr: 0.5")
+    with pytest.raises(DistrlError, match=r"was given learning\.discount=0\.5"):
+        distrl.train([*command, "preset=minatar", "network=mlp"])
+
+
+def test_a_mistyped_folder_starts_nothing(tmp_path):
+    with pytest.raises(DistrlError, match="holds no run to resume"):
+        distrl.train([f"run_dir={tmp_path}/mistyped", "frames=3e6"])
+    assert not [*tmp_path.iterdir()]
 
 
 @pytest.mark.parametrize(
@@ -116,8 +138,10 @@ def test_a_file_that_now_builds_on_something_else_is_another_run(tmp_path):
 def test_a_run_resumes_although_the_shipped_files_that_it_built_on_have_other_parts_now(tmp_path):
     (recipe := tmp_path / "mine.yaml").write_text("defaults: [control]")
     command = [*CARTPOLE, "agent=c51", f"recipe={recipe}", "frames=8", f"run_dir={tmp_path}/run"]
-    distrl.train([*command, "agent.num_atoms=11"])
-    edit_stored_config(tmp_path / "run", {"given.bases": {"recipe": ["_gone", "control", "mlp"]}})
+    distrl.train(command)
+    edit_stored_config(
+        tmp_path / "run", {"agent.min_return": -50.0, "given.bases": {"recipe": ["_gone", "control", "mlp"]}}
+    )
     distrl.train([*command, "frames=16"])
     assert RunFolder(tmp_path / "run").read_record().frames == 16
 

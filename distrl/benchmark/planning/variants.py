@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
 from itertools import product
@@ -15,14 +15,17 @@ from distrl.benchmark.request.command import Request
 from distrl.configs.checks import check_config
 from distrl.configs.compose import Composed, compose, has_no_effect
 from distrl.configs.idle import idle_keys
-from distrl.configs.layers import GROUPS
+from distrl.configs.layers import layers_of
+from distrl.configs.overrides import as_word
 from distrl.configs.resuming import BUDGET, Difference, differences, job_over
 from distrl.configs.schema import Config
+from distrl.configs.shipped import GROUPS
 from distrl.configs.stored import foreign_classes, refuse_unnamed_code, run_config, stored_config
 from distrl.errors import DistrlError
 from distrl.games import find_game, module_of, sticky_actions_of, usual_preset
+from distrl.grouping import grouped
 from distrl.runs import find_runs
-from distrl.runs.settings import ROUNDING_KEYS, flatten, learning_settings
+from distrl.runs.settings import NAME_KEYS, ROUNDING_KEYS, flatten, learning_settings
 from distrl.runs.sweep import INDEX_FILE, Label, SweepFolder, SweepIndex
 
 _LONGEST_NAME = 150  # File systems stop at 255 bytes.
@@ -35,6 +38,11 @@ class Variant(NamedTuple):
     seeds: list[int]
     kept: tuple[Difference, ...] = ()  # For these keys it keeps the sweep's older defaults, not today's.
     label: Label | None = None  # An experiment file may name it.
+    twins: tuple[str, ...] = ()  # These agents have its settings under other names, and share its jobs.
+
+    @property
+    def title(self) -> str:
+        return self.config.agent["name"] + f" with recipe={self.config.recipe}" * bool(self.config.recipe)
 
     @property
     def config(self) -> Config:
@@ -43,22 +51,43 @@ class Variant(NamedTuple):
 
 def compose_variants(request: Request) -> list[Variant]:
     """Composing is slow, so it is done once for all the games that bring the same defaults."""
-    axes = dict(request.axes)
-    seeds, families = [int(seed) for seed in axes.pop("seed")], defaultdict(list)
-    for game in axes.pop("game"):
-        families[usual_preset(game), sticky_actions_of(game)].append(game)
+    axes = {key: values for key, values in request.axes.items() if key not in ("game", "seed")}
     variants = []
-    named = (request.variants or {"": {}}).items()
-    for (name, own), values, games in product(named, product(*axes.values()), families.values()):
-        overrides = [f"{key}={text}" for key, text in (dict(zip(axes, values, strict=True)) | own).items()]
-        example = next(filter(module_of, games), games[0])  # A user's game adds to `import_dirs`.
-        composed = compose([*overrides, f"game={example}", f"seed={max(seeds)}"])
-        if (given := composed.config.given) and "checkpoint.keep_replay" not in given.keys:
-            composed.config.checkpoint.keep_replay = False  # A benchmark's buffers would fill a disk.
-            given.keys = sorted([*given.keys, "checkpoint.keep_replay"])
-        games = list(dict.fromkeys(find_game(one) or one for one in games))
-        variants.append(Variant(composed, games, seeds, label=Label(name) if name else None))
+    for (name, own), values in product((request.variants or {"": {}}).items(), product(*axes.values())):
+        overrides = [as_word(key, text) for key, text in (dict(zip(axes, values, strict=True)) | own).items()]
+        all_games, seeds = _games_and_seeds(request, overrides)
+        for games in grouped(all_games, lambda game: (usual_preset(game), sticky_actions_of(game))).values():
+            example = next(filter(module_of, games), games[0])  # A user's game adds to `import_dirs`.
+            composed = compose([*overrides, f"game={example}", f"seed={max(seeds)}"], request.files)
+            if re.search("game|seed", str([*composed.as_written.values()])):
+                other = compose([*overrides, f"game={games[-1]}", f"seed={min(seeds)}"], request.files)
+                _check_same_for_all_jobs(composed.config, other.config)
+            if (given := composed.config.given) and "checkpoint.keep_replay" not in given.keys:
+                composed.config.checkpoint.keep_replay = False  # A benchmark's buffers would fill a disk.
+                given.keys = sorted([*given.keys, "checkpoint.keep_replay"])
+            games = list(dict.fromkeys(find_game(one) or one for one in games))
+            variants.append(Variant(composed, games, seeds, label=Label(name) if name else None))
     return variants
+
+
+def _games_and_seeds(request: Request, overrides: list[str]) -> tuple[list[str], list[int]]:
+    axes = {key: request.axes[key] for key in ("game", "seed")}
+    if request.defaulted & axes.keys():
+        game = [] if "game" in request.defaulted else [f"game={axes['game'][0]}"]
+        for key in (
+            request.defaulted & axes.keys() & layers_of([*overrides, *game], request.files).in_files.keys()
+        ):
+            axes[key] = [str(getattr(compose([*overrides, *game], request.files).config, key))]
+    return axes["game"], [int(seed) for seed in axes["seed"]]
+
+
+def _check_same_for_all_jobs(one: Config, other: Config) -> None:
+    first, second = flatten(settings_of(one)), flatten(settings_of(other))
+    for key in first:
+        if first[key] != second[key] and not key.startswith(("game", "given", "import_dirs")):
+            raise DistrlError(
+                f"{key} reads the game or the seed, but must be the same for all of a variant's jobs"
+            )
 
 
 def name_variants(
@@ -145,7 +174,8 @@ def _distinct(variants: list[Variant], swept: list[str], stored: Container[str])
     distinct: dict[str, Variant] = {}
     dropped: dict[tuple[str, str], str] = {}
     used: set[tuple[str, str]] = set()
-    learnt: dict[str, Variant] = {}
+    twins = defaultdict(list)
+    learnt = {_nameless(one, swept): one for one in variants if _identity(one.config, swept) in stored}
     for variant in variants:
         check_config(variant.config)
         values, idle = flatten(asdict(variant.config)), idle_keys(variant.config)
@@ -155,17 +185,19 @@ def _distinct(variants: list[Variant], swept: list[str], stored: Container[str])
         variant = variant._replace(composed=variant.composed.without_idle_changes()) if changes else variant
         if (identity := _identity(variant.config, swept)) not in stored:
             variant.composed.checked()
-        # Two recipe files are one job too, if they differ only in what was dropped.
-        nameless = _identity(replace(variant.config, recipe=None), swept) + repr(variant.games)
-        twin = distinct.get(identity) or (learnt.get(nameless) if changes else None)
+        namesake = learnt.setdefault(_nameless(variant, swept), variant)
+        twin = distinct.get(identity) or (None if identity in stored or namesake is variant else namesake)
         if twin and (first := twin.label) and (second := variant.label) and first != second:
             raise DistrlError(f"the variants {first.name!r} and {second.name!r} have the same config")
-        if not (changes and nameless in learnt):
-            distinct[identity] = _merged(distinct[identity], variant) if identity in distinct else variant
-        learnt[nameless] = variant
+        if identity in distinct:
+            distinct[identity] = _merged(distinct[identity], variant)
+        elif twin:
+            twins[_identity(twin.config, swept)].append(variant.title)
+        else:
+            distinct[identity] = variant
     for key, value in sorted(dropped.keys() - used):
         raise has_no_effect(key, dropped[key, value])
-    return distinct
+    return {key: one._replace(twins=tuple(twins[key])) for key, one in distinct.items()}
 
 
 def _kind(config: Config) -> str:
@@ -178,11 +210,18 @@ def _kind_and_settings(config: Config) -> set[_Setting]:
     return {(kind, key, repr(value)) for key, value in flatten(asdict(config)).items()}
 
 
-def _identity(config: Config, swept: list[str]) -> str:
+def _identity(config: Config, swept: list[str], *ignored: Collection[str]) -> str:
     """Returns a key that is equal for variants that learn the same and agree in every swept key."""
     settings = settings_of(config)
-    keys = {*swept, *(learning_settings(settings).keys() - {"game", *ROUNDING_KEYS})}
+    keys = {*swept, *(learning_settings(settings).keys() - {"game", *ROUNDING_KEYS})}.difference(*ignored)
     return json.dumps({key: value for key, value in sorted(flatten(settings).items()) if key in keys})
+
+
+def _nameless(variant: Variant, swept: list[str]) -> str:
+    """Returns a key that is equal for variants that differ only in names, unless the user sweeps the name."""
+    config, names = variant.config, {*NAME_KEYS} - ({"agent.name"} & {*swept})
+    settings = _identity(config, [*swept, *BUDGET, *ROUNDING_KEYS], names, idle_keys(config))
+    return repr((settings, variant.games, variant.seeds, sorted(_own_modules(config))))
 
 
 def _merged(one: Variant, other: Variant) -> Variant:
@@ -232,7 +271,7 @@ def _folder(variant: Variant, keys: list[str]) -> str:
 def _settings(config: Config, keys: list[str]) -> list[str]:
     """Returns `key=value` for each key that is in force. The value is parsed, so 1e-4 is 0.0001."""
     assert config.given
-    values = {group: Path(choice).stem for group, choice in config.given.groups.items()}
+    values = {group: re.sub(r"\.ya?ml$", "", choice) for group, choice in config.given.groups.items()}
     values |= flatten(asdict(config))
     idle = idle_keys(config)
     return [f"{folder_name(key)}={folder_name(values.get(key))}" for key in keys if key not in idle]

@@ -1,18 +1,21 @@
 """A sweep as one YAML file: the command line's keys, lists under `sweep:`, and named `variants:`."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from distrl import configs
-from distrl.configs.layers import read_yaml
+from distrl.configs.yaml_files import holds_no_keys, read_yaml
 from distrl.errors import DistrlError, unknown_name
 from distrl.files.paths import from_home
 from distrl.runs.settings import flatten
 
 _SHIPPED = Path(configs.__file__).parent / "experiment"
 _LONGEST_NAME = 100
+_NUMBERS_AND_COMMAS = re.compile(r"[-+0-9._eE ]+(,[-+0-9._eE ]*)+")
+_LISTS = ("seed", "seeds", "halving.frames")
 
 
 def shipped_experiments() -> list[str]:
@@ -30,7 +33,8 @@ def find_experiment(name: str) -> Path:
 
 def read_experiment(file: Path) -> tuple[dict[str, str | list[str]], dict[str, dict[str, str]]]:
     """Returns each key's text as it would be typed, or its list of such texts, and the variants' texts."""
-    entries = read_yaml(file)
+    if not (entries := read_yaml(file)):
+        raise holds_no_keys(file)
     variants = _variants(entries.pop("variants", None) or {}, file)
     entries["halving"] = entries.get("halving") or {}
     swept = entries.pop("sweep", None) or {}
@@ -45,6 +49,12 @@ def read_experiment(file: Path) -> tuple[dict[str, str | list[str]], dict[str, d
     for key in ("agents", "games", "seeds"):
         if isinstance(fixed.get(key), list):
             swept[key] = fixed.pop(key)
+    for key, value in fixed.items():
+        if isinstance(value, str) and _NUMBERS_AND_COMMAS.fullmatch(value) and key not in _LISTS:
+            raise DistrlError(
+                f"{file}: {key} has a comma in {value}. Write a number with a point and no commas, "
+                "or list several values under sweep"
+            )
     lists = {key: [_as_typed(value) for value in values] for key, values in swept.items()}
     return {key: _as_typed(value) for key, value in fixed.items()} | lists, variants
 

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from distrl.configs.layers import GROUPS, group_options
-from distrl.configs.overrides import parse_sweep, unquoted
+from distrl.configs.overrides import TEXT_KEYS, bare, parse_sweep, unquoted
+from distrl.configs.own_files import OwnFiles
+from distrl.configs.shipped import GROUPS
 from distrl.errors import DistrlError, unknown_name
 from distrl.games import (
     ATARI_57,
@@ -24,15 +25,17 @@ def training_key(key: str) -> str:
     return _SYNONYMS.get(key, key)
 
 
-def read_values(key: str, text: str) -> list[str]:
+def read_values(key: str, text: str, files: OwnFiles) -> list[str]:
     """Expands Hydra's sweep syntax, and the counts, sets and lists of `seeds`, `games` and `agents`."""
     if key == "seeds" and re.fullmatch(r"[0-9]+", text):
         text = f"range({text})"
-    is_name = training_key(key) in (*GROUPS, "game", "seed", "init_from")
+    is_name = training_key(key) in (*GROUPS, *TEXT_KEYS, "seed")
+    if key.startswith(("~", "hydra")) or (is_name and "${" in text):
+        return [text]
     # Hydra's grammar has no room for Montezuma's Revenge, or for many paths.
     if is_name and not re.fullmatch(r"\w+\(.*\)", text):
         return checked_values(key, _names(text))
-    values = parse_sweep(key, text, lambda: _glob_choices(key))
+    values = parse_sweep(key, text, lambda: _glob_choices(key, files))
     return checked_values(key, map(unquoted, values) if is_name else values)
 
 
@@ -52,12 +55,12 @@ def _names(text: str) -> list[str]:
     return [name for parts in _NAME.findall(listed) if (name := "".join(parts).strip())]
 
 
-def _glob_choices(key: str) -> list[str]:
+def _glob_choices(key: str, files: OwnFiles) -> list[str]:
     if training_key(key) == "game":
         return list(ATARI_57)
-    if training_key(key) not in GROUPS:
-        raise DistrlError(f"{key} takes no glob: only game, {', '.join(GROUPS)} do")
-    return group_options(training_key(key))
+    if not (options := files.options(bare(training_key(key)))):
+        raise DistrlError(f"{key} takes no glob: only game, {', '.join(GROUPS)} and your own groups do")
+    return options
 
 
 def _games(name: str) -> Iterable[str]:

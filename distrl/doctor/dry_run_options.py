@@ -1,1 +1,0 @@
-from distrl.benchmark.request.dry_run_options import *  # noqa: F403
