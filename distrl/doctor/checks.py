@@ -29,6 +29,7 @@ from distrl.training.trainer import Trainer
 from distrl.training.trials import agreement, made_up
 
 CHECKED_CAPACITY = 320_000
+_WIDEST_ON_CPU = 512  # BBF's wider layers would take a third of the doctor's time, in the same kernels.
 
 # These are relative errors. Gradients have differed by up to 0.001 in fp32 and 0.36 in bf16. Single
 # weights, whose steps Adam magnifies where the gradient is small, differed by 0.03 in fp32.
@@ -42,7 +43,8 @@ class Skipped(Exception):
 
 def config_for(device: str, *overrides: str) -> Config:
     """The same overrides serve every agent, so those that one of them does not use are not refused."""
-    config = compose(["preset=paper", "imputation=closed_form", f"device={device}", *overrides]).config
+    common = ["preset=paper", "imputation=closed_form", "compile=false", f"device={device}"]
+    config = compose([*common, *overrides]).config
     check_config(config)
     return resolve_auto(config)
 
@@ -66,6 +68,8 @@ def check_update(device: str, agent: str, emulators: Emulators) -> str:
     """Compares an update with one in fp32 without oneDNN, so that a CPU's tuned kernels are checked too."""
     small = ["num_envs=2", "learning.batch_size=8", "learning.block_updates=1", "cuda_graphs=false"]
     config, seen = config_for(device, f"agent={agent}", *small), []
+    if config.device == "cpu":
+        config.network.hidden = [min(width, _WIDEST_ON_CPU) for width in config.network.hidden]
     with applied(config):
         reference = made_up.made_up_trainer(replace(config, device="cpu", precision="fp32"), emulators)
         made_up.fill(reference)
@@ -100,7 +104,8 @@ def check_graphs(device: str, agent: str, emulators: Emulators) -> str:
 
 
 def check_replay_buffer(device: str, emulators: Emulators) -> str:
-    for deterministic in ("false", "true"):  # A GPU then writes with other kernels.
+    # Without `deterministic`, a GPU writes with other kernels.
+    for deterministic in ["true"] if config_for(device).device == "cpu" else ["true", "false"]:
         config = config_for(device, f"replay.capacity={CHECKED_CAPACITY}", f"deterministic={deterministic}")
         # The store of tiles grows into half of the free memory.
         needed = 2.5 * CHECKED_CAPACITY * emulators.frame_space.low.nbytes

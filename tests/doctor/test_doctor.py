@@ -128,20 +128,12 @@ def test_graphs_pass_and_faulty_ones_fail(capsys, monkeypatch):
     assert "differs from eager" in said and "cuda_graphs=false" in said
 
 
-@pytest.mark.parametrize("deterministic", [False, True])
 @pytest.mark.thorough
-def test_a_store_whose_late_tiles_land_elsewhere_fails_with_either_kind_of_kernel(
-    deterministic, capsys, monkeypatch
-):
+def test_a_store_whose_late_tiles_land_elsewhere_fails(capsys, monkeypatch):
     class Overflowing(Replay):
-        def __init__(self, config, *rest):
-            super().__init__(config, *rest)
-            self.overflows = config.deterministic == deterministic
-
         def add(self, *row):
             super().add(*row)
-            if self.overflows:
-                self.frames._store_of_tiles[700_000:] = 0
+            self.frames._store_of_tiles[700_000:] = 0
 
     monkeypatch.setattr(checks, "Replay", Overflowing)
     assert "is not what was written" in only_failure(capsys, monkeypatch, "replay", "replay_buffer")

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from statistics import fmean
 
 import numpy as np
@@ -53,16 +54,21 @@ def measure(config: Config, seconds: float, games: Sequence[str] = ()) -> Costs:
         playing = _seconds_each(trainer.step, seconds, warm_up)
         evaluation = Evaluator(small, trainer.action_values).play(seed=0)
         evaluating = _seconds_each(evaluation.__next__, seconds, warm_up)
-        updates = range(trainer.learner.blocks.updates)
+        updates = trainer.learner.blocks.updates
         clock = time.thread_time if config.device == "cpu" else _gpu_time
-        block = _seconds_each(lambda: [trainer.learner.update() for _ in updates], seconds, warm_up, clock)
+        block = _seconds_each(partial(_learn, trainer, updates), seconds, warm_up, clock)
     return Costs(
         emulators,
         playing / config.frames_per_round,
         evaluating / (config.eval.num_envs * config.env.frame_skip),
-        learning=block / len(updates) * updates_a_frame(config),
+        learning=block / updates * updates_a_frame(config),
         solver=_solved_row(config, seconds) * solved_rows_a_frame(config) if config.uses_scipy else 0,
     )
+
+
+def _learn(trainer: Trainer, updates: int) -> None:
+    for _ in range(updates):
+        trainer.learner.update()
 
 
 def _emulator_frame(config: Config, seconds: float) -> float:
