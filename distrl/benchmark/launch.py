@@ -12,7 +12,7 @@ from distrl.benchmark.launchers.attempt import forget_failure
 from distrl.benchmark.launchers.reservations import live_reservations, reserve
 from distrl.benchmark.launchers.slurm_queue import forget_starts, slurm_tasks
 from distrl.benchmark.planning import halving
-from distrl.benchmark.planning.jobs import Job, add_jobs, check_unchanged
+from distrl.benchmark.planning.jobs import Job, add_jobs, as_seeds_of_stored_runs, check_unchanged
 from distrl.benchmark.planning.variants import Variant, compose_variants, name_variants
 from distrl.benchmark.request.command import Request
 from distrl.benchmark.request.dry_run_options import Described, DryRun
@@ -147,7 +147,7 @@ class _Launcher:
         index, wanted = self._sweep.read_index(), self._request.halving
         before = deepcopy(index)
         variants = dict(name_variants(self._variants, self._request, index, self._sweep))
-        jobs = add_jobs(variants, index, self._sweep)
+        jobs = as_seeds_of_stored_runs(add_jobs(variants, index, self._sweep), self._sweep)
         if wanted and (index.halving.frames, index.halving.keep) != (wanted.frames, wanted.keep):
             index.halving = deepcopy(wanted)
         if index.halving.frames:
@@ -204,6 +204,8 @@ class _Launcher:
         say(f"sweep     {printable(str(self._sweep.path))}: {', '.join(counts)}")
         agents = defaultdict(set)
         for variant in work.variants.values():
+            for twin in variant.twins:
+                notice(printable(f"{twin} has the same settings as {variant.title}, so it shares those jobs"))
             if variant.kept:
                 agents[describe_kept(variant.kept)].add(variant.config.agent["name"])
         for text, names in agents.items():

@@ -46,6 +46,8 @@ def measure(config: Config, seconds: float, games: Sequence[str] = ()) -> Costs:
         eval=replace(config.eval, episodes=None, frames=2**62),
     )
     check_fits_here(small)
+    if config.compile:
+        torch.compiler.reset()  # PyTorch keeps only a few versions of a function.
     games = games or [config.game]
     emulators = fmean(_emulator_frame(replace(config, game=game), seconds / len(games)) for game in games)
     warm_up = WARM_UP_CALLS + 1 if has_graphs(config.device) else 0

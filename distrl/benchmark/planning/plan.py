@@ -110,7 +110,8 @@ def plan_on_one_machine(
     ]
     _settle(jobs, index)
     for job in filter(_is_resumable, jobs if is_here else []):
-        resume.resumed_config(job.config, job.run, job.run.read_record())  # Refuses a change of rounding.
+        # This refuses a change of rounding.
+        resume.resumed_config(adopted(job).config, job.run, job.run.read_record())
     configs = [job.config for job in jobs]
     return Plan(jobs, shares, len(machine.share(configs)), machine.limit(configs), machine, is_here)
 
