@@ -1,7 +1,8 @@
 """The protocol by which components are saved and restored."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, Generic, Protocol, TypeVar
 
 import torch
@@ -77,6 +78,17 @@ def copy_into(live: Mapping[str, Any], saved: Mapping[str, Any]) -> None:
             raise ValueError(
                 f"the saved {name} has shape {list(saved[name].shape)}, not {list(target.shape)}"
             )
+
+
+@contextmanager
+def in_any_order() -> Iterator[None]:
+    """Marks indexed writes whose order cannot matter. To be repeatable, a GPU would otherwise sort them."""
+    mode = torch.get_deterministic_debug_mode()
+    torch.set_deterministic_debug_mode(0)
+    try:
+        yield
+    finally:
+        torch.set_deterministic_debug_mode(mode)
 
 
 @torch.no_grad()

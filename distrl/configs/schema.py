@@ -193,7 +193,7 @@ class Config:
     device: str = key("auto", "`cpu`, `cuda` or `cuda:N`; `auto` takes a GPU if there is one")
     precision: str = key("auto", "`auto` is bf16 where it is fast", choices=("auto", "fp32", "bf16"))
     threads: int | str = key("auto", "PyTorch's CPU threads", least=1, most=1024, auto=True)
-    deterministic: bool = key(False, "use only repeatable GPU kernels; a CPU run always repeats")
+    deterministic: bool = key(True, "use repeatable GPU kernels; false is a little faster")
     compile: bool | str = key("auto", "compile the update; `auto` does on a GPU, unless the run is short")
     cuda_graphs: bool = key(True, "on a GPU, capture acting and updates as graphs; false runs them eagerly")
     import_dirs: list[str] = key([], "folders that hold your own agent's, network's or game's Python file")

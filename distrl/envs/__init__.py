@@ -20,7 +20,6 @@ __all__ = [
     "make_member",
     "make_rendering_env",
     "make_separate_emulators",
-    "make_stoppable_emulators",
 ]
 
 
@@ -37,13 +36,6 @@ def make_separate_emulators(config: Config, count: int) -> SeparateEmulators:
     if config.env.is_variation and threads > 1:
         return SeparateEmulators(remote_variations(config.game, config.env, count, threads), threads)
     return SeparateEmulators([make_member(config) for _ in range(count)], threads)
-
-
-def make_stoppable_emulators(config: Config, count: int) -> AtariEmulators | SeparateEmulators:
-    """A vector environment's round is faster, but its stopped members play on, which takes cores to spare."""
-    if is_gymnasium_id(config.game) or config.env.is_variation or _threads(config) < 2 * count:
-        return make_separate_emulators(config, count)
-    return AtariEmulators(config.game, count, config.env, count)
 
 
 def make_rendering_env(config: Config) -> GymEnv | VariationEmulator | RenderingEmulator:

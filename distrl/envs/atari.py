@@ -19,7 +19,7 @@ class AtariEmulators(Emulators):
     its limit is a frame later than ours. We report the truncation; the next step plays that frame and resets.
     """
 
-    is_atari = True
+    is_atari = has_own_threads = True
 
     def __init__(self, game: str, count: int, config: EnvConfig, threads: int, colour: bool = False) -> None:
         ALEInterface.setLoggerMode(LoggerMode.Error)
@@ -52,19 +52,12 @@ class AtariEmulators(Emulators):
         self._cut_at = np.zeros(count, np.int64)  # Each episode is truncated when `_steps` gets here.
         self._next_cut = 0
         self._game, self._is_sticky = game, config.sticky_actions > 0
-        self._stopped: list[int] = []
 
     def reset(self, mask: np.ndarray, seeds: list[int] | None) -> tuple[np.ndarray, np.ndarray]:
         options = None if mask.all() else {"reset_mask": mask}
         frames, info = self._env.reset(seed=None if seeds is None else np.array(seeds)[mask], options=options)
         self._start_clocks(mask, self._steps)
-        if seeds is not None:
-            self._stopped = [index for index in self._stopped if not mask[index]]
         return frames[:, 0], info["lives"]
-
-    def stop(self, index: int) -> None:
-        """Until it is seeded again, this environment gives blank, endless frames, although it still plays."""
-        self._stopped.append(index)
 
     def forgets_episodes(self) -> bool:
         """Sticky actions draw a random number at every frame, and some games keep memory past a reset."""
@@ -90,9 +83,6 @@ class AtariEmulators(Emulators):
             self._cut(outcome)
         if np.count_nonzero(terminated):
             self._start_clocks(terminated, self._steps + 1)
-        if self._stopped:
-            for field in outcome:
-                field[self._stopped] = 0
         return outcome
 
     def _cut(self, outcome: Outcome) -> None:

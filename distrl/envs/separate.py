@@ -1,6 +1,7 @@
 """Environments that are stepped one by one, so that any of them can be left out."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
 import numpy as np
@@ -43,9 +44,15 @@ class SeparateEmulators(Emulators):
 
     def reset(self, mask: np.ndarray, seeds: list[int] | None) -> tuple[np.ndarray, np.ndarray]:
         blank, restarted = self._blank(), np.flatnonzero(mask).tolist()
-        for index in restarted:
+
+        def restart(index: int) -> None:
             own = slice(index, index + 1)
             blank.frame[own], blank.lives[own] = self.members[index].reset(mask[own], seeds and seeds[own])
+
+        # Seeding an Atari emulator loads its game again, which takes as long as 250 steps.
+        with ThreadPoolExecutor(self._threads) as pool:
+            each = pool.map if getattr(self.members[0], "has_own_threads", False) else map
+            list(each(restart, restarted))
         self._playing = sorted({*self._playing, *restarted})
         return blank.frame, blank.lives
 

@@ -1,11 +1,21 @@
-"""Whether a run compiles its update."""
+"""Whether a run compiles its update, and how."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any, ParamSpec, TypeVar
+
+import torch
 
 from distrl.configs.schema import Config
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
 # Compiling takes about half a minute, and saves a typical agent 0.4 ms a gradient step on an H100.
 _STEPS_THAT_REPAY = 75_000
+
+# Compiled code draws the same random numbers as eager code, so that the two can be compared.
+COMPILER: dict[str, Any] = {"backend": "inductor", "options": {"fallback_random": True}}
 
 
 def with_compile_choice(config: Config) -> Config:
@@ -14,3 +24,10 @@ def with_compile_choice(config: Config) -> Config:
         return config
     is_long = config.schedule.updates_by(config.frames) >= _STEPS_THAT_REPAY
     return replace(config, compile=config.device != "cpu" and is_long)
+
+
+def compiled(function: Callable[P, T], config: Config) -> Callable[P, T]:
+    """Returns `function` itself, unless the run compiles. Then it is compiled whole, or its call raises."""
+    if config.compile is not True:
+        return function
+    return torch.compile(function, fullgraph=True, dynamic=False, **COMPILER)

@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,10 +11,15 @@ from typing import Any
 import torch
 
 from distrl.configs.schema import Config
+from distrl.errors import notice
+
+_UNREPEATABLE = (
+    r"(.*?) (does not have a deterministic implementation|defaults to a non-deterministic algorithm)"
+)
 
 
 @contextmanager
-def applied(config: Config) -> Iterator[None]:
+def applied(config: Config, unrepeatable: list[str] | None = None) -> Iterator[None]:
     """Applies the resolved `config` to PyTorch's global settings, and restores the caller's afterwards."""
     device = torch.device(config.device)
     _keep_freed_memory()
@@ -23,7 +29,7 @@ def applied(config: Config) -> Iterator[None]:
         stack.enter_context(full_fp32())
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))
-            stack.enter_context(kernel_choice(config.deterministic))
+            stack.enter_context(kernel_choice(config.deterministic, unrepeatable))
         gpus = [torch.cuda.current_device()] if device.type == "cuda" else []
         stack.enter_context(torch.random.fork_rng(devices=gpus))
         yield
@@ -63,8 +69,8 @@ def _put_back(switch: Any, precision: str) -> None:
 
 
 @contextmanager
-def kernel_choice(repeatable: bool, strictly: bool = True) -> Iterator[None]:
-    """Chooses repeatable or fast kernels. Unless `strictly`, an operation with no repeatable one runs too."""
+def kernel_choice(repeatable: bool, unrepeatable: list[str] | None = None) -> Iterator[None]:
+    """Chooses repeatable or fast kernels. An operation that has none runs, and joins `unrepeatable`."""
     with ExitStack() as stack:
         for name, value in {
             "enabled": True,
@@ -79,9 +85,30 @@ def kernel_choice(repeatable: bool, strictly: bool = True) -> Iterator[None]:
                 torch.are_deterministic_algorithms_enabled(),
                 warn_only=torch.is_deterministic_algorithms_warn_only_enabled(),
             )
-            torch.use_deterministic_algorithms(True, warn_only=not strictly)
-            stack.enter_context(warnings.catch_warnings())
-            warnings.filterwarnings("ignore", ".*does not have a deterministic implementation")
+            torch.use_deterministic_algorithms(True, warn_only=True)
+            # Filling every new tensor takes a kernel each time, and only matters to code that reads garbage.
+            filling: Any = torch.utils.deterministic
+            stack.callback(setattr, filling, "fill_uninitialized_memory", filling.fill_uninitialized_memory)
+            filling.fill_uninitialized_memory = False
+            stack.enter_context(_noting(unrepeatable))
+        yield
+
+
+@contextmanager
+def _noting(unrepeatable: list[str] | None) -> Iterator[None]:
+    """PyTorch names an operation with no repeatable kernel in a warning."""
+    show = warnings.showwarning
+
+    def note(message: Warning | str, *details: Any, **more: Any) -> None:
+        if not (found := re.match(_UNREPEATABLE, str(message))):
+            show(message, *details, **more)
+        elif unrepeatable is not None and found[1] not in unrepeatable:
+            unrepeatable.append(found[1])
+            notice(f"{found[1]} has no repeatable kernel, so this run may not repeat bit for bit")
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("always", _UNREPEATABLE)
+        warnings.showwarning = note
         yield
 
 

@@ -6,7 +6,7 @@ never by what happens to be ready, so results depend neither on timing nor on th
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import torch
@@ -55,8 +55,11 @@ def block_size(config: Config, updates: int) -> int:
 
 
 class Blocks:
-    def __init__(self, learner: Context, source: Source, target_moves: bool) -> None:
+    def __init__(
+        self, learner: Context, source: Source, target_moves: bool, compiled: Callable[..., Any]
+    ) -> None:
         self._learner, self._source = learner, source
+        self._bootstrap, self._targets = compiled(bootstrap), compiled(targets)
         config, device, solver = learner.config, learner.device, learner.agent.solver
         self._sync_every = None if target_moves else updates_between_syncs(config)
         self.updates = math.gcd(config.schedule.block_updates, longest_block(config, target_moves))
@@ -88,13 +91,22 @@ class Blocks:
         if updates % self.updates:
             return
         if not self._is_staged:
-            self._start_block(updates)
+            self.start(updates)
         if self._pool is not None:
             self._solved.copy_(torch.from_numpy(self._pool.collect()))
         self._graphed_back_up(derive_seed(self._learner.config.seed, "back up", updates))
         self._is_staged = False
         if self._looks_ahead and not self.is_sync_due(updates + self.updates):
-            self._start_block(updates + self.updates)
+            self.start(updates + self.updates)
+
+    def start(self, updates: int) -> None:
+        """Samples the block that follows `updates` earlier ones, and gives any solver its rows."""
+        if self._frame_moves != self._source.frames.moves:
+            self._frame_moves = self._source.frames.moves
+            self._graphed_stage.start_again()
+        self._graphed_stage(derive_seed(self._learner.config.seed, "stage", updates))
+        self._is_staged = True
+        self._submit()
 
     @torch.no_grad()
     def stage(self) -> None:
@@ -102,7 +114,7 @@ class Blocks:
         for batch in self._source.block(self._size):
             for extension in self._learner.extensions.values():
                 batch = extension.prepare(batch)
-            following = bootstrap(self._learner, batch, self._double_q)
+            following = self._bootstrap(self._learner, batch, self._double_q)
             self._staged.write(_Staged(self._used_fields(batch), batch.discount, following), first_row)
             first_row += len(batch.action)
 
@@ -110,7 +122,7 @@ class Blocks:
     def back_up(self) -> None:
         batch, discount, following = self._staged.value
         solved = None if self._pool is None else equally_weighted(self._solved)
-        one_step = targets(self._learner, following, discount, solved)
+        one_step = self._targets(self._learner, following, discount, solved)
         target = torch.broadcast_tensors(*self._source.multi_step(one_step, batch.reward, discount))
         # Looking ahead overwrites the staged batch while this one is learnt.
         self._block.write(_Block(batch if self._looks_ahead else Batch(), torch.stack(target, 1).float()))
@@ -165,14 +177,6 @@ class Blocks:
         reward = batch.reward if self._learner.config.rollout.steps else NOTHING
         slot = batch.slot if self._source.reads_slots else NOTHING
         return Batch(batch.observation, batch.action, reward, slot=slot)
-
-    def _start_block(self, updates: int) -> None:
-        if self._frame_moves != self._source.frames.moves:
-            self._frame_moves = self._source.frames.moves
-            self._graphed_stage.start_again()
-        self._graphed_stage(derive_seed(self._learner.config.seed, "stage", updates))
-        self._is_staged = True
-        self._submit()
 
     def _submit(self) -> None:
         if self._pool is not None:

@@ -8,10 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from distrl.build import DTYPES
 from distrl.configs.checks import own_optimizers
 from distrl.configs.schema import OptimizerConfig
 from distrl.errors import DistrlError, RunFailed
 from distrl.extensions import Context
+from distrl.hardware.compiling import compiled
 from distrl.learning.optimizers import OPTIMIZERS, Optimizer
 from distrl.state import copy_each, copy_into
 
@@ -28,8 +30,11 @@ class ParameterGroups:
     def __init__(self, context: Context, scheduled_lr: Tensor | None) -> None:
         self.optimizers: dict[str, Optimizer] = {}
         self._spans: dict[str, list[slice]] = {}  # By group, where each weight lies in the flat vector.
+        self.gradients: dict[Tensor, Tensor] = {}  # By weight, its part of a flat gradient.
+        self.rounded: dict[Tensor, Tensor] = {}  # By weight, its copy in the run's precision.
         self._flat_gradients: list[Tensor] = []
-        self._gradients: list[Tensor] = []
+        self._dtype = DTYPES[context.config.precision]
+        self._step = compiled(Optimizer.step, context.config)
         self._places: dict[Tensor, tuple[Optimizer, slice]] = {}  # By weight, in the order of the gradients.
 
         extensions, config = context.extensions, context.config
@@ -44,10 +49,13 @@ class ParameterGroups:
     def descend(self, losses: Tensor, loss_weights: Tensor) -> None:
         """Takes one gradient step on Σ loss_weights × losses."""
         gradients = torch.autograd.grad(losses, list(self._places), loss_weights, materialize_grads=True)
-        with torch.no_grad():
-            copy_each(self._gradients, gradients)
-            for optimizer, gradient in zip(self.optimizers.values(), self._flat_gradients, strict=True):
-                optimizer.step(gradient)
+        copy_each(list(self.gradients.values()), gradients)
+        self.step()
+
+    @torch.no_grad()
+    def step(self) -> None:
+        for optimizer, gradient in zip(self.optimizers.values(), self._flat_gradients, strict=True):
+            self._step(optimizer, gradient)
 
     def had_gradient(self) -> bool:
         return any(gradient.any() for gradient in self._flat_gradients)
@@ -103,10 +111,11 @@ class ParameterGroups:
         for weight, view in zip(group, _views(flat, spans, group), strict=True):
             weight.data = view.copy_(weight.detach())
         decayed = starts[sum(weight.dim() >= 2 for weight in group)]
-        self.optimizers[name] = OPTIMIZERS[config.name](flat, config, lr, decayed)
+        self.optimizers[name] = OPTIMIZERS[config.name](flat, config, lr, decayed, self._dtype)
         self._spans[name] = spans
         self._flat_gradients.append(torch.zeros_like(flat))
-        self._gradients += _views(self._flat_gradients[-1], spans, group)
+        self.gradients.update(zip(group, _views(self._flat_gradients[-1], spans, group), strict=True))
+        self.rounded.update(zip(group, _views(self.optimizers[name].rounded, spans, group), strict=True))
         self._places |= {one: (self.optimizers[name], span) for one, span in zip(group, spans, strict=True)}
 
 

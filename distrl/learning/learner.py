@@ -2,11 +2,11 @@
 
 import math
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, replace
 from functools import reduce
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +19,7 @@ from distrl.envs import Emulators
 from distrl.errors import DistrlError
 from distrl.extensions import Choice, Extension
 from distrl.extensions.base import needs
+from distrl.hardware.compiling import compiled
 from distrl.hardware.graphs import Graphed
 from distrl.learning.averages import Averages
 from distrl.learning.blocks import Blocks
@@ -30,6 +31,8 @@ from distrl.replay import Source
 from distrl.runs.settings import flatten
 from distrl.seeding import derive_seed
 from distrl.state import copy_into
+
+T = TypeVar("T")
 
 _SCHEDULABLE = ("optimizer.lr", "learning.discount", "replay.n_step")
 _ZERO_AVERAGES_EVERY = 100  # Updates. Too few for a decay of 0.9 to carry what was kept down to a subnormal.
@@ -56,6 +59,7 @@ class Learner:
         self.frames, self.updates = torch.zeros((), device=device), torch.zeros((), device=device)
         self.schedules: dict[str, Tensor] = {}
         self.averages = Averages(device, "train/loss")
+        self._unlogged: list[tuple[str, Tensor]] = []
         self.extensions: dict[str, Extension] = {}
         for name in config.extensions:
             self.extensions[name] = build_extension(self, name)
@@ -71,8 +75,26 @@ class Learner:
         return any(extension.moves_target for extension in self.extensions.values())
 
     def log(self, name: str, values: Tensor) -> None:
-        if self._learns:  # A policy that only acts keeps no state, so that it can be exported.
+        if not self._learns:  # A policy that only acts keeps no state, so that it can be exported.
+            return
+        if (
+            torch.compiler.is_compiling()
+        ):  # A name's first use adds a tensor, which would compile it all again.
+            self._unlogged.append((name, values.detach()))
+        else:
             self.averages.add(name, values)
+
+    def compiled(self, function: Callable[..., T]) -> Callable[..., T]:
+        """Returns `function`, compiled if the run compiles. What it logs is added once it has returned."""
+        fast = compiled(function, self.config)
+
+        def call(*arguments: Any) -> T:
+            result = fast(*arguments)
+            while self._unlogged:
+                self.averages.add(*self._unlogged.pop(0))
+            return result
+
+        return call
 
     def scheduled(self, key: str) -> Tensor:
         needs(key in _SCHEDULABLE, f"only {', '.join(_SCHEDULABLE)} can follow a schedule, not {key}")
@@ -120,8 +142,9 @@ class Learner:
     def learn_from(self, source: Source) -> None:
         self.source, self._learns = source, True
         self.groups = ParameterGroups(self, self.schedules.get("optimizer.lr"))
-        self.weights.compute_in(DTYPES[self.config.precision])
-        self.blocks = Blocks(self, source, self.target_moves)
+        self.weights.compute_in(DTYPES[self.config.precision], self.groups.rounded)
+        self.blocks = Blocks(self, source, self.target_moves, self.compiled)
+        self._losses = self.compiled(losses)
         self._graphed_fit = Graphed(self.fit, self.device, self.config.cuda_graphs)
 
     def update(self) -> None:
@@ -138,10 +161,11 @@ class Learner:
     def fit(self) -> None:
         """Takes one gradient step on the next batch."""
         batch, target = self.blocks.next_batch()
-        update, named = losses(self, batch, target)
+        with self.weights.in_training_mode():
+            update, named = self._losses(self, batch, target)
         self.groups.descend(reduce(operator.add, named.values()), self.source.loss_weights(batch))
         with torch.no_grad():
-            self.weights.refresh_online()
+            self.weights.refresh_buffers()
             priority = update.loss
             for name, extension in self.extensions.items():
                 priority = extension.priority(update, priority)

@@ -15,19 +15,27 @@ class Optimizer(TensorState, ABC):
     """`lr`, if given, is a scheduled rate. Weight decay acts on the first `decayed` weights."""
 
     def __init__(
-        self, weights: Tensor, config: OptimizerConfig, lr: Tensor | None = None, decayed: int = 0
+        self,
+        weights: Tensor,
+        config: OptimizerConfig,
+        lr: Tensor | None = None,
+        decayed: int = 0,
+        dtype: torch.dtype | None = None,
     ) -> None:
         self.weights = weights
+        self.rounded = weights.to(dtype or weights.dtype)  # The network computes with these.
         self._config = config
         self._lr = config.lr if lr is None else lr
-        self._decayed = weights[:decayed]
+        self._decayed = decayed
         self._state = self._first_state()
 
     def step(self, gradient: Tensor) -> None:
-        """It may scale `gradient` in place, which leaves the zeros between the weights as they are."""
+        """Clips, descends and rounds, which compile to one pass. It may scale `gradient` in place."""
         if self._config.weight_decay:
-            self._decayed.mul_(1 - self._lr * self._config.weight_decay)
+            self.weights[: self._decayed].mul_(1 - self._lr * self._config.weight_decay)
         self._descend(gradient, **self._state)
+        if self.rounded.dtype != self.weights.dtype:
+            self.rounded.copy_(self.weights)
 
     def restart(self, where: Tensor | None = None) -> None:
         """With a mask over the weights, only their averages start again, and the count of steps goes on."""
@@ -82,7 +90,23 @@ class Adam(Optimizer):
         return {"mean": mean, "mean_square": mean_square, "steps": self.weights.new_zeros(())}
 
     def _descend(self, gradient: Tensor, mean: Tensor, mean_square: Tensor, steps: Tensor) -> None:
-        self._fused_step(gradient, mean, mean_square, steps, self._lr)
+        self._adapt(gradient, mean, mean_square, steps, self._lr)
+
+    def _adapt(self, *arguments: Any) -> None:
+        # On a GPU, PyTorch's fused kernel gives one long vector to only a fifth of the card.
+        is_fused = self.weights.is_cpu and not torch.compiler.is_compiling()
+        (self._fused_step if is_fused else self._plain_step)(*arguments)
+
+    def _plain_step(
+        self, gradient: Tensor, mean: Tensor, mean_square: Tensor, steps: Tensor, lr: Tensor | float
+    ) -> None:
+        """The step is lr · m̂ / (√v̂ + ε), with m̂ = m / (1 − β₁ᵗ) and v̂ = v / (1 − β₂ᵗ)."""
+        gradient, beta1, beta2 = self._clipped(gradient), self._config.beta1, self._config.beta2
+        steps += 1
+        mean.lerp_(gradient, 1 - beta1)
+        mean_square.mul_(beta2).addcmul_(gradient, gradient, value=1 - beta2)
+        root = (mean_square / (1 - beta2**steps)).sqrt_().add_(self._config.eps)
+        self.weights.addcmul_(mean / root, lr / (1 - beta1**steps), value=-1)
 
     def _fused_step(
         self, gradient: Tensor, mean: Tensor, mean_square: Tensor, steps: Tensor, lr: Tensor | float
@@ -123,7 +147,7 @@ class RAdam(Adam):
         step = self._lr / (1 - beta1**time)
         adaptive = torch.where(length > 5, step * (rectifier * (1 - left)).sqrt(), 0)
         # After endless steps Adam corrects no bias, which leaves lr · m / (√v + ε).
-        self._fused_step(gradient, mean, mean_square, torch.full_like(steps, 1e30), adaptive.float())
+        self._adapt(gradient, mean, mean_square, torch.full_like(steps, 1e30), adaptive.float())
         self.weights.addcmul_(mean, torch.where(length > 5, 0, step).float(), value=-1)
 
 
@@ -144,7 +168,10 @@ class CenteredRMSProp(Optimizer):
         return {"mean": torch.zeros_like(self.weights), "variance_and_eps": variance_and_eps}
 
     def _descend(self, gradient: Tensor, mean: Tensor, variance_and_eps: Tensor) -> None:
-        gradient, decay, scratch = self._clipped(gradient), self._config.decay, self._scratch
+        gradient, decay = self._clipped(gradient), self._config.decay
+        scratch = (
+            None if torch.compiler.is_compiling() else self._scratch
+        )  # A fused pass stores nothing there.
         deviation = torch.sub(gradient, mean, out=scratch)
         mean.add_(deviation, alpha=1 - decay)
         variance_and_eps.lerp_(

@@ -1,7 +1,8 @@
 """The whole of learning: impute a distribution at the next state, back it up, and fit the statistics to it.
 
 Shapes use B for the batch, A for actions, K for statistics and N for particles. `blocks.py` calls the first
-two functions for several updates at once, and lets SciPy's workers impute between them.
+two functions for several updates at once, and lets SciPy's workers impute between them. A run that
+compiles does so to each of the three.
 """
 
 from torch import Tensor
@@ -33,16 +34,16 @@ def targets(learner: Context, following: Bootstrap, discount: Tensor, solved: Pa
 def losses(learner: Context, batch: Batch, target: Particles) -> tuple[Update, dict[str, Tensor]]:
     """The agent's loss and the extensions' losses, each [B], by the names under which they are logged."""
     network, gradient_scale = learner.weights.online, learner.config.learning.head_gradient_scale
-    with learner.weights.in_training_mode():
-        features = network.features(batch.observation)
-        predicted = network.head(with_scaled_gradient(features, gradient_scale), False)
-        for extension in learner.extensions.values():
-            target = extension.adjust_target(batch, target, predicted.detach())
-        statistics = of_action(predicted, batch.action)
-        update = Update(batch, network, features, statistics, target, learner.agent.loss(statistics, target))
+    features = network.features(batch.observation)
+    predicted = network.head(with_scaled_gradient(features, gradient_scale), False)
+    for extension in learner.extensions.values():
+        target = extension.adjust_target(batch, target, predicted.detach())
+    statistics = of_action(predicted, batch.action)
+    update = Update(batch, network, features, statistics, target, learner.agent.loss(statistics, target))
 
-        named = {"train/loss": update.loss}
-        for name, extension in learner.extensions.items():
-            named |= {f"{name}/{tag}": loss for tag, loss in extension.train().losses(update).items()}
-            extension.eval()
-    return update, named
+    named = {"train/loss": update.loss}
+    for name, extension in learner.extensions.items():
+        named |= {f"{name}/{tag}": loss for tag, loss in extension.train().losses(update).items()}
+        extension.eval()
+    # Compiled code would carry a gradient of zeros back from these two.
+    return Update(batch, network, features.detach(), statistics.detach(), target, update.loss), named

@@ -39,7 +39,7 @@ class Impala(nn.Module):
 
 def _pooled(x: Tensor, side: int) -> Tensor:
     if x.shape[2] == x.shape[3] == 2 * side - 1:  # As in the paper, 11 to 6.
-        # The same windows. On a GPU, `deterministic=true` refuses the adaptive pool's gradient.
+        # The same windows. On a GPU, the adaptive pool's gradient has no repeatable kernel.
         return max_pool2d(x, 3, stride=2, padding=1)
     return adaptive_max_pool2d(x, side)
 

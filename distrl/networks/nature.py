@@ -59,7 +59,8 @@ class Nature(nn.Module):
         layers: list[Any] = list(self.convolutions)
         activations: list[Any] = list(self.norms)
         # The faster forms do not call the layers, and an exported program cannot read bytes as int32.
-        must_call_layers = _have_hooks(layers) or torch.compiler.is_exporting()
+        # In PyTorch 2.11, `is_exporting()` is also true under `torch.compile`, while its flag is not.
+        must_call_layers = _have_hooks(layers) or torch.compiler._is_exporting_flag
         if self.faster is not None and pixels.dtype == torch.uint8 and not must_call_layers:
             return self.faster(
                 pixels, layers[0].weight_for(pixels), layers, activations or [torch.relu_] * len(layers)

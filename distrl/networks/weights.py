@@ -1,7 +1,7 @@
 """The online and target networks, which may compute in bf16 while their weights are kept in fp32."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -22,9 +22,12 @@ class Weights:
         self._is_editable = False
         self.compute_in(torch.float32)
 
-    def compute_in(self, dtype: torch.dtype) -> None:
-        """Takes the networks' present memory for the masters, so it must follow whatever moves that."""
-        self._online, self._target = _Masters(self.online, dtype), _Masters(self.target, dtype)
+    def compute_in(self, dtype: torch.dtype, rounded: Mapping[Tensor, Tensor] = {}) -> None:
+        """Takes the networks' present memory for the masters, so it must follow whatever moves that.
+
+        `rounded` has copies of the trained weights, which the optimisers keep up to date.
+        """
+        self._online, self._target = _Masters(self.online, dtype, rounded), _Masters(self.target, dtype, {})
         self._modes = [vars(module) for module in self.online.train().modules() if module.training]
         self.online.eval()
 
@@ -49,8 +52,9 @@ class Weights:
         finally:
             self._is_editable = False
 
-    def refresh_online(self) -> None:
-        self._online.refresh()
+    def refresh_buffers(self) -> None:
+        """Undoes whatever a forward pass wrote to a rounded buffer, which no checkpoint would hold."""
+        copy_each(*self._online.rounded_buffers)
 
     def sync_target(self) -> None:
         copy_each(list(self._target.state.values()), list(self._online.state.values()))
@@ -80,13 +84,13 @@ class _Masters:
     The tensors of a module with `stays_fp32` are never rounded.
     """
 
-    def __init__(self, network: Network, dtype: torch.dtype) -> None:
+    def __init__(self, network: Network, dtype: torch.dtype, given: Mapping[Tensor, Tensor]) -> None:
         self._network, self._dtype = network, dtype
         modules = [module for module in network.modules() if getattr(module, "stays_fp32", False)]
         exact = {tensor for module in modules for tensor in tensors_of(module)}
         self._masters = {tensor: tensor.data for tensor in tensors_of(network)}
         self._rounded = {
-            tensor: master.to(dtype)
+            tensor: given[tensor] if tensor in given else master.to(dtype)
             for tensor, master in self._masters.items()
             if dtype != torch.float32 and tensor.is_floating_point() and tensor not in exact
         }
@@ -94,8 +98,8 @@ class _Masters:
         self.state = {name: self._masters[tensor] for name, tensor in saved.items()}
         self.parameters = [self._masters[weight] for weight in network.parameters()]
         self.buffers = [self.state[name] for name, _ in network.named_buffers() if name in saved]
-        changing = [tensor for tensor in saved.values() if tensor in self._rounded]
-        self._refreshed = [self._rounded[one] for one in changing], [self._masters[one] for one in changing]
+        self._refreshed = self._pairs(saved.values())
+        self.rounded_buffers = self._pairs(one for name, one in network.named_buffers() if name in saved)
         self._hold(self._rounded, dtype)
 
     def refresh(self) -> None:
@@ -112,6 +116,11 @@ class _Masters:
                 master.copy_(tensor.data)
         self.refresh()
         self._hold(self._masters | self._rounded, self._dtype)
+
+    def _pairs(self, tensors: Iterable[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+        """Returns the rounded copies of those that have one, and their masters."""
+        rounded = [tensor for tensor in tensors if tensor in self._rounded]
+        return [self._rounded[one] for one in rounded], [self._masters[one] for one in rounded]
 
     def _hold(self, contents: Mapping[Tensor, Tensor], dtype: torch.dtype) -> None:
         self._network.dtype = dtype

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from distrl.configs.schema import Config
-from distrl.envs import EpisodeStreams, SeparateEmulators, Timestep, make_stoppable_emulators
+from distrl.envs import EpisodeStreams, SeparateEmulators, Timestep, make_separate_emulators
 from distrl.playing.actor import Actor
 from distrl.seeding import derive_seed
 
@@ -48,7 +48,7 @@ class Evaluator:
     ) -> None:
         self._config = config
         self._report = report
-        self.emulators = emulators or make_stoppable_emulators(
+        self.emulators = emulators or make_separate_emulators(
             config, min(config.eval.num_envs, config.eval.episodes or 2**31)
         )
         self._is_stepping = False

@@ -16,7 +16,7 @@ from distrl.replay.samplers import PrioritizedSampler, Sampler
 from distrl.replay.sizes import expected_shares, is_image
 from distrl.replay.source import Batch
 from distrl.replay.tiles import TiledFrames
-from distrl.state import copy_into
+from distrl.state import copy_into, in_any_order
 
 
 class Replay:
@@ -78,6 +78,7 @@ class Replay:
             PrioritizedSampler(size, device, config.replay) if prioritized else Sampler(size, device)
         )
 
+    @in_any_order()  # No slot is written twice.
     def add(
         self,
         reward: Tensor,

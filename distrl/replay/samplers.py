@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from distrl.configs.schema import ReplayConfig
-from distrl.state import TensorState
+from distrl.state import TensorState, in_any_order
 
 _UNIT = 2**20  # The integer weight of priority 1.
 _MOST_WEIGHT = 2**32  # A billion such weights still sum within int64.
@@ -53,8 +53,9 @@ class Sampler(TensorState):
     def state_dict(self) -> dict[str, Any]:
         return {"weights": self._weights, "row_sums": self._row_sums, "new_weight": self._new_weight}
 
+    @in_any_order()
     def _set(self, slots: Tensor, weights: Tensor) -> None:
-        # The maximum settles a slot drawn twice in the same way on every device.
+        # The maximum settles a slot drawn twice in the same way on every device, and a row has one sum.
         self._weights.view(-1).scatter_reduce_(0, slots, weights, "amax", include_self=False)
         rows = slots // self._side
         self._row_sums.index_copy_(0, rows, self._weights.index_select(0, rows).sum(1))

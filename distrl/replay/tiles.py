@@ -11,6 +11,7 @@ from distrl.errors import ReplayOutgrewMemory, is_out_of_memory
 from distrl.machine import available_memory
 from distrl.replay.frames import Frames
 from distrl.replay.tile_table import BYTES_A_PLACE, TILE_BYTES, TileTable, table_bytes
+from distrl.state import in_any_order
 
 _TILE_HEIGHT, _TILE_WIDTH = 6, 12
 _FULLEST = 0.95  # A fuller store would make the search for a free place long.
@@ -109,7 +110,8 @@ class TiledFrames(Frames):
                 self._sendable(array).to(self.device, non_blocking=True)
                 for array in (places[new].astype(np.int64), tiles[new])
             )
-            self._store_of_tiles.index_copy_(0, new_places, new_tiles)
+            with in_any_order():  # No place is given out twice.
+                self._store_of_tiles.index_copy_(0, new_places, new_tiles)
         self._next_round = first_round + len(frames)
         self._rounds_written += len(frames)
 

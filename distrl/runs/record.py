@@ -27,5 +27,7 @@ class Record:
     earlier_code: list[str] = field(default_factory=list)  # A digest of each version that it trained with.
     origin: dict[str, Any] | None = None  # With `init_from`: which network, and what was taken of it.
     eager_because: str | None = None  # Why a GPU run trains without CUDA graphs.
+    uncompiled_because: str | None = None  # Why a run with compile=true trains without compiled code.
+    unrepeatable: list[str] = field(default_factory=list)  # These operations had no repeatable GPU kernel.
     hardware: dict[str, str] = field(default_factory=dict)
     config: dict[str, Any] | None = None  # The settings that made the results. Format 3 added it.

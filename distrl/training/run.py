@@ -8,8 +8,8 @@ from distrl.configs.compose import changed_settings
 from distrl.configs.resuming import unused_keys, with_stored_settings
 from distrl.configs.schema import Config
 from distrl.configs.stored import foreign_classes
-from distrl.envs import make_emulators
-from distrl.errors import notice, require_extra
+from distrl.envs import Emulators, make_emulators
+from distrl.errors import notice, require_extra, say
 from distrl.files.paths import from_home
 from distrl.hardware.graphs import has_graphs
 from distrl.hardware.provenance import describe_hardware, package_versions
@@ -25,6 +25,7 @@ from distrl.training.trackers import OnMetrics, forget_record
 from distrl.training.trainer import Trainer
 from distrl.training.trials import contract
 from distrl.training.trials.agreement import graph_fault
+from distrl.training.trials.compilation import compile_fault
 from distrl.training.trials.memory import check_fits_here
 from distrl.training.warm_start import kept_warm_start, warm_start
 
@@ -104,15 +105,11 @@ def _run(
     config: Config, folder: RunFolder, record: Record, differences: list[str], control: Control
 ) -> Ending:
     emulators = make_emulators(config, config.num_envs)
-    with applied(config):
-        fault = graph_fault(config, emulators) if config.cuda_graphs and has_graphs(config.device) else None
-    if fault:
-        notice(f"{fault}. The run trains eagerly, which is slower and learns the same")
-        config = replace(config, cuda_graphs=False)
+    config = _with_what_works(config, emulators, record, differences)
+    differences += [f"{operation} has no repeatable kernel" for operation in record.unrepeatable]
     sources = own_sources(config)
     record = replace(
         record,
-        eager_because=fault,
         format_version=FORMAT_VERSION,
         versions=package_versions(),
         hardware=describe_hardware(),
@@ -125,9 +122,27 @@ def _run(
         origin, model = kept_warm_start(config, emulators, folder)
         record.origin = origin._asdict()
         notice(str(origin))
-    with applied(config), closing(Trainer(config, emulators, model)) as trainer:
+    with applied(config, record.unrepeatable), closing(Trainer(config, emulators, model)) as trainer:
         loop = Loop(trainer, folder, record, control.on_evaluation, control.on_metrics)
         loop.restore(differences)
         keep_code(folder, {path: content for path, content, is_kept in sources.values() if is_kept})
         signal = loop.complete(control.until)
         return Ending(folder, loop.frames, signal, late_signal=None if signal else loop.stop.signal)
+
+
+def _with_what_works(config: Config, emulators: Emulators, record: Record, differences: list[str]) -> Config:
+    """Tries the run's CUDA graphs and compiled code. Whichever fails is turned off, and `record` says why."""
+    record.eager_because = None
+    with applied(config):
+        if config.cuda_graphs and has_graphs(config.device) and (fault := graph_fault(config, emulators)):
+            notice(f"{fault}. The run trains eagerly, which is slower and learns the same")
+            config, record.eager_because = replace(config, cuda_graphs=False), fault
+        if not config.compile:
+            return config
+        if config.log.progress:
+            say("Compiling the update, which can take a minute.")
+        record.uncompiled_because = compile_fault(config, emulators)
+    if record.uncompiled_because:
+        notice(f"{record.uncompiled_because}. The run trains without compiled code, which is slower")
+        differences.append("it has lost its compiled code, which rounds differently")
+    return replace(config, compile=not record.uncompiled_because)

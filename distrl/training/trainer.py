@@ -31,6 +31,7 @@ class Trainer:
         source = Replay if config.rollout.steps is None else Rollout
         self.replay = source(config, emulators.frame_space, device, learner.later_steps, learner.schedules)
         learner.learn_from(self.replay)
+        self.acting_statistics = learner.compiled(learner.statistics)
         exploring = partial(self.action_values, training=True)
         self.actor = Actor(exploring, emulators, config.env.frame_stack, device, learner, config.cuda_graphs)
         self.games = EpisodeStreams(emulators, config.env, derive_seed(config.seed, "games"))
@@ -68,7 +69,8 @@ class Trainer:
         return self.games.receive()
 
     def action_values(self, observation: Tensor, training: bool = False) -> Tensor:
-        return self.learner.action_values(self.learner.statistics(observation, training), training)
+        statistics = self.acting_statistics if training else self.learner.statistics
+        return self.learner.action_values(statistics(observation, training), training)
 
     def state_dict(self) -> dict[str, Any]:
         parts = {name: part.state_dict() for name, part in self._parts().items()}

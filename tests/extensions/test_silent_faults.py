@@ -234,7 +234,7 @@ def test_a_sweep_that_began_with_such_an_extension_still_plans(tmp_path, monkeyp
     with monkeypatch.context() as unchecked:
         unchecked.setattr("distrl.training.trials.contract.check", lambda *_, **__: None)
         distrl.train([*using(Counts), f"run_dir={tmp_path}/dqn/CartPole-v1/seed0"])
-    longer = [*using(Counts), "frames=120", f"sweep_dir={tmp_path}", "frames_per_second=100"]
+    longer = [*using(Counts), "frames=120", f"sweep_dir={tmp_path}"]
     assert main(["train", "-m", *longer, "--dry-run"]) == 0
 
 

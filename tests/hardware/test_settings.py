@@ -1,14 +1,20 @@
 import json
 import os
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from operator import attrgetter
 
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
+import distrl
+from distrl.agents import DQN
 from distrl.configs.compose import compose_config
 from distrl.hardware import settings
 from distrl.hardware.sharing import resolve_auto
+from distrl.runs import RunFolder
+from distrl.training import run
+from tests.support import ATARI, CARTPOLE, trainer_for
 
 NEW = [f"{name}.fp32_precision" for name in ("cuda.matmul", "cudnn.conv", "mkldnn.matmul", "mkldnn.conv")]
 OLD = ["cuda.matmul.allow_tf32", "cudnn.allow_tf32"]
@@ -69,5 +75,39 @@ def test_a_callers_switches_are_off_during_a_run_and_come_back(callers):
 
     before, during, after = in_a_fork(around_a_run)
     full = dict.fromkeys(NEW, "ieee") | dict.fromkeys(OLD, False) | {"matmul": "highest"}
-    assert during == full | {"cudnn.benchmark": False, "cudnn.deterministic": True, "warn_only": False}
+    assert during == full | {"cudnn.benchmark": False, "cudnn.deterministic": True, "warn_only": True}
     assert after == before
+
+
+def test_an_operation_with_no_repeatable_kernel_runs_and_is_recorded(tmp_path, monkeypatch, capsys):
+    @contextmanager
+    def as_on_a_gpu(config, *unrepeatable):
+        with settings.applied(config), settings.kernel_choice(config.deterministic, *unrepeatable):
+            yield
+
+    def mean(agent, statistics):
+        torch.zeros(2).put_(torch.tensor([0]), torch.ones(1))
+        return statistics[..., 0]
+
+    monkeypatch.setattr(run, "applied", as_on_a_gpu)
+    monkeypatch.setattr(DQN, "mean", mean)
+    folder = RunFolder(distrl.train([*CARTPOLE, "agent=dqn", "frames=90", f"run_dir={tmp_path}"]))
+    assert capsys.readouterr().err.count("put_ has no repeatable kernel") == 1
+    assert folder.read_record().unrepeatable == ["put_"] and folder.read_record().bit_exact
+    distrl.train(["frames=120", f"run_dir={tmp_path}"])
+    assert folder.read_record().unrepeatable == ["put_"] and not folder.read_record().bit_exact
+
+
+def test_storing_a_round_takes_none_of_the_slow_repeatable_paths():
+    repeatable = {}
+
+    class Watched(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+            repeatable.setdefault(operation.__name__, set()).add(torch.are_deterministic_algorithms_enabled())
+            return operation(*args, **(kwargs or {}))
+
+    with trainer_for(*ATARI, "agent=rainbow") as trainer, settings.kernel_choice(repeatable=True), Watched():
+        trainer.step()
+        assert not torch.utils.deterministic.fill_uninitialized_memory
+    assert repeatable["index_copy_.default"] == repeatable["scatter_reduce_.two"] == {False}
+    assert repeatable["convolution.default"] == {True} and torch.utils.deterministic.fill_uninitialized_memory

@@ -19,7 +19,13 @@ def test_rmsprop_is_dqns_with_epsilon_inside_the_root(scale):
     assert_close(weights, expected, rtol=1e-10, atol=0)
 
 
-def test_adam_is_torchs():
+@pytest.fixture(params=["fused", "as on a GPU"])
+def either_adam(request, monkeypatch):
+    if request.param != "fused":
+        monkeypatch.setattr(Adam, "_fused_step", Adam._plain_step)
+
+
+def test_adam_is_torchs(either_adam):
     weights, expected = torch.zeros(6), torch.zeros(6)
     ours, torchs = Adam(weights, OptimizerConfig()), torch.optim.Adam([expected], lr=5e-5, eps=0.01 / 32)
     for gradient in 1e-3 * torch.randn(5, 6):
@@ -61,7 +67,7 @@ def test_a_dead_units_averages_never_turn_subnormal_and_the_weights_do_not_notic
     assert same_tensors(weights, plain_weights)
 
 
-def test_radam_is_pytorchs():
+def test_radam_is_pytorchs(either_adam):
     ours, theirs = torch.ones(50), torch.ones(50, requires_grad=True)
     optimizer = RAdam(ours, OptimizerConfig(name="radam", lr=0.1, eps=1e-3, max_grad_norm=None))
     reference = torch.optim.RAdam([theirs], lr=0.1, eps=1e-3)

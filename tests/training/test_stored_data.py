@@ -47,7 +47,7 @@ def hook(tmp_path, monkeypatch, request):
 
 def test_resuming_imports_only_what_the_command_names_unless_it_is_trusted(run, hook, tmp_path, capsys):
     edit_stored_config(run, {"extensions.x._target_": hook})
-    command = ["train", *RUN, "frames=120", f"run_dir={run}", "frames_per_second=1"]
+    command = ["train", *RUN, "frames=120", f"run_dir={run}"]
     assert main(command) == main([*command, "--dry-run"]) == 2
     assert capsys.readouterr().err.count("--trust-code") == 2
     assert not (tmp_path / "imported").exists()
@@ -74,7 +74,7 @@ def test_a_launchers_trust_in_its_job_does_not_reach_the_run_that_is_there(run, 
 
 @pytest.mark.thorough
 def test_nor_does_a_sweep_import_what_only_its_folder_names(hook, tmp_path, capsys):
-    command = ["train", "-m", *RUN, f"sweep_dir={tmp_path}/sweep", "frames_per_second=1"]
+    command = ["train", "-m", *RUN, f"sweep_dir={tmp_path}/sweep"]
     assert main(command) == 0
     index = json.loads((tmp_path / "sweep/sweep.json").read_text())
     index["settings"]["c51"]["extensions"] = {"x": {"_target_": hook}}

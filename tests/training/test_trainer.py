@@ -271,7 +271,7 @@ def test_every_weight_and_gradient_is_aligned_for_cudnn(agent, precision):
     trainer = Trainer(config, emulators)
     modules = [trainer.weights.online, *trainer.learner.extensions.values()]
     tensors = [weight for module in modules for weight in module.parameters()]
-    tensors += [*trainer.learner.groups._gradients, *trainer.weights.state_dict()["online"].values()]
+    tensors += [*trainer.learner.groups.gradients.values(), *trainer.weights.state_dict()["online"].values()]
     assert {tensor.storage_offset() * tensor.itemsize % 256 for tensor in tensors} == {0}
 
 

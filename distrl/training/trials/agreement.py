@@ -45,20 +45,24 @@ def errors(reference: Trainer, subject: Trainer, move: Callable[[Trainer], objec
     return shares
 
 
-def worst(shares: Mapping[str, float], tolerance: float) -> str | None:
+def worst(shares: Mapping[str, float], tolerance: float, unit: str = "step") -> str | None:
     """Describes the greatest of `errors`, if it is beyond `tolerance`."""
     name = max(shares, key=shares.__getitem__)
-    return f"{name} is off by {shares[name]:.2g} times its step" if shares[name] > tolerance else None
+    return f"{name} is off by {shares[name]:.2g} times its {unit}" if shares[name] > tolerance else None
 
 
 def graph_fault(config: Config, emulators: Emulators) -> str | None:
     """What goes wrong when this run's acting and updates are captured as graphs, if anything."""
     # Kernels that add in any order differ in their last bits, which Adam can magnify to a third of a step.
-    with kernel_choice(repeatable=True, strictly=config.deterministic):
+    with kernel_choice(repeatable=True):
         fault = _compare_graphs(config, emulators)
+    release_memory()
+    return fault
+
+
+def release_memory() -> None:
     gc.collect()  # The run may need all of the memory that the trainers and their graphs took.
     torch.cuda.empty_cache()
-    return fault
 
 
 class _FailedWithGraphs(Exception):
@@ -88,7 +92,7 @@ def _compare_graphs(config: Config, emulators: Emulators) -> str | None:
         fault = f"capturing a CUDA graph failed: {cause}"
         if is_out_of_memory(cause):
             fault = "there is too little memory to compare CUDA graphs with eager updates"
-        _require_eager(eager, fault)
+        require_eager(eager, fault, cure="cuda_graphs=false")
         return fault
     return None
 
@@ -99,14 +103,14 @@ def _finish(move: Callable[[Trainer], object], trainer: Trainer) -> None:
     trainer.learner.is_finite()
 
 
-def _require_eager(eager: Trainer, fault: str) -> None:
+def require_eager(eager: Trainer, fault: str, cure: str) -> None:
     """Some failed captures leave the device unusable for the rest of the process."""
     try:
         eager.step()
         _finish(learn, eager)
     except Exception as error:
         raise DistrlError(
-            f"{fault}. An eager update then failed too ({first_line(error)}): start with cuda_graphs=false"
+            f"{fault}. An eager update then failed too ({first_line(error)}): start with {cure}"
         ) from error
 
 

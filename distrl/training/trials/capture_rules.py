@@ -25,9 +25,7 @@ class _OnlyMetaTensors(TorchDispatchMode):
     """Meta tensors mix silently with a CPU's, where a graph would fail or freeze the value."""
 
     def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        # PyTorch has no meta kernel for Adam with a scheduled learning rate, which returns nothing anyway.
-        is_skipped = operation is torch.ops.aten._fused_adam_.tensor_lr
-        result = None if is_skipped else operation(*args, **(kwargs or {}))
+        result = operation(*args, **(kwargs or {}))
         if any(isinstance(leaf, Tensor) and not leaf.is_meta for leaf in tree_leaves((args, kwargs, result))):
             raise RuntimeError(f"{operation} uses a tensor that is on the CPU")
         return result

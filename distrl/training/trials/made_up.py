@@ -45,21 +45,28 @@ class MadeUpEmulators(Emulators):
 
 
 def made_up_trainer(
-    config: Config, emulators: Emulators, model: Mapping[str, Tensor] | None = None
+    config: Config,
+    emulators: Emulators,
+    model: Mapping[str, Tensor] | None = None,
+    is_full_size: bool = False,
 ) -> Trainer:
-    """It has the config's networks and precision, and a small source. Its `step` only plays."""
-    learning = replace(
-        config.learning,
-        start_frames=2**62,
-        block_updates=min(config.learning.block_updates, BLOCK_UPDATES),
-        target_every_frames=min(config.learning.target_every_frames, 8 * config.learning.update_every_frames),
-    )
+    """It has the config's networks and precision, and a small source. Its `step` only plays.
+
+    Unless it `is_full_size`, its blocks and rollouts are short too, and it compiles nothing.
+    """
+    learning, rollout = config.learning, config.rollout
+    if not is_full_size:
+        learning = replace(
+            learning,
+            block_updates=min(learning.block_updates, BLOCK_UPDATES),
+            target_every_frames=min(learning.target_every_frames, 8 * learning.update_every_frames),
+        )
+        rollout = replace(rollout, steps=rollout.steps and 4, epochs=1, minibatches=BLOCK_UPDATES)
     config = replace(
         config,
-        learning=learning,
-        rollout=replace(
-            config.rollout, steps=config.rollout.steps and 4, epochs=1, minibatches=BLOCK_UPDATES
-        ),
+        compile=is_full_size and config.compile,
+        learning=replace(learning, start_frames=2**62),
+        rollout=rollout,
         env=replace(config.env, reseed_every_frames=2**62),
         exploration=replace(config.exploration, initial_epsilon=0.5),
         replay=replace(config.replay, capacity=8 * config.num_envs),
