@@ -77,7 +77,8 @@ class NumberReader:
         if not found and (found := readings(without_remark(cell))):
             self._remarked = self._remarked or cell
         if not found:
-            raise ValueError(f"{cell[:40]!r} is not a number. Write a raw score, or leave the cell empty.")
+            cure = "Write a score, leave the cell empty, or choose other columns with --columns."
+            raise ValueError(f"{cell[:40]!r} is not a number. {cure}")
         values = set(found.values())
         if len(values) == 1:
             return values.pop()

@@ -48,18 +48,22 @@ _RECIPES_WITHOUT_EPSILON = ("quick", "control", "minatar")
 _WRITTEN = re.compile(r"(paper|sticky|atari ?100k|Gymnasium)(?:(?: except | with )(.*))?", re.I)
 _JSON_VALUE = re.compile(r"true|false|null|(0|[1-9][0-9]{0,17})(\.[0-9]+)?")
 
-# These are departures in the words of someone who does not know the config's keys.
+# These are settings in the words of someone who does not know the config's keys. Each follows "had".
 _IN_WORDS = {
-    "env.sticky_actions=0.25": "sticky actions",
+    "env.sticky_actions=0": "no sticky actions",
+    "env.sticky_actions": "sticky actions at {}",
     "env.max_noops=0": "no no-op starts",
+    "env.max_noops": "up to {} no-ops at the start",
     "env.life_loss_ends_return=false": "no life-loss signal",
+    "env.life_loss_ends_return": "a life-loss signal",
     "env.max_game_frames": "episodes cut at {} frames",
     "eval.every_frames": "an evaluation every {} frames",
     "eval.frames": "{}-frame evaluations",
     "eval.episodes": "{}-episode evaluations",
-    "eval.epsilon": "evaluation at ε {}",
-    "num_envs": "{} environments",
-    "returns": "{} returns",
+    "eval.epsilon": "an evaluation ε of {}",
+    "num_envs=1": "one copy of each game to train on",
+    "num_envs": "{} copies of each game to train on",
+    "returns": "scores from {} episodes",
 }
 
 
@@ -109,13 +113,20 @@ class GameProtocol:
         return {departure for departure in self.departures if departure[0] in _PAPER_EMULATOR}
 
     def apart_from(self, others: Collection["GameProtocol"]) -> str:
-        """It gives the departures that the others do not all share, after the name if this has one."""
-        name, rest = self._named()
-        own = [each for each in self.departures if any(each not in other.departures for other in others)]
-        words = listing(in_words(*each) for each in sorted(own, key=str))
-        if rest:
-            return words or "none of those settings"
-        return f"the {name} protocol" + f" ({words})" * bool(words)
+        """It words its own side of each difference from any of the others."""
+        theirs = [other._aspects() for other in others]
+        own = self._aspects().items()
+        return listing(words for key, words in own if any(each.get(key, words) != words for each in theirs))
+
+    def _aspects(self) -> dict[str, str]:
+        """It has every setting in words, those that it shares with the papers too."""
+        settings = {"returns": "evaluation", "eval.epsilon": "its agent's own"} | _PAPER_EVALUATION
+        settings |= {"num_envs": 1} if self._named()[0] == "Atari 100k" else {}
+        settings = (_PAPER_EMULATOR | settings if self.base == "paper" else {}) | dict(self.departures)
+        words = {key: _in_words(key, value) for key, value in settings.items()}
+        if (episodes := words.pop("eval.episodes", "")) and settings["eval.episodes"]:
+            words["eval.frames"] = episodes  # Either is an evaluation's length.
+        return {"base": f"the {self.base} protocol"} | words
 
     def suits(self, other: "GameProtocol") -> bool:
         """Whether the two are one protocol, or one preset's games evaluated in two ways."""
@@ -130,6 +141,6 @@ class GameProtocol:
         return name.replace("atari", "Atari "), self.departures.difference(PRESETS[name].items())
 
 
-def in_words(key: str, value: Any) -> str:
+def _in_words(key: str, value: Any) -> str:
     words = _IN_WORDS.get(setting(key, value)) or _IN_WORDS.get(key)
     return words.format(frame_count(value) if type(value) is int else value) if words else setting(key, value)

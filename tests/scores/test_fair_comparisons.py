@@ -1,5 +1,7 @@
 """Nothing is compared, drawn side by side or marked as best unless it is alike."""
 
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
@@ -8,6 +10,7 @@ from distrl.scores.analysis.board import build_board
 from distrl.scores.baselines import Baselines
 from distrl.scores.report.summaries import aggregates
 from distrl.scores.request import Request
+from distrl.scores.tables.caveats import caveats
 
 GAMES = ["alien", "breakout", "hero", "qbert"]
 
@@ -86,4 +89,30 @@ def test_evaluations_of_more_episodes_are_not_pooled(write_run, scores):
 @pytest.mark.parametrize(("count", "is_warned"), [(1, False), (8, True)])
 def test_atari_100k_has_one_environment(count, is_warned, write_composed, warned):
     write_composed(f"agent=der game=pong num_envs={count}", {400_000: -15})
-    assert warned("runs --against vanhasselt2019", "protocols differ", "8 environments") == is_warned
+    sides = "der had 8 copies of each game to train on; der (vanhasselt2019) had one copy of each game"
+    assert warned("runs --against vanhasselt2019", "protocols differ", sides) == is_warned
+
+
+@pytest.mark.parametrize(("evaluations", "sides"), [(2, None), (1, "c51 had 2M frames; iqn had 1M frames")])
+def test_the_longer_training_is_judged_by_the_frames_that_were_scored(evaluations, sides, write_run, warned):
+    write_run([2, 2], "c51")
+    write_run([1] * evaluations, "iqn", settings={"frames": 40_000_000}, status="running")
+    assert warned("runs", "longer training", sides or "") == bool(sides)
+
+
+def test_the_warnings_and_the_method_agree_on_a_lone_evaluations_rule(write_composed, scores):
+    write_composed("agent=spr game=pong", {400_000: 1})
+    write_composed("agent=drq game=pong frames=160000", {160_000: 1})
+    table = scores("runs", "--against", "atari100k")
+    assert "best evaluation" not in " ".join(table["warnings"] + table["notes"])
+
+
+@pytest.mark.parametrize(("pruned_score", "is_named"), [(1, True), (2, False), (3, False)])
+def test_a_winner_is_alone_in_first_place(pruned_score, is_named, write_run):
+    write_run([2], "kept")
+    write_run([pruned_score], "pruned", status="pruned")
+    board = build_board(Request(["runs"]))
+    for column in board.columns:
+        column.sweep, column.finalists = Path("runs"), int(column.heading == "kept")
+    text = " ".join(each.text for each in caveats(board))
+    assert ("The winner is kept" in text, "Halving kept kept" in text) == (is_named, not is_named)

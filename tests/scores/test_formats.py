@@ -41,7 +41,7 @@ def test_every_format_warns_and_states_its_method(study, printed, output_format)
         "--full",
     )
     for statement in (
-        "sticky actions", "10M frames", "best evaluation", "played pong", "cannot be compared with",
+        "sticky actions", "had 1M frames", "best evaluation", "played pong", "cannot be compared with",
         "unfinished in 1 run", "no evaluation yet", "final evaluation",
         "Video Pinball random score of 16256.9", "Dabney et al. 2018",
     ):  # fmt: skip

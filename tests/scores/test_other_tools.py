@@ -195,7 +195,9 @@ def test_a_log_is_compared_only_once_it_is_known_to_count_steps_or_frames(write,
 
 
 def test_a_step_that_tensorboard_has_twice_takes_the_later_value(scores):
-    assert runs(scores(saved(TENSORBOARD + "2e9,500000,1\n", "pong/a.csv"))) == {("a", "pong", "0"): 3}
+    assert runs(scores(saved(TENSORBOARD + "2e9,500000,1\nTotal,1,9\n", "pong/a.csv"))) == {
+        ("a", "pong", "0"): 3
+    }
 
 
 def test_exported_runs_are_agents_unless_they_are_said_to_be_seeds(scores):

@@ -66,9 +66,7 @@ def test_every_listed_table_carries_its_citation_protocol_and_provenance(scores,
 def test_five_minute_games_are_flagged_as_another_protocol(scores):
     table = scores("mnih2015", "--against", "bellemare2017")
     (warning,) = table["warnings"]
-    assert re.search(
-        r"protocols differ.* dqn used .*18k frames; dqn \(bellemare2017\) used the paper", warning
-    )
+    assert re.search(r"protocols differ.* dqn had .*18k frames; dqn \(bellemare2017\) had .*108k", warning)
     assert any("cover 49 games" in note for note in table["notes"])
     (comparison,) = table["comparisons"]
     assert comparison["against"] == "dqn (bellemare2017)"

@@ -16,8 +16,9 @@ from distrl.scores.analysis.board import build_board
 from distrl.scores.analysis.placement import place
 from distrl.scores.baselines import Baselines
 from distrl.scores.formats import FORMATS
+from distrl.scores.identity import agent_key
 from distrl.scores.protocol import PRESETS
-from distrl.scores.references.catalogue import DATA_DIR
+from distrl.scores.references.catalogue import DATA_DIR, shipped_scores, suiting
 from distrl.scores.references.ranges import reference_range
 from distrl.scores.request import Request
 from distrl.scores.rules import ScoringRule
@@ -133,7 +134,7 @@ def test_the_100_der_runs_are_dopamines_and_ours_meets_them_with_a_warning(write
     (pair,) = scores("runs", "--against", "atari100k", "--columns", "der")["comparisons"]
     assert pair["against"] == "der (atari100k)"
     assert scores("runs", "--against", "atari100k")["comparisons"] == [pair]
-    assert warned("runs --against atari100k", "not the same agent", "vanhasselt2019")
+    assert warned("runs --against atari100k", "not the same agent", "Nature encoder", "vanhasselt2019")
 
     config = run.read_config()
     run.write_config(config | {"agent": config["agent"] | {"name": "der_dopamine"}, "recipe": "der_dopamine"})
@@ -165,8 +166,8 @@ def test_dqn_zoos_dqn_is_below_its_rainbow_at_10m():
     ("overrides", "frames", "reference", "beside_the_score"),
     [
         ("agent=c51", 3e6, "c51 (dqn_zoo)", "DQN Zoo at 3M: 19.0 to 33.5"),
-        ("agent=c51 eval.episodes=5", 3e6, "c51 (dqn_zoo)", "33.5 (another protocol)"),
-        ("agent=dqn preset=sticky", 1e6, "dqn (dopamine)", " (training returns)"),
+        ("agent=c51 eval.episodes=5", 3e6, "c51 (dqn_zoo)", "500k-frame evaluations; this run has 5-episode"),
+        ("agent=dqn preset=sticky", 1e6, "dqn (dopamine)", " (it had scores from training episodes; this"),
         ("agent=der", 4e5, "der (vanhasselt2019)", "van Hasselt 2019 at 400k: 1.9"),
         ("agent=drq", 4e5, "drq_eps (atari100k)", "Atari 100k at 400k: 9.7 to 1"),
         ("agent=spr", 4e5, "spr (atari100k)", "Atari 100k at 400k: 11.5 to 1"),
@@ -262,7 +263,10 @@ def test_scores_that_can_meet_no_reference_are_told_why_and_offered_none(scores,
 def test_a_protocol_warning_spells_out_the_sticky_protocol(write_run, warned, arguments):
     write_run([1])
     write_run([1], settings=PRESETS["sticky"], under="sticky")
-    assert warned(arguments, "protocols differ", "sticky actions", "no no-op starts", "no life-loss signal")
+    assert warned(
+        arguments, "protocols differ", "sticky actions at 0.25, no no-op starts", "no life-loss signal"
+    )
+    assert warned(arguments, "no sticky actions, up to 30 no-ops at the start", "a life-loss signal")
 
 
 @pytest.mark.thorough
@@ -274,6 +278,34 @@ def test_a_reference_with_only_final_scores_says_so(write_composed, scores, warn
     write_composed("agent=spr game=pong eval.every_frames=200000", {200_000: 5, 400_000: 1})
     assert warned("runs --against atari100k", "spr took the best", "(atari100k) took the final")
     assert not warned("runs --against atari100k --rule final", "rules differ")
+
+
+def test_every_shipped_namesake_that_is_another_agent_has_its_reason():
+    for shipped in shipped_scores().values():
+        others = {name for name in shipped.stand_for if suiting(agent_key(name), None)}
+        assert others == shipped.unlike_ours.keys()
+
+
+def test_an_agent_with_no_namesake_is_shown_once_beside_all_of_the_reference(write_run, printed):
+    for game, score in (("breakout", 0), ("pong", 21), ("boxing", 100)):
+        write_run([0, 0, score], "er_dqn", game)
+    text = printed("runs", "--against", "dqn_zoo", "--format", "md")
+    rows = [line.split(" | ") for line in text.splitlines() if line.startswith("| ")]
+    labels = [row[0].removeprefix("| ") for row in rows]
+    assert " vs " not in text and " over " not in text.replace("mean over", "")
+    assert (labels.count("er_dqn"), labels.count("rainbow (dqn_zoo)")) == (3, 2)  # Ranked, beside, by game.
+    assert "er_dqn is below all 7 agents on 1 of 3 games: breakout." in text
+    assert any(row[0] == "| c51 (dqn_zoo)" and "2 of 3" in row for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("against", "reason"), [("dqn_zoo", "takes 3 seeds of each"), ("btr", "no verdict without")]
+)
+@pytest.mark.parametrize("output_format", ["text", "md", "tex"])
+def test_a_missing_verdict_or_interval_has_its_reason(write_run, printed, against, reason, output_format):
+    write_run([1])
+    text = printed("runs", "--against", against, "--format", output_format, "--full")
+    assert reason in text and "no interval without 3 runs of each game, or 5 of a lone game" in text
 
 
 def test_frames_that_a_column_lacks_are_named_beside_those_it_has(write_run, warned):

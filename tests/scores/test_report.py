@@ -1,11 +1,14 @@
 import re
 import shutil
+from itertools import pairwise
 from pathlib import Path
 
+import matplotlib.style
 import pytest
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+import distrl.scores.report
 from distrl.cli import main
 from distrl.games import ATARI_57
 from distrl.runs import Calibration
@@ -82,9 +85,7 @@ def test_mixed_sources_with_unequal_games_keep_their_ranks_names_and_colours(wri
     assert narrow == [("ER-DQN (ours)", 1), ("C51 (ours)", 2)]
     assert [each.basis for each in mixed.rankings] == ["IQM on 57 games", "IQM on Breakout"]
     assert [column.label for column in mixed.columns[:3]] == ["ER-DQN (ours)", "C51 (ours)", "Rainbow (lab)"]
-    assert all(
-        each.too_few_runs for each in mixed.improvements(across_rankings=False)
-    )  # One run against one.
+    assert all(each.too_few_runs for each in mixed.improvements(everything=False))  # One run against one.
     budgets = caveats(mixed)[0]
     assert "ER-DQN (ours) and C51 (ours) had 1M frames" in budgets.text and "200M" in budgets.text
     assert {column.source_label for column in budgets.columns} == {"Rowland 2019"}
@@ -113,6 +114,7 @@ def test_one_wild_evaluation_does_not_flatten_the_curves(write_run):
     write_run([500 + 10 * i for i in range(200)], "qr_dqn_1", "berzerk")
     plot = drawn(training_curves, board())
     assert plot.figure.axes[0].get_ylim()[1] < 6000 < 40_000 < plot.data.value.max()
+    assert "beyond the axes" in plot.caption
 
 
 def test_the_references_band_covers_the_same_frames_and_the_axes_fit_the_curves(write_run):
@@ -265,6 +267,49 @@ def test_captions_and_legends_tell_only_of_what_is_drawn(write_run):
     assert plot.legend["IQN (Dabney 2018) at 200M frames"]["linestyle"] == ""
 
 
+def test_one_seed_has_no_range_to_speak_of_however_many_agents_there_are(write_run):
+    for agent in "abcdefg":
+        write_run([1, 2], agent)
+    assert (
+        "seeds"
+        not in (drawn(training_curves, board()).caption + drawn(learning_curves, board()).caption).lower()
+    )
+    assert all(
+        "no interval without" in drawn(draw, board()).caption for draw in (learning_curves, aggregates)
+    )
+
+
+def test_the_page_says_why_it_has_no_verdict_and_no_figure(write_run):
+    write_run([20], "mine", "CartPole-v1")
+    page = report("runs").read_text(encoding="utf-8")
+    assert all(text in page for text in ("no verdict on mine", "no curves", "no human-normalised figures"))
+
+
+def test_a_band_fits_its_axes(write_run):
+    for seed, scores in enumerate([[0, 0, 0]] * 9 + [[0, 50, 100]]):
+        write_run(scores, "mine", "breakout", seed)
+    assert drawn(training_curves, board()).figure.axes[0].get_ylim()[1] > 100
+
+
+@pytest.mark.parametrize("words", [1, 8, 14])
+def test_labels_of_several_lines_stand_apart(words):
+    Path("table.csv").write_text(
+        "game," + ",".join(f"{i}{' agent' * words}" for i in range(5)) + "\npong" + ",1" * 5
+    )
+    with matplotlib.style.context(Path(distrl.scores.report.__file__).with_name("paper.mplstyle")):
+        figure = drawn(aggregates, board("table.csv")).figure
+        figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in figure.axes[0].get_yticklabels()]
+    assert min(above.y0 - below.y1 for above, below in pairwise(boxes)) > 0.05 * figure.dpi
+
+
+def test_no_number_is_minus_zero(write_run, printed):
+    write_run([-0.01], "mine", "boxing")
+    write_run([-20.71], "mine", "pong")
+    write_run([-20.7], "other", "pong", under="other")
+    assert not re.search(r"-0\.0\b", printed("runs", "--against", "other", "--full"))
+
+
 def test_budgets_that_share_an_axis_are_labelled_and_get_no_lead(write_run):
     write_run([1, 2], "mine")
     scored = board("runs", "dabney2018", against="hessel2018")
@@ -324,22 +369,26 @@ def test_games_whose_evaluations_do_not_overlap_get_no_aggregate_curve():
 def test_worse_games_are_linked_focus_stays_in_view_and_print_keeps_every_column(write_run, monkeypatch):
     sync_api = pytest.importorskip("playwright.sync_api")
     monkeypatch.setattr("distrl.scores.report.chain", lambda *plots: [])  # The figures take most of the time.
-    for game in ATARI_57[:8]:
-        write_run([-5 if game == "bank_heist" else 1e6], "mine", game)
+    for game in ATARI_57[:30]:
+        for agent in ("mine", "c51", "dqn", "iqn"):
+            write_run([-5 if game == ATARI_57[29] else 1e6], agent, game)
     address = report("runs", "--against", "dqn_zoo").resolve().as_uri()
     with sync_api.sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 700, "height": 600})
         page.goto(address)
-        assert set(page.locator("#verdicts a").all_text_contents()) == {"Bank Heist"}
+        assert set(page.locator("#verdicts a").all_text_contents()) == {"Krull"}
         assert "bank_heist" not in page.inner_text("body") and "mine (ours)" in page.inner_text("#summary")
         is_on_top = """element => {
             const box = element.getBoundingClientRect();
             return element.contains(document.elementFromPoint(box.left + 1, box.top + box.height / 2));
         }"""
-        page.locator("#verdicts a").last.click()
-        assert page.locator("mark:target").text_content().strip() == "-5.0"
-        assert page.locator("mark:target").evaluate(is_on_top)
+        for link in page.locator("#verdicts a").all():
+            link.click()
+            page.evaluate("new Promise(requestAnimationFrame)")
+            assert page.locator("mark:target").text_content().strip() == "-5.0"
+            assert page.locator("mark:target").evaluate(is_on_top)
+            assert page.locator("table:has(mark:target) thead th").first.evaluate(is_on_top)
         buttons = page.locator("table.sortable").last.locator("button")
         buttons.last.focus()
         for _ in range(buttons.count() - 1):
@@ -348,4 +397,5 @@ def test_worse_games_are_linked_focus_stays_in_view_and_print_keeps_every_column
 
         page.emulate_media(media="print")
         assert page.evaluate("document.documentElement.scrollWidth") <= 700
-        assert page.locator("th:visible", has_text="% points").count() == 7
+        assert page.locator("th:visible", has_text="% points").count() == 3
+        assert page.locator("th button:visible").count() == 0  # A second sheet would leave them blank.

@@ -107,7 +107,7 @@ def test_other_settings_are_never_seeds(write_run, scores, settings, name):
 def test_a_frame_budget_unites_runs_of_different_lengths(write_run, scores):
     write_run([1, 2], seed=0)
     write_run([3, 4, 20], seed=1, settings={"frames": 10**7}, status="running")
-    assert "c51 (frames=10M) had 10M frames; c51 (frames=2M) had 2M frames" in warnings(scores("runs"))
+    assert "c51 (frames=10M) had 3M frames; c51 (frames=2M) had 2M frames" in warnings(scores("runs"))
     table = scores("runs", "--frames", "2M")
     assert pong(table)["score"] == 3
     assert "frames" not in warnings(table)
@@ -130,7 +130,7 @@ def test_the_protocol_follows_the_settings_not_the_presets_name(write_run, score
     write_run([1], "c51", settings={"preset": "paper", "env.sticky_actions": 0.25})
     table = scores("runs")
     assert table["agents"]["c51"]["protocol"] == "paper except env.sticky_actions=0.25"
-    assert "dqn used the paper protocol; c51 used sticky actions" in warnings(table)
+    assert "dqn had no sticky actions; c51 had sticky actions" in warnings(table)
     assert any("baselines are from the paper protocol" in note for note in table["notes"])
 
 

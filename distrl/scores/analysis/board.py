@@ -13,10 +13,11 @@ from distrl.scores.analysis.contrasts import Contrast, contrasts
 from distrl.scores.analysis.matchups import Matchup, match
 from distrl.scores.analysis.ranking import Ranking, rank
 from distrl.scores.analysis.statistics import Aggregates, Estimate, aggregates_of, probability_of_improvement
-from distrl.scores.columns import Column, Source, at_one_budget, shared_games
+from distrl.scores.columns import Column, Source, at_one_budget, mixes_bases, shared_games
 from distrl.scores.identity import agent_key
 from distrl.scores.names import give_names
 from distrl.scores.request import Request
+from distrl.scores.rules import FINAL
 from distrl.scores.sources import read_sources
 from distrl.scores.sources.shipped import find_references
 from distrl.scores.wording import STEPS_OR_FRAMES, frame_count, listing
@@ -62,6 +63,25 @@ class Board:
         return list(contrasts(self.columns, self.request))
 
     @cached_property
+    def line_ups(self) -> list[dict[Column, list[Matchup]]]:
+        """In each, columns that have no namesake meet the same references, on the same games and frames."""
+
+        def terms(pairs: list[Matchup]) -> object:
+            own = {
+                (*((run.game, run.frames) for run in each.compared[0].runs), mixes_bases(each.compared))
+                for each in pairs
+            }
+            return len(pairs) > len(own) == 1 and (*(each.theirs for each in pairs), frozenset(own.pop()))
+
+        by_column = grouped(self.matchups, lambda each: bool(each.leads) and each.ours).values()
+        return [{pairs[0].ours: pairs for pairs in group} for group in grouped(by_column, terms).values()]
+
+    @cached_property
+    def pairs(self) -> list[Matchup]:
+        """These are the other matchups that have something to compare."""
+        return [m for m in self.matchups if m.leads and not any(m.ours in each for each in self.line_ups)]
+
+    @cached_property
     def ranks(self) -> dict[Column, int]:
         """Each contest counts on from the wider ones, if they share a game. A lone column has no rank."""
         contests = [ranking for ranking in self.rankings if ranking.is_contest]
@@ -71,15 +91,15 @@ class Board:
             ranks |= {column: len(ranks) + place for column, place in ranking.places.items()}
         return ranks
 
-    def improvements(self, across_rankings: bool) -> list[Improvement]:
+    def improvements(self, everything: bool) -> list[Improvement]:
         groups = [list(ranking.places) for ranking in self.rankings]
         pairs: list[Iterable[Column]] = []
-        for group in [list(chain(*groups)), *groups] if across_rankings else groups:
+        for group in [list(chain(*groups)), *groups] if everything else groups:
             sets = [column for column in group if column.has_seeds]
             few = len(sets) <= _MOST_COLUMNS_FOR_ALL_PAIRS
             pairs += combinations(sets, 2) if few else [(sets[0], other) for other in sets[1:]]
-        pairs += [tuple(each.compared) for each in self.matchups]
-        return [found for pair in dict.fromkeys(pairs) if (found := _improvement(*pair))]
+        pairs += [tuple(each.compared) for each in (self.matchups if everything else self.pairs)]
+        return [found for pair in dict.fromkeys(pairs) if (found := improvement(*pair))]
 
 
 def build_board(request: Request) -> Board:
@@ -109,7 +129,12 @@ def build_board(request: Request) -> Board:
     by_reference = grouped(matchups, lambda each: each.theirs)
     shown = {whole: _as_compared(whole, group) for whole, group in by_reference.items()}
     matchups = [each._replace(theirs=shown[each.theirs]) for each in matchups]
-    return Board(request, columns, rankings, matchups, source.omissions + against.omissions)
+    board = Board(request, columns, rankings, matchups, source.omissions + against.omissions)
+    # The best of one evaluation is also the final one, so it differs from neither.
+    once = [c for c in board.everyone if all(run.curve and len(run.curve.frames) == 1 for run in c.runs)]
+    for column in once if any(c.rule == FINAL for c in board.everyone) else ():
+        column.rule = FINAL
+    return board
 
 
 def _read(names: Sequence[str | PathLike[str]], request: Request) -> Source:
@@ -149,7 +174,7 @@ def _as_compared(reference: Column, matchups: list[Matchup]) -> Column:
     return replace(reference, runs=kept, frames=max(run.frames or 0 for run in kept))
 
 
-def _improvement(ours: Column, theirs: Column) -> Improvement | None:
+def improvement(ours: Column, theirs: Column) -> Improvement | None:
     games = [game for game in shared_games(ours, theirs) if at_one_budget([ours, theirs], [game])]
     if not (games and ours.has_seeds and theirs.has_seeds):
         return None

@@ -1,6 +1,6 @@
 """Where a user's seeds fall among a reference's, and whether chance explains it."""
 
-from itertools import combinations, product
+from itertools import combinations, count, product
 from math import comb, prod
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ class Placement(NamedTuple):
     expected_outside: float  # The games that chance puts below, and as many above, if the agents are alike.
     p_value: float
     verdict: str  # "below", "above", "consistent" or "too few runs"
+    seeds_needed: int  # Of ours on each game, for any outcome to be significant.
 
     def games(self, place: str) -> list[str]:
         return [game for game, found in self.places.items() if found == place]
@@ -44,7 +45,8 @@ def place(ours: Column, theirs: Column, baselines: Baselines) -> Placement | Non
     p_value, side = _permutation_test(pairs, deals, baselines)
     verdict = "too few runs" if 2 / ways >= SIGNIFICANCE else side if p_value < SIGNIFICANCE else "consistent"
     expected = sum(_chance_below(*size) for size in sizes)
-    return Placement({game: _place(*pairs[game]) for game in games}, expected, p_value, verdict)
+    needed = next(n for n in count(1) if 2 / prod(comb(n + m, n) for _, m in sizes) < SIGNIFICANCE)
+    return Placement({game: _place(*pairs[game]) for game in games}, expected, p_value, verdict, needed)
 
 
 def _place(x: np.ndarray, y: np.ndarray) -> str:

@@ -14,6 +14,9 @@ HUMAN = 100.0
 RESAMPLES = 1000  # Of each kind.
 FEWEST_SEEDS = 3  # Of each game, for an interval. With two, it misses up to one time in four.
 FEWEST_RUNS = 5  # In all. The interval of three runs of a lone game misses one time in ten.
+NO_INTERVAL = (
+    f"There is no interval without {FEWEST_SEEDS} runs of each game, or {FEWEST_RUNS} of a lone game."
+)
 SEED_CORRELATION = 0.025  # Of one seed's runs on two games. SPR's, at 0.02, is the highest in Atari 100k.
 MEASURES = {"iqm": "IQM", "median": "Median", "mean": "Mean", "optimality_gap": "Optimality gap"}
 _AT_ONCE = 250  # Resamples. It bounds the memory that thousands of runs take.

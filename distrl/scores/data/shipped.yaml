@@ -1,5 +1,6 @@
 # The scores that ship in the package. Those with `curves` are in runs/NAME.csv.xz, the others in NAME.csv.
 # `departures` are from the `preset`'s protocol. `stand_for` gives our name for an agent where theirs differs.
+# `unlike_ours` says why a column is not our agent of that name.
 # Where several suit a run, it is set beside the first.
 dqn_zoo:
   title: DQN Zoo
@@ -35,6 +36,9 @@ atari100k:
   curves: true
   agents: [simple, der, otr, curl, drq, drq_eps, spr, bbf_rr2, bbf_rr8]
   stand_for: {der: der_dopamine, drq_eps: drq, drq: drq_original, bbf_rr2: bbf}
+  unlike_ours:
+    der: it is probably Dopamine's, with the Nature encoder, where ours has van Hasselt et al.'s smaller one
+    drq: it explores at ε 0.1 and evaluates at 0.05, where ours, like DrQ(ε), uses 0.01 and 0.001
   citation: Agarwal et al. 2021, rliable (Apache-2.0), and for BBF Schwarzer et al. 2023
   preset: atari100k
   frames: 400_000

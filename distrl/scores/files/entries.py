@@ -54,7 +54,7 @@ class ScoreRows:
                 if self.layout.is_ours and not self.text(row, "score"):  # It follows from the other rows.
                     self.omissions += [self.text(row, "note")] * (self.text(row, "kind") == "omission")
                 elif self._is_aside(row):
-                    self.aside.append(repr((self.text(row, "game") or row.cells[0])[:40]))
+                    self.aside.append(repr((row.cells[sheet.game_index or 0] or row.cells[0])[:40]))
                 else:
                     self._add(row)
             except (ValueError, DistrlError) as problem:
@@ -132,7 +132,7 @@ class ScoreRows:
     def _is_aside(self, row: SheetRow) -> bool:
         """Whether it is a row of totals, or of text below the table."""
         if game_named(spelling := self.text(row, "game")):
-            return False
+            return self.sheet.game_index is None and bool(_SUMMARY.fullmatch(row.cells[0]))
         is_text = all(row.cells[i] in _NO_SCORE for i in self.layout.scores) or FOOTNOTE.match(spelling)
         return bool((spelling and is_text) or _SUMMARY.search(spelling or row.cells[0]))
 

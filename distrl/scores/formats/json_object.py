@@ -31,7 +31,7 @@ def document(board: Board) -> dict[str, Any]:
         "improvements": [
             {"agent": ours.name, "against": theirs.name, "games": games, "too_few_runs": too_few_runs}
             | {"probability": found.value, "interval": found.interval}
-            for ours, theirs, games, found, too_few_runs in board.improvements(across_rankings=True)
+            for ours, theirs, games, found, too_few_runs in board.improvements(everything=True)
         ],
         "contrasts": [
             {"agent": variant.name, "against": first.name, "probability": probability._asdict()}

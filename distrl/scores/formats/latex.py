@@ -59,6 +59,8 @@ def _tabulars(table: ScoreTable, choice: Choice) -> Iterator[str]:
             lines = _tabular(part._replace(rows=part.rows[start : start + _PAGE_ROWS]), choice)
             title = rf"{_escape(part.title, choice)}\par\nopagebreak\smallskip"
             yield "\n".join([r"\begin{center}\footnotesize", title, *lines, r"\end{center}"])
+    if table.note:
+        yield rf"{{\noindent\footnotesize {_escape(table.note, choice)}\par}}"
 
 
 def _tabular(table: ScoreTable, choice: Choice) -> list[str]:

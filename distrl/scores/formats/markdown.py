@@ -26,7 +26,8 @@ def render_markdown(board: Board) -> str:
 def _table(table: ScoreTable) -> str:
     rows = [[_escape(heading) for heading in table.headings], ["---", *["---:"] * (len(table.headings) - 1)]]
     rows += [[_escape(label), *map(_cell, cells)] for label, cells in table.rows]
-    return "\n".join([f"## {_escape(table.title)}", "", *(f"| {' | '.join(row)} |" for row in rows)])
+    grid = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return "\n\n".join(filter(None, [f"## {_escape(table.title)}", grid, _escape(table.note)]))
 
 
 def _cell(cell: Cell) -> str:

@@ -30,7 +30,8 @@ def render_terminal(board: Board) -> str:
         for table in game_tables(board, brief) + tables:
             for part in table.split(console.width):
                 console.print(one_line(part.title), style="bold", soft_wrap=True)
-                console.print(_grid(part, console.width), "", crop=False)
+                console.print(_grid(part, console.width), crop=False)
+                console.print(one_line(part.note) + "\n" * bool(part.note), soft_wrap=True)
         for note in notes(board, brief):
             console.print(one_line(note), soft_wrap=True)
         for warning in caveats(board):

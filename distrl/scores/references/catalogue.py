@@ -30,6 +30,7 @@ class Shipped:
     preset: str = "paper"
     departures: dict[str, Any] = field(default_factory=dict)
     stand_for: dict[str, str] = field(default_factory=dict)
+    unlike_ours: dict[str, str] = field(default_factory=dict)
 
     @property
     def protocol(self) -> GameProtocol:

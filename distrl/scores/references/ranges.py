@@ -7,7 +7,7 @@ from distrl.errors import DistrlError
 from distrl.games import find_game
 from distrl.runs import RunFolder
 from distrl.scores.identity import pairing_keys, scoring_settings
-from distrl.scores.protocol import GameProtocol, in_words
+from distrl.scores.protocol import GameProtocol
 from distrl.scores.references.catalogue import shipped_scores, suiting
 from distrl.scores.wording import frame_count, span
 
@@ -23,7 +23,7 @@ class ReferenceRange:
     caution: str | None  # How their protocol differs.
 
     def __str__(self) -> str:
-        scores = span([f"{self.low:,.1f}", f"{self.high:,.1f}"])
+        scores = span([f"{self.low:z,.1f}", f"{self.high:z,.1f}"])
         caution = f" ({self.caution})" if self.caution else ""
         return f"{shipped_scores()[self.source].title} at {frame_count(self.frames)}: {scores}{caution}"
 
@@ -45,6 +45,6 @@ def reference_range(run: RunFolder) -> ReferenceRange | None:
     if frames not in schedule or not curves:
         return None
     scores = [float(returns.split(",")[schedule.index(frames)]) for returns in curves]
-    theirs = sorted(in_words(*each) for each in shipped.protocol.departures - protocol.departures)
-    caution = None if protocol == shipped.protocol else ", ".join(theirs) or "another protocol"
+    theirs, ours = shipped.protocol.apart_from([protocol]), protocol.apart_from([shipped.protocol])
+    caution = f"it had {theirs}; this run has {ours}" if ours else None
     return ReferenceRange(shipped.name, frames, min(scores), max(scores), caution)

@@ -22,6 +22,11 @@ from distrl.scores.tables import games, notes, summaries
 from distrl.scores.tables.caveats import caveats
 
 PAGE_FILE = "report.html"
+_UNDRAWN = {  # Why a figure may be missing. Without either of the others, the last one needs no reason.
+    "training_curves": "There are no curves: no run in the summary has two evaluations at known frames.",
+    "aggregates": "There are no human-normalised figures, because no game has human and random baselines.",
+    "learning_curves": "There is no curve of the IQM, which takes two evaluations of all an agent's games.",
+}
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__name__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
@@ -42,8 +47,15 @@ def write_report(
         curves = (draw(board, smoothing) for draw in (training_curves, learning_curves))
         others = (draw(board) for draw in (aggregates, profiles, improvements, calibration))
         figures = [_draw(plot, files) for plot in chain(*curves, measured, *others)]
+    undrawn = [why for name, why in _UNDRAWN.items() if f"{name}.png" not in files]
     page = _TEMPLATES.get_template("page.html").render(
-        board=board, figures=figures, caveats=caveats(board), games=games, notes=notes, summaries=summaries
+        board=board,
+        figures=figures,
+        undrawn=undrawn[:-1] or undrawn,
+        caveats=caveats(board),
+        games=games,
+        notes=notes,
+        summaries=summaries,
     )
     out.write(files | {PAGE_FILE: page.encode()}, tidy=True, inputs=inputs)
     return out_dir / PAGE_FILE

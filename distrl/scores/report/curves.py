@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, MaxNLocator
@@ -14,6 +15,7 @@ from distrl.scores.analysis.statistics import MEASURES
 from distrl.scores.columns import KINDS, Column
 from distrl.scores.report.plot import INTERVALS, SMALLEST_POINTS, WIDTH_INCHES, Plot
 from distrl.scores.report.series import evaluations, over_games, over_seeds
+from distrl.scores.tables.caveats import whose
 from distrl.scores.wording import frame_count
 
 _GRID_COLUMNS = 6
@@ -22,7 +24,7 @@ _SHORT = EngFormatter(sep="")  # 3M, 20k
 
 
 def learning_curves(board: Board, smoothing: int = 1) -> Iterator[Plot]:
-    remark = "Each point is that moment's evaluation, not the best so far, over the seeds that got there."
+    remark = "Each point is that moment's evaluation, not the best so far."
     plot, baselines = Plot(board, "learning_curves", "IQM against frames", remark), board.request.baselines
     games, end = _extent(plot, smoothing)
     parts = {column: column.only(baselines.human).runs for column in plot.columns if column.has_curves}
@@ -30,6 +32,10 @@ def learning_curves(board: Board, smoothing: int = 1) -> Iterator[Plot]:
     curves = {column: over_games(table, baselines) for column, table in tables.items() if not table.empty}
     if not games or all(len(measures["iqm"]) < 2 for measures in curves.values()):
         return
+    seeds = (len(each) for column in curves for each in column.scores.values())
+    plot.remark("It covers the seeds that got there.", max(seeds) > 1)
+    if bare := whose(column for column in plot.columns if column not in curves):
+        plot.remark(f"There is no curve of {bare}, for want of evaluations on games with baselines.")
     layout: Any = [["iqm"]]
     if len(Column.pooled(curves).scores) > 1:
         layout = [["iqm"] * 3 + [other] for other in ("median", "mean")]
@@ -37,7 +43,10 @@ def learning_curves(board: Board, smoothing: int = 1) -> Iterator[Plot]:
         plot.remark("A curve covers its own games, and ends with the least advanced.")
     for measure, axes in plot.figure.subplot_mosaic(layout).items():
         for column, measures in curves.items():
-            _draw(plot, axes, column, measures[measure], measure != "iqm", INTERVALS, measure=measure)
+            is_small = measure != "iqm"
+            _draw(
+                plot, axes, column, measures[measure], is_small, INTERVALS * (not is_small), measure=measure
+            )
         axes.set(title=MEASURES[measure], xlabel="Training frames" * (measure != "median"))
         _label_axes(axes, axes.dataLim.x1, measure != "iqm")
     plot.figure.axes[0].set_ylabel("Human-normalised score (%)")
@@ -63,7 +72,6 @@ def by_game(
     down, is_small = math.ceil(len(games) / across), across > 3
     plot.figure.set_figheight(0.4 + down * min(2.1, 0.72 * WIDTH_INCHES / across, 6 / down))
     is_crowded = sum(column.has_curves and not column.in_sweep for column in board.columns) > _MOST_BANDS
-    plot.remark("The seeds' ranges would hide the lines, so only the data has them.", is_crowded)
     for position, game in enumerate(games, start=1):
         axes = plot.figure.add_subplot(down, across, position)
         columns = [column for column in parts if game in parts[column].scores]
@@ -73,10 +81,12 @@ def by_game(
             if c.has_curves
         }
         for column, points in curves.items():
-            plot.remark("Seeds are averaged.", len(points) and len(parts[column].scores[game]) > 1)
-            band = "" if is_crowded and column in board.columns else "The shading spans the seeds."
-            _draw(plot, axes, column, points, is_small, band, game=game)
-        _limit_outliers(axes, pd.concat(curves.values()).value)
+            seeds = "Seeds" if column in board.columns else "A reference's seeds"
+            is_hidden = is_crowded and column in board.columns
+            spread = "only the data has their range" if is_hidden else "the shading spans them"
+            plot.remark(f"{seeds} are averaged, and {spread}.", points.low.notna().any())
+            _draw(plot, axes, column, points, is_small, None if is_hidden else "", game=game)
+        _limit_outliers(plot, axes, pd.concat(curves.values()))
         _draw_levels(plot, axes, game, [column for column in columns if column not in curves], across)
         _label_axes(axes, end, is_small)
         axes.set_title(board.request.spell(game), size=SMALLEST_POINTS if is_small else 9, pad=2)
@@ -98,21 +108,23 @@ def _extent(plot: Plot, smoothing: int) -> tuple[list[str], int]:
 
 
 def _draw(
-    plot: Plot, axes: Axes, column: Column, points: pd.DataFrame, small: bool, band: str, **of: str
+    plot: Plot, axes: Axes, column: Column, points: pd.DataFrame, small: bool, band: str | None, **of: str
 ) -> None:
     if len(points):
         thin = {"linewidth": 0.6, "markersize": 2.5 * (len(points) == 1)} if small else {}
         plot.curve(axes, column, column.label, points.value, **thin)
-        if band:
+        if band is not None:
             plot.band(axes, column, points, band)
         plot.add_data(points.rename_axis("frames").reset_index(), agent=column.name, **of)
 
 
-def _limit_outliers(axes: Axes, values: pd.Series) -> None:
+def _limit_outliers(plot: Plot, axes: Axes, points: pd.DataFrame) -> None:
     """One wild evaluation must not flatten the lines. A lone point has no line to flatten."""
-    (low, high), (bottom, top) = values.quantile([0.005, 0.995]), axes.get_ylim()
-    if values.index.nunique() > 1 and high > low:
-        axes.set_ylim(max(bottom, 2 * low - high), min(top, 2 * high - low))
+    low, high = np.nanquantile(points.to_numpy(float), [0.01, 0.99]) if len(points) else (0, 0)
+    bottom, top = axes.get_ylim()
+    if points.index.nunique() > 1 and high > low:
+        limits = axes.set_ylim(max(bottom, 2 * low - high), min(top, 2 * high - low))
+        plot.remark("A few wild evaluations lie beyond the axes.", limits != (bottom, top))
 
 
 def _draw_levels(plot: Plot, axes: Axes, game: str, columns: list[Column], across: int) -> None:

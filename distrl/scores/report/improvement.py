@@ -68,6 +68,6 @@ def _by_pair(plot: Plot, table: pd.DataFrame) -> None:
         axes.set_yscale("symlog", linthresh=_LINEAR_POINTS)
         reach = 1.5 * max(_LINEAR_POINTS, bars.points.abs().max())
         axes.set(xlim=(-0.7, len(bars) - 0.3), ylim=(-reach, reach), ylabel="% points")
-        axes.yaxis.set_major_formatter("{x:,.0f}")
+        axes.yaxis.set_major_formatter("{x:z,.0f}")
         axes.tick_params(labelsize=SMALLEST_POINTS)
         axes.tick_params(axis="x", rotation=90, gridOn=False)

@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.mathtext import MathTextParser
 
 from distrl.scores.analysis.board import Board
+from distrl.scores.analysis.statistics import NO_INTERVAL
 from distrl.scores.columns import Column
 from distrl.scores.report.style import assign_styles
 from distrl.scores.wording import one_line
@@ -18,7 +19,7 @@ from distrl.scores.wording import one_line
 WIDTH_INCHES = 5.5  # The narrowest of the usual text widths, so that a paper can only enlarge the text.
 SMALLEST_POINTS = 7
 GUIDE: dict[str, Any] = {"color": "#777777", "linewidth": 0.6}  # For a line that is no agent's.
-INTERVALS = "The shading is a 95% bootstrap interval."
+INTERVALS = "The shading is a 95% interval."
 _MOST_COLUMNS = 30
 _INCHES_A_LETTER = 0.051
 
@@ -37,7 +38,7 @@ class Plot:
 
     @property
     def caption(self) -> str:
-        return " ".join(dict.fromkeys(self.remarks))
+        return " ".join(filter(None, dict.fromkeys(self.remarks)))
 
     @property
     def data(self) -> pd.DataFrame:
@@ -62,14 +63,16 @@ class Plot:
             options |= {"color": self.styles[column].colour, "alpha": 0.13, "lw": 5 * (len(points) == 1)}
             axes.fill_between(points.index, points.low, points.high, **options)
             self.remark(meaning)
+        self.remark(NO_INTERVAL, meaning == INTERVALS and points.low.isna().all())
 
     def rows(self, labels: list[str], panels: int, width: int) -> list[Axes]:
         """It makes panels side by side, which share a row for each label."""
         labels = [self.wrapped(label, width) for label in labels]
-        rows_inches = len(labels) * (0.04 + 0.13 * _most_lines(labels))
-        self.figure.set_figheight(0.55 + max(rows_inches, 0.4))  # A title of two lines would flatten one row.
+        rows_inches = len(labels) * (0.07 + 0.13 * _most_lines(labels))
+        self.figure.set_figheight(0.6 + max(rows_inches, 0.4))  # A title of two lines would flatten one row.
         for axes in self.figure.subplots(1, panels, sharey=True, squeeze=False).flat:
-            axes.set(yticks=range(len(labels)), yticklabels=labels, ylim=(len(labels) - 0.5, -0.5))
+            axes.set_yticks(range(len(labels)), labels, linespacing=1)
+            axes.set_ylim(len(labels) - 0.5, -0.5)
             axes.tick_params(axis="y", length=0)
         return self.figure.axes
 

@@ -6,7 +6,13 @@ import numpy as np
 import pandas as pd
 
 from distrl.scores.analysis.board import Board
-from distrl.scores.analysis.statistics import HUMAN, MEASURES, aggregates_of, performance_profile
+from distrl.scores.analysis.statistics import (
+    HUMAN,
+    MEASURES,
+    NO_INTERVAL,
+    aggregates_of,
+    performance_profile,
+)
 from distrl.scores.columns import Column, mixes_bases, shared_games
 from distrl.scores.report.plot import GUIDE, INTERVALS, Plot
 from distrl.scores.wording import count
@@ -27,7 +33,7 @@ def aggregates(board: Board) -> Iterator[Plot]:
             axes.plot(value, y, **style.line())
             axes.set(title=MEASURES[measure], xmargin=0.12)
             axes.locator_params("x", nbins=3)
-            plot.remark(INTERVALS, interval)
+            plot.remark(INTERVALS if interval else NO_INTERVAL)
             point = pd.DataFrame([(value, *ends)], columns=["value", "low", "high"])
             plot.add_data(point, agent=column.name, games=len(part.scores), measure=measure)
     plot.figure.supxlabel("Human-normalised score (%)")
@@ -81,6 +87,9 @@ def _parts(plot: Plot, least_share: float) -> dict[Column, Column]:
             part.label += f", {len(part.scores)} of {played} games"
         elif played < widest:
             part.label += f", {count(played, 'game')}"
+    plot.remark(
+        "Columns with no game that has baselines are left out.", {*plot.columns} - {*found, *board.references}
+    )
     plot.remark("Columns with under half of the games are left out.", len(parts) < len(found))
     plot.remark("References are hollow, and cover only the games compared.", parts.keys() & board.references)
     plot.remark("Where a column has no seeds, its game means stand for runs.", mixes_bases(parts.values()))

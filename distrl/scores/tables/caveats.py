@@ -11,8 +11,7 @@ from distrl.scores.analysis.statistics import FEWEST_SEEDS
 from distrl.scores.analysis.subsets import LOWEST_FITTED
 from distrl.scores.columns import Column, Run, at_one_budget, same_frames, shared_games
 from distrl.scores.identity import agent_key
-from distrl.scores.references.catalogue import Shipped, suiting
-from distrl.scores.rules import FINAL
+from distrl.scores.references.catalogue import Shipped, shipped_scores, suiting
 from distrl.scores.wording import NOT_STATED, STEPS_OR_FRAMES, count, frame_count, listing, setting, span
 
 
@@ -88,22 +87,26 @@ def _uncompared(board: Board) -> Iterator[Caveat]:
 
 def _differences(board: Board) -> Iterator[Caveat]:
     """A reference is compared on shared games at equal frames, so its own games and frames do not count."""
-    protocols = {column.protocol for column in board.everyone if column.protocol}
-    budgets = sorted({column.frames for column in board.columns if column.frames}, reverse=True)
+    protocols = {
+        p: Column.pooled(group) for p, group in grouped(board.everyone, lambda c: c.protocol).items()
+    }
+    sides = {
+        p: p.apart_from([q for q in protocols if q and shared_games(protocols[p], protocols[q])])
+        for p in protocols
+        if p
+    }
+    scored = [column for column in board.columns if not any(run.pruned for run in column.runs)]
     spell = board.request.spell
     atari = [spell(game) for game in board.games if game in board.request.baselines.human]
 
     def protocol(column: Column) -> str:
-        return f"used {column.protocol.apart_from(protocols)}" if column.protocol else ""
+        return f"had {sides[column.protocol]}" if column.protocol and sides[column.protocol] else ""
 
-    def budget(column: Column) -> str:
-        alike = [frames for frames in budgets if same_frames(frames, column.frames or 0)]
-        return f"had {frame_count(alike[0])} frames" if alike else ""
+    def frames(column: Column) -> str:
+        return f"had {column.reached} frames" * (column.reached != NOT_STATED)
 
     def rule(column: Column) -> str:
-        is_once = column.protocol and column.protocol.eval_every_frames == column.frames  # Every rule agrees.
-        is_final = is_once and any(other.rule == FINAL for other in board.everyone)
-        return column.rule and f"took the {FINAL if is_final else column.rule}"
+        return column.rule and f"took the {column.rule}"
 
     def games(column: Column) -> str:
         own = [spell(game) for game in board.request.baselines.percents(column)]
@@ -113,7 +116,8 @@ def _differences(board: Board) -> Iterator[Caveat]:
         return f"played {len(own)} games" + f" (not {listing(lacking, 2)})" * bool(lacking)
 
     yield from _differing(board.everyone, protocol, "The protocols differ, which alone can change scores")
-    yield from _differing(board.columns, budget, "The budgets differ, which favours the longer training")
+    if not at_one_budget(scored, board.games):
+        yield from _differing(scored, frames, "The frames scored differ, which favours the longer training")
     yield from _differing(board.everyone, rule, "The scoring rules differ, which alone can reorder agents")
     text = "The games differ, so the aggregates cannot be compared"
     yield from _differing(board.columns, games, text, even_apart=True)
@@ -143,20 +147,21 @@ def _other_agents(board: Board) -> Iterator[Caveat]:
     for ours, theirs, *_ in board.matchups:
         is_namesake = theirs.origin.kind == "shipped" and ours.agent == agent_key(theirs.heading)
         if is_namesake and ours.agent != theirs.agent and suiting(ours.agent, None):
-            text = f"{theirs.label} is not the same agent as {ours.label}, so their scores need not agree."
+            why = shipped_scores()[theirs.origin.names[0]].unlike_ours[theirs.heading]
+            text = f"{theirs.label} is not the same agent as {ours.label}, and need not score alike: {why}."
             yield Caveat(text + _offer(ours, suiting(ours.agent, ours.protocol), "the same agent", board))
 
 
 def _pruning(board: Board) -> Iterator[Caveat]:
     pruned = [column for column in board.columns if any(run.pruned for run in column.runs)]
     yield from _about(pruned, "These were pruned, so their scores are from fewer frames: {}.")
-    places = {column: place for ranking in board.rankings for column, place in ranking.places.items()}
+    rankings = {column: ranking for ranking in board.rankings for column in ranking.places}
     is_whole = not (board.request.games or board.request.rule.frames)
-    for finalists in grouped(places, lambda column: column.finalists and column.sweep).values():
+    for finalists in grouped(rankings, lambda column: column.finalists and column.sweep).values():
         why = "flattered by having been chosen on these runs, so use new seeds to confirm"
         is_over = not any(run.unfinished for run in Column.pooled(finalists).runs)
-        is_tied = any(places[column] == places[finalists[0]] for column in finalists[1:])
-        if is_whole and is_over and not is_tied and len(finalists) == finalists[0].finalists:
+        leaders = [column for column, place in rankings[finalists[0]].places.items() if place == 1]
+        if is_whole and is_over and leaders == finalists[:1] and len(finalists) == finalists[0].finalists:
             yield from _about(finalists[:1], f"The winner is {{}}. Its score is {why} it.")
         else:
             yield from _about(finalists, f"Halving kept {{}}. The scores are {why} them.")

@@ -25,11 +25,20 @@ def game_tables(board: Board, brief: bool = False) -> list[ScoreTable]:
         labels = [c.label for c in board.columns] + [c.label_at_frames for c in waiting]
         blocks = {game: _score_blocks(board, waiting, game, brief) for game in board.games}
         tables.append(_crossed("Scores by game", board, labels, blocks))
-    if matchups:
-        games = sorted({game for each in matchups for game in each.leads})
-        blocks = {game: [_lead_block(each, game, brief) for each in matchups] for game in games}
-        labels = [f"{each.ours.label} vs {each.theirs.label}" for each in matchups]
+    if pairs := board.pairs:
+        games = sorted({game for each in pairs for game in each.leads})
+        blocks = {game: [_lead_block(each, game, brief) for each in pairs] for game in games}
+        labels = [f"{each.ours.label} vs {each.theirs.label}" for each in pairs]
         tables.append(_crossed("Differences by game", board, labels, blocks))
+    for line_up in board.line_ups:
+        met = next(iter(line_up.values()))
+        labels = [column.label for column in (*line_up, *(each.theirs for each in met))]
+        blocks = {
+            game: [{"": _own_cell(pairs, game)} for pairs in line_up.values()]
+            + [{"": _their_cell(each, game, brief)} for each in met]
+            for game in met[0].leads
+        }
+        tables.append(_crossed("Beside every agent of the reference, by game", board, labels, blocks))
     return tables
 
 
@@ -79,16 +88,25 @@ def _score_blocks(board: Board, waiting: list[Column], game: str, brief: bool) -
 def _lead_block(matchup: Matchup, game: str, brief: bool) -> Row:
     if game not in matchup.leads:
         return {}
-    ours, theirs = (number_cell(side.means[game]) for side in matchup.compared)
-    block = {"": ours._replace(anchor=anchor(matchup, game) * (game in matchup.worse)), "theirs": theirs}
+    block = {"": _own_cell([matchup], game), "theirs": _their_cell(matchup, game, brief)}
     if matchup.placement and (place := matchup.placement.places.get(game)):
-        seeds = matchup.compared[1].scores[game]
-        span = f"{seeds.min():,.1f} to {seeds.max():,.1f}"
-        block["theirs"] = Cell(span) if brief else theirs._replace(interval=f"({span})")
         block["place"] = Cell(place, PLACES.index(place))
     if not (brief and "place" in block):
-        block["lead"] = number_cell(matchup.leads[game].score, "+,.1f")
-    return block if brief else block | {"% points": number_cell(matchup.leads[game].normalised, "+,.1f")}
+        block["lead"] = number_cell(matchup.leads[game].score, "+z,.1f")
+    return block if brief else block | {"% points": number_cell(matchup.leads[game].normalised, "+z,.1f")}
+
+
+def _own_cell(matchups: list[Matchup], game: str) -> Cell:
+    cell, is_worse = number_cell(matchups[0].compared[0].means[game]), all(game in m.worse for m in matchups)
+    return cell._replace(anchor=anchor(matchups[0], game) * is_worse)
+
+
+def _their_cell(matchup: Matchup, game: str, brief: bool) -> Cell:
+    cell, seeds = number_cell(matchup.compared[1].means[game]), matchup.compared[1].scores[game]
+    if len(seeds) == 1:
+        return cell
+    span = f"{seeds.min():z,.1f} to {seeds.max():z,.1f}"
+    return Cell(span) if brief else cell._replace(interval=f"({span})")
 
 
 def _crossed(title: str, board: Board, labels: list[str], blocks: dict[str, list[Row]]) -> ScoreTable:

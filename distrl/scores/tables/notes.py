@@ -8,7 +8,7 @@ from distrl.scores.analysis.board import Board
 from distrl.scores.analysis.matchups import Matchup
 from distrl.scores.analysis.placement import SIGNIFICANCE
 from distrl.scores.analysis.subsets import LOWEST_FITTED
-from distrl.scores.columns import Column
+from distrl.scores.columns import MEAN_OF, Column
 from distrl.scores.protocol import PAPER_MEANING
 from distrl.scores.tables.caveats import changed_settings, whose
 from distrl.scores.wording import NOT_STATED, count, listing
@@ -16,7 +16,15 @@ from distrl.scores.wording import NOT_STATED, count, listing
 
 def findings(board: Board) -> Iterator[tuple[Matchup, str, list[str]]]:
     """Each is the start of a sentence, and the games that end it."""
-    for each in board.matchups:
+    for pairs in (pairs for line_up in board.line_ups for pairs in line_up.values()):
+        if games := [game for game in pairs[0].worse if all(game in each.worse for each in pairs)]:
+            total = count(len(pairs[0].leads), "game")
+            yield (
+                pairs[0],
+                f"{pairs[0].ours.label} is below all {len(pairs)} agents on {len(games)} of {total}",
+                games,
+            )
+    for each in board.pairs:
         ours, theirs, total = each.ours.label, each.theirs.label, count(len(each.leads), "game")
         if not each.placement and each.worse:
             yield each, f"{ours} scores less than {theirs} on {len(each.worse)} of {total}", each.worse
@@ -26,6 +34,15 @@ def findings(board: Board) -> Iterator[tuple[Matchup, str, list[str]]]:
                 subject = f"Most or all seeds of {ours} are" if has_several else f"{ours} is"
                 text = f"{subject} {place} every run of {theirs} on {len(games)} of {total}"
                 yield each, f"{text}, where chance gives {each.placement.expected_outside:.1f}", games
+
+
+def absences(board: Board) -> Iterator[str]:
+    """These say why a report, which looks for references itself, has no verdict on a column."""
+    paired = {each.ours for each in board.matchups}
+    if alone := whose(c for c in board.columns if c not in paired and c.origin.kind != "shipped"):
+        why = "no shipped scores are of the same agent, protocol and games. Choose others with --against"
+        why = f"{board.request.against} has none of the same games" if board.request.against else why
+        yield f"There is no verdict on {alone}, because {why}."
 
 
 def notes(board: Board, brief: bool = False) -> list[str]:
@@ -40,7 +57,8 @@ def notes(board: Board, brief: bool = False) -> list[str]:
 
 def _sources(board: Board) -> Iterator[str]:
     def method(column: Column) -> str:
-        rule = f"{column.rule}, then the mean over seeds" if column.rule else "scores as given"
+        is_mean = len(column.runs) > len(column.scores) or column.runs[0].seed.startswith(MEAN_OF)
+        rule = column.rule + ", then the mean over seeds" * is_mean if column.rule else "scores as given"
         return f"{rule}. Protocol: {column.protocol or NOT_STATED}."
 
     for members in grouped(board.everyone, lambda column: column.source_label).values():

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 
 from distrl.grouping import grouped
-from distrl.scores.analysis.board import Board
+from distrl.scores.analysis.board import Board, improvement
+from distrl.scores.analysis.matchups import Matchup
 from distrl.scores.analysis.ranking import Ranking
-from distrl.scores.analysis.statistics import MEASURES, Aggregates
+from distrl.scores.analysis.statistics import FEWEST_SEEDS, MEASURES, NO_INTERVAL, Aggregates
 from distrl.scores.columns import Column, at_one_budget, mixes_bases, shared_games
 from distrl.scores.names import short_value
 from distrl.scores.tables.caveats import caveats
@@ -35,7 +37,7 @@ def ranking_tables(board: Board, brief: bool = False) -> Iterator[ScoreTable]:
                 row |= {board.request.spell(game): number_cell(column.means.get(game)) for game in games}
             measures = aggregate_cells(board.aggregates[column], brief, len(games))
             if ranking.is_apart:  # The columns' own aggregates are not alike.
-                row[ranking.basis] = number_cell(ranking.merits[column], ".1f")
+                row[ranking.basis] = number_cell(ranking.merits[column], "z.1f")
                 measures = _never_best(measures)
             row = (
                 row | measures if at_one_budget(list(ranking.places), games) else _never_best(row | measures)
@@ -45,45 +47,90 @@ def ranking_tables(board: Board, brief: bool = False) -> Iterator[ScoreTable]:
             if is_even:  # The title has the games.
                 del row["Games"]
         unranked = "Summary" if len(board.columns) == 1 else "Not ranked: no other has enough of its games"
-        yield from from_rows(f"Ranked by {ranking.basis}" if ranking.is_contest else unranked, "Agent", rows)
+        iqms = (board.aggregates[column].estimates.get("iqm") for column in ranking.places)
+        note = NO_INTERVAL * any(iqm and not (iqm.interval or brief) for iqm in iqms)
+        title = f"Ranked by {ranking.basis}" if ranking.is_contest else unranked
+        yield from from_rows(title, "Agent", rows, note)
 
 
 def contrast_tables(board: Board) -> Iterator[ScoreTable]:
     rows = {}
     for variant, first, frames, leads, probability in board.contrasts:
-        row = {name: number_cell(lead.value, "+,.1f", lead.interval) for name, lead in leads.items()}
+        row = {name: number_cell(lead.value, "+z,.1f", lead.interval) for name, lead in leads.items()}
         row["Probability of improvement"] = number_cell(probability.value, ".2f", probability.interval)
         rows[f"{variant.label} minus {first.label}"] = _never_best(row) | {"Frames": Cell(frames)}
-    return from_rows("Each variant against the first, at the same frames", "Pair", rows)
+    is_bare = any(not lead.interval for each in board.contrasts for lead in each.leads.values())
+    note = f"A difference has an interval only with {FEWEST_SEEDS} seeds on each side." * is_bare
+    return from_rows("Each variant against the first, at the same frames", "Pair", rows, note)
 
 
 def verdict_tables(board: Board, brief: bool = False) -> Iterator[ScoreTable]:
     rows: dict[str, Row] = {}
-    for each in (each for each in board.matchups if each.leads):
-        row = rows[f"{each.ours.label} vs {each.theirs.label}"] = {"Verdict": Cell(), "p": Cell()}
-        if each.placement:
-            p = each.placement.p_value
-            row.update(Verdict=Cell(each.placement.verdict), p=Cell(f"{p:.3f}" if p >= 0.001 else "<0.001"))
-        ours, theirs = (aggregate_cells(side, brief, len(each.leads)) for side in each.aggregates)
-        for heading in ("IQM %", "Median %", *["Mean %", ESTIMATE] * (not brief)):
-            if heading in ours:
-                name = heading.replace("IQM", "IQM of game means") if mixes_bases(each.compared) else heading
-                row[name] = Cell(f"{ours[heading].text} vs {theirs[heading].text}")
+    for each in board.pairs:
+        row = rows[f"{each.ours.label} vs {each.theirs.label}"] = _verdict_cells(each)
+        ours, theirs = (_compared_cells(each, side, brief) for side in (0, 1))
+        row |= {name: Cell(f"{ours[name].text} vs {theirs[name].text}") for name in ours}
         row |= {name.title(): Cell(str(n)) for name, n in each.outcomes.items() if n or name != "ties"}
         row["Frames"] = Cell(each.compared[0].reached)
-    return from_rows("Against the reference, on the games that both have", "Pair", rows)
+    yield from from_rows(
+        "Against the reference, on the games that both have", "Pair", rows, _no_verdict(board.pairs)
+    )
+    for line_up in board.line_ups:
+        yield from _line_up_table(list(chain(*line_up.values())), brief)
+
+
+def _line_up_table(matchups: list[Matchup], brief: bool) -> Iterator[ScoreTable]:
+    """Every column has one row, the best first. A reference's row says how each of ours fares against it."""
+    rows: dict[str, Row] = {}
+    for each in matchups:
+        for side, column in enumerate(each.compared):
+            rows.setdefault(column.label, _compared_cells(each, side, brief))
+        row, name, (verdict, p) = rows[each.theirs.label], each.ours.label, _verdict_cells(each).values()
+        row[f"Verdict on {name}"] = verdict._replace(interval=f"(p {p.text})" if each.placement else "")
+        if len(each.leads) > 1:
+            row[f"{name} wins on"] = Cell(f"{each.outcomes['wins']} of {len(each.leads)}")
+        if not brief and (found := improvement(*each.compared)) and not found.too_few_runs:
+            value, interval = found.probability
+            row[f"Probability that {name} is better"] = number_cell(value, ".2f", interval)._replace(better=0)
+    rows = dict(sorted(rows.items(), key=lambda item: -(next(iter(item[1].values()), Cell()).value or 0)))
+    title = (
+        f"Beside every agent of the reference, on the games that all have. Frames: {each.compared[0].reached}"
+    )
+    return from_rows(title, "Agent", rows, _no_verdict(matchups))
+
+
+def _verdict_cells(matchup: Matchup) -> Row:
+    if not (found := matchup.placement):
+        return {"Verdict": Cell(), "p": Cell()}
+    return {
+        "Verdict": Cell(found.verdict),
+        "p": Cell(f"{found.p_value:.3f}" if found.p_value >= 0.001 else "<0.001"),
+    }
+
+
+def _compared_cells(matchup: Matchup, side: int, brief: bool) -> Row:
+    cells = aggregate_cells(matchup.aggregates[side], brief, len(matchup.leads))
+    iqm = "IQM of game means" if mixes_bases(matchup.compared) else "IQM"
+    headings = ("IQM %", "Median %", *["Mean %", ESTIMATE] * (not brief))
+    return {name.replace("IQM", iqm): cells[name]._replace(interval="") for name in headings if name in cells}
+
+
+def _no_verdict(matchups: list[Matchup]) -> str:
+    few = [each.placement for each in matchups if each.placement and each.placement.verdict == "too few runs"]
+    needed = max((each.seeds_needed for each in few), default=0)
+    notes = [f"A verdict on these games takes {needed} seeds of each, or else more games."] * bool(few)
+    if not all(each.placement for each in matchups):
+        notes.append("There is no verdict without each side's separate runs, and several of the reference's.")
+    return " ".join(notes)
 
 
 def probability_tables(board: Board) -> Iterator[ScoreTable]:
-    rows = {}
-    for ours, theirs, games, (value, interval), too_few_runs in board.improvements(across_rankings=False):
-        if not too_few_runs:
-            probability = number_cell(value, ".2f", interval)._replace(better=0)
-            rows[f"{ours.label} over {theirs.label}"] = {
-                "Probability": probability,
-                "Games": Cell(str(games)),
-            }
-    return from_rows("Probability of improvement", "Pair", rows)
+    rows, found = {}, board.improvements(everything=False)
+    for ours, theirs, games, (value, interval), _ in (each for each in found if not each.too_few_runs):
+        probability = number_cell(value, ".2f", interval)._replace(better=0)
+        rows[f"{ours.label} over {theirs.label}"] = {"Probability": probability, "Games": Cell(str(games))}
+    note = "Pairs are left out if a side has only one run, or if their runs meet under four times."
+    return from_rows("Probability of improvement", "Pair", rows, note * (len(rows) < len(found)))
 
 
 def sweep_tables(board: Board) -> Iterator[ScoreTable]:
@@ -109,7 +156,7 @@ def aggregate_cells(aggregates: Aggregates, brief: bool, games: float = math.inf
     row, is_plain = {}, games <= (MOST_GAMES_IN_SUMMARY if brief else 1)
     for name, (value, interval) in aggregates.estimates.items():
         if name == "iqm" or not (is_plain or (brief and name == "optimality_gap")):
-            cell = number_cell(value, ".1f", interval if name == "iqm" or not brief else None)
+            cell = number_cell(value, "z.1f", interval if name == "iqm" or not brief else None)
             row[f"{MEASURES[name]} %"] = cell._replace(better=-1 if name == "optimality_gap" else 1)
     if aggregates.games and not is_plain:
         row["Above human"] = number_cell(aggregates.above_human, ".0f")

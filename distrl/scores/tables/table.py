@@ -27,6 +27,11 @@ class ScoreTable(NamedTuple):
     rows: list[tuple[str, list[Cell]]]
     span: int = 1  # Columns that belong together, and stay together when the table is split.
     footer: int = 0  # How many of the last rows sum up the others.
+    note: str = ""  # It goes below, and says why something is missing.
+
+    @property
+    def has_marks(self) -> bool:
+        return any(cell.anchor for _, cells in self.rows for cell in cells)
 
     def split(
         self, width: int, heading_lines: Callable[[str], list[str]] = str.split
@@ -47,11 +52,12 @@ class ScoreTable(NamedTuple):
                 title=self.title + ", continued" * (start > 0),
                 headings=[self.headings[0], *self.headings[1 + start : 1 + stop]],
                 rows=[(label, cells[start:stop]) for label, cells in self.rows],
+                note=self.note * (stop >= len(widths)),
             )
             start = stop
 
 
-def from_rows(title: str, corner: str, rows: dict[str, Row]) -> Iterator[ScoreTable]:
+def from_rows(title: str, corner: str, rows: dict[str, Row], note: str = "") -> Iterator[ScoreTable]:
     """It marks each heading's best. The games, seeds or frames go into the title if all rows share them."""
     kept = {}
     for heading in dict.fromkeys(heading for row in rows.values() for heading in row):
@@ -63,13 +69,13 @@ def from_rows(title: str, corner: str, rows: dict[str, Row]) -> Iterator[ScoreTa
             kept[heading] = mark_best(cells)
     if rows:
         lines = [(label, [cells[i] for cells in kept.values()]) for i, label in enumerate(rows)]
-        yield ScoreTable(title, [corner, *kept], lines)
+        yield ScoreTable(title, [corner, *kept], lines, note=note)
 
 
-def number_cell(value: float | None, style: str = ",.1f", interval: Sequence[float] | None = None) -> Cell:
+def number_cell(value: float | None, style: str = "z,.1f", interval: Sequence[float] | None = None) -> Cell:
+    """The z of a style keeps a small negative number from reading -0.0."""
     ends = f"[{interval[0]:{style}}, {interval[1]:{style}}]" if interval else ""
-    # Adding 0.0 unsigns -0.0.
-    return Cell() if value is None else Cell(format(value + 0.0, style), value, ends, better=1)
+    return Cell() if value is None else Cell(format(value, style), value, ends, better=1)
 
 
 def mark_best(cells: list[Cell]) -> list[Cell]:
