@@ -6,10 +6,10 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
-from distrl.configs.compose import explained
 from distrl.configs.own_files import OwnFiles
 from distrl.configs.reference import as_tree
 from distrl.configs.schema import Config
+from distrl.configs.tree import explained
 from distrl.errors import DistrlError
 
 _INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")

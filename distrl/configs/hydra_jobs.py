@@ -8,12 +8,14 @@ from hydra.core.utils import setup_globals
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from distrl.configs.compose import UNTYPED, compose_config, unresolved
+from distrl.configs.compose import compose_config
 from distrl.configs.layers import layers_of
 from distrl.configs.overrides import as_word, bare, parse, split
 from distrl.configs.own_files import OwnFiles, explained_by_hydra, hydra_settings, in_hydras_grammar
+from distrl.configs.reference import escaped
 from distrl.configs.shipped import BASE
 from distrl.configs.sources import Loader
+from distrl.configs.tree import UNTYPED, unresolved
 
 _SWEEP_DIRS = {"dir": "runs/multirun/${now:%Y-%m-%d_%H-%M-%S}", "subdir": "${hydra.job.num}"}
 
@@ -45,7 +47,7 @@ def hydras_own_config(overrides: Sequence[str], files: OwnFiles, run_dir: str, r
 
 
 class _WholeConfigs(Loader):
-    def __init__(self, files: OwnFiles, run_dir: str | None = None) -> None:
+    def __init__(self, files: OwnFiles, run_dir: str = "runs") -> None:
         super().__init__(files.folder, ())
         self._files, self._run_dir = files, run_dir
 
@@ -62,18 +64,17 @@ class _WholeConfigs(Loader):
         words = [as_word("+" * key.startswith(UNTYPED) + key, text) for key, text in texts.items()]
         layers = layers_of([*words, f"hydra.mode={run_mode.name}"], self._files)
         hydra = hydra_settings(layers.primary, overrides)
-        entries: Any = OmegaConf.to_container(unresolved(layers, None, hydra)[0])
-        del entries["given"], entries["first_format"]
-        cfg = OmegaConf.create({"hydra": layers.primary.hydra, **entries})
+        cfg = OmegaConf.create({"hydra": layers.primary.hydra, **unresolved(layers, None, hydra)[0]})
         cfg.hydra.overrides.merge_with(hydra["overrides"])
         cfg.hydra.job.name, cfg.hydra.job.override_dirname = (
             hydra["job"]["name"],
             hydra["job"]["override_dirname"],
         )
-        defaults = [(cfg.hydra.sweep, *one) for one in _SWEEP_DIRS.items()]
-        for section, key, default in [*defaults, (cfg.hydra.run, "dir", self._run_dir or "runs")]:
-            if OmegaConf.is_missing(section, key):
-                section[key] = default
+        for key, default in _SWEEP_DIRS.items():
+            if OmegaConf.is_missing(cfg.hydra.sweep, key):
+                cfg.hydra.sweep[key] = default
+        if not ("hydra.run.dir" in texts and "run_dir" in texts):  # Hydra's own output goes with the run's.
+            cfg.hydra.run.dir = escaped(self._run_dir)
         OmegaConf.set_struct(cfg, True)
         return cfg
 

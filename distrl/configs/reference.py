@@ -10,6 +10,7 @@ from omegaconf import DictConfig, OmegaConf
 from distrl.configs.checks import keys
 from distrl.configs.schema import Config
 from distrl.configs.shipped import CHOSEN, GROUPS, group_options
+from distrl.configs.tree import is_ours, keys_read, with_texts
 
 
 def help_text() -> str:
@@ -41,10 +42,10 @@ def _as_typed(value: Any) -> str:
 def as_tree(config: Config, as_written: Mapping[str, Any] = {}) -> DictConfig:
     """Returns a config that, given back, describes the same run. `as_written` replaces resolved values."""
     settings = {key: value for key, value in asdict(config).items() if key not in ("given", "first_format")}
-    tree = OmegaConf.create(_escaped(settings) | {CHOSEN: False})
-    is_read = re.compile("|".join(re.findall(r"\$\{\s*\.*(\w+)", str([*as_written.values()]))))
+    tree = OmegaConf.create(with_texts(settings, escaped) | {CHOSEN: False})
+    read = keys_read([*as_written.values()])
     for key, value in as_written.items():
-        if (top := key.partition(".")[0]) in settings or is_read.fullmatch(top):
+        if is_ours(key) or key.partition(".")[0] in read:
             OmegaConf.update(tree, key, value, merge=False)
     return tree
 
@@ -53,10 +54,6 @@ def as_yaml(config: Config) -> str:
     return OmegaConf.to_yaml(as_tree(config))
 
 
-def _escaped(value: Any) -> Any:
+def escaped(text: str) -> str:
     """A value that has been resolved, or that a run has stored, is plain text even if it has a `${`."""
-    if isinstance(value, dict):
-        return {key: _escaped(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_escaped, value))
-    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
