@@ -125,8 +125,8 @@ def test_jobs_that_share_a_tasks_gpu_are_submitted_from_an_allocation_and_requeu
 
 
 def test_halving_submits_stage_after_stage(tmp_path, sweep_dir):
-    settings = [*TINY, "agent=dqn", "eval.every_frames=200"]
-    halving = ["optimizer.lr=0.01,0.02,0.03", "halving.frames=[200,400]"]
+    settings = [*TINY, "agent=dqn", "eval.every_frames=200", "eval.episodes=20"]  # So that none tie.
+    halving = ["optimizer.lr=0.0001,0.003,0.1", "halving.frames=[200,400]"]
     command = ["benchmark", *settings, *halving, *ON_SLURM, f"sweep_dir={sweep_dir}"]
     assert main([*command, "launcher.wait=false"]) == 0
     assert main(command) == 0

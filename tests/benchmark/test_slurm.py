@@ -81,6 +81,19 @@ def test_jobs_share_a_tasks_gpu_of_the_type_asked_for(benchmark, cluster, sweep_
     assert {config.env.threads for config in tasks[1]} == {6}  # Each can use the cores that the others leave.
 
 
+@pytest.mark.parametrize(("memory_gb", "workers"), [("auto", 12), ("4", 3)])
+def test_a_tasks_jobs_have_workers_for_all_its_cores_unless_its_memory_is_fixed(
+    benchmark, cluster, sweep_dir, memory_gb, workers
+):
+    options = [
+        f"launcher.{one}" for one in ("jobs_per_task=4", "cpus=4", f"memory_gb={memory_gb}", "wait=false")
+    ]
+    benchmark("agents=er_dqn", "seeds=4", "num_envs=8", "device=auto", "launcher=slurm", *options)
+    assert {config.imputation.workers for config in submitted(sweep_dir / "slurm/1_submitted.pkl")} == {
+        workers
+    }
+
+
 def test_a_tasks_jobs_take_its_gpus_in_turn_and_outlast_one_that_fails(stand_in, tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5")
     stand_in.order("fail-0")

@@ -69,12 +69,8 @@ class LocalRunner:
                 if not self._pool.is_open():
                     return
                 self._waiting.remove(job)
-                neighbours = [
-                    facts for facts in _on_this_host(reservations) if facts["slot"]["gpu"] == slot.gpu
-                ]
-                daemons = [facts["mps"] for facts in neighbours if facts.get("mps")]
                 try:
-                    self._start(job._replace(config=config), slot, on_card[slot.gpu] > 1, daemons)
+                    self._start(job._replace(config=config), slot, on_card[slot.gpu] > 1, reservations)
                 except OSError as error:
                     self._follow(self._pool.failure(Path(str(config.run_dir)), str(error)))
 
@@ -88,10 +84,11 @@ class LocalRunner:
             else:
                 yield job
 
-    def _start(self, job: Job, slot: Slot, is_shared: bool, daemons: list[str]) -> None:
-        with reserve(
-            self._sweep, "job", name=job.name, host=socket.gethostname(), slot=slot._asdict()
-        ) as file:
+    def _start(self, job: Job, slot: Slot, is_shared: bool, reservations: list[dict[str, Any]]) -> None:
+        neighbours = [facts for facts in _on_this_host(reservations) if facts["slot"]["gpu"] == slot.gpu]
+        daemons = [facts["mps"] for facts in neighbours if facts.get("mps")]
+        own = {"name": job.name, "host": socket.gethostname(), "slot": slot._asdict()}
+        with reserve(self._sweep, "job", **own) as file:
             self._pool.start(job.as_dict(), slot.gpu, is_shared, daemons, file)
         say(f"started   {job.name}" + (f" on GPU {slot.gpu}" if slot.gpu else ""))
 

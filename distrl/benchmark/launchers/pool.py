@@ -1,8 +1,8 @@
 """The jobs that a launcher or a Slurm task is running, and what follows when one ends.
 
 Under MPS, one job's fault on the GPU ends every job on that card, and nothing says whose it was. So none of
-them spends a retry. A job that meets a second fault runs apart from MPS for a while, where a fault is its
-own and counts as a failure. The while doubles with each fault, until even a rare cause is caught.
+them spends a retry. A job that meets a second fault runs apart from MPS for a time, where a fault is its
+own and counts as a failure. That time doubles with each fault, so even a rare cause is caught in the end.
 """
 
 import math
@@ -37,7 +37,7 @@ class _Running:
     process: subprocess.Popen[bytes]
     gpu: str | None
     is_client: bool
-    apart_until: float = math.inf
+    apart_until: float
     is_rejoining: bool = False
 
 
@@ -69,7 +69,7 @@ class Pool:
         daemons: Iterable[str] = (),
         reservation: IO[str] | None = None,
     ) -> None:
-        """Starts a job. If it shares its card, `daemons` has the folders of those that the others use."""
+        """Starts a job. `daemons` has the folders of the MPS daemons that other jobs on its card use."""
         run_dir, apart_until = Path(config["run_dir"]), math.inf
         clients = sum(one.is_client for one in self._running.values() if one.gpu == gpu)
         if not gpu:
@@ -82,9 +82,8 @@ class Pool:
         else:
             access = self._cards.apart(gpu)
         locks = [access.daemon.lock] if access.daemon else []
-        process = attempt.start(
-            config, access.environment, locks + ([reservation.fileno()] if reservation else [])
-        )
+        locks += [reservation.fileno()] if reservation else []
+        process = attempt.start(config, access.environment, locks)
         self._running[run_dir] = _Running(process, gpu, access.is_client, apart_until)
         if reservation:
             with suppress(OSError):
@@ -114,10 +113,9 @@ class Pool:
 
     def wait(self, seconds: float = math.inf) -> None:
         deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline and any(
-            one.process.poll() is None for one in self._running.values()
-        ):
-            time.sleep(POLL_SECONDS)
+        for running in self._running.values():
+            while running.process.poll() is None and time.monotonic() < deadline:
+                time.sleep(POLL_SECONDS)
 
     def close(self) -> None:
         self._cards.close()
@@ -134,10 +132,8 @@ class Pool:
                 self._suspects.add(run_dir)
             if running.is_client:
                 self._recovered_at = time.monotonic() + _RECOVERY_SECONDS
-                how = "apart from MPS for a while" if run_dir in self._suspects else "at no cost in retries"
-                return Ending(
-                    run_dir, "again", f"its GPU met a fault, perhaps another job's, so it resumes {how}"
-                )
+                how = "apart from MPS for a while" if run_dir in self._suspects else "and spends no retry"
+                return Ending(run_dir, "again", f"some job on its GPU caused a fault, so it resumes {how}")
         elif running.is_rejoining:
             self._suspects.remove(run_dir)
             return Ending(run_dir, "again", "it met no fault on its own, so it resumes under MPS")

@@ -141,7 +141,7 @@ def _shares(jobs: list[Job], machine: Machine, most_at_once: int) -> list[Share]
 def plan_on_slurm(jobs: list[Job], index: SweepIndex, options: SlurmOptions, node: Described) -> Plan:
     """Plans the jobs for a cluster. The precision stays `auto`, since only a job sees its node."""
     jobs, in_task = [_for_slurm(job, index, options) for job in jobs], min(options.jobs_per_task, len(jobs))
-    configs, cpus = _within_tasks([job.config for job in jobs], options.cpus, in_task)
+    configs, cpus = _within_tasks([job.config for job in jobs], options.cpus, in_task, options.memory_gb)
     jobs = [job._replace(config=config) for job, config in zip(jobs, configs, strict=True)]
     _check_buildable(jobs)
     _settle(jobs, index)
@@ -202,10 +202,14 @@ def _for_slurm(job: Job, index: SweepIndex, options: SlurmOptions) -> Job:
     return job._replace(config=with_compile_choice(job.config))
 
 
-def _within_tasks(asked: list[Config], cpus: int | None, in_task: int) -> tuple[list[Config], int]:
+def _within_tasks(
+    asked: list[Config], cpus: int | None, in_task: int, memory_gb: int | None = None
+) -> tuple[list[Config], int]:
     """Resolves the thread and worker counts, and returns the cores that a task needs for each of its jobs."""
     given = [within_allocation(config, cpus) for config in asked]
     cpus = cpus or max(map(busy_cores, given))
+    if memory_gb is not None:  # The user has not allowed for the memory of further workers.
+        asked = [replace(one, imputation=its.imputation) for one, its in zip(asked, given, strict=True)]
     return [borrowing(*both, in_task * cpus) for both in zip(asked, given, strict=True)], cpus
 
 
