@@ -126,12 +126,12 @@ def test_jobs_that_share_a_tasks_gpu_are_submitted_from_an_allocation_and_requeu
 
 def test_halving_submits_stage_after_stage(tmp_path, sweep_dir):
     settings = [*TINY, "agent=dqn", "eval.every_frames=200", "eval.episodes=20"]  # So that none tie.
-    halving = ["optimizer.lr=0.0001,0.003,0.1", "halving.frames=[200,400]"]
+    halving = ["eval.epsilon=0.0,0.5,1.0", "halving.frames=[200,400]"]
     command = ["benchmark", *settings, *halving, *ON_SLURM, f"sweep_dir={sweep_dir}"]
     assert main([*command, "launcher.wait=false"]) == 0
     assert main(command) == 0
     ended = sorted(read_statuses(sweep_dir), key=lambda status: status.frames)
     assert [(one.state, one.frames) for one in ended] == [("pruned", 200), ("pruned", 400), ("finished", 800)]
     winner = sweep_dir / ended[-1].name
-    rate = winner.parts[-3].partition(",")[2]
-    assert_same_run(winner, distrl.train([*settings, rate, f"run_dir={tmp_path / 'alone'}"]))
+    setting = winner.parts[-3].partition(",")[2]
+    assert_same_run(winner, distrl.train([*settings, setting, f"run_dir={tmp_path / 'alone'}"]))

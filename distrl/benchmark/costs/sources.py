@@ -29,7 +29,17 @@ def costs_of(plan: Plan) -> tuple[list[Costs | None], list[str]]:
     configs = [share.config for share in plan.shares]
     costs: dict[int, Costs | None] = {}
     bases: list[str] = []
-    for alike in grouped(range(len(configs)), lambda index: _kind(configs[index])).values():
+    kinds: dict[object, str] = {}
+
+    def kind_of(index: int) -> str:
+        """Comparing settings is slow, so it is done once for the jobs of a variant that must be alike."""
+        config = configs[index]
+        game = is_gymnasium_id(config.game) and config.game
+        if (key := (plan.jobs[index].variant, game, config.device, config.threads)) not in kinds:
+            kinds[key] = repr((_work(config), game))
+        return kinds[key]
+
+    for alike in grouped(range(len(configs)), kind_of).values():
         config = configs[alike[0]]
         if config.device == "cpu" or plan.is_here:
             found, its_bases = _measured(config, list(dict.fromkeys(configs[index].game for index in alike)))
@@ -40,11 +50,11 @@ def costs_of(plan: Plan) -> tuple[list[Costs | None], list[str]]:
     return [costs[index] for index in range(len(configs))], list(dict.fromkeys(bases))
 
 
-def _kind(config: Config) -> str:
+def _work(config: Config) -> object:
     """Returns a key that is equal for jobs that do the same work for each frame, so they are timed once."""
     settings = learning_settings(asdict(config)).items()
     work = [(key, value) for key, value in settings if not key.startswith(_NO_EFFECT_ON_COST)]
-    return repr((work, config.eval.num_envs, is_gymnasium_id(config.game) and config.game))
+    return work, config.eval.num_envs
 
 
 def _measured(config: Config, games: list[str]) -> tuple[Costs | None, list[str]]:
@@ -56,7 +66,7 @@ def _measured(config: Config, games: list[str]) -> tuple[Costs | None, list[str]
         return None, [f"nothing for {config.agent['name']}, which cannot be timed here: {error}"]
     bases = [f"a few seconds of each kind of job, timed now on this machine's {device}"]
     if config.compile is True:
-        bases.append("updates that were not compiled, as the jobs' will be")
+        bases.append("uncompiled updates. The jobs compile theirs, and may be faster")
     if device != "cpu":
         bases.append("an H100's figures for how much the jobs on one GPU slow each other")
     return costs._replace(crowding=h100.crowding(config)), bases
