@@ -24,11 +24,11 @@ gymnasium.register_envs(ale_py)
 
 class Peer(Protocol):
     def advance(self) -> int:
-        """Makes ten updates, and returns the steps taken."""
+        """Makes ten updates, and returns the frames played."""
 
 
 class StableBaselines:
-    def __init__(self, algorithm: Any, game: str) -> None:
+    def __init__(self, algorithm: Any, game: str, device: str) -> None:
         self._model = algorithm(
             "CnnPolicy",
             VecFrameStack(make_atari_env(_gymnasium_id(game), n_envs=8, seed=0), 4),
@@ -40,16 +40,16 @@ class StableBaselines:
             target_update_interval=10_000,
             exploration_initial_eps=0.1,
             exploration_final_eps=0.1,
-            device="cpu",
+            device=device,
         ).learn(480)
 
     def advance(self) -> int:
         self._model.learn(40, reset_num_timesteps=False)
-        return 40
+        return 160
 
 
 class TianshouRainbow:
-    def __init__(self, game: str) -> None:
+    def __init__(self, game: str, device: str) -> None:
         envs = DummyVectorEnv([lambda: wrap_deepmind(gymnasium.make(_gymnasium_id(game)))] * 8)
         actions = envs.action_space[0]
         self._algorithm = RainbowDQN(
@@ -57,7 +57,7 @@ class TianshouRainbow:
             optim=AdamOptimizerFactory(lr=6.25e-5),
             n_step_return_horizon=3,
             target_update_freq=2_000,
-        )
+        ).to(device)
         self._replay = PrioritizedVectorReplayBuffer(
             20_000, 8, alpha=0.5, beta=0.4, ignore_obs_next=True, save_only_last_obs=True, stack_num=4
         )
@@ -70,14 +70,14 @@ class TianshouRainbow:
                 self._collector.collect(n_step=8)
                 for _ in range(2):
                     self._algorithm.update(self._replay, 32)
-        return 40
+        return 160
 
 
 def _gymnasium_id(game: str) -> str:
     return f"{game.title().replace('_', '')}NoFrameskip-v4"
 
 
-PEERS: dict[str, Callable[[str], Peer]] = {
+PEERS: dict[str, Callable[[str, str], Peer]] = {
     "SB3 DQN": partial(StableBaselines, DQN),
     "SB3-Contrib QR-DQN": partial(StableBaselines, QRDQN),
     "Tianshou Rainbow": TianshouRainbow,

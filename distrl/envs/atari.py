@@ -63,8 +63,11 @@ class AtariEmulators(Emulators):
         """Sticky actions draw a random number at every frame, and some games keep memory past a reset."""
         if self._is_sticky:
             return False
-        console, memories = loaded_console(self._game), set()
-        for garbage in [[0] * 128, [255] * 128, *np.random.default_rng(0).integers(256, size=(6, 128))]:
+        random, memories = np.random.default_rng(0), set()
+        for garbage in [[0] * 128, [255] * 128, *random.integers(256, size=(6, 128))]:
+            console = loaded_console(self._game)
+            for action in random.choice(np.array(console.getLegalActionSet()), random.integers(200)):
+                console.act(action)
             for address, value in enumerate(garbage):
                 console.setRAM(address, value)
             console.reset_game()

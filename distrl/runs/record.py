@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 Status = Literal["running", "stopped", "failed", "pruned", "finished"]
 

@@ -32,10 +32,11 @@ from distrl.training.trials.made_up import fill, made_up_trainer, tiny
 
 _PROCESS_BYTES = 600_000_000
 _WORKER_BYTES = 100_000_000
-_CUDA_HOST_BYTES = 2_000_000_000  # These two are allowances, not measurements.
+_CUDA_HOST_BYTES = 2_000_000_000  # These three are allowances, not measurements.
+_COMPILER_BYTES = 500_000_000
 _CUDA_DEVICE_BYTES = 1_500_000_000
 _WEIGHT_COPIES_ON_DISK = 6  # The last and the best network, the online and the target, and two of Adam's.
-_WEIGHT_COPIES_IN_MEMORY = 14  # Those, the gradients, and a checkpoint's buffers.
+_WEIGHT_COPIES_IN_MEMORY = 18  # Those, the gradients, an evaluation's two pairs and a checkpoint's buffers.
 _UNSEEN_WORK = 1.5  # Gradients and kernels' own buffers come on top of the tensors that a forward pass makes.
 
 
@@ -76,6 +77,7 @@ def footprint(config: Config) -> Footprint:
     on_device = working + replay.device + capacity * stored_row
     weight_copies = _WEIGHT_COPIES_IN_MEMORY * weights
     memory = _PROCESS_BYTES + replay.host + weight_copies + int(config.imputation.workers) * _WORKER_BYTES
+    memory += _COMPILER_BYTES * (config.compile is True)
     if config.device == "cpu":
         memory, gpu_memory = memory + on_device, 0
     else:
