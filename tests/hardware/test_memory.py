@@ -84,7 +84,7 @@ def test_memory_and_disk_follow_the_game():
 
 def test_a_replay_that_will_not_fit_is_refused_with_one_that_would(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("distrl.training.trials.memory.available_memory", lambda: 800_000_000)
-    assert main(["train", "device=cpu", f"run_dir={tmp_path}/run"]) == 2
+    assert main(["train", "agent=er_dqn", "device=cpu", f"run_dir={tmp_path}/run"]) == 2
     capacity = re.search(r"GB is free: lower replay.capacity to ([\d,]+)", capsys.readouterr().err)[1]
     fits = int(capacity.replace(",", ""))
     check_fits_here(resolve_auto(compose_config(["device=cpu", f"replay.capacity={fits}"])))
