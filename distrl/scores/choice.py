@@ -69,10 +69,8 @@ class Choice:
 
     def unit(self, path: Path, among: Iterable[str]) -> str:
         """A file's own unit wins over that of all files."""
-        units = (
-            unit for file, unit in sorted(self.units, reverse=True) if not file or _is_file_of(file, path)
-        )
-        return next((unit for unit in units if unit in among), "")
+        its = (unit for name, unit in sorted(self.units, reverse=True) if not name or _is_file_of(name, path))
+        return next((unit for unit in its if unit in among), "")
 
     def percents_a_unit(self, path: Path) -> int:
         """It is 0 unless the file's scores are human-normalised."""
@@ -98,11 +96,9 @@ class Choice:
             for name in names:
                 if not _called(name, columns, or_source=option == "--columns"):
                     raise DistrlError(f"{option}: {unknown_name('column', name, {c.label for c in columns})}")
-        files = [
-            Path(name) for column in columns if column.origin.kind == "file" for name in column.origin.names
-        ]
+        files = [Path(name) for c in columns if c.origin.kind == "file" for name in c.origin.names]
         for name, unit in self.units:
-            if not any(_is_file_of(name or str(path), path) for path in files):
+            if not any(not name or _is_file_of(name, path) for path in files):
                 raise DistrlError(f"--units {unit}: there is no score file {name or 'to apply it to'}")
         for heading in self.roles.keys() - headings:
             problem = unknown_name("heading", heading, headings) if headings else f"no file has {heading!r}"

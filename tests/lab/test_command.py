@@ -13,6 +13,7 @@ from distrl.cli import main
 from distrl.lab.experiments.catalogue import EXPERIMENTS
 from distrl.lab.experiments.lyle import lite_runs
 from distrl.lab.harness import runner
+from distrl.training.loop import Loop
 from distrl.training.progress import Progress
 
 SHORT_CHAIN = "lengths=3 statistics=[1,3] shown=3 steps=100 rollouts=200"
@@ -104,6 +105,20 @@ def test_an_interrupted_experiment_repeats_no_step_and_ends_the_same(tmp_path, m
     assert "resuming" in capsys.readouterr().err
     assert steps == whole
     assert files("cut") == files("whole")
+
+
+def test_ctrl_c_during_a_runs_last_checkpoint_ends_the_experiment(tmp_path, monkeypatch):
+    monkeypatch.setattr(lite_runs, "_STEPS_BEFORE_LEARNING", 64)
+    save = Loop._save
+
+    def interrupted(loop, status="running"):
+        if status == "finished":
+            signal.raise_signal(signal.SIGINT)
+        save(loop, status)
+
+    monkeypatch.setattr(Loop, "_save", interrupted)
+    assert lab(f"networks {SHORT_CONTROL} evaluations=1 workers=1 --out", tmp_path) == 130
+    assert len(list(tmp_path.glob("unfinished-runs-*/*"))) == 1  # The next run has not started.
 
 
 def test_full_is_the_papers_size_and_yields_to_overrides(monkeypatch, tmp_path):

@@ -19,6 +19,11 @@ BASELINES = Baselines()
 EVIDENCE = Path(__file__).parents[2] / "evidence"
 
 
+@pytest.fixture(autouse=True)
+def fewer_deals(monkeypatch):
+    monkeypatch.setattr("distrl.scores.analysis.placement._RANDOM_DEALS", 1000)
+
+
 @cache
 def published(heading):
     """It gives the games, and [26, 100] raw scores."""

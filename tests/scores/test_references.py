@@ -305,7 +305,7 @@ def test_an_agent_with_no_namesake_is_shown_once_beside_all_of_the_reference(wri
 def test_a_missing_verdict_or_interval_has_its_reason(write_run, printed, against, reason, output_format):
     write_run([1])
     text = printed("runs", "--against", against, "--format", output_format, "--full")
-    assert reason in text and "no interval without 3 runs of each game, or 5 of a lone game" in text
+    assert reason in text and "no interval without 3 runs a game, or 5 of a lone game" in text
 
 
 def test_frames_that_a_column_lacks_are_named_beside_those_it_has(write_run, warned):

@@ -13,7 +13,7 @@ from distrl.scores.analysis.contrasts import Contrast, contrasts
 from distrl.scores.analysis.matchups import Matchup, match
 from distrl.scores.analysis.ranking import Ranking, rank
 from distrl.scores.analysis.statistics import Aggregates, Estimate, aggregates_of, probability_of_improvement
-from distrl.scores.columns import Column, Source, at_one_budget, mixes_bases, shared_games
+from distrl.scores.columns import Column, Source, at_one_budget, shared_games
 from distrl.scores.identity import agent_key
 from distrl.scores.names import give_names
 from distrl.scores.request import Request
@@ -67,11 +67,8 @@ class Board:
         """In each, columns that have no namesake meet the same references, on the same games and frames."""
 
         def terms(pairs: list[Matchup]) -> object:
-            own = {
-                (*((run.game, run.frames) for run in each.compared[0].runs), mixes_bases(each.compared))
-                for each in pairs
-            }
-            return len(pairs) > len(own) == 1 and (*(each.theirs for each in pairs), frozenset(own.pop()))
+            own = {(*((r.game, r.frames) for r in m.compared[0].runs), m.theirs.has_seeds) for m in pairs}
+            return len(pairs) > len(own) == 1 and (*(m.theirs for m in pairs), frozenset(own.pop()))
 
         by_column = grouped(self.matchups, lambda each: bool(each.leads) and each.ours).values()
         return [{pairs[0].ours: pairs for pairs in group} for group in grouped(by_column, terms).values()]
@@ -139,9 +136,8 @@ def build_board(request: Request) -> Board:
 
 def _read(names: Sequence[str | PathLike[str]], request: Request) -> Source:
     source = read_sources(names, request)
-    for log in (
-        c for c in source.columns if c.steps is not None and (request.against or request.rule.frames)
-    ):
+    is_timed = request.against or request.rule.frames  # Either would need a guess at what a log counts.
+    for log in (column for column in source.columns if is_timed and column.steps is not None):
         raise DistrlError(f"{log.origin} counts to {frame_count(log.steps or 0)}, and {STEPS_OR_FRAMES}")
     if request.games:
         source.columns = [part for column in source.columns if (part := column.only(request.games)).runs]

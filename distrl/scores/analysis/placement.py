@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distrl.scores.analysis.statistics import SEED_CORRELATION, interquartile_mean
+from distrl.scores.analysis.statistics import interquartile_mean
 from distrl.scores.baselines import Baselines
 from distrl.scores.columns import Column, shared_games
 
 SIGNIFICANCE = 0.05
 PLACES = ("below", "inside", "above")
 _MOST_LISTED_DEALS, _RANDOM_DEALS = 10_000, 4_000
+_SHARED_LUCK = 0.035  # The part of a run's variance that is its seed's. It is fitted to SPR's false alarms.
 
 
 class Placement(NamedTuple):
@@ -77,7 +78,7 @@ def _correlated_deals(pairs: list[tuple[np.ndarray, np.ndarray]]) -> list[np.nda
     for x, y in pairs:
         order = np.concatenate([x, y]).argsort()
         of_run = generator.normal(size=(_RANDOM_DEALS, len(order)))
-        luck = SEED_CORRELATION**0.5 * of_seed[:, : len(order)] + (1 - SEED_CORRELATION) ** 0.5 * of_run
+        luck = _SHARED_LUCK**0.5 * of_seed[:, : len(order)] + (1 - _SHARED_LUCK) ** 0.5 * of_run
         ranks = np.nonzero(luck.argsort(axis=1) < len(x))[1].reshape(-1, len(x))
         deals.append(np.vstack([np.arange(len(x)), order[ranks]]))
     return deals

@@ -14,10 +14,8 @@ HUMAN = 100.0
 RESAMPLES = 1000  # Of each kind.
 FEWEST_SEEDS = 3  # Of each game, for an interval. With two, it misses up to one time in four.
 FEWEST_RUNS = 5  # In all. The interval of three runs of a lone game misses one time in ten.
-NO_INTERVAL = (
-    f"There is no interval without {FEWEST_SEEDS} runs of each game, or {FEWEST_RUNS} of a lone game."
-)
-SEED_CORRELATION = 0.025  # Of one seed's runs on two games. SPR's, at 0.02, is the highest in Atari 100k.
+NO_INTERVAL = f"There is no interval without {FEWEST_SEEDS} runs a game, or {FEWEST_RUNS} of a lone game."
+SEED_CORRELATION = 0.02  # Of a seed's ranks on two games. It is SPR's, the highest in Atari 100k.
 MEASURES = {"iqm": "IQM", "median": "Median", "mean": "Mean", "optimality_gap": "Optimality gap"}
 _AT_ONCE = 250  # Resamples. It bounds the memory that thousands of runs take.
 _Z = 1.96  # Standard deviations either side of a normal 95% interval.
@@ -74,9 +72,7 @@ def interquartile_mean(runs: np.ndarray) -> np.ndarray:
 def performance_profile(games: ScoresByGame, thresholds: np.ndarray) -> np.ndarray:
     """It bootstraps the share of runs above each threshold, with every game weighing the same."""
     weights = np.concatenate([np.full(len(scores), 1 / (len(scores) * len(games))) for scores in games])
-    shares, margins = bootstrap(
-        lambda runs: np.stack([(runs > at) @ weights for at in thresholds], -1), games
-    )
+    shares, margins = bootstrap(lambda runs: np.stack([(runs > t) @ weights for t in thresholds], -1), games)
     margins = np.hypot(margins, 2 / len(weights))  # Where no run has crossed a threshold, the next still may.
     return np.stack([shares, shares - margins, shares + margins]).clip(0, 1)
 
@@ -94,11 +90,10 @@ def bootstrap(statistic: Callable[[np.ndarray], np.ndarray], games: ScoresByGame
     generator = np.random.default_rng(0)  # The same scores always give the same interval.
     first, size = np.repeat(seeds.cumsum() - seeds, seeds), np.repeat(seeds, seeds)
 
-    def resampled(draw_of_run: np.ndarray) -> np.ndarray:
-        batches = (generator.random((_AT_ONCE, draw_of_run.max() + 1)) for _ in range(RESAMPLES // _AT_ONCE))
-        return np.concatenate(
-            [statistic(runs[first + (u[:, draw_of_run] * size).astype(int)]) for u in batches]
-        )
+    def resampled(shared: np.ndarray) -> np.ndarray:
+        """Runs that have the same number in `shared` take the same random draw."""
+        draws = (generator.random((_AT_ONCE, len(runs)))[:, shared] for _ in range(RESAMPLES // _AT_ONCE))
+        return np.concatenate([statistic(runs[first + (each * size).astype(int)]) for each in draws])
 
     # A seed may do well on many games at once, so it is also drawn for all of them together.
     by_game, by_seed = resampled(np.arange(len(runs))), resampled(np.arange(len(runs)) - first)

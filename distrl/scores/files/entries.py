@@ -113,7 +113,8 @@ class ScoreRows:
             if len(self.runs) > 100_000 or len(self.agents) > 2_000 or self.seeds[agent, game] > 2_000:
                 raise ValueError(f"a file may hold {_LIMITS}.")
         elif not self.layout.is_log:
-            as_log = "For a row an evaluation, head the scores `eval_return`." * ("frames" in roles)
+            is_timed = "frames" in roles or "steps" in roles
+            as_log = "For a row an evaluation, head the scores `eval_return`." * is_timed
             hint = f"If each row is an evaluation, {NO_FRAMES}" if "evaluation" in roles else as_log or APART
             which = f"{game} for {agent}" + f", seed {seed}," * bool(seed)
             raise ValueError(f"{which} is repeated from row {run.first.number}. {hint}")

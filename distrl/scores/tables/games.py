@@ -38,7 +38,7 @@ def game_tables(board: Board, brief: bool = False) -> list[ScoreTable]:
             + [{"": _their_cell(each, game, brief)} for each in met]
             for game in met[0].leads
         }
-        tables.append(_crossed("Beside every agent of the reference, by game", board, labels, blocks))
+        tables.append(_crossed("Beside the reference's agents, by game", board, labels, blocks))
     return tables
 
 

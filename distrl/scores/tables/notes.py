@@ -18,12 +18,8 @@ def findings(board: Board) -> Iterator[tuple[Matchup, str, list[str]]]:
     """Each is the start of a sentence, and the games that end it."""
     for pairs in (pairs for line_up in board.line_ups for pairs in line_up.values()):
         if games := [game for game in pairs[0].worse if all(game in each.worse for each in pairs)]:
-            total = count(len(pairs[0].leads), "game")
-            yield (
-                pairs[0],
-                f"{pairs[0].ours.label} is below all {len(pairs)} agents on {len(games)} of {total}",
-                games,
-            )
+            share = f"{len(games)} of {count(len(pairs[0].leads), 'game')}"
+            yield pairs[0], f"{pairs[0].ours.label} is below all {len(pairs)} agents on {share}", games
     for each in board.pairs:
         ours, theirs, total = each.ours.label, each.theirs.label, count(len(each.leads), "game")
         if not each.placement and each.worse:

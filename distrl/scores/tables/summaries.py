@@ -72,9 +72,8 @@ def verdict_tables(board: Board, brief: bool = False) -> Iterator[ScoreTable]:
         row |= {name: Cell(f"{ours[name].text} vs {theirs[name].text}") for name in ours}
         row |= {name.title(): Cell(str(n)) for name, n in each.outcomes.items() if n or name != "ties"}
         row["Frames"] = Cell(each.compared[0].reached)
-    yield from from_rows(
-        "Against the reference, on the games that both have", "Pair", rows, _no_verdict(board.pairs)
-    )
+    title = "Against the reference, on the games that both have"
+    yield from from_rows(title, "Pair", rows, _no_verdict(board.pairs))
     for line_up in board.line_ups:
         yield from _line_up_table(list(chain(*line_up.values())), brief)
 
@@ -92,20 +91,17 @@ def _line_up_table(matchups: list[Matchup], brief: bool) -> Iterator[ScoreTable]
         if not brief and (found := improvement(*each.compared)) and not found.too_few_runs:
             value, interval = found.probability
             row[f"Probability that {name} is better"] = number_cell(value, ".2f", interval)._replace(better=0)
-    rows = dict(sorted(rows.items(), key=lambda item: -(next(iter(item[1].values()), Cell()).value or 0)))
-    title = (
-        f"Beside every agent of the reference, on the games that all have. Frames: {each.compared[0].reached}"
-    )
+    ordered = sorted(rows.items(), key=lambda item: -(next(iter(item[1].values()), Cell()).value or 0))
+    rows = {label: row | {"Frames": Cell(matchups[0].compared[0].reached)} for label, row in ordered}
+    title = "Beside the reference's agents, on the games that all have"
     return from_rows(title, "Agent", rows, _no_verdict(matchups))
 
 
 def _verdict_cells(matchup: Matchup) -> Row:
     if not (found := matchup.placement):
         return {"Verdict": Cell(), "p": Cell()}
-    return {
-        "Verdict": Cell(found.verdict),
-        "p": Cell(f"{found.p_value:.3f}" if found.p_value >= 0.001 else "<0.001"),
-    }
+    p = found.p_value
+    return {"Verdict": Cell(found.verdict), "p": Cell(f"{p:.3f}" if p >= 0.001 else "<0.001")}
 
 
 def _compared_cells(matchup: Matchup, side: int, brief: bool) -> Row:

@@ -29,10 +29,6 @@ class ScoreTable(NamedTuple):
     footer: int = 0  # How many of the last rows sum up the others.
     note: str = ""  # It goes below, and says why something is missing.
 
-    @property
-    def has_marks(self) -> bool:
-        return any(cell.anchor for _, cells in self.rows for cell in cells)
-
     def split(
         self, width: int, heading_lines: Callable[[str], list[str]] = str.split
     ) -> Iterator["ScoreTable"]:
