@@ -6,14 +6,20 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
+import psutil
 import pytest
 
+from distrl.benchmark.launchers.pool import Pool
+from distrl.benchmark.launchers.reservations import live_reservations
 from distrl.benchmark.status.states import read_statuses
 from distrl.cli import main
 from distrl.machine import Gpu
 from distrl.runs import RunFolder
+from distrl.runs.sweep import SweepFolder
 from tests.benchmark.support import TINY, states, wait_until
 
 
@@ -55,6 +61,30 @@ def test_a_killed_job_is_reported_with_its_signal(benchmark, stand_in, sweep_dir
         os.kill(stand_in.starts[0]["pid"], signal.SIGKILL)
     assert status.result() == 1
     assert "SIGKILL" in read_statuses(sweep_dir)[0].error
+
+
+def test_a_retried_job_does_not_take_the_cores_of_one_that_ended_just_after_it(
+    benchmark, stand_in, sweep_dir, monkeypatch
+):
+    endings, killed = Pool.endings, threading.Event()
+    monkeypatch.setattr(Pool, "endings", lambda pool: islice(endings(pool), int(killed.is_set())))
+    stand_in.order("hold")
+    with ThreadPoolExecutor() as threads:
+        status = threads.submit(benchmark, "seeds=2", "num_envs=2")
+        try:
+            wait_until(lambda: len(stand_in.starts) == 2 or status.done())
+            for start in stand_in.starts:
+                os.kill(start["pid"], signal.SIGKILL)
+                wait_until(lambda pid=start["pid"]: psutil.Process(pid).status() == psutil.STATUS_ZOMBIE)
+            killed.set()
+            wait_until(lambda: len(stand_in.starts) > 2 or status.done())
+            assert {facts["slot"]["cores"] for facts in live_reservations(SweepFolder(sweep_dir), "job")} == {
+                1
+            }
+        finally:
+            killed.set()
+            stand_in.cancel("hold")
+    assert status.result() == 0
 
 
 def test_a_job_whose_folder_cannot_be_made_stops_no_other(benchmark, stand_in, sweep_dir):

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Set
 from contextlib import closing, suppress
 from itertools import tee
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from distrl.benchmark.display import printable
 from distrl.benchmark.launchers.pool import POLL_SECONDS, Ending, Pool
@@ -41,6 +41,8 @@ class LocalRunner:
         self._plan = plan
         self._jobs = {Path(str(job.config.run_dir)): job for job in plan.jobs}
         self._waiting = list(plan.jobs)
+        # A job's slot is kept until its end is dealt with, or its cores might be gone when it is retried.
+        self._reservations: dict[str, IO[str]] = {}
         self._stop = StopRequest()
         self._pool = Pool(options.retries, options.mps, self._stop)
 
@@ -88,12 +90,14 @@ class LocalRunner:
         neighbours = [facts for facts in _on_this_host(reservations) if facts["slot"]["gpu"] == slot.gpu]
         daemons = [facts["mps"] for facts in neighbours if facts.get("mps")]
         own = {"name": job.name, "host": socket.gethostname(), "slot": slot._asdict()}
-        with reserve(self._sweep, "job", **own) as file:
-            self._pool.start(job.as_dict(), slot.gpu, is_shared, daemons, file)
+        file = self._reservations[job.name] = reserve(self._sweep, "job", **own)
+        self._pool.start(job.as_dict(), slot.gpu, is_shared, daemons, file)
         say(f"started   {job.name}" + (f" on GPU {slot.gpu}" if slot.gpu else ""))
 
     def _follow(self, ending: Ending) -> None:
         job = self._jobs[ending.run_dir]
+        if file := self._reservations.pop(job.name, None):
+            file.close()
         if ending.outcome == "again":
             self._waiting.insert(0, job)
             say(f"retrying  {job.name}: {printable(ending.reason)}")
@@ -105,6 +109,8 @@ class LocalRunner:
         say(f"{outcome:<9} {job.name} ({len(self._waiting) + len(self._pool):,} to go)")
 
     def _save_and_stop(self) -> None:
+        for file in self._reservations.values():
+            file.close()
         self._pool.save_and_stop()
         watched = self._watched_reservations()
         for facts in watched:
