@@ -8,6 +8,7 @@ import pytest
 import distrl
 from distrl.games import GAME_SETS, canonical_game
 from distrl.runs import RunFolder
+from distrl.scores.identity import agent_key
 from distrl.scores.rules import ScoringRule
 from distrl.scores.sources.shipped import read_shipped
 
@@ -54,6 +55,20 @@ def test_the_table_of_single_games_has_every_stored_run(run):
     command = f"| `agent={config['agent']['name']} game={config['game']}"
     row = (CHECKOUT / "docs/evidence.md").read_text().partition(command)[2]
     assert shows(row.split("|")[1].strip(), result.eval_return)
+
+
+@pytest.mark.parametrize(
+    "run",
+    sorted([*CHECKOUT.glob("evidence/h100/breakout/*"), *CHECKOUT.glob("evidence/h100/single_games/*")]),
+    ids=lambda run: run.name,
+)
+def test_the_table_of_gpu_runs_has_every_stored_run(run):
+    config, result = RunFolder(run).read_config(), distrl.read_results(run)[-1]
+    table = (CHECKOUT / "docs/evidence.md").read_text().partition("\n| run | ours |")[2].partition("\n\n")[0]
+    cells = {
+        agent_key(row.split("|")[1].partition(" at ")[0]): row.split("|")[2] for row in table.splitlines()[2:]
+    }
+    assert shows(cells[agent_key(config["agent"]["name"] + config["game"])].strip(), result.eval_return)
 
 
 def test_the_table_has_the_shipped_references():
