@@ -65,7 +65,7 @@ def resumed_config(config: Config, folder: RunFolder, record: Record) -> tuple[C
         for key in ROUNDING_KEYS:
             was, now = getattr(stored, key), getattr(config, key)
             another_gpu = key == "device" and was.startswith("cuda") and now.startswith("cuda")
-            if now == "auto":
+            if now == "auto" or (key == "compile" and record.uncompiled_because):
                 config = replace(config, **{key: was})
             elif now != was and not another_gpu:
                 raise conflict_error(folder, Difference(key, was, now))
