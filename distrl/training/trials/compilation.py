@@ -3,6 +3,7 @@
 The blocks and batches have the run's own sizes, so the run then finds its functions compiled already.
 """
 
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -27,16 +28,17 @@ Results = dict[str, Tensor]
 def compile_fault(config: Config, emulators: Emulators) -> str | None:
     """Compiles this run's functions, and says what goes wrong with them, if anything."""
     torch.compiler.reset()  # PyTorch keeps few versions of a function, which earlier runs may have used.
-    fault = _compare(config, emulators)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "TensorFloat32")  # The compiler suggests it, and we rule it out.
+        fault = _compare(config, emulators)
     release_memory()
     return fault
 
 
 def _compare(config: Config, emulators: Emulators) -> str | None:
     eager = _learning_trainer(replace(config, compile=False, cuda_graphs=False), emulators)
-    turns = (
-        WARM_UP_CALLS + 1 if config.cuda_graphs and has_graphs(config.device) else 1
-    )  # To a second replay.
+    # With graphs, the last turn is their second replay.
+    turns = WARM_UP_CALLS + 1 if config.cuda_graphs and has_graphs(config.device) else 1
     try:
         compiled = _learning_trainer(config, emulators)
         with torch.compiler.set_stance("fail_on_recompile"):  # A Python number that changes would never stop.
@@ -64,9 +66,8 @@ def _differences(eager: Trainer, compiled: Trainer) -> Iterator[str]:
     stages = [(_acting, _by_rows), (_bootstrapping, _by_rows), (_learning, _by_size)]
     for stage, compare in stages:
         compiled.copy_from(eager)
-        if found := worst(
-            compare(stage(eager), stage(compiled)), _TOLERANCES[eager.config.precision], "size"
-        ):
+        shares = compare(stage(eager), stage(compiled))
+        if found := worst(shares, _TOLERANCES[eager.config.precision], unit="size"):
             yield found
     if found := worst(errors(eager, compiled, _stepping), _STEP_TOLERANCE):
         yield found
