@@ -14,8 +14,10 @@ T = TypeVar("T")
 # Compiling takes about half a minute, and saves a typical agent 0.4 ms a gradient step on an H100.
 _STEPS_THAT_REPAY = 75_000
 
-# Compiled code draws the same random numbers as eager code, so that the two can be compared.
-COMPILER: dict[str, Any] = {"backend": "inductor", "options": {"fallback_random": True}}
+# Compiled code draws the same random numbers as eager code, so that the two can be compared. In PyTorch 2.11,
+# the passes that reorder operations would swap the draws.
+_OPTIONS = {"fallback_random": True, "reorder_for_locality": False, "reorder_for_peak_memory": False}
+COMPILER: dict[str, Any] = {"backend": "inductor", "options": _OPTIONS}
 
 
 def with_compile_choice(config: Config) -> Config:
