@@ -6,30 +6,25 @@ never by what happens to be ready, so results depend neither on timing nor on th
 """
 
 import math
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from distrl.agents.base import Bootstrap
 from distrl.configs.schema import Config
-from distrl.extensions import Context
 from distrl.hardware.graphs import Graphed
 from distrl.imputation.pool import SolverPool
-from distrl.learning.update import bootstrap, targets
+from distrl.learning import update
+from distrl.learning.update import Staged
 from distrl.maths.particles import Particles, equally_weighted
-from distrl.replay import NOTHING, Batch, Source
+from distrl.replay import Batch, source_class
 from distrl.seeding import derive_seed
 from distrl.state import Held, mapped
 
-
-class _Staged(NamedTuple):
-    """A block that has been sampled but not yet imputed."""
-
-    batch: Batch
-    discount: Tensor
-    following: Bootstrap
+if TYPE_CHECKING:
+    from distrl.learning.learner import Learner
 
 
 class _Block(NamedTuple):
@@ -46,25 +41,24 @@ def updates_between_syncs(config: Config) -> int:
 def longest_block(config: Config, target_moves: bool) -> int:
     # These depend on the update just before, or want fresh noise for each, so nothing is done early.
     is_fresh = config.learning.double_q or config.replay.prioritized or config.network.noisy or target_moves
-    return 1 if is_fresh and config.rollout.steps is None else updates_between_syncs(config)
+    return 1 if is_fresh and source_class(config).samples_at_any_time else updates_between_syncs(config)
 
 
 def block_size(config: Config, updates: int) -> int:
-    """The transitions in a block. Each epoch uses all those of a rollout again."""
-    return updates * config.schedule.batch_size // (config.rollout.epochs if config.rollout.steps else 1)
+    """Returns the number of transitions in a block that serves so many updates."""
+    return updates * config.schedule.batch_size // source_class(config).epochs(config)
 
 
 class Blocks:
-    def __init__(
-        self, learner: Context, source: Source, target_moves: bool, compiled: Callable[..., Any]
-    ) -> None:
-        self._learner, self._source = learner, source
-        self._bootstrap, self._targets = compiled(bootstrap), compiled(targets)
+    def __init__(self, learner: "Learner") -> None:
+        self._learner = learner
+        self._source = source = learner.source
+        target_moves = learner.target_moves
         config, device, solver = learner.config, learner.device, learner.agent.solver
         self._sync_every = None if target_moves else updates_between_syncs(config)
         self.updates = math.gcd(config.schedule.block_updates, longest_block(config, target_moves))
         self._looks_ahead = (
-            solver is not None and longest_block(config, target_moves) > 1 and not config.rollout.steps
+            solver is not None and longest_block(config, target_moves) > 1 and source.samples_at_any_time
         )
         # A target network that is synced after every update would choose the online network's action.
         self._double_q = config.learning.double_q and (self._sync_every != 1 or config.network.noisy)
@@ -72,7 +66,7 @@ class Blocks:
             one.overrides("adjust_target", "losses", "priority") for one in learner.extensions.values()
         )
         self._size = block_size(config, self.updates)
-        self._staged: Held[_Staged] = Held(self._size, device)
+        self._staged: Held[Staged] = Held(self._size, device)
         self._block: Held[_Block] = Held(self._size, device)
         self._is_staged = False
         self._rows = torch.arange(config.schedule.batch_size, device=device)  # Those of the next update.
@@ -111,19 +105,17 @@ class Blocks:
     @torch.no_grad()
     def stage(self) -> None:
         first_row = 0
-        for batch in self._source.block(self._size):
-            for extension in self._learner.extensions.values():
-                batch = extension.prepare(batch)
-            following = self._bootstrap(self._learner, batch, self._double_q)
-            self._staged.write(_Staged(self._used_fields(batch), batch.discount, following), first_row)
-            first_row += len(batch.action)
+        for part in update.stage(self._learner, self._size, self._double_q):
+            self._staged.write(part._replace(batch=self._used_fields(part.batch)), first_row)
+            first_row += len(part.discount)
 
     @torch.no_grad()
     def back_up(self) -> None:
-        batch, discount, following = self._staged.value
-        solved = None if self._pool is None else equally_weighted(self._solved)
-        one_step = self._targets(self._learner, following, discount, solved)
-        target = torch.broadcast_tensors(*self._source.multi_step(one_step, batch.reward, discount))
+        batch, solved = (
+            self._staged.value.batch,
+            None if self._pool is None else equally_weighted(self._solved),
+        )
+        target = torch.broadcast_tensors(*update.back_up(self._learner, self._staged.value, solved))
         # Looking ahead overwrites the staged batch while this one is learnt.
         self._block.write(_Block(batch if self._looks_ahead else Batch(), torch.stack(target, 1).float()))
         if self.updates > 1:
@@ -155,7 +147,7 @@ class Blocks:
             self._pool.collect()
         if staged := dict(state["staged"]):
             following = Bootstrap(staged.pop("bootstrap_reward"), staged.pop("statistics"))
-            self._staged.write(_Staged(self._used_fields(Batch(**staged)), staged["discount"], following))
+            self._staged.write(Staged(self._used_fields(Batch(**staged)), staged["discount"], following))
             block = dict(state["block"])
             target = block.pop("target")
             self._block.write(
@@ -171,12 +163,12 @@ class Blocks:
             self._pool.close()
 
     def _used_fields(self, batch: Batch) -> Batch:
-        """Those that an update reads. They are copied, since the source may overwrite a slot meanwhile."""
+        """Returns the fields that a later stage reads. Only those are copied out of the source."""
         if self._keeps_all_fields:
             return batch
-        reward = batch.reward if self._learner.config.rollout.steps else NOTHING
-        slot = batch.slot if self._source.reads_slots else NOTHING
-        return Batch(batch.observation, batch.action, reward, slot=slot)
+        return Batch(
+            **{name: getattr(batch, name) for name in ("observation", "action", *self._source.fields)}
+        )
 
     def _submit(self) -> None:
         if self._pool is not None:

@@ -1,11 +1,9 @@
 """The learner, which owns the agent, its networks, the optimisers and the extensions."""
 
 import math
-import operator
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, replace
-from functools import reduce
 from typing import Any, TypeVar
 
 import torch
@@ -21,10 +19,10 @@ from distrl.extensions import Choice, Extension
 from distrl.extensions.base import needs
 from distrl.hardware.compiling import compiled
 from distrl.hardware.graphs import Graphed
+from distrl.learning import update
 from distrl.learning.averages import Averages
 from distrl.learning.blocks import Blocks
 from distrl.learning.groups import ParameterGroups
-from distrl.learning.update import losses
 from distrl.networks.linear import without_noise
 from distrl.networks.weights import Weights
 from distrl.replay import Source
@@ -60,6 +58,7 @@ class Learner:
         self.schedules: dict[str, Tensor] = {}
         self.averages = Averages(device, "train/loss")
         self._unlogged: list[tuple[str, Tensor]] = []
+        self._compiled: dict[object, Callable[..., Any]] = {}
         self.extensions: dict[str, Extension] = {}
         for name in config.extensions:
             self.extensions[name] = build_extension(self, name)
@@ -77,15 +76,16 @@ class Learner:
     def log(self, name: str, values: Tensor) -> None:
         if not self._learns:  # A policy that only acts keeps no state, so that it can be exported.
             return
-        if (
-            torch.compiler.is_compiling()
-        ):  # A name's first use adds a tensor, which would compile it all again.
+        # A name's first use adds a tensor, which would compile it all again.
+        if torch.compiler.is_compiling():
             self._unlogged.append((name, values.detach()))
         else:
             self.averages.add(name, values)
 
     def compiled(self, function: Callable[..., T]) -> Callable[..., T]:
         """Returns `function`, compiled if the run compiles. What it logs is added once it has returned."""
+        if function in self._compiled:
+            return self._compiled[function]
         fast = compiled(function, self.config)
 
         def call(*arguments: Any) -> T:
@@ -94,7 +94,7 @@ class Learner:
                 self.averages.add(*self._unlogged.pop(0))
             return result
 
-        return call
+        return self._compiled.setdefault(function, call)
 
     def scheduled(self, key: str) -> Tensor:
         needs(key in _SCHEDULABLE, f"only {', '.join(_SCHEDULABLE)} can follow a schedule, not {key}")
@@ -130,21 +130,21 @@ class Learner:
         for extension in self.extensions.values():
             extension.start_episodes(starts)
 
-    def store(self, reward: Tensor, continues: Tensor, first: Tensor, choice: Choice) -> None:
+    def to_store(self, choice: Choice) -> dict[str, Tensor]:
+        """Returns what the extensions keep with each action."""
         stored: dict[str, Tensor] = {}
         for extension in self.extensions.values():
             own = extension.to_store(choice)
             for name in own.keys() & stored:
                 raise DistrlError(f"two extensions store {name!r}: give one of them another name")
             stored |= own
-        self.source.add(reward, continues, first, choice.action, stored)
+        return stored
 
     def learn_from(self, source: Source) -> None:
         self.source, self._learns = source, True
         self.groups = ParameterGroups(self, self.schedules.get("optimizer.lr"))
         self.weights.compute_in(DTYPES[self.config.precision], self.groups.rounded)
-        self.blocks = Blocks(self, source, self.target_moves, self.compiled)
-        self._losses = self.compiled(losses)
+        self.blocks = Blocks(self)
         self._graphed_fit = Graphed(self.fit, self.device, self.config.cuda_graphs)
 
     def update(self) -> None:
@@ -160,20 +160,7 @@ class Learner:
 
     def fit(self) -> None:
         """Takes one gradient step on the next batch."""
-        batch, target = self.blocks.next_batch()
-        with self.weights.in_training_mode():
-            update, named = self._losses(self, batch, target)
-        self.groups.descend(reduce(operator.add, named.values()), self.source.loss_weights(batch))
-        with torch.no_grad():
-            self.weights.refresh_buffers()
-            priority = update.loss
-            for name, extension in self.extensions.items():
-                priority = extension.priority(update, priority)
-                with self._editing(name, "after_update"):
-                    extension.after_update()
-            self.source.report(batch, priority)
-            for name, loss in named.items():
-                self.log(name, loss)
+        update.fit(self, *self.blocks.next_batch())
 
     def is_finite(self) -> bool:
         return math.isfinite(self.averages.peek().get("train/loss", 0)) and self.groups.are_finite()
@@ -217,10 +204,10 @@ class Learner:
         self.updates.fill_(self.gradient_steps)
         self._graphed_fit.generator.manual_seed(derive_seed(self.config.seed, "begin", self.gradient_steps))
         for name, extension in self.extensions.items():
-            with self._editing(name, "before_update"):
+            with self.editing(name, "before_update"):
                 extension.before_update(self.gradient_steps)
 
-    def _editing(self, name: str, point: str) -> AbstractContextManager[None]:
+    def editing(self, name: str, point: str) -> AbstractContextManager[None]:
         """A user's extension may edit any weight at this point. Ours ask when they do, which is faster."""
         may_edit = name in self._users_own and self.extensions[name].overrides(point)
         return self.weights.editable() if may_edit else nullcontext()

@@ -11,7 +11,7 @@ from distrl.envs import Emulators, Timestep
 from distrl.extensions import Choice
 from distrl.hardware.graphs import Graphed
 from distrl.learning.learner import Learner
-from distrl.state import TensorState
+from distrl.state import Held, TensorState
 
 
 class Actor(TensorState):
@@ -25,13 +25,15 @@ class Actor(TensorState):
         capture: bool = True,
     ) -> None:
         self._action_values = action_values
-        self._learner = learner  # In training, it stores what is played.
+        self._learner = learner  # In training, its extensions take part.
         self._num_actions = emulators.num_actions
         count, space = emulators.count, emulators.frame_space
         self._frame = _Mirrored(torch.from_numpy(np.zeros((count, *space.shape), space.dtype)), device)
         self._signals = _Mirrored(torch.zeros(4, count), device)
         self._action = _Mirrored(torch.zeros(count, dtype=torch.int64), device)
         self.observation = self._frame.device.new_zeros(count, stack, *space.shape)
+        self._stored: Held[dict[str, Tensor]] = Held(count, device)
+        self._stored.value = {}
         self._graphed_act = Graphed(self.act, device, capture)
 
     def choose(self, timestep: Timestep, epsilon: float, seed: int) -> np.ndarray:
@@ -50,8 +52,8 @@ class Actor(TensorState):
 
     @torch.no_grad()
     def act(self) -> None:
-        frame, (reward, _, _, epsilon) = self._frame.device, self._signals.device
-        continues, first = self._signals.device[1:3].bool()
+        frame, epsilon = self._frame.device, self._signals.device[3]
+        continues, first = self._signals.device[1:3].bool()  # noqa: RUF059
         earlier = self.observation[:, 1:] * ~first.view(-1, *[1] * frame.dim())
         torch.cat([earlier, frame[:, None]], 1, out=self.observation)
         if self._learner is not None:
@@ -60,8 +62,13 @@ class Actor(TensorState):
         greedy = values.argmax(-1)
         explores = torch.rand_like(epsilon) < epsilon
         torch.where(explores, torch.randint_like(greedy, self._num_actions), greedy, out=self._action.device)
-        if self._learner is not None:
-            self._learner.store(reward, continues, first, Choice(values, self._action.device, epsilon))
+        if self._learner and (stored := self._learner.to_store(Choice(values, self._action.device, epsilon))):
+            self._stored.write(stored)
+
+    def played(self) -> tuple[Tensor, Tensor, Tensor, Tensor, dict[str, Tensor]]:
+        """Returns the latest step on the device, as `Source.add` takes it."""
+        continues, first = self._signals.device[1:3].bool()
+        return self._signals.device[0], continues, first, self._action.device, self._stored.value
 
     def state_dict(self) -> dict[str, Any]:
         return {"observation": self.observation}

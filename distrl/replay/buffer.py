@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from gymnasium.spaces import Box
@@ -10,7 +10,6 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from distrl.configs.schema import Config
-from distrl.maths import Particles
 from distrl.replay.frames import Frames, PlainFrames
 from distrl.replay.samplers import PrioritizedSampler, Sampler
 from distrl.replay.sizes import expected_shares, is_image
@@ -23,11 +22,11 @@ class Replay:
     """A row is one step of all E environments, so slot i + E follows slot i in its episode.
 
     A slot holds a frame, what arrived with it (reward, continues) and the action then taken. An episode's
-    last frame has a slot too, which is bootstrapped from and never sampled. A round is stored by `add`,
-    which a graph captures, and by `frames.write`, which is the host's work.
+    last frame has a slot too, which is bootstrapped from and never sampled.
     """
 
     is_tiled = True
+    samples_at_any_time: ClassVar[bool] = True
 
     def __init__(
         self,
@@ -73,7 +72,8 @@ class Replay:
         self._scheduled_discount = (schedules or {}).get("learning.discount")
         batch_size = config.schedule.batch_size
         self._equal_weights = torch.full((batch_size,), 1 / batch_size, device=device)
-        self.reads_slots = prioritized = config.replay.prioritized
+        prioritized = config.replay.prioritized
+        self.fields: tuple[str, ...] = ("slot",) if prioritized else ()
         self.sampler = (
             PrioritizedSampler(size, device, config.replay) if prioritized else Sampler(size, device)
         )
@@ -113,8 +113,12 @@ class Replay:
     def block(self, count: int) -> Iterable[Batch]:
         return [self.sample(count)]
 
-    def multi_step(self, target: Particles, reward: Tensor, discount: Tensor) -> Particles:
-        return target
+    @staticmethod
+    def epochs(config: Config) -> int:
+        return 1
+
+    def traces(self) -> Tensor | None:
+        return None
 
     def rows(self, positions: Tensor) -> Tensor:
         return positions

@@ -10,8 +10,6 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from distrl.configs.schema import Config, ReplayConfig
-from distrl.maths import Particles
-from distrl.maths.traces import lambda_return
 from distrl.replay.buffer import Replay
 from distrl.replay.source import Batch
 
@@ -22,6 +20,7 @@ class Rollout(Replay):
     """It is a replay buffer of one rollout. A block is all of it, in order of time, and is then shuffled."""
 
     is_tiled = False  # So few frames take little memory, and tiles would cost the host time.
+    samples_at_any_time = False
 
     def __init__(
         self,
@@ -35,7 +34,7 @@ class Rollout(Replay):
         self._settings, self._steps = config.rollout, config.rollout.steps
         one_rollout = replace(config, replay=ReplayConfig(capacity=self._steps * config.num_envs))
         super().__init__(one_rollout, frame_space, device, later_steps, schedules)
-        self.reads_slots = True
+        self.fields = ("reward", "slot")
         self._rows_back = torch.arange(-self._steps, 0, device=device)[:, None] - self._horizon
         self._order = torch.zeros(config.rollout.epochs, self._steps * self._envs, device=device).long()
 
@@ -44,15 +43,13 @@ class Rollout(Replay):
         self._order.copy_(torch.rand(self._order.shape, device=self._order.device).argsort(stable=True))
         return map(self.transitions, self._slots().flatten().split(ROWS_AT_ONCE))
 
-    def multi_step(self, target: Particles, reward: Tensor, discount: Tensor) -> Particles:
+    @staticmethod
+    def epochs(config: Config) -> int:
+        return config.rollout.epochs
+
+    def traces(self) -> Tensor:
         # The return goes on where the next step is a transition of this rollout and this episode.
-        trace = self._settings.trace_decay * pad(self._is_transition(self._slots()[1:]), (0, 0, 0, 1))
-        shape = (self._steps, self._envs)
-        one_step = Particles(*(one.unflatten(0, shape) for one in torch.broadcast_tensors(*target)))
-        mixture = lambda_return(
-            one_step, reward.view(shape), discount.view(shape), trace, self._settings.draws
-        )
-        return Particles(*(one.flatten(0, 1) for one in mixture))
+        return self._settings.trace_decay * pad(self._is_transition(self._slots()[1:]), (0, 0, 0, 1))
 
     def rows(self, positions: Tensor) -> Tensor:
         return self._order.flatten()[positions]

@@ -1,12 +1,12 @@
 """What a learner needs from the place where play is stored, and the batches that it gets there."""
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 
-from distrl.maths import Particles
+from distrl.configs.schema import Config
 from distrl.replay.frames import Frames
 from distrl.state import Stateful
 
@@ -35,7 +35,12 @@ class Source(Stateful, Protocol):
     """All methods but `advance` are captured in CUDA graphs. `state_dict` leaves out `frames`."""
 
     frames: Frames
-    reads_slots: bool  # Whether `loss_weights` and `report` need the batch's slots.
+    fields: tuple[str, ...]  # Learning needs these of a batch, besides the observation and action.
+    samples_at_any_time: ClassVar[bool]  # Otherwise its one block is ready only when a target sync is due.
+
+    @staticmethod
+    def epochs(config: Config) -> int:
+        """How often each transition of a block is learnt."""
 
     def add(
         self, reward: Tensor, continues: Tensor, first: Tensor, action: Tensor, stored: Mapping[str, Tensor]
@@ -48,8 +53,8 @@ class Source(Stateful, Protocol):
     def block(self, count: int) -> Iterable[Batch]:
         """A block of transitions, from which several updates may learn, in one part or several."""
 
-    def multi_step(self, target: Particles, reward: Tensor, discount: Tensor) -> Particles:
-        """The block's targets, extended over later steps if `block` has not summed those already."""
+    def traces(self) -> Tensor | None:
+        """If a block is T steps of E environments in order, λ [T, E] where a return goes on, and else 0."""
 
     def rows(self, positions: Tensor) -> Tensor:
         """The block's rows that are learnt at these positions [B] of its turn."""

@@ -10,9 +10,10 @@ from torch import Tensor
 
 from distrl.configs.schema import Config
 from distrl.envs import Emulators, EpisodeStreams, Timestep
+from distrl.hardware.graphs import Graphed
 from distrl.learning.learner import Learner
 from distrl.playing.actor import Actor
-from distrl.replay import Replay, Rollout
+from distrl.replay import source_class
 from distrl.seeding import derive_seed
 from distrl.state import Stateful
 
@@ -28,12 +29,13 @@ class Trainer:
         self.frames_per_round = config.frames_per_round
         self.learner = learner = Learner(config, emulators, model)
         self.agent, self.weights = learner.agent, learner.weights
-        source = Replay if config.rollout.steps is None else Rollout
+        source = source_class(config)
         self.replay = source(config, emulators.frame_space, device, learner.later_steps, learner.schedules)
         learner.learn_from(self.replay)
         self.acting_statistics = learner.compiled(learner.statistics)
         exploring = partial(self.action_values, training=True)
         self.actor = Actor(exploring, emulators, config.env.frame_stack, device, learner, config.cuda_graphs)
+        self._graphed_add = Graphed(self.add, device, config.cuda_graphs)
         self.games = EpisodeStreams(emulators, config.env, derive_seed(config.seed, "games"))
 
     @property
@@ -55,10 +57,9 @@ class Trainer:
         """The environments get their actions first, and play while the rest is done, `meanwhile` last."""
         timestep = self.games.timestep
         self.replay.frames.make_room()  # Before anything changes, so that a run that lacks it can be saved.
-        self.games.send(
-            self.actor.choose(timestep, self.epsilon, derive_seed(self.config.seed, "act", self.rounds))
-        )
-        self.replay.frames.write(self.rounds, timestep.frame[None])
+        seed = derive_seed(self.config.seed, "act", self.rounds)
+        self.games.send(self.actor.choose(timestep, self.epsilon, seed))
+        self._store(timestep, seed)
         self.rounds += 1
         self.replay.advance(self.frames)
         if self.learner.extensions:
@@ -67,6 +68,15 @@ class Trainer:
             self.learner.update()
         meanwhile()
         return self.games.receive()
+
+    def _store(self, timestep: Timestep, seed: int) -> None:
+        """Stores a round. The device has all of it but the frames, which the host cuts into tiles."""
+        self._graphed_add(seed)
+        self.replay.frames.write(self.rounds, timestep.frame[None])
+
+    @torch.no_grad()
+    def add(self) -> None:
+        self.replay.add(*self.actor.played())
 
     def action_values(self, observation: Tensor, training: bool = False) -> Tensor:
         statistics = self.acting_statistics if training else self.learner.statistics

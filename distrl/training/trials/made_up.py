@@ -99,4 +99,4 @@ def captured_functions(trainer: Trainer) -> list[Callable[[], object]]:
     """Those that a GPU runs as graphs, evaluation's included."""
     evaluating = partial(torch.no_grad()(trainer.action_values), trainer.actor.observation)
     blocks = trainer.learner.blocks
-    return [trainer.actor.act, evaluating, blocks.stage, blocks.back_up, trainer.learner.fit]
+    return [trainer.actor.act, trainer.add, evaluating, blocks.stage, blocks.back_up, trainer.learner.fit]
