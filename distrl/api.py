@@ -20,7 +20,7 @@ from distrl.playing.policy import Policy
 from distrl.runs import Result, RunFolder, metrics
 from distrl.runs.settings import flatten
 from distrl.training import run
-from distrl.training.trials import contract
+from distrl.training.trials.trial import try_on_cpu
 
 Overrides = Sequence[str] | Mapping[str, object] | DictConfig
 
@@ -104,7 +104,7 @@ def read_metrics(run_dir: str | PathLike[str]) -> dict[str, dict[int, float]]:
 
 def check_agent(overrides: Overrides = ()) -> None:
     """Raises a `DistrlError` that says what to fix, unless the agent and network can be trained."""
-    contract.check(compose_config(*_command(overrides)))
+    try_on_cpu(compose_config(*_command(overrides)), is_strict=True)
 
 
 def _command(overrides: Overrides) -> tuple[list[str], OwnFiles]:

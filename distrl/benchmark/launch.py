@@ -83,10 +83,9 @@ class _Launcher:
         self._sweep.create()
         while True:
             work, signal = self._run_stage()
-            for job in work.jobs:
-                halving.mark_pruned(work.index.halving, job)
-            # Once the jobs are all at their marks, halving can choose those of the next stage.
-            if signal or not (_contenders(work) and all(map(Job.is_done, work.jobs))):
+            # Once the jobs are all at their marks, the next stage marks some as pruned, and runs the others.
+            were_paused = _contenders(work) or (work.plan and any(job.until for job in work.plan.jobs))
+            if signal or not (were_paused and all(map(Job.is_done, work.jobs))):
                 return self._conclude(work.jobs, signal)
 
     def _run_stage(self) -> tuple[_Work, int | None]:

@@ -39,26 +39,30 @@ class Difference(NamedTuple):
 def config_to_train(
     overrides: Sequence[str], trust_code: bool = False, files: OwnFiles | None = None
 ) -> Config:
-    """That of the run which the command's folder holds, with what the command may change, or a new one."""
+    """Returns the config of a new run, or that of the folder's run with what the command may change."""
     files = files or OwnFiles()
-    layers, free = layers_of(overrides, files), (*FREE_KEYS, *ROUNDING_KEYS)
+    layers, free = layers_of(overrides, files), {*FREE_KEYS, *ROUNDING_KEYS}
     settings = layers.in_files | {bare(key): unquoted(text) for key, text in layers.typed.items()}
     is_plain = not any(word.startswith("hydra.run.dir") for word in overrides)
     run_dir = settings.get("run_dir") if is_plain else None
-    names_folder = run_dir not in (None, "null") and "${" not in str(run_dir)
-    folder = RunFolder(from_home(str(run_dir if names_folder else compose(overrides, files).config.run_dir)))
-    names_no_run = (
-        names_folder and not layers.groups and all({key, key.partition(".")[0]} & {*free} for key in settings)
+    # A command for a stored run may lean on that run, so a folder that it names is looked at first.
+    composed = compose(overrides, files) if run_dir in (None, "null") or "${" in str(run_dir) else None
+    folder = RunFolder(from_home(str(composed.config.run_dir if composed else run_dir)))
+    names_no_run = not (composed or layers.groups) and all(
+        {key, key.partition(".")[0]} & free for key in settings
     )
     if names_no_run and not folder.holds_run():
         raise DistrlError(
             f"run_dir={folder.path} holds no run to resume. To start one there, add its agent or game"
         )
     if not (names_no_run or folder.has_anything_to_resume()):
-        return compose(overrides, files).checked()
+        return (composed or compose(overrides, files)).checked()
+
     stored = run_config(folder)
     keeps_preset = names_no_run or "preset" not in (stored.given or Given()).groups
-    wanted = compose(overrides, files, stored, stored.preset if keeps_preset else None).config
+    if not composed or (keeps_preset and composed.config.preset != stored.preset):
+        composed = compose(overrides, files, stored, stored.preset if keeps_preset else None)
+    wanted = composed.config
     config = with_stored_settings(wanted, folder, trust_code)
     for key, was, now in () if names_no_run else differences(stored, job_over(stored, wanted)):
         raise DistrlError(

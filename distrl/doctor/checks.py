@@ -27,6 +27,7 @@ from distrl.tensor_files import deserialise
 from distrl.training.run import train
 from distrl.training.trainer import Trainer
 from distrl.training.trials import agreement, made_up
+from distrl.training.trials.trial import try_out
 
 CHECKED_CAPACITY = 320_000
 _WIDEST_ON_CPU = 512  # BBF's wider layers would take a third of the doctor's time, in the same kernels.
@@ -97,9 +98,8 @@ def check_graphs(device: str, agent: str, emulators: Emulators) -> str:
     strategies = ["closed_form", "scipy"] if config.agent.get("uses_imputation") else ["closed_form"]
     for strategy in strategies:
         config = replace(config, imputation=replace(config.imputation, strategy=strategy))
-        with applied(config):
-            if fault := agreement.graph_fault(config, emulators):
-                raise DistrlError(fault)
+        if fault := try_out(config, emulators, is_new=False).of_graphs:
+            raise DistrlError(fault)
     return "replaying its graphs equals eager"
 
 

@@ -5,10 +5,8 @@ from dataclasses import replace
 from distrl.configs.resuming import BUDGET, Difference, conflict_error, differences
 from distrl.configs.schema import Config
 from distrl.configs.stored import run_config, stored_config
-from distrl.errors import DistrlError
-from distrl.files.paths import from_home
+from distrl.errors import DistrlError, notice
 from distrl.hardware.provenance import describe_hardware, package_versions
-from distrl.hardware.sharing import resolve_auto
 from distrl.runs import Record, RunFolder
 from distrl.runs.identity import code_versions, edited_files, version_of
 from distrl.runs.older_formats import is_same_version
@@ -16,7 +14,24 @@ from distrl.runs.settings import ROUNDING_KEYS
 from distrl.training.sources import our_commit
 
 
-def edits_of_config_file(folder: RunFolder) -> list[str]:
+def record_of_same_run(config: Config, folder: RunFolder) -> Record:
+    """Returns the run's record. Raises if another run has taken the folder since `config` was composed."""
+    for conflict in differences(run_config(folder), config):
+        raise conflict_error(folder, conflict)
+    for text in _edits_of_config_file(folder):
+        notice(text)
+    return folder.read_record()
+
+
+def continued(config: Config, folder: RunFolder, record: Record) -> tuple[Config, list[str]]:
+    """Returns the config to go on with, and whatever makes the run differ from an unbroken one."""
+    check_can_go_on(config, folder)
+    record.evaluation_changed |= _changes_evaluation(config, folder)
+    config, changes = with_stored_rounding(config, folder, record)
+    return config, changes + _edited_code(config, folder, record)
+
+
+def _edits_of_config_file(folder: RunFolder) -> list[str]:
     file, trained = folder.config_file, run_config(folder)
     try:
         shown = stored_config(folder.read_config_file(), str(file)) if file.exists() else trained
@@ -50,7 +65,7 @@ def check_can_go_on(config: Config, folder: RunFolder) -> None:
         )
 
 
-def changes_evaluation(config: Config, folder: RunFolder) -> bool:
+def _changes_evaluation(config: Config, folder: RunFolder) -> bool:
     """Tells if the evaluations to come would use other settings than those that the run has made."""
     was, now = run_config(folder).eval, config.eval
     if now.episodes:  # Under a budget of frames, more environments play more episodes.
@@ -58,8 +73,8 @@ def changes_evaluation(config: Config, folder: RunFolder) -> bool:
     return was != now and bool(folder.last_evaluation())
 
 
-def resumed_config(config: Config, folder: RunFolder, record: Record) -> tuple[Config, list[str]]:
-    """Returns the resolved config, and whatever makes the rest of the run differ from an unbroken one."""
+def with_stored_rounding(config: Config, folder: RunFolder, record: Record) -> tuple[Config, list[str]]:
+    """Keeps the run's rounding if the hardware is the same, and says what has changed since it began."""
     stored = run_config(folder)
     if record.hardware == describe_hardware():
         for key in ROUNDING_KEYS:
@@ -79,7 +94,7 @@ def resumed_config(config: Config, folder: RunFolder, record: Record) -> tuple[C
         for name, was in record.versions.items()
         if name in ("distrl", "torch", "numpy", "scipy") and not is_same_version(was, versions[name])
     ]
-    return resolve_auto(config), changes
+    return config, changes
 
 
 def check_same_code(config: Config, folder: RunFolder) -> None:
@@ -91,9 +106,8 @@ def check_same_code(config: Config, folder: RunFolder) -> None:
         )
 
 
-def edited_code(config: Config, record: Record) -> list[str]:
+def _edited_code(config: Config, folder: RunFolder, record: Record) -> list[str]:
     """Returns what has changed in the code. An edit of the user's goes on record, for the score tables."""
-    folder = RunFolder(from_home(str(config.run_dir)))
     edits = [f"{file} was edited" for file in edited_files(folder, record, config.import_dirs)]
     if edits and folder.read_manifest():
         (versions,) = code_versions([(folder, record)])

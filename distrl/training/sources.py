@@ -23,7 +23,7 @@ _PACKAGE = Path(__file__).parents[1]
 _NOT_THEIRS = ("", "distrl", "__main__", *sys.stdlib_module_names)
 
 
-class Source(NamedTuple):
+class OwnModule(NamedTuple):
     path: str  # It is relative to the folder that the module is imported from.
     content: bytes
     is_kept: bool  # An installed package is not kept, since a colleague installs it too.
@@ -43,7 +43,7 @@ def our_commit() -> str | None:
     return None
 
 
-def own_sources(config: Config) -> dict[str, Source]:
+def own_modules(config: Config) -> dict[str, OwnModule]:
     """Returns, by name, the modules of the user's classes and game, and the user's modules they import."""
     waiting = [
         import_class(target, config, key).__module__ for key, target in foreign_classes(config).items()
@@ -55,7 +55,7 @@ def own_sources(config: Config) -> dict[str, Source]:
     modules = filter(None, (sys.modules.get(name.partition(".")[0]) for name in waiting))
     roots = {root for module in modules if module.__name__ not in _NOT_THEIRS for root in _roots(module)}
     named = {name.partition(".")[0] for name in waiting}
-    found: dict[str, Source] = {}
+    found: dict[str, OwnModule] = {}
     while waiting:
         name = waiting.pop()
         package = name.partition(".")[0]
@@ -66,7 +66,7 @@ def own_sources(config: Config) -> dict[str, Source]:
         if spec and (origin := str(spec.origin)).endswith(".py"):
             content, is_package = source_of(spec) or b"", spec.submodule_search_locations is not None
             path = name.replace(".", "/") + ("/__init__.py" if is_package else ".py")
-            found[name] = Source(path, content, not _is_installed(origin))
+            found[name] = OwnModule(path, content, not _is_installed(origin))
             waiting += [name.rpartition(".")[0], *_imported_names(content, spec.parent or "")]
     return found
 

@@ -15,7 +15,7 @@ from distrl.hardware import compiling
 from distrl.hardware.settings import applied
 from distrl.hardware.sharing import resolve_auto
 from distrl.runs import RunFolder
-from distrl.training import run
+from distrl.training.trials import trial
 from distrl.training.trials.compilation import compile_fault
 from tests.hardware.graphs import RecordedGraph, pretend_graphs
 from tests.support import CARTPOLE, assert_same_run, network_of, step_until, trainer_for
@@ -171,7 +171,7 @@ def test_a_run_that_loses_its_compiler_goes_on_and_is_no_longer_exact(tmp_path, 
     use_backend(monkeypatch)
     folder = RunFolder(distrl.train([*DQN_RUN, "compile=true", "frames=100", f"run_dir={tmp_path}"]))
     assert folder.read_config()["compile"] is True and folder.read_record().uncompiled_because is None
-    monkeypatch.setattr(run, "compile_fault", lambda *_: "the compiler has gone")
+    monkeypatch.setattr(trial, "compile_fault", lambda *_: "the compiler has gone")
     distrl.train(["frames=200", f"run_dir={tmp_path}"])
     assert folder.read_config()["compile"] is False and not folder.read_record().bit_exact
 

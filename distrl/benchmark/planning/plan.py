@@ -28,8 +28,8 @@ from distrl.hardware.sharing import (
 )
 from distrl.runs.sweep import INDEX_FILE, SweepIndex
 from distrl.training import resume
-from distrl.training.run import check_buildable
 from distrl.training.trials.memory import footprint, lacking
+from distrl.training.trials.trial import try_on_cpu
 
 _RECORDED_KEYS = ("threads", "device", "precision", "compile")  # They change the bits, so are chosen once.
 _SLURM_MEMORY_MARGIN = 1.25  # Slurm kills a job that exceeds its request.
@@ -111,7 +111,7 @@ def plan_on_one_machine(
     _settle(jobs, index)
     for job in filter(_is_resumable, jobs if is_here else []):
         # This refuses a change of rounding.
-        resume.resumed_config(adopted(job).config, job.run, job.run.read_record())
+        resume.with_stored_rounding(adopted(job).config, job.run, job.run.read_record())
     configs = [job.config for job in jobs]
     return Plan(jobs, shares, len(machine.share(configs)), machine.limit(configs), machine, is_here)
 
@@ -221,7 +221,7 @@ def _check_buildable(jobs: Iterable[Job]) -> None:
         kind = repr((_family(job), config.agent, config.network, config.extensions, config.init_from))
         if (foreign_classes(config) or config.init_from or config.wandb.project) and kind not in checked:
             checked.add(kind)
-            check_buildable(config)
+            try_on_cpu(config, is_strict=False)
 
 
 def _family(job: Job) -> str:

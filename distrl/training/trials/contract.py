@@ -10,7 +10,7 @@ from distrl.configs.checks import check_schedules
 from distrl.configs.compose import has_no_effect
 from distrl.configs.schema import Config
 from distrl.configs.stored import foreign_classes
-from distrl.envs import make_emulators
+from distrl.envs import Emulators
 from distrl.errors import DistrlError
 from distrl.extensions import Extension
 from distrl.learning.learner import Learner
@@ -32,9 +32,8 @@ _STATE_ADVICE = (
 )
 
 
-def check(config: Config, capturable: bool = True) -> None:
+def check(config: Config, emulators: Emulators, capturable: bool) -> None:
     """Makes a few real updates, in which each of the user's functions has its results checked."""
-    emulators = make_emulators(config, 1)
     small = replace(tiny(config, _BATCH), precision="bf16" if config.precision == "bf16" else "fp32")
     with torch.random.fork_rng(devices=[]):
         model = warm_start(config, emulators)[1] if config.init_from else None
@@ -42,9 +41,8 @@ def check(config: Config, capturable: bool = True) -> None:
         learner = trainer.learner
         _check_settings(config, learner)
         watch(learner, refuses_edits=capturable or small.precision == "bf16")
-        while (
-            trainer.rounds < trainer.replay.frames.rounds
-        ):  # The trace of a capture acts without storing frames.
+        # The trace of a capture acts without storing frames, so every row gets some first.
+        while trainer.rounds < trainer.replay.frames.rounds:
             trainer.step()
         with torch.no_grad():
             learner.agent.impute(learner.statistics(trainer.actor.observation, training=False))

@@ -1,0 +1,53 @@
+"""The one trial of a config, which a run, a sweep, `check_agent` and the doctor all make."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from distrl.configs.schema import Config
+from distrl.configs.stored import foreign_classes
+from distrl.envs import Emulators, make_emulators
+from distrl.errors import require_extra, say
+from distrl.hardware.graphs import has_graphs
+from distrl.hardware.settings import applied
+from distrl.hardware.sharing import resolve_auto
+from distrl.training.trials import contract
+from distrl.training.trials.agreement import graph_fault
+from distrl.training.trials.compilation import compile_fault
+from distrl.training.warm_start import warm_start
+
+
+class Faults(NamedTuple):
+    """Says why a run cannot use CUDA graphs, or compiled code. It can train without either."""
+
+    of_graphs: str | None
+    of_compiling: str | None
+
+
+def try_out(config: Config, emulators: Emulators, is_new: bool, is_strict: bool = False) -> Faults:
+    """Raises if the run could not train at all. `config` has no `auto` left in it.
+
+    A new run's own classes must keep their promises. `is_strict` asks that of all classes, as on a GPU.
+    """
+    if is_new and config.wandb.project:
+        require_extra("wandb", "wandb.project", "wandb")
+    if is_strict or (is_new and foreign_classes(config)):
+        contract.check(config, emulators, capturable=is_strict or config.device != "cpu")
+    elif is_new and config.init_from:
+        warm_start(config, emulators)
+
+    with applied(config):
+        of_graphs = (
+            graph_fault(config, emulators) if config.cuda_graphs and has_graphs(config.device) else None
+        )
+        if not config.compile:
+            return Faults(of_graphs, None)
+        if config.log.progress:
+            say("Compiling the update, which can take a minute.")
+        config = replace(config, cuda_graphs=config.cuda_graphs and not of_graphs)
+        return Faults(of_graphs, compile_fault(config, emulators))
+
+
+def try_on_cpu(config: Config, is_strict: bool) -> None:
+    """Makes as much of a new run's trial as needs neither its device nor a compiler."""
+    config = resolve_auto(replace(config, device="cpu", compile=False, cuda_graphs=False))
+    try_out(config, make_emulators(config, 1), is_new=True, is_strict=is_strict)
