@@ -57,7 +57,10 @@ def test_imports_point_downwards(package):
 def test_scores_stand_on_run_folders_alone():
     assert own_imports("scores") <= {"runs", "files", "games", "errors", "grouping", "configs"}
     # Plain dataclasses, for the defaults of keys that a stored run lacks.
-    assert {path[2] for path in imports_of("scores") if path[:2] == ["distrl", "configs"]} == {"schema"}
+    assert {path[2] for path in imports_of("scores") if path[:2] == ["distrl", "configs"]} == {
+        "schema",
+        "older_formats",
+    }
 
 
 def users_of(*libraries):

@@ -38,7 +38,7 @@ def test_a_run_begun_before_that_keeps_its_own_and_a_newer_one_is_another_run():
         assert [key for key, *_ in differences(one, job_over(one, other))] == ["env.sticky_actions"]
     for given in (stored.given, None):  # Formats 2 and 1.
         resumed = job_over(replace(stored, first_format=2, given=given), wanted)
-        assert resumed.env.sticky_actions == 0 and resumed.predates_format_3
+        assert resumed.env.sticky_actions == 0 and resumed.first_format == 2
 
 
 def test_the_games_are_the_emulators_single_player_ones():

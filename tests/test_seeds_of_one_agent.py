@@ -111,14 +111,14 @@ def test_a_seed_joins_a_run_of_format_2_only_if_it_reads_the_same_observations(
     )
     settings = [*SHORT, "agent=dqn", "game=Field-v0"]
     run = distrl.train([*settings, f"run_dir={tmp_path}/dqn/Field-v0/seed0"])
-    edit_stored_config(run, {"first_format": MISSING})
+    edit_stored_config(run, {"first_format": MISSING, "env.any_box_is_image": MISSING})
     started = []
     monkeypatch.setattr(
         "distrl.benchmark.launch._Launcher._plan", lambda _, jobs, index: started.extend(jobs)
     )
     status = main(["train", "-m", *settings, "seeds=2", f"sweep_dir={tmp_path}", "--dry-run"])
     if is_read_as_before:
-        assert status == 0 and [job.config.predates_format_3 for job in started] == [True]
+        assert status == 0 and [job.config.env.any_box_is_image for job in started] == [True]
     else:
         assert status == 2 and "rounded the observations" in capsys.readouterr().err
         distrl.train([*settings, "seed=1", f"run_dir={tmp_path}/by_hand"])

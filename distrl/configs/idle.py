@@ -71,6 +71,7 @@ def _of_switches(config: Config) -> Iterator[tuple[bool, str, str]]:
     )
     yield config.eval.episodes is not None, f"eval.episodes={config.eval.episodes}", "eval.frames"
     yield config.wandb.project is None, "wandb.project=null", "wandb.entity wandb.group"
+    yield not is_gymnasium_id(config.game), f"game={config.game}, an Atari game", "env.any_box_is_image"
     yield is_gymnasium_id(config.game), f"game={config.game}, which is no Atari game", _ATARI_ONLY
 
 

@@ -9,6 +9,7 @@ import msgspec
 from distrl.configs.checks import check_config
 from distrl.configs.compose import Composed, compose, has_no_effect
 from distrl.configs.layers import layers_of
+from distrl.configs.older_formats import as_it_took_effect
 from distrl.configs.overrides import bare, unquoted
 from distrl.configs.own_files import OwnFiles
 from distrl.configs.schema import Config, Given
@@ -97,7 +98,7 @@ def with_stored_settings(
 
 def job_over(stored: Config, wanted: Config, swept: Iterable[str] = ()) -> Config:
     """A sweep's command describes each job in full, so `stored` gives only what neither command has set."""
-    then, now = stored.given or Given(), _effective(wanted.given or Given(), stored)
+    then, now = stored.given or Given(), as_it_took_effect(wanted.given or Given(), stored)
     keys = {*_IDENTITY, *_OF_THE_COMMAND, *swept, *then.keys, *then.implied, *_keys_set(now, stored, wanted)}
     if stored.given and then.groups.get("network") != now.groups.get("network"):
         keys.add("network")  # A network's file may set any key of this section.
@@ -145,7 +146,7 @@ def conflict_error(folder: RunFolder, conflict: Difference) -> DistrlError:
 
 
 def _command_over(stored: Config, wanted: Config) -> Config:
-    then, now = stored.given or Given(), _effective(wanted.given or Given(), stored)
+    then, now = stored.given or Given(), as_it_took_effect(wanted.given or Given(), stored)
     keys = _keys_set(now, stored, wanted)
     unchosen = {*_OF_THE_COMMAND} - keys - ({"precision", "cuda_graphs"} & {*then.keys})
     config = with_values(stored, wanted, keys | unchosen)
@@ -168,15 +169,6 @@ def _keys_set(now: Given, stored: Config, wanted: Config) -> set[str]:
     if any(not name.startswith("_") for name in changed):  # A release may split its files into other parts.
         keys |= {key for key, *_ in differences(stored, wanted)}
     return keys
-
-
-def _effective(given: Given, stored: Config) -> Given:
-    """Before format 3, a game's id set nothing, and shipped files could overrule a user's own."""
-    if not stored.predates_format_3:
-        return given
-    overruled = {key for key in given.in_files if not key.startswith(("agent.", "extensions."))}
-    overruled -= {*(stored.given or Given()).keys}
-    return replace(given, keys=[key for key in given.keys if key not in overruled], implied=[])
 
 
 def _merged(base: dict[Any, Any], source: dict[Any, Any], keys: Collection[str], prefix: str = "") -> Any:

@@ -28,6 +28,7 @@ class EnvConfig:
         108_000, "truncate an episode here, which still bootstraps", least=1, most=10**9
     )
     reward_clip: float | None = key(1.0, "learn from rewards clipped to ± this; scores stay raw", above=0)
+    any_box_is_image: bool = key(False, "round any bounded 2-D or 3-D Box to bytes, as distrl 0.2.0 did")
     reseed_every_frames: int = key(
         100_000, "frames before an environment is reseeded; fewer make resuming faster", least=1
     )
@@ -234,11 +235,6 @@ class Config:
     @property
     def uses_scipy(self) -> bool:
         return bool(self.agent.get("uses_imputation")) and self.imputation.strategy == "scipy"
-
-    @property
-    def predates_format_3(self) -> bool:
-        """Such a run takes every Box of 2 or 3 axes for an image, and has counted rollovers as losses."""
-        return self.first_format < 3
 
     @property
     def frames_per_round(self) -> int:

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from distrl.configs.checks import check_config
+from distrl.configs.older_formats import upgraded_config
 from distrl.configs.schema import Config
 from distrl.errors import DistrlError, unknown_name
 from distrl.games import ATARI_GAMES, is_gymnasium_id, module_of
@@ -25,7 +26,10 @@ def run_config(folder: RunFolder) -> Config:
 def stored_config(stored: Mapping[str, Any], subject: str = "a stored config") -> Config:
     """Keys that were added to distrl since it was written keep the old behaviour. No text is interpolated."""
     try:
-        config = msgspec.convert({"compile": False, **stored, "run_dir": None}, Config)
+        msgspec.convert(
+            {**stored, "run_dir": None}, Config
+        )  # Only a config of the right shape can be upgraded.
+        config = msgspec.convert(upgraded_config(stored) | {"run_dir": None}, Config)
         _check_keys(flatten(stored), flatten(asdict(config)))
         if not is_gymnasium_id(config.game) and config.game not in ATARI_GAMES:
             raise unknown_name("game", config.game, ATARI_GAMES)

@@ -21,7 +21,7 @@ class Observations:
 
     def __init__(self, space: Space, config: Config) -> None:
         self._space = space
-        self._forgives = config.predates_format_3
+        self._forgives = config.env.any_box_is_image
         self._image = space if isinstance(space, Box) and _is_image(space, config) else None
         if (image := self._image) is not None:
             self._low = image.low.astype(np.float32)
@@ -61,7 +61,7 @@ def _is_image(space: Box, config: Config) -> bool:
     """A space is an image if bytes lose nothing of it, or if it is a picture, which 256 levels suit."""
     if len(space.shape) not in (2, 3) or not space.is_bounded():
         return False
-    if config.predates_format_3:  # An older run keeps its rule: any such bounded Box is an image.
+    if config.env.any_box_is_image:
         return True
     if not np.issubdtype(space.dtype, np.floating):
         return bool((space.high.astype(float) - space.low <= 255).all())

@@ -22,11 +22,12 @@ class Resets(Extension):
         shrunk: list[str],
         until_frames: int | None,
         end_frames: int | None = None,
+        checks_names: bool = True,
     ) -> None:
         super().__init__(context)
         require(every_updates >= 1, f"every_updates must be at least 1, not {every_updates}")
         require(0 <= keep <= 1, f"keep must be from 0 to 1, not {keep}")
-        if not context.config.predates_format_3:  # An older run with a mistyped name must still open.
+        if checks_names:
             _require_modules(shrunk, context)
         self.every_updates, self.keep, self.until_frames = every_updates, keep, until_frames
         self.end_frames = end_frames

@@ -39,7 +39,7 @@ def scoring_settings(config: Mapping[str, Any]) -> dict[str, Any]:
     """What a run learns from, and how it is evaluated: more or shorter evaluations raise the best one."""
     flat = _DEFAULTS | flatten(config)
     settings = learning_settings(flat | {"agent": config["agent"]})
-    for key in ("game", "seed", *ROUNDING_KEYS):
+    for key in ("game", "seed", "env.any_box_is_image", *ROUNDING_KEYS):  # The third matters game by game.
         del settings[key]
     # Under a budget of frames, more environments play more episodes.
     length = ["eval.episodes"] if flat["eval.episodes"] else ["eval.frames", "eval.num_envs"]

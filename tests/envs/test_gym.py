@@ -125,12 +125,13 @@ def test_whatever_is_no_picture_keeps_its_values(space, observation, frame, game
     assert streams_for(game_showing(space, observation)).timestep.frame[0].tolist() == frame
 
 
-def test_a_run_from_before_format_3_keeps_its_rounded_observations(game_showing, tmp_path, monkeypatch):
+def test_a_run_from_before_format_3_keeps_its_rounded_observations(game_showing, tmp_path):
     command = ["agent=dqn", game_showing(Box(-1000, 1000, (3, 2)), CUE), *SHORT, f"run_dir={tmp_path}"]
-    with monkeypatch.context() as earlier:
-        earlier.setattr("distrl.configs.compose.FORMAT_VERSION", 2)
-        distrl.train([*command, "frames=80"])
-    edit_stored_config(tmp_path, {"first_format": MISSING})
+    distrl.train([*command, "frames=80", "env.any_box_is_image=true"])
+    keys = [key for key in RunFolder(tmp_path).read_config()["given"]["keys"] if "any_box" not in key]
+    edit_stored_config(
+        tmp_path, {"first_format": MISSING, "env.any_box_is_image": MISSING, "given.keys": keys}
+    )
     assert distrl.make_env(distrl.load_policy(distrl.train(command))).reset()[0].dtype == np.uint8
     assert RunFolder(tmp_path).read_record().bit_exact
 

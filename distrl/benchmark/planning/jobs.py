@@ -79,9 +79,9 @@ def as_seeds_of_stored_runs(jobs: list[Job], sweep: SweepFolder) -> list[Job]:
                     f"{run.path} was trained with another version of {file}. Choose another sweep_dir for "
                     "this version, or undo the edit: imported_code.zip in that run has the old one"
                 )
-            if stored.predates_format_3 and may_be_read_otherwise(stored.game):
+            if stored.env.any_box_is_image:
                 read_as_before.add((variant, stored.game))
-    return [_read_as_before(job) if (job.variant, job.config.game) in read_as_before else job for job in jobs]
+    return [_read_alike(job, (job.variant, job.config.game) in read_as_before) for job in jobs]
 
 
 def _begun_runs(folder: Path) -> Iterator[tuple[RunFolder, Record, Config]]:
@@ -91,18 +91,22 @@ def _begun_runs(folder: Path) -> Iterator[tuple[RunFolder, Record, Config]]:
                 yield run, run.read_record(), run_config(run)
 
 
-def _read_as_before(job: Job) -> Job:
+def _read_alike(job: Job, as_before: bool) -> Job:
+    """Gives a new job its seeds' way of reading observations, and raises if that would lose anything."""
+    is_chosen = job.config.given and "env.any_box_is_image" in job.config.given.keys
+    if is_chosen or not (as_before or job.config.env.any_box_is_image) or job.run.holds_run():
+        return job
     from distrl.envs import make_member  # A launcher with nothing to do does without NumPy.
 
-    if job.run.holds_run():
-        return job
-    older = replace(job.config, first_format=2)
-    if make_member(older).frame_space != make_member(job.config).frame_space:
+    older, newer = (
+        replace(job.config, env=replace(job.config.env, any_box_is_image=on)) for on in (True, False)
+    )
+    if as_before and make_member(older).frame_space != make_member(newer).frame_space:
         raise DistrlError(
             f"{job.name} would be no seed of its sweep's runs, which distrl 0.2.0 made: they rounded the "
             f"observations of {job.config.game} to bytes, and a new run does not. Choose another sweep_dir"
         )
-    return job._replace(config=older)
+    return job._replace(config=older if as_before else newer)
 
 
 def check_unchanged(job: Job, before: SweepIndex) -> None:

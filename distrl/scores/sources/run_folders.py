@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from distrl.configs.older_formats import has_counted_rollovers_as_losses, upgraded_config
 from distrl.configs.schema import Config
 from distrl.errors import DistrlError
 from distrl.games import find_game, is_gymnasium_id, may_be_read_otherwise
@@ -127,7 +128,7 @@ def _read_run(
     record, config, results = folder.read_record(), folder.read_config(), folder.read_results()
     try:
         typed, game, seed = (
-            msgspec.convert({"compile": False, **config}, Config),
+            msgspec.convert(upgraded_config(config), Config),
             config["game"],
             str(config["seed"]),
         )
@@ -143,7 +144,7 @@ def _read_run(
     run = run._replace(unfinished=is_short and not is_pruned, pruned=is_pruned)
     run = rule.scored(run) or run
     rolled_over = any(result.score_rollover and result.frames <= (run.frames or 0) for result in results)
-    run = run._replace(score_rollover=typed.predates_format_3 and rolled_over)
+    run = run._replace(score_rollover=has_counted_rollovers_as_losses(typed) and rolled_over)
     # A job's folder may be a link, which is not followed.
     path = root.resolve() / folder.path.relative_to(root)
     sweep, variant = path.parent.parent.parent, path.parent.parent.name
@@ -170,7 +171,9 @@ def _apart(alike: list[_Found]) -> Iterator[_Found]:
     ]
     for each, its in zip(alike, particulars, strict=True):
         if may_be_read_otherwise(each.run.game):
-            its[f"observations.{each.run.game}"] = "0.2.0" if each.config.predates_format_3 else "current"
+            its[f"observations.{each.run.game}"] = (
+                "as bytes" if each.config.env.any_box_is_image else "as given"
+            )
     # Runs that only round otherwise are seeds of one agent, unless that is all that tells two of them apart.
     rounding = [{key: str(getattr(each.config, key)) for key in ROUNDING_KEYS} for each in alike]
     seeds = grouped(range(len(alike)), lambda at: (alike[at].root, alike[at].heading, *alike[at].run[:2]))
