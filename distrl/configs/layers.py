@@ -68,8 +68,6 @@ def _layered(
 ) -> Layers:
     own = [Layer(primary.subject, "own", primary.settings, primary.folders)] * bool(primary.settings)
     if primary.shipped is None:
-        for group in typed_choices:
-            raise DistrlError(f"{group} cannot be chosen: {primary.subject} is whole, with `shipped: false`")
         recipe, preset = primary.settings.get("recipe"), str(primary.settings.get("preset"))
         return Layers([], own, typed, primary, {}, recipe, preset, {}, None, frozenset())
 

@@ -88,7 +88,11 @@ def parse_value(key: str, text: str, advice: str = "write a list [a,b]") -> Any:
         return float(text.replace(".", ""))
     if re.fullmatch("0[0-9]+", text):
         return int(text)
-    if isinstance(value, float) and value.is_integer() and not key.startswith("env.kwargs."):
+    if (
+        isinstance(value, float)
+        and value.is_integer()
+        and not (key.startswith("env.kwargs.") and "." in text)
+    ):
         return int(value)
     return value
 

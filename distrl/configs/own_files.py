@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -69,7 +70,11 @@ class OwnFiles:
         if (words, names) not in self._composed:
             with explained_by_hydra(f"the config {self.name}"):
                 loader = self.loader(names)
+                chosen = [bare(key) for key in texts if bare(key) in GROUPS]
+                loader.repository.load_config(self.name)
+                _check_not_whole(loader.repository.files, chosen)
                 cfg = loader.load_configuration(self.name, [*words], RunMode.RUN)
+            _check_not_whole(loader.repository.files, cfg.get(CHOSEN) or ())
             folders = {file.parent for file in loader.repository.files}
             folders |= {self.folder, self.folder.parent} if self.folder else set()
             own = _own(f"the config {self.name}", _entries(cfg), cfg.hydra.runtime.choices)
@@ -160,7 +165,17 @@ class OwnFiles:
         own = _own("the config", entries, job.choices if job else {})
         if job and "run_dir" not in own.settings:
             own.settings["run_dir"] = job.output_dir
+        if job and "_target_" in str(own.settings):
+            roots = [Path(one.path) for one in job.config_sources if one.schema == "file"]
+            own = own._replace(folders=[root / group for root in roots for group in ("", *own.choices)])
         return own._replace(shipped=own.shipped if is_whole else [*(own.shipped or ()), *chosen])
+
+
+def _check_not_whole(files: Mapping[Path, bool], chosen: Collection[str]) -> None:
+    for file, group in product(filter(files.get, files), chosen):
+        raise DistrlError(
+            f"{group} cannot be chosen: {file} has `{CHOSEN}: false`, so nothing goes beneath it"
+        )
 
 
 def _may_sweep(key: str, text: str) -> bool:

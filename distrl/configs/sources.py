@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from copy import copy
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
@@ -14,10 +14,10 @@ from hydra._internal.core_plugins.structured_config_source import StructuredConf
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import ConfigSearchPath
 from hydra.core.config_store import ConfigStore
-from hydra.core.default_element import GroupDefault
+from hydra.core.default_element import GroupDefault, ResultDefault
 from hydra.core.global_hydra import GlobalHydra
 from hydra.plugins.config_source import ConfigResult
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 
 from distrl.configs.shipped import BASE, CHOSEN, GROUPS, group_options, store_stand_ins
 from distrl.configs.yaml_files import dotted, read_yaml
@@ -44,11 +44,23 @@ class Loader(ConfigLoaderImpl):
         self.config_search_path = create_config_search_path(f"file://{folder}" if folder else None)
         self.repository = _Repository(self.config_search_path, names, own)
 
+    def _compose_config_from_defaults_list(self, defaults: list[ResultDefault], repo: Any) -> DictConfig:
+        """Each torso has arguments of its own, so a file that names another class drops the earlier ones."""
+        cfg, torso = super()._compose_config_from_defaults_list(defaults, repo), OmegaConf.create({})
+        for default in (one for one in defaults if not str(one.config_path).startswith("hydra/")):
+            its = OmegaConf.select(self._load_single_config(default, repo).config, "network.torso")
+            if isinstance(its, DictConfig):
+                is_other = "_target_" in its and "_target_" in torso and its._target_ != torso._target_
+                torso = cast(DictConfig, OmegaConf.merge({} if is_other else torso, its))
+        if torso:
+            cfg.network.torso = torso
+        return cfg
+
 
 class _Repository(ConfigRepository):
     def __init__(self, path: ConfigSearchPath, names: Collection[str], own: tuple[str, Path] | None) -> None:
         self.names, self.own = names, own
-        self.files: set[Path] = set()  # Those of the user's that have been read.
+        self.files: dict[Path, bool] = {}  # For each of the user's that was read, whether it is whole.
         super().__init__(path)
 
     def __deepcopy__(self, memo: object) -> "_Repository":
@@ -119,7 +131,7 @@ class _Folder(FileConfigSource):
                 f"{file} is a run's stored config, which is only data. Resume the run with "
                 f"run_dir={file.parent}, or add --cfg job to that for a config that you can edit"
             )
-        self._repository.files.add(file)
+        self._repository.files[file] = entries.get(CHOSEN) is False
         base = (lambda entry: self._base(entry, file, own[0])) if own else (lambda entry: entry)
         entries = as_one_section(entries, self._repository.names, package, str(file), base)
         for key in () if package or entries.get(CHOSEN) is False else (*GROUPS, "default_preset", "hydra"):
@@ -167,7 +179,12 @@ def as_one_section(
     for section in (entries, *(dict(one or {}) for name, one in under.items() if name in names)):
         bases = section.pop("defaults", None) or []
         defaults += map(base, bases if isinstance(bases, list) else [bases])
-        settings = {key.removeprefix(prefix): value for key, value in dotted(section, prefix)}
+        settings: dict[str, Any] = {}
+        for key, value in dotted(section, prefix):
+            if settings.setdefault(key.removeprefix(prefix), value) is not value:
+                raise DistrlError(
+                    f"{subject} sets {key} twice, once with dots and once nested: write it nested"
+                )
         for key, value in settings.items():
             if isinstance(value, str) and any(other.startswith(f"{key}.") for other in settings):
                 raise DistrlError(

@@ -64,7 +64,11 @@ class _Reader(yaml.constructor.SafeConstructor):
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, key, in_list)
         is_text = _SECTION_OF_KEYS.sub("", key) in _TEXT_KEYS and not node.tag.endswith("null")
-        return node.value if is_text else self._scalar(node)
+        value = node.value if is_text else self._scalar(node)
+        is_count = (
+            "env.kwargs." in key and isinstance(value, float) and value.is_integer() and "." not in node.value
+        )
+        return int(value) if is_count else value
 
     def _mapping(self, node: yaml.MappingNode, section: str, in_list: bool) -> dict[Any, Any]:
         written = [name.value for name, _ in node.value]

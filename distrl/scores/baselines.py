@@ -52,7 +52,7 @@ class Baselines:
         # Where random play scores hundreds, an agent that has trained scores about as many, or else nothing.
         games = [game for game, mean in column.means.items() if mean and self.random.get(game, 0) > 100]
         low = [game for game in games if column.means[game] < self.random[game] / 10]
-        if len(low) > max(2, len(games) / 2) and not (column.has_curves or column.steps):
+        if len(low) > max(1, len(games) / 2) and not (column.has_curves or column.steps):
             return (
                 f"most scores are under a tenth of random play's, as {column.means[low[0]]:g} is on {low[0]}"
             )

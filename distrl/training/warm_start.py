@@ -101,7 +101,8 @@ def _other_meaning(ours: Config, theirs: Config) -> str | None:
     if _statistics(ours) != _statistics(theirs):
         return f"the old head predicts the statistics of {theirs.agent['name']}, as it was set up there"
     here, there = (flatten(asdict(one)) | _return_changers(one) for one in (ours, theirs))
-    for key in (*_MEANING_KEYS, *_return_changers(ours), *_return_changers(theirs)):
+    of_game = [key for key in here | there if key.startswith("env.kwargs.")]  # They may change the rewards.
+    for key in (*_MEANING_KEYS, *of_game, *_return_changers(ours), *_return_changers(theirs)):
         if here.get(key) != there.get(key):
             return f"the old head was trained with another {key}"
     return None

@@ -24,10 +24,11 @@ from tests.test_seeds_of_one_agent import seeds
 
 SHORT = [*CARTPOLE, "frames=120", "eval.every_frames=60"]
 LAB = {
-    "lab": "defaults: [distrl, _self_, {override /agent: c51}]\ngame: breakout\noptimizer.lr: 0.5",
+    "lab": "defaults: [distrl, _self_, {override /agent: c51}]\ngame: breakout\noptimizer: {lr: 0.5}",
     "experiment/fast": "# @package _global_\ndefaults: [{override /preset: quick}]\noptimizer: {lr: 0.25}",
     "experiment/slow": "# @package _global_\noptimizer.lr: 0.125",
     "experiment/short_tests": "# @package eval\nframes: 1000",
+    "experiment/wide": "defaults: [/agent/c51]",
     "optimizer/sgd": "name: sgd",
     "agent/wide": "defaults: [c51]\nnum_atoms: 101",
     "agent/scratch": "_target_: distrl.agents.DQN\nhuber_threshold: 2.0",
@@ -124,6 +125,10 @@ def test_what_hydra_composes_goes_over_what_is_shipped(command, expected, printe
         ("-m seed=0,1 init_from=runs/${seed}", "", "init_from reads the game or the seed"),
         ("-m hydra/launcher=basic halving.frames=[5]", "", "distrl's own launcher"),
         ("-m hydra/sweeper=optuna game=pong,boxing", "", "one game"),
+        ("-m hydra/sweeper=optuna seeds=3", "", "one seed"),
+        ("-cn mine preset=sticky", "shipped: false", "nothing goes beneath"),
+        ("-cn mine +recipe=rainbow", "shipped: false", "nothing goes beneath"),
+        ("-cn mine +experiment=wide", "shipped: false", "nothing goes beneath"),
     ],
 )
 def test_what_makes_no_sense_is_refused_in_one_line(command, text, cause, capsys):
@@ -199,6 +204,25 @@ def test_our_launcher_sweeps_a_labs_groups_and_the_sweepers_params(printed):
         for steps in (1, 3)
         for name in ("fast,preset=quick", "slow,preset=paper")
     ]
+
+
+@pytest.mark.parametrize("key", ["seed", "frames", "threads"])
+def test_each_option_of_a_swept_group_has_its_own_jobs(key, printed):
+    for value in (5, 6):
+        write(f"experiment/e{value}", f"# @package _global_\n{key}: {value}")
+    configs = yaml.safe_load_all(printed("train -m -cd conf +experiment=e5,e6 --cfg job"))
+    assert [config[key] for config in configs] == [5, 6]
+
+
+def test_a_file_that_names_another_encoder_drops_the_arguments_of_its_base():
+    write("first", "network.torso: {_target_: my.First, width: 1}")
+    write("second", "defaults: [first]\nnetwork.torso: {_target_: my.Second, depth: 2}")
+    assert compose_config(["network=conf/second.yaml"]).network.torso == {"_target_": "my.Second", "depth": 2}
+
+
+def test_a_programs_dotted_key_never_hides_a_nested_one():
+    with pytest.raises(DistrlError, match=r"sets optimizer\.lr twice"):
+        distrl.train(OmegaConf.create({"agent": "c51", "optimizer": {"lr": 0.5}, "optimizer.lr": 0.1}))
 
 
 def test_a_run_leaves_only_its_folder_unless_hydra_is_asked_for_more(printed):

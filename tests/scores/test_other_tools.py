@@ -251,3 +251,8 @@ def test_arrays_that_are_pickled_or_of_other_shapes_are_refused(refusal):
     np.savez("a.npz", pong=np.array([Touch()]))
     assert "pickles" in refusal("a.npz") and not Path("ran").exists()
     assert "a row of episodes for each" in refusal(evaluations("pong", [[1, 2, 3]]))
+
+
+def test_fractions_on_a_few_games_are_refused(refusal):
+    Path("ours.csv").write_text("game,ours\npong,0.311\nbreakout,0.261\nseaquest,0.006\nqbert,0.121\n")
+    assert "--units" in refusal("ours.csv")

@@ -164,6 +164,7 @@ def test_so_does_one_that_is_killed_before_its_first_checkpoint(fate, origin, tm
         ("network.rescale=true", "network.rescale"),
         ("learning.reward_scale=0.1", "learning.reward_scale"),
         ("learning.discount=0.9", "learning.discount"),
+        ("env.kwargs.sutton_barto_reward=true", "env.kwargs"),
         ("env.reward_clip=0.5", "env.reward_clip"),
         (
             "+extensions.rise={_target_:distrl.extensions.Anneal,key:learning.discount,final:0.999,over_updates:9,"

@@ -213,6 +213,7 @@ def _kind_and_settings(config: Config) -> set[_Setting]:
 def _identity(config: Config, swept: list[str], *ignored: Collection[str]) -> str:
     """Returns a key that is equal for variants that learn the same and agree in every swept key."""
     settings = settings_of(config)
+    swept = [*swept, *(f"given.groups.{key}" for key in swept if key not in GROUPS)]  # The user's own groups.
     keys = {*swept, *(learning_settings(settings).keys() - {"game", *ROUNDING_KEYS})}.difference(*ignored)
     return json.dumps({key: value for key, value in sorted(flatten(settings).items()) if key in keys})
 
@@ -226,7 +227,7 @@ def _nameless(variant: Variant, swept: list[str]) -> str:
 
 def _merged(one: Variant, other: Variant) -> Variant:
     """Joins two variants that learn the same. They may differ only in games and an unused imputation."""
-    first, second = (flatten(settings_of(variant.config)) for variant in (one, other))
+    first, second = (flatten(settings_of(each.config)) | {"seed": each.seeds} for each in (one, other))
     for key in first:
         if first[key] != second.get(key) and not key.startswith(("game", "imputation", "given", "first_")):
             raise DistrlError(

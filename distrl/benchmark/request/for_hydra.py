@@ -45,6 +45,7 @@ def as_hydras_sweep(given: Entries, files: OwnFiles) -> list[str]:
                 values = axis(key, entry, folder, files)
                 entry = ",".join(map(quoted, values) if is_name else values)
             texts[training_key(key)] = str(entry)
-    if "," in texts.get("game", "") and given.hydra["runtime"]["choices"]["hydra/sweeper"] != "basic":
-        raise DistrlError("a sweeper would choose among the games by their raw scores: give it one game")
+    for key in ("game", "seed") if given.hydra["runtime"]["choices"]["hydra/sweeper"] != "basic" else ():
+        if re.search("[,(]", texts.get(key, "")):
+            raise DistrlError(f"the sweeper would search for the {key} that scores most: give it one {key}")
     return [as_word(key, text) for key, text in texts.items()]
