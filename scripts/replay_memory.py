@@ -8,6 +8,7 @@ import argparse
 import csv
 import statistics
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -36,7 +37,7 @@ def played(config: Config, action_values: Callable[..., torch.Tensor] | None) ->
     """Each round's frames. A policy explores as it does late in training."""
     emulators, random = make_emulators(config, config.num_envs), np.random.default_rng(0)
     games = EpisodeStreams(emulators, config.env, seed=0)
-    actor = action_values and Actor(action_values, emulators, config.env.frame_stack, CPU)
+    actor = action_values and Actor(action_values, emulators, replace(config, device="cpu"))
     while True:
         yield games.timestep.frame.copy()
         if actor:

@@ -14,7 +14,7 @@ _OF_REPLAY = (
 _OF_ROLLOUTS = "rollout.epochs rollout.minibatches rollout.trace_decay rollout.draws"
 _ATARI_ONLY = (
     "env.frame_size env.max_pool env.sticky_actions env.max_noops env.full_action_space "
-    "env.life_loss_ends_return"
+    "env.life_loss_ends_return env.life_loss_blanks_stack"
 )
 _OPTIMIZERS_THAT_READ = {
     "beta1": {"adam", "radam"},
@@ -30,7 +30,7 @@ _ARGUMENTS: dict[str, list[tuple[str, object, str]]] = {
     "distrl.extensions.Munchausen": [("scale", 0, "least_bonus online_bonus")],
     "distrl.extensions.SharedNoiseMunchausen": [("scale", 0, "least_bonus online_bonus")],
     "distrl.extensions.Resets": [("keep", 0, "shrunk"), ("shrunk", [], "keep")],
-    "distrl.extensions.SelfPrediction": [("weight", 0, "steps batch_norm")],
+    "distrl.extensions.SelfPrediction": [("weight", 0, "steps batch_norm xavier")],
 }
 
 
@@ -68,6 +68,11 @@ def _of_switches(config: Config) -> Iterator[tuple[bool, str, str]]:
         f"exploration.initial_epsilon and exploration.final_epsilon both {exploration.final_epsilon:g}",
         "exploration.decay_frames exploration.exponential"
         + " exploration.stop_frames" * (exploration.final_epsilon == 0),
+    )
+    yield (
+        not config.env.life_loss_ends_return,
+        "env.life_loss_ends_return=false",
+        "env.life_loss_blanks_stack",
     )
     yield config.eval.episodes is not None, f"eval.episodes={config.eval.episodes}", "eval.frames"
     yield config.wandb.project is None, "wandb.project=null", "wandb.entity wandb.group"

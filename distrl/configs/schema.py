@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from distrl.games import is_gymnasium_id
+
 
 def key(default: Any, meaning: str, **limits: Any) -> Any:
     """A field. Limits are `least`, `above`, `most`, `below` and `choices`; `auto=True` also admits "auto"."""
@@ -24,6 +26,7 @@ class EnvConfig:
     mode: int | None = key(None, "one of the Atari game's own variations", least=0)
     difficulty: int | None = key(None, "a setting of the console's difficulty switches", least=0)
     life_loss_ends_return: bool = key(True, "give a lost life discount 0; the episode plays on")
+    life_loss_blanks_stack: bool = key(False, "after such a lost life, blank the frames before it")
     max_game_frames: int = key(
         108_000, "truncate an episode here, which still bootstraps", least=1, most=10**9
     )
@@ -235,6 +238,11 @@ class Config:
     @property
     def uses_scipy(self) -> bool:
         return bool(self.agent.get("uses_imputation")) and self.imputation.strategy == "scipy"
+
+    @property
+    def blanks_lost_lives(self) -> bool:
+        has_lives = self.env.life_loss_ends_return and not is_gymnasium_id(self.game)
+        return self.env.life_loss_blanks_stack and has_lives
 
     @property
     def frames_per_round(self) -> int:

@@ -33,6 +33,7 @@ class StackedEnv(gymnasium.Env):
         self.action_space = Discrete(len(self._env.action_names))
         self._stack = np.zeros_like(low)
         self._is_seeded = self._is_playing = False
+        self._blanks_lost_lives, self._lives = config.blanks_lost_lives, 0
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
@@ -40,7 +41,8 @@ class StackedEnv(gymnasium.Env):
         frame, lives = self._env.reset(_ITS_ONE_ENV, seeds)
         self._is_seeded = self._is_playing = True
         self._stack = np.zeros_like(self._stack)
-        return self._pushed(frame), {"lives": np.asarray(lives).item()}
+        self._lives = np.asarray(lives).item()
+        return self._pushed(frame), {"lives": self._lives}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         if not self._is_playing:
@@ -52,6 +54,9 @@ class StackedEnv(gymnasium.Env):
         reward, terminated, truncated, lives = (np.asarray(signal).item() for signal in signals)
         reward, _ = true_rewards(self._env, np.array(reward))
         self._is_playing = not (terminated or truncated)
+        if self._blanks_lost_lives and (terminated or lives < self._lives):
+            self._stack = np.zeros_like(self._stack)
+        self._lives = lives
         return self._pushed(frame), float(reward), terminated, truncated, {"lives": lives}
 
     def render(self) -> Any:

@@ -7,7 +7,7 @@ from torch.nn.functional import linear, normalize
 from distrl.errors import require
 from distrl.extensions.base import Context, Extension, Update, needs
 from distrl.networks import Network
-from distrl.networks.heads import first_layers
+from distrl.networks.heads import first_layers, start_as_xavier
 from distrl.networks.network import rescaled
 from distrl.networks.torsos import flatten
 
@@ -15,7 +15,9 @@ from distrl.networks.torsos import flatten
 class SelfPrediction(Extension):
     """loss = weight × the mean over the steps of ‖predicted − actual‖², between unit vectors."""
 
-    def __init__(self, context: Context, steps: int, weight: float, batch_norm: bool) -> None:
+    def __init__(
+        self, context: Context, steps: int, weight: float, batch_norm: bool, xavier: bool = False
+    ) -> None:
         super().__init__(context)
         require(1 <= steps <= 100, f"steps must be from 1 to 100, not {steps}")
         require(weight >= 0, f"weight must be at least 0, not {weight}")
@@ -34,6 +36,9 @@ class SelfPrediction(Extension):
             nn.ReLU(),
         )
         self.predictor = nn.Linear(width, width)
+        for layer in self.modules() if xavier else ():
+            if isinstance(layer, nn.Linear | nn.Conv2d):
+                start_as_xavier(layer)
 
     def losses(self, update: Update) -> dict[str, Tensor]:
         batch, target = update.batch, self.context.weights.target

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from distrl.configs.schema import Config
 from distrl.envs import Emulators, Timestep
 from distrl.extensions import Choice
 from distrl.hardware.graphs import Graphed
@@ -19,22 +20,22 @@ class Actor(TensorState):
         self,
         action_values: Callable[[Tensor], Tensor],
         emulators: Emulators,
-        stack: int,
-        device: torch.device,
+        config: Config,
         learner: Learner | None = None,
         capture: bool = True,
     ) -> None:
         self._action_values = action_values
         self._learner = learner  # In training, its extensions take part.
         self._num_actions = emulators.num_actions
-        count, space = emulators.count, emulators.frame_space
+        self._blanks_lost_lives = config.blanks_lost_lives
+        count, space, device = emulators.count, emulators.frame_space, torch.device(config.device)
         self._frame = _Mirrored(torch.from_numpy(np.zeros((count, *space.shape), space.dtype)), device)
         self._signals = _Mirrored(torch.zeros(4, count), device)
         self._action = _Mirrored(torch.zeros(count, dtype=torch.int64), device)
-        self.observation = self._frame.device.new_zeros(count, stack, *space.shape)
+        self.observation = self._frame.device.new_zeros(count, config.env.frame_stack, *space.shape)
         self._stored: Held[dict[str, Tensor]] = Held(count, device)
         self._stored.value = {}
-        self._graphed_act = Graphed(self.act, device, capture)
+        self._graphed_act = Graphed(self.act, device, capture and config.cuda_graphs)
 
     def choose(self, timestep: Timestep, epsilon: float, seed: int) -> np.ndarray:
         self._frame.array[:] = timestep.frame
@@ -53,8 +54,9 @@ class Actor(TensorState):
     @torch.no_grad()
     def act(self) -> None:
         frame, epsilon = self._frame.device, self._signals.device[3]
-        continues, first = self._signals.device[1:3].bool()  # noqa: RUF059
-        earlier = self.observation[:, 1:] * ~first.view(-1, *[1] * frame.dim())
+        continues, first = self._signals.device[1:3].bool()
+        goes_on = ~first & continues if self._blanks_lost_lives else ~first
+        earlier = self.observation[:, 1:] * goes_on.view(-1, *[1] * frame.dim())
         torch.cat([earlier, frame[:, None]], 1, out=self.observation)
         if self._learner is not None:
             self._learner.start_episodes(first)

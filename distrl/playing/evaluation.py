@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from distrl.configs.schema import Config
@@ -52,13 +51,7 @@ class Evaluator:
             config, min(config.eval.num_envs, config.eval.episodes or 2**31)
         )
         self._is_stepping = False
-        self.actor = Actor(
-            action_values,
-            self.emulators,
-            config.env.frame_stack,
-            torch.device(config.device),
-            capture=capture and config.cuda_graphs,
-        )
+        self.actor = Actor(action_values, self.emulators, config, capture=capture)
 
     def play(self, seed: int) -> Iterator[tuple[Timestep, np.ndarray]]:
         """Yields each timestep, once the actor has seen it, and which environments' episodes count.

@@ -38,6 +38,7 @@ class Replay:
     ) -> None:
         self._envs = envs = config.num_envs
         self._stack = stack = config.env.frame_stack
+        self._blanks_lost_lives = config.blanks_lost_lives
         n_step = config.replay.n_step
         self._horizon = max(n_step, later_steps)
         self._reward_clip = config.env.reward_clip or math.inf
@@ -195,5 +196,9 @@ class Replay:
     def _observations(self, slots: Tensor) -> Tensor:
         """[...] -> [..., stack, *frame]"""
         sources = slots[..., None].sub(self._steps_back, alpha=self._envs).remainder_(self._size)
-        sources.masked_fill_(self._steps_back > self._age[slots][..., None], self.frames.blank_slot)
+        is_blank = self._steps_back > self._age[slots][..., None]
+        if self._blanks_lost_lives:  # A frame is blank if a life was lost at any later one in the stack.
+            lost = (~self._continues[sources]).cumsum(-1)
+            is_blank = is_blank | (lost < lost[..., -1:])
+        sources.masked_fill_(is_blank, self.frames.blank_slot)
         return self.frames.read(sources.flatten()).unflatten(0, sources.shape)

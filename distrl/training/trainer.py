@@ -34,7 +34,7 @@ class Trainer:
         learner.learn_from(self.replay)
         self.acting_statistics = learner.compiled(learner.statistics)
         exploring = partial(self.action_values, training=True)
-        self.actor = Actor(exploring, emulators, config.env.frame_stack, device, learner, config.cuda_graphs)
+        self.actor = Actor(exploring, emulators, config, learner)
         self._graphed_add = Graphed(self.add, device, config.cuda_graphs)
         self.games = EpisodeStreams(emulators, config.env, derive_seed(config.seed, "games"))
 

@@ -100,3 +100,10 @@ def test_it_learns_to_take_the_door(agent):
             for _ in range(25)
         ]
     assert sum(right).sum() >= 48
+
+
+@pytest.mark.parametrize(("agent", "is_xavier"), [("bbf", True), ("spr", False)])
+def test_only_bbf_starts_sprs_modules_with_xaviers_weights(agent, is_xavier):
+    with trainer_for(f"agent={agent}", "preset=smoke", "device=cpu") as trainer:
+        spr = trainer.learner.extensions["spr"]
+        assert [not layer.bias.any() for layer in (spr.transition[0], spr.predictor)] == [is_xavier] * 2

@@ -30,7 +30,8 @@ class History:
             if ended:
                 frames.append(0 * frames[0])
             else:
-                frame, _, _, ended, _ = self.at(slot, later - back)
+                frame, _, continues, first, _ = self.at(slot, later - back)
+                ended = first or (self.config.env.life_loss_blanks_stack and not continues)
                 frames.append(frame)
         return torch.tensor(np.stack(frames[::-1]))
 

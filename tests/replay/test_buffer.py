@@ -27,31 +27,37 @@ def play(rng, first_game):
             }
 
 
-def naive_stack(history, index):
+def naive_stack(history, index, blanks):
     game, time = history[index]["frame"]
-    return [[game, time - back] if back < time else [0.0, 0.0] for back in (3, 2, 1, 0)]
+    stack, is_blank = [], False
+    for back in range(4):
+        is_blank |= back >= time
+        stack.insert(0, [0.0, 0.0] if is_blank else [game, time - back])
+        is_blank = is_blank or (blanks and not history[index - back]["continues"])
+    return stack
 
 
-def naive_transition(history, index, n_step):
+def naive_transition(history, index, n_step, blanks):
     reward, discount, end = 0.0, 1.0, index
     while end - index < n_step and not history[end + 1]["first"] and discount:
         end += 1
         reward += discount * min(max(history[end]["reward"], -1), 1)
         discount *= 0.5 * history[end]["continues"]
     return [
-        naive_stack(history, index),
+        naive_stack(history, index, blanks),
         history[index]["action"],
         reward,
         discount,
-        naive_stack(history, end),
+        naive_stack(history, end, blanks),
     ]
 
 
 @pytest.mark.parametrize("n_step", [1, 3])
 @pytest.mark.parametrize("envs", [1, 3])
-def test_after_every_insert_the_samples_are_exactly_a_naive_lists(envs, n_step):
+@pytest.mark.parametrize("blanks", [False, True])
+def test_after_every_insert_the_samples_are_exactly_a_naive_lists(envs, n_step, blanks):
     config = Config(num_envs=envs, replay=ReplayConfig(capacity=11, n_step=n_step))
-    config.learning.discount = 0.5
+    config.learning.discount, config.env.life_loss_blanks_stack = 0.5, blanks
     replay = Replay(config, STAMP, CPU)
     rng = np.random.default_rng(envs + n_step)
     players = [play(rng, 1 + 1000 * env) for env in range(envs)]
@@ -66,7 +72,7 @@ def test_after_every_insert_the_samples_are_exactly_a_naive_lists(envs, n_step):
 
         end = count - n_step
         expected = {
-            str(naive_transition(history, index, n_step))
+            str(naive_transition(history, index, n_step, blanks))
             for history in histories
             for index in range(max(end - math.ceil(11 / envs), 0), max(end, 0))
             if not history[index + 1]["first"]

@@ -1,6 +1,8 @@
 # Bigger, Better, Faster (Schwarzer et al. 2023). The paper's headline has learning.updates_in_a_row=8.
 defaults: [_100k, /network/wide_impala]
 recipe: bbf
+env:
+  life_loss_blanks_stack: true
 network:
   shared_hidden: true
   rescale: true
@@ -18,7 +20,7 @@ exploration:
   decay_frames: 8_004
 extensions:
   augmentation: {_target_: distrl.extensions.Augmentation, shift: 4, intensity: 0.05}
-  spr: {_target_: distrl.extensions.SelfPrediction, steps: 5, weight: 5.0, batch_norm: false}
+  spr: {_target_: distrl.extensions.SelfPrediction, steps: 5, weight: 5.0, batch_norm: false, xavier: true}
   target: {_target_: distrl.extensions.MovingTarget, rate: 0.005}
   resets:
     _target_: distrl.extensions.Resets

@@ -1,6 +1,8 @@
 # Data-Efficient Rainbow as Dopamine ran it in 2021, for Agarwal et al.'s 100 runs
 defaults: [_100k, /network/padded]
 recipe: der_dopamine
+env:
+  life_loss_blanks_stack: true
 network:
   shared_hidden: true
   noisy: true

@@ -1,6 +1,8 @@
 # DrQ(ε) (Kostrikov et al. 2021; Agarwal et al. 2021), as Dopamine runs it
 defaults: [_100k, /network/padded]
 recipe: drq
+env:
+  life_loss_blanks_stack: true
 network:
   shared_hidden: true
   xavier: true

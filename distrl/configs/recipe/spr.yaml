@@ -1,6 +1,8 @@
 # Self-predictive representations (Schwarzer et al. 2021)
 defaults: [_100k]
 recipe: spr
+env:
+  life_loss_blanks_stack: true
 network:
   hidden: [256]
   noisy: true
