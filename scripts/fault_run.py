@@ -19,9 +19,9 @@ from pathlib import Path
 import psutil
 import torch
 
-from distrl.benchmark.launchers.reservations import live_reservations
 from distrl.runs import RunFolder, find_runs
 from distrl.runs.sweep import SweepFolder
+from distrl.sweeps.launchers.reservations import live_reservations
 
 # Small enough for a CPU. The replay wraps, and saves are frequent so that some kills land in one.
 SWEEP = [

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs a command beside a throwaway one-node Slurm cluster:
 #
-#     sudo scripts/slurm_cluster.sh .venv/bin/pytest tests/benchmark/test_real_slurm.py
+#     sudo scripts/slurm_cluster.sh .venv/bin/pytest tests/sweeps/test_real_slurm.py
 #
 # Needs root and Debian's slurm-wlm, munge and iproute2. The cluster has its own network namespace, where only
 # loopback exists, and its own process namespace, so that all of it ends with the command.

@@ -22,8 +22,6 @@ import numpy as np
 import torch
 from measuring import now, print_table, rate, spread
 
-from distrl.benchmark.costs import timer
-from distrl.benchmark.costs.model import solved_rows_a_frame, updates_a_frame
 from distrl.configs.compose import compose
 from distrl.configs.schema import Config
 from distrl.envs import make_emulators
@@ -36,6 +34,8 @@ from distrl.machine import usable_cores
 from distrl.networks.weights import Weights
 from distrl.playing.evaluation import Evaluator
 from distrl.runs import Manifest, RunFolder
+from distrl.sweeps.costs import timer
+from distrl.sweeps.costs.model import solved_rows_a_frame, updates_a_frame
 from distrl.training.storage.checkpoint import Checkpoint
 from distrl.training.trainer import Trainer
 

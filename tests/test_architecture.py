@@ -71,7 +71,7 @@ def test_a_lone_run_imports_nothing_of_the_launcher():
     code = "import sys, distrl.cli.train, distrl.training.run; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "distrl.training.loop" in modules
-    assert "distrl.benchmark.launchers" not in modules and "distrl.benchmark.planning" not in modules
+    assert "distrl.sweeps.launchers" not in modules and "distrl.sweeps.planning" not in modules
 
 
 def test_who_knows_torch_and_hydra():

@@ -4,13 +4,13 @@ import gymnasium
 import pytest
 from ale_py import roms
 
-from distrl.benchmark.planning.variants import compose_variants, name_variants
-from distrl.benchmark.request.command import read_request
 from distrl.configs.compose import compose_config
 from distrl.configs.resuming import differences, job_over
 from distrl.errors import DistrlError
 from distrl.games import ATARI_GAMES
 from distrl.runs.sweep import SweepFolder, SweepIndex
+from distrl.sweeps.planning.variants import compose_variants, name_variants
+from distrl.sweeps.request.command import read_request
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ import pytest
 import distrl
 from distrl.cli import main
 from distrl.runs import RunFolder
-from tests.benchmark.test_request import jobs
 from tests.support import CARTPOLE, MISSING, edit_stored_config
+from tests.sweeps.test_request import jobs
 
 SHORT = [*CARTPOLE, "frames=120", "eval.every_frames=60"]
 SOURCE = '''from distrl.agents import DQN
@@ -113,9 +113,7 @@ def test_a_seed_joins_a_run_of_format_2_only_if_it_reads_the_same_observations(
     run = distrl.train([*settings, f"run_dir={tmp_path}/dqn/Field-v0/seed0"])
     edit_stored_config(run, {"first_format": MISSING, "env.any_box_is_image": MISSING})
     started = []
-    monkeypatch.setattr(
-        "distrl.benchmark.launch._Launcher._plan", lambda _, jobs, index: started.extend(jobs)
-    )
+    monkeypatch.setattr("distrl.sweeps.launch._Launcher._plan", lambda _, jobs, index: started.extend(jobs))
     status = main(["train", "-m", *settings, "seeds=2", f"sweep_dir={tmp_path}", "--dry-run"])
     if is_read_as_before:
         assert status == 0 and [job.config.env.any_box_is_image for job in started] == [True]

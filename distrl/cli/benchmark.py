@@ -8,16 +8,16 @@ from typing import Any
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import OmegaConf
 
-from distrl.benchmark.launch import launch, print_configs
-from distrl.benchmark.request import dry_run_options
-from distrl.benchmark.request.command import read_entries, request_of
-from distrl.benchmark.request.experiment import shipped_experiments
-from distrl.benchmark.request.for_hydra import as_hydras_sweep, names_hydras_launcher
-from distrl.benchmark.request.options import LAUNCHERS, option_fields
 from distrl.cli import command_parser, config_flags
 from distrl.configs.own_files import OwnFiles
 from distrl.configs.resuming import config_to_train
 from distrl.errors import DistrlError
+from distrl.sweeps.launch import launch, print_configs
+from distrl.sweeps.request import dry_run_options
+from distrl.sweeps.request.command import read_entries, request_of
+from distrl.sweeps.request.experiment import shipped_experiments
+from distrl.sweeps.request.for_hydra import as_hydras_sweep, names_hydras_launcher
+from distrl.sweeps.request.options import LAUNCHERS, option_fields
 
 _KEYS = {
     "agents=[er_dqn]": "names, or paths of your own YAML files",

@@ -70,11 +70,11 @@ def _overrides(command: str, words: list[str], prefix: str) -> list[str]:
 
 
 def _training_choices(command: str, words: list[str]) -> Choices:
-    from distrl.benchmark.request import dry_run_options
     from distrl.configs.compose import compose
     from distrl.configs.schema import Config
     from distrl.configs.shipped import GROUPS, group_options
     from distrl.runs.settings import flatten
+    from distrl.sweeps.request import dry_run_options
 
     choices = _choices_of(Config())
     typed = [word for word in words if word.partition("=")[0] in GROUPS]
@@ -85,8 +85,8 @@ def _training_choices(command: str, words: list[str]) -> Choices:
     choices["game"] = [*ATARI_GAMES, *USUAL_GYMNASIUM_IDS]
     choices |= {key: [] for key in dry_run_options.KEYS}
     if command == "benchmark" or {"-m", "--multirun"} & {*words}:
-        from distrl.benchmark.request.experiment import shipped_experiments
-        from distrl.benchmark.request.options import HALVING_KEYS, LAUNCHERS, option_fields
+        from distrl.sweeps.request.experiment import shipped_experiments
+        from distrl.sweeps.request.options import HALVING_KEYS, LAUNCHERS, option_fields
 
         choices["game"] += GAME_SETS
         choices |= {"agents": choices["agent"], "games": choices["game"], "seeds": [], "sweep_dir": []}

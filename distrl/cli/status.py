@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from distrl.benchmark.status.states import read_statuses
-from distrl.benchmark.status.table import as_json, as_text
 from distrl.cli import command_parser
 from distrl.files.paths import from_home
+from distrl.sweeps.status.states import read_statuses
+from distrl.sweeps.status.table import as_json, as_text
 
 
 def main(arguments: list[str]) -> int:

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-from distrl.benchmark.request import dry_run_options
 from distrl.cli import command_parser, config_flags
 from distrl.configs.compose import compose, compose_config
 from distrl.configs.overrides import as_word, split
@@ -14,6 +13,7 @@ from distrl.configs.stored import refuse_unnamed_code, stored_config
 from distrl.errors import DistrlError, say
 from distrl.files.paths import from_home
 from distrl.runs import RunFolder
+from distrl.sweeps.request import dry_run_options
 
 
 def main(arguments: list[str]) -> int:
@@ -63,7 +63,7 @@ def main(arguments: list[str]) -> int:
         as_written = {} if is_stored else compose(overrides, files).as_written
         config_flags.print_config(config, as_written, overrides, files, options)
     elif dry_run:
-        from distrl.benchmark.costs.dry_run import describe_lone_run
+        from distrl.sweeps.costs.dry_run import describe_lone_run
 
         describe_lone_run(config, dry_run)
     elif files.needs_hydra(texts):
@@ -76,7 +76,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _job_config(folder: Path, trust_code: bool) -> tuple[Config, int | None]:
-    from distrl.benchmark.launchers.attempt import JOB_FILE, read_job
+    from distrl.sweeps.launchers.attempt import JOB_FILE, read_job
 
     settings, until = read_job(folder)
     config = replace(stored_config(settings, str(folder / JOB_FILE)), run_dir=str(folder))

@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 
 from distrl.runs import RunFolder
-from tests.benchmark.support import TINY, wait_until
+from tests.sweeps.support import TINY, wait_until
 
 # Makes standard input its controlling terminal, as a shell's is, and hears a hang-up even under nohup.
 IN_A_TERMINAL = """

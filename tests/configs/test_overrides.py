@@ -5,10 +5,10 @@ from contextlib import suppress
 
 import pytest
 
-from distrl.benchmark.request.command import read_request
 from distrl.configs.compose import compose_config
 from distrl.configs.overrides import parse_sweep
 from distrl.errors import DistrlError
+from distrl.sweeps.request.command import read_request
 
 KEYS = [
     *("agent", "agents", "recipe", "preset", "network", "game", "games", "seed", "seeds", "frames", "device"),

@@ -2,10 +2,10 @@
 
 import pytest
 
-from distrl.benchmark.request.command import read_request
 from distrl.configs.compose import compose_config
 from distrl.errors import DistrlError
-from tests.benchmark.test_request import DEFAULTS, jobs
+from distrl.sweeps.request.command import read_request
+from tests.sweeps.test_request import DEFAULTS, jobs
 
 
 @pytest.fixture

@@ -4,10 +4,10 @@ from itertools import repeat
 
 import pytest
 
-from distrl.benchmark.planning.slots import Machine, Slot
 from distrl.configs.compose import compose_config
 from distrl.hardware.sharing import busy_cores, within_allocation, within_cores
 from distrl.machine import Gpu
+from distrl.sweeps.planning.slots import Machine, Slot
 from distrl.training.trials.memory import Footprint
 
 H100 = [Gpu("0", 80)]
@@ -18,7 +18,7 @@ def round_footprints(monkeypatch):
     def footprint(config):
         return Footprint(*((8, 0) if config.device == "cpu" else (2 + config.imputation.workers, 9)), 0, 0, 0)
 
-    monkeypatch.setattr("distrl.benchmark.planning.slots.footprint", footprint)
+    monkeypatch.setattr("distrl.sweeps.planning.slots.footprint", footprint)
 
 
 def config_of(text):
