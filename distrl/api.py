@@ -17,8 +17,8 @@ from distrl.errors import DistrlError, RunFailed
 from distrl.files.paths import from_home
 from distrl.playing import playback
 from distrl.playing.policy import Policy
-from distrl.runs import Result, RunFolder, metrics
-from distrl.runs.settings import flatten
+from distrl.stored import Result, RunFolder, metrics
+from distrl.stored.settings import flatten
 from distrl.training import run
 from distrl.training.trials.trial import try_on_cpu
 

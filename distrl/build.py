@@ -25,9 +25,9 @@ from distrl.networks.hadamax import Hadamax
 from distrl.networks.heads import DuelingHead, Stream, start_as_xavier
 from distrl.networks.linear import Linear
 from distrl.networks.network import Network, encode
-from distrl.runs.code import import_own
-from distrl.runs.settings import flatten
 from distrl.seeding import derive_seed
+from distrl.stored.code import import_own
+from distrl.stored.settings import flatten
 
 T = TypeVar("T")
 

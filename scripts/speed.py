@@ -33,7 +33,7 @@ from distrl.learning.optimizers import Optimizer
 from distrl.machine import usable_cores
 from distrl.networks.weights import Weights
 from distrl.playing.evaluation import Evaluator
-from distrl.runs import Manifest, RunFolder
+from distrl.stored import Manifest, RunFolder
 from distrl.sweeps.costs import timer
 from distrl.sweeps.costs.model import solved_rows_a_frame, updates_a_frame
 from distrl.training.storage.checkpoint import Checkpoint

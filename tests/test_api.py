@@ -14,7 +14,7 @@ import torch
 import distrl
 from distrl.errors import DistrlError
 from distrl.maths import Particles, particles
-from distrl.runs import RunFolder
+from distrl.stored import RunFolder
 from tests.support import CARTPOLE, assert_same_run
 
 EXAMPLES = Path(__file__).parents[1] / "examples"

@@ -7,10 +7,10 @@ import pytest
 
 import distrl
 from distrl.games import GAME_SETS, canonical_game
-from distrl.runs import RunFolder
 from distrl.scores.identity import agent_key
 from distrl.scores.rules import ScoringRule
 from distrl.scores.sources.shipped import read_shipped
+from distrl.stored import RunFolder
 
 CHECKOUT = Path(__file__).parents[1]
 

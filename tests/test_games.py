@@ -8,7 +8,7 @@ from distrl.configs.compose import compose_config
 from distrl.configs.resuming import differences, job_over
 from distrl.errors import DistrlError
 from distrl.games import ATARI_GAMES
-from distrl.runs.sweep import SweepFolder, SweepIndex
+from distrl.stored.sweep import SweepFolder, SweepIndex
 from distrl.sweeps.planning.variants import compose_variants, name_variants
 from distrl.sweeps.request.command import read_request
 

@@ -9,7 +9,7 @@ import pytest
 
 import distrl
 from distrl.cli import main
-from distrl.runs import RunFolder
+from distrl.stored import RunFolder
 from tests.support import CARTPOLE, MISSING, edit_stored_config
 from tests.sweeps.test_request import jobs
 

@@ -73,7 +73,7 @@ def _training_choices(command: str, words: list[str]) -> Choices:
     from distrl.configs.compose import compose
     from distrl.configs.schema import Config
     from distrl.configs.shipped import GROUPS, group_options
-    from distrl.runs.settings import flatten
+    from distrl.stored.settings import flatten
     from distrl.sweeps.request import dry_run_options
 
     choices = _choices_of(Config())

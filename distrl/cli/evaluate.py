@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from distrl.cli import command_parser
 from distrl.errors import DistrlError
-from distrl.runs import Calibration, RunFolder
-from distrl.runs.settings import parse_frames
+from distrl.stored import Calibration, RunFolder
+from distrl.stored.settings import parse_frames
 
 if TYPE_CHECKING:
     from distrl.playing.evaluation import Scores

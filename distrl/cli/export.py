@@ -7,7 +7,7 @@ from distrl.cli.evaluate import add_network_options
 from distrl.errors import DistrlError, require_extra
 from distrl.files.outputs import check_replaceable
 from distrl.files.paths import write_atomically
-from distrl.runs import RunFolder
+from distrl.stored import RunFolder
 
 
 def main(arguments: list[str]) -> int:

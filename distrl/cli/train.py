@@ -12,7 +12,7 @@ from distrl.configs.schema import Config
 from distrl.configs.stored import refuse_unnamed_code, stored_config
 from distrl.errors import DistrlError, say
 from distrl.files.paths import from_home
-from distrl.runs import RunFolder
+from distrl.stored import RunFolder
 from distrl.sweeps.request import dry_run_options
 
 

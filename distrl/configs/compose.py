@@ -23,8 +23,8 @@ from distrl.configs.shipped import group_options
 from distrl.configs.tree import as_config, is_ours, resolved, unresolved
 from distrl.errors import DistrlError
 from distrl.games import canonical_game, find_game, is_gymnasium_id, module_of, sticky_actions_of
-from distrl.runs import FORMAT_VERSION
-from distrl.runs.settings import ROUNDING_KEYS, flatten, learning_settings
+from distrl.stored import FORMAT_VERSION
+from distrl.stored.settings import ROUNDING_KEYS, flatten, learning_settings
 
 
 class Composed(NamedTuple):

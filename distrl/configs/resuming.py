@@ -16,9 +16,9 @@ from distrl.configs.schema import Config, Given
 from distrl.configs.stored import imports, refuse_unnamed_code, run_config
 from distrl.errors import DistrlError, notice
 from distrl.files.paths import from_home
-from distrl.runs import RunFolder
-from distrl.runs.code import use_kept_code
-from distrl.runs.settings import FREE_KEYS, ROUNDING_KEYS, flatten, learning_settings
+from distrl.stored import RunFolder
+from distrl.stored.code import use_kept_code
+from distrl.stored.settings import FREE_KEYS, ROUNDING_KEYS, flatten, learning_settings
 
 # These belong to the machine and the person, and not to the run, so a stored value is never used.
 _OF_THE_COMMAND = (

@@ -12,8 +12,8 @@ from distrl.configs.older_formats import upgraded_config
 from distrl.configs.schema import Config
 from distrl.errors import DistrlError, unknown_name
 from distrl.games import ATARI_GAMES, is_gymnasium_id, module_of
-from distrl.runs import RunFolder
-from distrl.runs.settings import flatten
+from distrl.stored import RunFolder
+from distrl.stored.settings import flatten
 
 _NAMES = ("agent.name", "agent._target_", "network.torso._target_", "game", "preset")
 _OUR_CLASS = re.compile(r"distrl\.(agents|extensions|networks)\.\w+")

@@ -24,7 +24,7 @@ from distrl.configs.schema import Config
 from distrl.configs.shipped import GROUPS
 from distrl.configs.yaml_files import dotted
 from distrl.errors import DistrlError, unknown_name
-from distrl.runs.settings import flatten
+from distrl.stored.settings import flatten
 
 Tree = dict[str, Any]
 

@@ -18,7 +18,7 @@ from distrl.configs.schema import Config
 from distrl.envs.observations import Observations
 from distrl.errors import DistrlError, RunFailed, first_line, install_command, unknown_name
 from distrl.games import ATARI_57, module_of
-from distrl.runs.code import import_own
+from distrl.stored.code import import_own
 
 _RESET = "reset(self, *, seed=None, options=None) must return (observation, info)"
 _STEP = "step(self, action) must return (observation, reward, terminated, truncated, info)"

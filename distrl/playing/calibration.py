@@ -14,7 +14,7 @@ from distrl.errors import DistrlError
 from distrl.maths import Particles, calibration
 from distrl.maths.risk import as_distribution
 from distrl.playing.evaluation import Evaluator, Scores
-from distrl.runs import Calibration
+from distrl.stored import Calibration
 
 LEVELS = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95]
 _TAIL = 0.01  # The greatest discount at which a return may be cut short.

@@ -15,8 +15,8 @@ from distrl.hardware.sharing import resolve_auto
 from distrl.playing import calibration
 from distrl.playing.evaluation import Evaluator, Scores
 from distrl.playing.policy import Policy
-from distrl.runs import Calibration
-from distrl.runs.settings import flatten
+from distrl.stored import Calibration
+from distrl.stored.settings import flatten
 from distrl.terminal import status_line
 
 _PLAYING_KEYS = (

@@ -9,9 +9,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from distrl.grouping import grouped
-from distrl.runs import RunFolder
 from distrl.scores.protocol import GameProtocol
 from distrl.scores.wording import NOT_STATED, frame_count, span
+from distrl.stored import RunFolder
 
 CLOSED_FORM = "_closed_form"  # Ends the heading of an agent that imputes without SciPy.
 MEAN_OF = "mean of "  # Starts the seed of a score that is already averaged.

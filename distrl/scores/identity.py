@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from distrl.configs.schema import Config
-from distrl.runs.settings import ROUNDING_KEYS, flatten, learning_settings
+from distrl.stored.settings import ROUNDING_KEYS, flatten, learning_settings
 
 # A new key's default keeps the earlier behaviour, so it is what a run from before that key had.
 _DEFAULTS = flatten(asdict(Config()))

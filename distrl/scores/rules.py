@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from distrl.errors import DistrlError
-from distrl.runs.settings import parse_frames
 from distrl.scores.columns import Run, ScoreCurve
+from distrl.stored.settings import parse_frames
 
 FINAL = "final evaluation"
 

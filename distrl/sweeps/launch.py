@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 from distrl.configs.reference import as_yaml
 from distrl.configs.resuming import describe_kept, unused_keys
 from distrl.errors import DistrlError, notice, say
-from distrl.runs.older_formats import is_unlisted_table
-from distrl.runs.sweep import SweepFolder, SweepIndex
 from distrl.scores import TABLE_FILES, tables_folder, write_tables
 from distrl.scores.wording import count
+from distrl.stored.older_formats import is_unlisted_table
+from distrl.stored.sweep import SweepFolder, SweepIndex
 from distrl.sweeps.display import printable
 from distrl.sweeps.launchers import slurm
 from distrl.sweeps.launchers.attempt import forget_failure

@@ -10,9 +10,9 @@ from typing import Any
 
 from distrl.configs.stored import stored_config
 from distrl.errors import Pruned, ReplayOutgrewMemory, RunFailed, machine_fault, notice, say
-from distrl.runs import Manifest, Record, Result, RunFolder, kept
-from distrl.runs.record import Status
-from distrl.runs.results import format_results
+from distrl.stored import Manifest, Record, Result, RunFolder, kept
+from distrl.stored.record import Status
+from distrl.stored.results import format_results
 from distrl.tensor_files import readable
 from distrl.terminal import tracked
 from distrl.training.evaluations import Evaluations, has_cores_to_spare

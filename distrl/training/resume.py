@@ -7,10 +7,10 @@ from distrl.configs.schema import Config
 from distrl.configs.stored import run_config, stored_config
 from distrl.errors import DistrlError, notice
 from distrl.hardware.provenance import describe_hardware, package_versions
-from distrl.runs import Record, RunFolder
-from distrl.runs.identity import code_versions, edited_files, version_of
-from distrl.runs.older_formats import is_same_version
-from distrl.runs.settings import ROUNDING_KEYS
+from distrl.stored import Record, RunFolder
+from distrl.stored.identity import code_versions, edited_files, version_of
+from distrl.stored.older_formats import is_same_version
+from distrl.stored.settings import ROUNDING_KEYS
 from distrl.training.sources import our_commit
 
 

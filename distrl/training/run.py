@@ -13,8 +13,8 @@ from distrl.files.paths import from_home
 from distrl.hardware.provenance import describe_hardware, package_versions
 from distrl.hardware.settings import applied
 from distrl.hardware.sharing import resolve_auto
-from distrl.runs import FORMAT_VERSION, Record, RunFolder
-from distrl.runs.code import keep_code
+from distrl.stored import FORMAT_VERSION, Record, RunFolder
+from distrl.stored.code import keep_code
 from distrl.training import resume
 from distrl.training.loop import Loop, OnEvaluation
 from distrl.training.sources import our_commit, own_modules

@@ -12,8 +12,8 @@ import msgspec
 from distrl.configs.schema import Config
 from distrl.errors import first_line, notice
 from distrl.files.paths import write_atomically
-from distrl.runs import RunFolder
-from distrl.runs.folder import WANDB_FILE
+from distrl.stored import RunFolder
+from distrl.stored.folder import WANDB_FILE
 from distrl.training.logger import EVAL_TAG, Point
 
 OnMetrics = Callable[[int, dict[str, float]], object]

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from distrl.runs import RunFolder
+from distrl.stored import RunFolder
 from tests.sweeps.support import TINY, wait_until
 
 # Makes standard input its controlling terminal, as a shell's is, and hears a hang-up even under nohup.

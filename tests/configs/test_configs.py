@@ -7,7 +7,7 @@ from distrl.configs.compose import compose_config
 from distrl.configs.reference import markdown_table
 from distrl.configs.stored import stored_config
 from distrl.errors import DistrlError
-from distrl.runs.settings import flatten
+from distrl.stored.settings import flatten
 
 
 def settings(*overrides):

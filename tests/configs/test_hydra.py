@@ -16,8 +16,8 @@ from distrl.cli import main
 from distrl.configs.compose import compose_config
 from distrl.configs.own_files import OwnFiles
 from distrl.errors import DistrlError
-from distrl.runs import RunFolder, find_runs
-from distrl.runs.settings import flatten
+from distrl.stored import RunFolder, find_runs
+from distrl.stored.settings import flatten
 from distrl.sweeps.status.states import read_statuses
 from tests.support import CARTPOLE, assert_same_run
 from tests.test_seeds_of_one_agent import seeds

@@ -8,7 +8,7 @@ from distrl.configs.compose import compose, compose_config
 from distrl.configs.layers import group_options
 from distrl.errors import DistrlError
 from distrl.extensions import Resets
-from distrl.runs.settings import flatten, learning_settings
+from distrl.stored.settings import flatten, learning_settings
 from tests.support import trainer_for
 
 PRESETS = group_options("preset")

@@ -12,7 +12,7 @@ from distrl.configs.checks import check_config
 from distrl.configs.compose import compose_config
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
-from distrl.runs import RunFolder
+from distrl.stored import RunFolder
 from tests.envs.support import streams_for
 from tests.support import MISSING, assert_same_run, edit_stored_config, start_command
 

@@ -7,7 +7,7 @@ import distrl
 from distrl.configs.compose import compose_config
 from distrl.configs.layers import group_options
 from distrl.errors import DistrlError
-from distrl.runs.settings import flatten, learning_settings
+from distrl.stored.settings import flatten, learning_settings
 from tests.support import Corridor, step_until, trainer_for
 
 RECIPES = sorted({*group_options("recipe")} - {*group_options("preset")})

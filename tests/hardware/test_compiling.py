@@ -14,7 +14,7 @@ from distrl.envs import make_emulators
 from distrl.hardware import compiling
 from distrl.hardware.settings import applied
 from distrl.hardware.sharing import resolve_auto
-from distrl.runs import RunFolder
+from distrl.stored import RunFolder
 from distrl.training.trials import trial
 from distrl.training.trials.compilation import compile_fault
 from tests.hardware.graphs import RecordedGraph, pretend_graphs

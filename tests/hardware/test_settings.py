@@ -12,7 +12,7 @@ from distrl.agents import DQN
 from distrl.configs.compose import compose_config
 from distrl.hardware import settings
 from distrl.hardware.sharing import resolve_auto
-from distrl.runs import RunFolder
+from distrl.stored import RunFolder
 from distrl.training import run
 from tests.support import ATARI, CARTPOLE, trainer_for
 

@@ -16,7 +16,7 @@ from distrl.errors import DistrlError
 from distrl.maths import Particles
 from distrl.playing.calibration import LEVELS, Tally, calibrate
 from distrl.playing.evaluation import Evaluator
-from distrl.runs import RunFolder
+from distrl.stored import RunFolder
 from tests.support import CARTPOLE
 
 

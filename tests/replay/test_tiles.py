@@ -14,7 +14,7 @@ from distrl.errors import ReplayOutgrewMemory
 from distrl.games import ATARI_57
 from distrl.replay import Replay, buffer, replay_bytes, sizes, tile_table, tiles
 from distrl.replay.tiles import TiledFrames
-from distrl.runs import Manifest, RunFolder
+from distrl.stored import Manifest, RunFolder
 from distrl.training.storage.checkpoint import Checkpoint
 from tests.support import ATARI, assert_same_run
 

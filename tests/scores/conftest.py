@@ -6,7 +6,7 @@ import pytest
 from distrl.cli import main
 from distrl.configs.compose import compose_config
 from distrl.configs.schema import Config
-from distrl.runs import Record, Result, RunFolder
+from distrl.stored import Record, Result, RunFolder
 
 MILLION = 1_000_000
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from distrl.configs.stored import stored_config
-from distrl.runs import Record, RunFolder
-from distrl.runs.settings import flatten
+from distrl.stored import Record, RunFolder
+from distrl.stored.settings import flatten
 
 RELEASED_RUN = Path(__file__).parents[1] / "fixtures" / "run_format_1"
 

@@ -11,7 +11,6 @@ from matplotlib.text import Text
 import distrl.scores.report
 from distrl.cli import main
 from distrl.games import ATARI_57
-from distrl.runs import Calibration
 from distrl.scores.analysis.board import build_board
 from distrl.scores.choice import Choice
 from distrl.scores.report.calibration import calibration
@@ -21,6 +20,7 @@ from distrl.scores.report.style import assign_styles
 from distrl.scores.report.summaries import aggregates, profiles
 from distrl.scores.request import Request
 from distrl.scores.tables.caveats import caveats
+from distrl.stored import Calibration
 
 FIGURES = {"aggregates", "learning_curves", "profiles", "improvement", "training_curves"}
 

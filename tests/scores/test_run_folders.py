@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from distrl.runs import Record
 from distrl.scores import write_tables
 from distrl.scores.identity import scoring_settings
 from distrl.scores.protocol import GameProtocol
+from distrl.stored import Record
 
 
 def pong(table, agent="c51"):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from distrl.runs import RunFolder
+from distrl.stored import RunFolder
 from distrl.sweeps.status.states import read_statuses
 
 TINY = [

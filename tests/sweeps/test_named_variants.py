@@ -5,7 +5,7 @@ import pytest
 
 import distrl
 from distrl.cli import main
-from distrl.runs import RunFolder
+from distrl.stored import RunFolder
 from distrl.sweeps.status.states import read_statuses
 from distrl.training.logger import Logger
 

@@ -11,7 +11,7 @@ from distrl.cli import main
 from distrl.configs.compose import compose_config
 from distrl.errors import DistrlError
 from distrl.games import ATARI_26, ATARI_57
-from distrl.runs.sweep import SweepFolder, SweepIndex
+from distrl.stored.sweep import SweepFolder, SweepIndex
 from distrl.sweeps.planning.jobs import add_jobs
 from distrl.sweeps.planning.variants import compose_variants, name_variants
 from distrl.sweeps.request.command import read_request

@@ -15,8 +15,8 @@ import pytest
 
 from distrl.cli import main
 from distrl.machine import Gpu
-from distrl.runs import RunFolder
-from distrl.runs.sweep import SweepFolder
+from distrl.stored import RunFolder
+from distrl.stored.sweep import SweepFolder
 from distrl.sweeps.launchers.pool import Pool
 from distrl.sweeps.launchers.reservations import live_reservations
 from distrl.sweeps.status.states import read_statuses

@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from distrl.cli import main
-from distrl.runs import Record, RunFolder
-from distrl.runs.sweep import SweepFolder, SweepIndex
+from distrl.stored import Record, RunFolder
+from distrl.stored.sweep import SweepFolder, SweepIndex
 from distrl.sweeps.launchers.attempt import record_failure
 from distrl.sweeps.launchers.reservations import reserve
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from distrl.cli import main
-from distrl.runs import FORMAT_VERSION, RunFolder
+from distrl.stored import FORMAT_VERSION, RunFolder
 from distrl.sweeps.status.states import read_statuses
 from tests.sweeps.support import TINY, assert_same_run, logged, states
 

@@ -11,7 +11,7 @@ import pytest
 
 import distrl
 from distrl.cli import main
-from distrl.runs import RunFolder
+from distrl.stored import RunFolder
 from distrl.sweeps.status.states import read_statuses
 from tests.sweeps.support import (
     TINY,

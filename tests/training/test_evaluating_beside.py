@@ -10,7 +10,7 @@ import torch
 import distrl
 from distrl.cli import main
 from distrl.configs.compose import compose_config
-from distrl.runs import RunFolder
+from distrl.stored import RunFolder
 from distrl.training import loop, run
 from distrl.training.evaluations import has_cores_to_spare
 from distrl.training.storage.checkpoint import Checkpoint

@@ -11,7 +11,7 @@ import distrl
 from distrl.cli import main
 from distrl.errors import DistrlError
 from distrl.playing.evaluation import Scores
-from distrl.runs import RunFolder
+from distrl.stored import RunFolder
 from distrl.training import evaluations
 from tests.support import ATARI, CARTPOLE, assert_same_run, same_tensors, weights_of
 

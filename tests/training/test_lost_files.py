@@ -12,9 +12,9 @@ from distrl.cli import main
 from distrl.configs import layers
 from distrl.configs.compose import compose_config
 from distrl.errors import DistrlError
-from distrl.runs import RunFolder
-from distrl.runs.results import format_results
-from distrl.runs.settings import flatten
+from distrl.stored import RunFolder
+from distrl.stored.results import format_results
+from distrl.stored.settings import flatten
 from tests.support import CARTPOLE, assert_same_run, same_tensors, weights_of
 
 RUN = [*CARTPOLE, "agent=dqn", "eval.every_frames=45", "eval.episodes=1", "frames=90"]

@@ -11,7 +11,7 @@ import pytest
 import distrl
 from distrl.cli import main
 from distrl.configs.compose import compose_config
-from distrl.runs import RunFolder
+from distrl.stored import RunFolder
 from distrl.terminal import tracked
 from distrl.training import loop
 from distrl.training import progress as progress_module

@@ -12,7 +12,7 @@ import pytest
 import distrl
 from distrl.cli import main
 from distrl.errors import DistrlError
-from distrl.runs import RunFolder
+from distrl.stored import RunFolder
 from tests.support import ATARI, CARTPOLE, assert_same_run, edit_stored_config
 
 RUN = [*CARTPOLE, "agent=c51", "recipe=rainbow", "agent.num_atoms=11", "precision=bf16", "seed=4"]

@@ -9,8 +9,8 @@ import yaml
 
 import distrl
 from distrl.cli import main
-from distrl.runs import RunFolder
-from distrl.runs.settings import flatten
+from distrl.stored import RunFolder
+from distrl.stored.settings import flatten
 from tests.support import CARTPOLE, MISSING, edit_stored_config, edited
 
 RUN = [*CARTPOLE, "agent=c51", "frames=90", "eval.episodes=1"]

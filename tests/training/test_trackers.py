@@ -12,7 +12,7 @@ import pytest
 import distrl
 from distrl.cli import main
 from distrl.errors import DistrlError
-from distrl.runs import RunFolder
+from distrl.stored import RunFolder
 from distrl.training.loop import Loop
 from tests.support import CARTPOLE, assert_same_run, tensorboard_rows
 

@@ -5,11 +5,11 @@ from functools import cache
 
 from distrl.errors import DistrlError
 from distrl.games import find_game
-from distrl.runs import RunFolder
 from distrl.scores.identity import pairing_keys, scoring_settings
 from distrl.scores.protocol import GameProtocol
 from distrl.scores.references.catalogue import shipped_scores, suiting
 from distrl.scores.wording import frame_count, span
+from distrl.stored import RunFolder
 
 _read = cache(lambda name: shipped_scores()[name].read())
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from distrl.errors import DistrlError, unknown_name
-from distrl.runs.metrics import read_metrics
 from distrl.scores.analysis.board import Board
 from distrl.scores.columns import Column, ScoreCurve
 from distrl.scores.report.curves import by_game
 from distrl.scores.report.plot import Plot
+from distrl.stored.metrics import read_metrics
 
 
 def metric_curves(board: Board, metrics: Sequence[str], smoothing: int) -> Iterator[Plot]:

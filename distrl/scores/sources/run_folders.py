@@ -15,15 +15,15 @@ from distrl.configs.schema import Config
 from distrl.errors import DistrlError
 from distrl.games import find_game, is_gymnasium_id, may_be_read_otherwise
 from distrl.grouping import grouped
-from distrl.runs import Record, Result, RunFolder, find_runs
-from distrl.runs.identity import code_versions, disputed
-from distrl.runs.settings import NAME_KEYS, ROUNDING_KEYS
-from distrl.runs.sweep import SweepFolder, SweepIndex
 from distrl.scores.columns import CLOSED_FORM, Column, Origin, Place, Run, ScoreCurve, Source
 from distrl.scores.identity import one_spelling, pairing_keys, scoring_settings
 from distrl.scores.protocol import GameProtocol
 from distrl.scores.rules import ScoringRule
 from distrl.scores.wording import count, frame_count, listing
+from distrl.stored import Record, Result, RunFolder, find_runs
+from distrl.stored.identity import code_versions, disputed
+from distrl.stored.settings import NAME_KEYS, ROUNDING_KEYS
+from distrl.stored.sweep import SweepFolder, SweepIndex
 
 
 class _Found(NamedTuple):

@@ -8,7 +8,7 @@ from distrl.errors import DistrlError
 from distrl.games import is_gymnasium_id
 from distrl.grouping import grouped
 from distrl.machine import usable_cores
-from distrl.runs.settings import learning_settings
+from distrl.stored.settings import learning_settings
 from distrl.sweeps.costs import h100
 from distrl.sweeps.costs.model import Costs
 from distrl.sweeps.costs.timer import measure

@@ -16,7 +16,7 @@ import yaml
 
 from distrl.errors import DistrlError
 from distrl.files.paths import write_atomically
-from distrl.runs.folder import parse_config
+from distrl.stored.folder import parse_config
 
 TRAIN_COMMAND = (sys.executable, "-P", "-u", "-m", "distrl", "train")
 JOB_FILE = "job.yaml"

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from distrl.errors import say
-from distrl.runs.sweep import SweepFolder
 from distrl.scores.wording import count
+from distrl.stored.sweep import SweepFolder
 from distrl.sweeps.display import printable
 from distrl.sweeps.launchers.pool import POLL_SECONDS, Ending, Pool
 from distrl.sweeps.launchers.reservations import live_reservations, reserve

@@ -9,7 +9,7 @@ from contextlib import contextmanager, redirect_stderr
 from typing import TYPE_CHECKING, Any
 
 from distrl.errors import DistrlError, say
-from distrl.runs.sweep import SweepFolder
+from distrl.stored.sweep import SweepFolder
 from distrl.sweeps.launchers.slurm_queue import (
     SlurmUnreachable,
     marking_command,

@@ -24,8 +24,8 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_ra
 
 from distrl.errors import DistrlError
 from distrl.files.paths import write_atomically
-from distrl.runs.older_formats import jobs_by_task
-from distrl.runs.sweep import SweepFolder
+from distrl.stored.older_formats import jobs_by_task
+from distrl.stored.sweep import SweepFolder
 
 _ANSWER_SECONDS = 120
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from distrl.errors import DistrlError
 from distrl.grouping import grouped
-from distrl.runs.sweep import Halving
 from distrl.scores.wording import count, frame_count, listing
+from distrl.stored.sweep import Halving
 from distrl.sweeps.planning.jobs import Job
 
 

@@ -13,10 +13,10 @@ from distrl.errors import DistrlError
 from distrl.files.paths import from_home
 from distrl.games import may_be_read_otherwise
 from distrl.grouping import grouped
-from distrl.runs import FORMAT_VERSION, Record, RunFolder, find_runs
-from distrl.runs.identity import edited_files
-from distrl.runs.settings import flatten
-from distrl.runs.sweep import SweepFolder, SweepIndex, has_finished
+from distrl.stored import FORMAT_VERSION, Record, RunFolder, find_runs
+from distrl.stored.identity import edited_files
+from distrl.stored.settings import flatten
+from distrl.stored.sweep import SweepFolder, SweepIndex, has_finished
 from distrl.sweeps.planning.variants import Variant, folder_name, settings_of
 
 _ADJUSTABLE = ("frames", "eval", "checkpoint", "log")  # A later command may change these for the same job.

@@ -21,7 +21,7 @@ from distrl.hardware.sharing import (
     within_allocation,
     within_cores,
 )
-from distrl.runs.sweep import INDEX_FILE, SweepIndex
+from distrl.stored.sweep import INDEX_FILE, SweepIndex
 from distrl.sweeps.planning import machines
 from distrl.sweeps.planning.jobs import Job
 from distrl.sweeps.planning.slots import Machine, Slot

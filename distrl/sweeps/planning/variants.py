@@ -23,9 +23,9 @@ from distrl.configs.stored import foreign_classes, refuse_unnamed_code, run_conf
 from distrl.errors import DistrlError
 from distrl.games import find_game, module_of, sticky_actions_of, usual_preset
 from distrl.grouping import grouped
-from distrl.runs import find_runs
-from distrl.runs.settings import NAME_KEYS, ROUNDING_KEYS, flatten, learning_settings
-from distrl.runs.sweep import INDEX_FILE, Label, SweepFolder, SweepIndex
+from distrl.stored import find_runs
+from distrl.stored.settings import NAME_KEYS, ROUNDING_KEYS, flatten, learning_settings
+from distrl.stored.sweep import INDEX_FILE, Label, SweepFolder, SweepIndex
 from distrl.sweeps.request.command import Request
 
 _LONGEST_NAME = 150  # File systems stop at 255 bytes.

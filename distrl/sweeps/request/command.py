@@ -13,7 +13,7 @@ from distrl.configs.own_files import OwnFiles
 from distrl.configs.shipped import GROUPS
 from distrl.errors import DistrlError
 from distrl.files.paths import from_home
-from distrl.runs.sweep import Halving
+from distrl.stored.sweep import Halving
 from distrl.sweeps.request.dry_run_options import DryRun, is_dry_run_key, read_dry_run
 from distrl.sweeps.request.experiment import find_experiment, read_experiment
 from distrl.sweeps.request.options import Options, read_halving, read_options

@@ -10,7 +10,7 @@ from distrl import configs
 from distrl.configs.yaml_files import holds_no_keys, read_yaml
 from distrl.errors import DistrlError, unknown_name
 from distrl.files.paths import from_home
-from distrl.runs.settings import flatten
+from distrl.stored.settings import flatten
 
 _SHIPPED = Path(configs.__file__).parent / "experiment"
 _LONGEST_NAME = 100

@@ -8,8 +8,8 @@ from typing import Any
 from distrl.configs.overrides import read_number, read_switch
 from distrl.configs.schema import key
 from distrl.errors import DistrlError, unknown_name
-from distrl.runs.settings import parse_frames
-from distrl.runs.sweep import Halving
+from distrl.stored.settings import parse_frames
+from distrl.stored.sweep import Halving
 
 HALVING_KEYS = ("halving.frames", "halving.keep")
 

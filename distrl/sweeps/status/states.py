@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from distrl.errors import DistrlError, notice
-from distrl.runs import Record, RunFolder
-from distrl.runs.folder import folders_below
-from distrl.runs.sweep import INDEX_FILE, SweepFolder, has_finished
 from distrl.scores.references.ranges import ReferenceRange, reference_range
+from distrl.stored import Record, RunFolder
+from distrl.stored.folder import folders_below
+from distrl.stored.sweep import INDEX_FILE, SweepFolder, has_finished
 from distrl.sweeps.launchers.attempt import LOG_FILE, read_failure
 from distrl.sweeps.launchers.reservations import live_reservations
 from distrl.sweeps.launchers.slurm_queue import SlurmUnreachable, Task, slurm_tasks, unended_logs

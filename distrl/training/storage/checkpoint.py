@@ -15,8 +15,8 @@ import zstandard
 
 from distrl.files.paths import write_atomically
 from distrl.replay import Frames
-from distrl.runs import Manifest, RunFolder
-from distrl.runs.older_formats import upgraded_state
+from distrl.stored import Manifest, RunFolder
+from distrl.stored.older_formats import upgraded_state
 from distrl.tensor_files import deserialise, readable, serialise
 
 _SEGMENT_BYTES = 32_000_000

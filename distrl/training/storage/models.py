@@ -9,7 +9,7 @@ import torch
 from distrl.build import acts_on_own_state
 from distrl.configs.schema import Config
 from distrl.files.paths import write_atomically
-from distrl.runs.folder import extras_file
+from distrl.stored.folder import extras_file
 from distrl.tensor_files import serialise
 
 

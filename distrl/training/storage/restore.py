@@ -2,7 +2,7 @@
 
 from distrl.configs.stored import run_config
 from distrl.playing.policy import lacks_extras
-from distrl.runs import RunFolder
+from distrl.stored import RunFolder
 from distrl.tensor_files import readable
 from distrl.training.logger import Logger
 from distrl.training.storage.checkpoint import Checkpoint

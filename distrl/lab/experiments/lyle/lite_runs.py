@@ -16,7 +16,7 @@ from distrl.api import train
 from distrl.errors import RunFailed
 from distrl.files.paths import write_atomically
 from distrl.lab.experiments.keys import ControlSettings
-from distrl.runs import RunFolder
+from distrl.stored import RunFolder
 
 METHODS = {
     "DQN-lite": ["agent=dqn", "agent.huber_threshold=1e30"],  # No error is this large: the loss is squared.

@@ -16,10 +16,10 @@ from bs4 import UnicodeDammit
 from distrl.errors import DistrlError
 from distrl.files.lock import locked
 from distrl.files.paths import write_atomically
-from distrl.runs.calibration import Calibration, parse_calibration
-from distrl.runs.manifest import Manifest
-from distrl.runs.record import FORMAT_VERSION, Record, Status
-from distrl.runs.results import Result, format_results, is_results_heading, parse_results
+from distrl.stored.calibration import Calibration, parse_calibration
+from distrl.stored.manifest import Manifest
+from distrl.stored.record import FORMAT_VERSION, Record, Status
+from distrl.stored.results import Result, format_results, is_results_heading, parse_results
 
 T = TypeVar("T")
 

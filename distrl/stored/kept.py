@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from distrl.errors import DistrlError
-from distrl.runs.folder import RunFolder
-from distrl.runs.results import Result
-from distrl.runs.settings import parse_frames
+from distrl.stored.folder import RunFolder
+from distrl.stored.results import Result
+from distrl.stored.settings import parse_frames
 
 _OWN_NAME = re.compile(r"(at|best)-\d{9,}(\.extras)?\.pt")
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from distrl.runs.folder import RunFolder
+from distrl.stored.folder import RunFolder
 
 
 def upgraded_state(state: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import msgspec
 from distrl.errors import DistrlError
 from distrl.files.lock import locked
 from distrl.files.paths import write_atomically
-from distrl.runs.folder import RunFolder
+from distrl.stored.folder import RunFolder
 
 INDEX_FILE = "sweep.json"
 FORMAT_VERSION = 2  # Format 1 had no labels and no halving.

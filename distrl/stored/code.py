@@ -13,7 +13,7 @@ from types import ModuleType
 
 from distrl.errors import DistrlError
 from distrl.files.paths import write_atomically
-from distrl.runs.folder import RunFolder
+from distrl.stored.folder import RunFolder
 
 
 def keep_code(folder: RunFolder, sources: Mapping[str, bytes]) -> None:

@@ -14,9 +14,9 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from distrl.runs.code import find_in, source_of
-from distrl.runs.folder import RunFolder
-from distrl.runs.record import Record
+from distrl.stored.code import find_in, source_of
+from distrl.stored.folder import RunFolder
+from distrl.stored.record import Record
 
 Particulars = Mapping[str, str]
 
