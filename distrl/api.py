@@ -14,11 +14,11 @@ from distrl.configs.resuming import config_to_train
 from distrl.configs.schema import Config
 from distrl.envs.stacked import StackedEnv
 from distrl.errors import DistrlError, RunFailed
-from distrl.files.paths import from_home
 from distrl.playing import playback
 from distrl.playing.policy import Policy
 from distrl.stored import Result, RunFolder, metrics
 from distrl.stored.settings import flatten
+from distrl.system.paths import from_home
 from distrl.training import run
 from distrl.training.trials.trial import try_on_cpu
 

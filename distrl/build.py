@@ -25,9 +25,9 @@ from distrl.networks.hadamax import Hadamax
 from distrl.networks.heads import DuelingHead, Stream, start_as_xavier
 from distrl.networks.linear import Linear
 from distrl.networks.network import Network, encode
-from distrl.seeding import derive_seed
 from distrl.stored.code import import_own
 from distrl.stored.settings import flatten
+from distrl.system.seeding import derive_seed
 
 T = TypeVar("T")
 

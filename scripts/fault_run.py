@@ -20,7 +20,7 @@ import psutil
 import torch
 
 from distrl.stored import RunFolder, find_runs
-from distrl.stored.sweep import SweepFolder
+from distrl.stored.sweep_folder import SweepFolder
 from distrl.sweeps.launchers.reservations import live_reservations
 
 # Small enough for a CPU. The replay wraps, and saves are frequent so that some kills land in one.

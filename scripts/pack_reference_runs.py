@@ -12,7 +12,7 @@ import gzip
 import lzma
 from pathlib import Path
 
-from distrl.games import canonical_game
+from distrl.configs.games import canonical_game
 from distrl.scores.references.catalogue import DATA_DIR
 
 ORIGINALS = {

@@ -20,9 +20,9 @@ from measuring import print_table
 
 import distrl
 from distrl.configs.compose import compose_config
+from distrl.configs.games import ATARI_57
 from distrl.configs.schema import Config
 from distrl.envs import EpisodeStreams, make_emulators
-from distrl.games import ATARI_57
 from distrl.playing.actor import Actor
 from distrl.replay import Replay, replay_bytes
 from distrl.replay.sizes import MEASURED_FILE, Shares

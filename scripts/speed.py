@@ -26,16 +26,16 @@ from distrl.configs.compose import compose
 from distrl.configs.schema import Config
 from distrl.envs import make_emulators
 from distrl.hardware import graphs
-from distrl.hardware.provenance import describe_hardware
 from distrl.hardware.settings import applied
 from distrl.hardware.sharing import resolve_auto
 from distrl.learning.optimizers import Optimizer
-from distrl.machine import usable_cores
 from distrl.networks.weights import Weights
 from distrl.playing.evaluation import Evaluator
 from distrl.stored import Manifest, RunFolder
 from distrl.sweeps.costs import timer
 from distrl.sweeps.costs.model import solved_rows_a_frame, updates_a_frame
+from distrl.system.limits import usable_cores
+from distrl.system.provenance import describe_hardware
 from distrl.training.storage.checkpoint import Checkpoint
 from distrl.training.trainer import Trainer
 

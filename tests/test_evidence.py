@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import distrl
-from distrl.games import GAME_SETS, canonical_game
+from distrl.configs.games import GAME_SETS, canonical_game
 from distrl.scores.identity import agent_key
 from distrl.scores.rules import ScoringRule
 from distrl.scores.sources.shipped import read_shipped

@@ -13,8 +13,8 @@ from argcomplete.completers import FilesCompleter
 from argcomplete.lexers import split_line
 
 from distrl.cli import COMMANDS, HelpShown, command_parser
+from distrl.configs.games import ATARI_GAMES, GAME_SETS, USUAL_GYMNASIUM_IDS
 from distrl.errors import DistrlError
-from distrl.games import ATARI_GAMES, GAME_SETS, USUAL_GYMNASIUM_IDS
 
 _DETAILS = """Put one of these in your shell's start-up file:
   eval "$(distrl completion bash)"

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from distrl.cli import command_parser
 from distrl.configs.checks import check_device_name
-from distrl.machine import available_memory, usable_cores
+from distrl.system.limits import available_memory, usable_cores
 
 _DETAILS = "It takes under a minute on a CPU, needs no network, and exits with 1 if a check fails."
 
@@ -19,7 +19,7 @@ def main(arguments: list[str]) -> int:
     check_device_name(options.device)
 
     from distrl.doctor.examination import Check, examine
-    from distrl.hardware.provenance import describe_hardware, gpu_memory, package_versions
+    from distrl.system.provenance import describe_hardware, gpu_memory, package_versions
 
     out = sys.stderr if options.json else sys.stdout
     checks: list[Check] = []

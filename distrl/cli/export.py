@@ -5,9 +5,9 @@ from pathlib import Path
 from distrl.cli import command_parser
 from distrl.cli.evaluate import add_network_options
 from distrl.errors import DistrlError, require_extra
-from distrl.files.outputs import check_replaceable
-from distrl.files.paths import write_atomically
 from distrl.stored import RunFolder
+from distrl.system.outputs import check_replaceable
+from distrl.system.paths import write_atomically
 
 
 def main(arguments: list[str]) -> int:

@@ -12,8 +12,8 @@ from distrl.cli import command_parser
 from distrl.configs.checks import check_limits, keys
 from distrl.configs.overrides import parse_value, split, unquoted
 from distrl.errors import DistrlError, unknown_name
-from distrl.files.paths import from_home
 from distrl.lab.experiments.catalogue import EXPERIMENTS, Experiment
+from distrl.system.paths import from_home
 
 
 def main(arguments: list[str]) -> int:

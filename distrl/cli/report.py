@@ -6,8 +6,8 @@ from pathlib import Path
 from distrl.cli import command_parser
 from distrl.cli.scores import SOURCE_HELP, add_scoring_options, print_warnings, request_from
 from distrl.errors import DistrlError
-from distrl.files.paths import from_home
 from distrl.scores.analysis.board import build_board
+from distrl.system.paths import from_home
 
 _DETAILS = """Without --against, each agent is set beside its shipped scores under the same protocol.
 

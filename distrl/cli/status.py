@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from distrl.cli import command_parser
-from distrl.files.paths import from_home
 from distrl.sweeps.status.states import read_statuses
 from distrl.sweeps.status.table import as_json, as_text
+from distrl.system.paths import from_home
 
 
 def main(arguments: list[str]) -> int:

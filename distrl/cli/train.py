@@ -11,9 +11,9 @@ from distrl.configs.resuming import config_to_train, with_stored_settings
 from distrl.configs.schema import Config
 from distrl.configs.stored import refuse_unnamed_code, stored_config
 from distrl.errors import DistrlError, say
-from distrl.files.paths import from_home
 from distrl.stored import RunFolder
 from distrl.sweeps.request import dry_run_options
+from distrl.system.paths import from_home
 
 
 def main(arguments: list[str]) -> int:

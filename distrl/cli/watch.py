@@ -6,7 +6,7 @@ from distrl.cli import command_parser
 from distrl.cli.evaluate import add_playing_options, load
 from distrl.configs.overrides import split
 from distrl.errors import DistrlError
-from distrl.files.outputs import check_replaceable
+from distrl.system.outputs import check_replaceable
 
 _MOST_SECONDS = {".mp4": 1800, ".gif": 120}  # An MP4 fits a whole episode; a GIF is held in memory.
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import Field, fields, is_dataclass, replace
 from typing import Any
 
+from distrl.configs.games import is_gymnasium_id, usual_preset
 from distrl.configs.schema import Config, OptimizerConfig
 from distrl.errors import DistrlError, unknown_name
-from distrl.games import is_gymnasium_id, usual_preset
 
 _BOUNDS = {
     "least": (operator.ge, "at least"),

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from distrl.configs.checks import check_config
+from distrl.configs.games import canonical_game, find_game, is_gymnasium_id, module_of, sticky_actions_of
 from distrl.configs.idle import idle_keys
 from distrl.configs.layers import layers_of
 from distrl.configs.overrides import bare, several_values
@@ -22,7 +23,6 @@ from distrl.configs.schema import Config, Given
 from distrl.configs.shipped import group_options
 from distrl.configs.tree import as_config, is_ours, resolved, unresolved
 from distrl.errors import DistrlError
-from distrl.games import canonical_game, find_game, is_gymnasium_id, module_of, sticky_actions_of
 from distrl.stored import FORMAT_VERSION
 from distrl.stored.settings import ROUNDING_KEYS, flatten, learning_settings
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from distrl.configs.checks import own_optimizers
+from distrl.configs.games import is_gymnasium_id
 from distrl.configs.schema import Config
-from distrl.games import is_gymnasium_id
 
 _IMPORTANCE = "replay.initial_importance replay.final_importance replay.importance_frames"
 _OF_REPLAY = (

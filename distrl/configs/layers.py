@@ -5,13 +5,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from distrl.configs.games import usual_preset
 from distrl.configs.overrides import bare, is_path, several_values, split, unquoted
 from distrl.configs.own_files import Own, OwnFiles
 from distrl.configs.shipped import GROUPS, OWN_GROUPS, SHIPPED_DIR, group_options
 from distrl.configs.yaml_files import dotted, read_yaml
 from distrl.errors import DistrlError, unknown_name
-from distrl.files.paths import from_home
-from distrl.games import usual_preset
+from distrl.system.paths import from_home
 
 
 class Layer(NamedTuple):

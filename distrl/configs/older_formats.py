@@ -5,8 +5,8 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
+from distrl.configs.games import may_be_read_otherwise
 from distrl.configs.schema import Config, Given
-from distrl.games import may_be_read_otherwise
 
 _SHIPPED_SHRUNK = ["torso", "spr.transition"]
 

@@ -20,7 +20,7 @@ from distrl.configs.overrides import TEXT_KEYS, as_word, bare, is_path, parse_sw
 from distrl.configs.shipped import BASE, CHOSEN, GROUPS, group_options
 from distrl.configs.yaml_files import dotted, holds_no_keys, read_yaml
 from distrl.errors import DistrlError
-from distrl.files.paths import from_home
+from distrl.system.paths import from_home
 
 if TYPE_CHECKING:
     from distrl.configs.sources import Loader

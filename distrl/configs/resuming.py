@@ -15,10 +15,10 @@ from distrl.configs.own_files import OwnFiles
 from distrl.configs.schema import Config, Given
 from distrl.configs.stored import imports, refuse_unnamed_code, run_config
 from distrl.errors import DistrlError, notice
-from distrl.files.paths import from_home
 from distrl.stored import RunFolder
 from distrl.stored.code import use_kept_code
 from distrl.stored.settings import FREE_KEYS, ROUNDING_KEYS, flatten, learning_settings
+from distrl.system.paths import from_home
 
 # These belong to the machine and the person, and not to the run, so a stored value is never used.
 _OF_THE_COMMAND = (

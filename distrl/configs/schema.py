@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from distrl.games import is_gymnasium_id
+from distrl.configs.games import is_gymnasium_id
 
 
 def key(default: Any, meaning: str, **limits: Any) -> Any:

@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 
 from distrl.configs.checks import check_config
+from distrl.configs.games import ATARI_GAMES, is_gymnasium_id, module_of
 from distrl.configs.older_formats import upgraded_config
 from distrl.configs.schema import Config
 from distrl.errors import DistrlError, unknown_name
-from distrl.games import ATARI_GAMES, is_gymnasium_id, module_of
 from distrl.stored import RunFolder
 from distrl.stored.settings import flatten
 

@@ -23,7 +23,7 @@ from distrl.hardware.settings import applied
 from distrl.hardware.sharing import resolve_auto
 from distrl.replay import Replay
 from distrl.replay.tiles import free_memory
-from distrl.tensor_files import deserialise
+from distrl.system.tensor_files import deserialise
 from distrl.training.run import train
 from distrl.training.trainer import Trainer
 from distrl.training.trials import agreement, made_up

@@ -1,5 +1,6 @@
 """Atari and Gymnasium environments, several of which are stepped side by side."""
 
+from distrl.configs.games import is_gymnasium_id
 from distrl.configs.schema import Config
 from distrl.envs.atari import AtariEmulators, RenderingEmulator
 from distrl.envs.emulators import Emulators
@@ -8,8 +9,7 @@ from distrl.envs.remote import remote_variations
 from distrl.envs.separate import Member, SeparateEmulators
 from distrl.envs.streams import EpisodeStreams, Timestep
 from distrl.envs.variations import VariationEmulator
-from distrl.games import is_gymnasium_id
-from distrl.machine import usable_cores
+from distrl.system.limits import usable_cores
 
 __all__ = [
     "Emulators",

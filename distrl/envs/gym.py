@@ -14,10 +14,10 @@ import numpy as np
 from gymnasium.spaces import Discrete
 from gymnasium.wrappers import TimeLimit
 
+from distrl.configs.games import ATARI_57, module_of
 from distrl.configs.schema import Config
 from distrl.envs.observations import Observations
 from distrl.errors import DistrlError, RunFailed, first_line, install_command, unknown_name
-from distrl.games import ATARI_57, module_of
 from distrl.stored.code import import_own
 
 _RESET = "reset(self, *, seed=None, options=None) must return (observation, info)"

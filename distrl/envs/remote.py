@@ -8,7 +8,7 @@ import numpy as np
 from distrl.configs.schema import EnvConfig
 from distrl.envs.variations import VariationEmulator
 from distrl.errors import RunFailed
-from distrl.workers import DEATH, Worker
+from distrl.system.workers import DEATH, Worker
 
 _EMULATORS: dict[int, VariationEmulator] = {}  # In a worker, these are its environments, by their index.
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from distrl.configs.schema import EnvConfig
 from distrl.envs.emulators import Emulators, Outcome, true_rewards
-from distrl.seeding import derive_seed
+from distrl.system.seeding import derive_seed
 
 
 class Timestep(NamedTuple):

@@ -4,7 +4,7 @@ from torch import nn
 
 from distrl.errors import BadArgument, require, unknown_name
 from distrl.extensions.base import Context, Extension
-from distrl.seeding import derive_seed
+from distrl.system.seeding import derive_seed
 
 
 class Resets(Extension):

@@ -7,8 +7,8 @@ import torch
 
 from distrl.configs.schema import Config
 from distrl.hardware.compiling import with_compile_choice
-from distrl.hardware.devices import has_fast_bf16, resolve_device
-from distrl.machine import usable_cores
+from distrl.system.devices import has_fast_bf16, resolve_device
+from distrl.system.limits import usable_cores
 
 _MOST_THREADS = 8  # A batch of 32 has too little work for more.
 _MOST_WORKERS_ON_CPU = 32

@@ -8,7 +8,7 @@ import numpy as np
 
 from distrl.errors import RunFailed, notice
 from distrl.imputation.solver import Array, Solver
-from distrl.workers import DEATH, Worker
+from distrl.system.workers import DEATH, Worker
 
 _ATTEMPTS = 5
 _WATCH_SECONDS = 60

@@ -20,8 +20,8 @@ from distrl.learning import update
 from distrl.learning.update import Staged
 from distrl.maths.particles import Particles, equally_weighted
 from distrl.replay import Batch, source_class
-from distrl.seeding import derive_seed
-from distrl.state import Held, mapped
+from distrl.system.seeding import derive_seed
+from distrl.system.state import Held, mapped
 
 if TYPE_CHECKING:
     from distrl.learning.learner import Learner

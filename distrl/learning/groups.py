@@ -15,7 +15,7 @@ from distrl.errors import DistrlError, RunFailed
 from distrl.extensions import Context
 from distrl.hardware.compiling import compiled
 from distrl.learning.optimizers import OPTIMIZERS, Optimizer
-from distrl.state import copy_each, copy_into
+from distrl.system.state import copy_each, copy_into
 
 _ALIGNMENT = 64  # In floats. cuDNN and cuBLAS read 16 bytes at a time, and can crash on a misaligned weight.
 

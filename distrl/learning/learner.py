@@ -26,9 +26,9 @@ from distrl.learning.groups import ParameterGroups
 from distrl.networks.linear import without_noise
 from distrl.networks.weights import Weights
 from distrl.replay import Source
-from distrl.seeding import derive_seed
-from distrl.state import copy_into
 from distrl.stored.settings import flatten
+from distrl.system.seeding import derive_seed
+from distrl.system.state import copy_into
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 from distrl.configs.schema import OptimizerConfig
-from distrl.state import TensorState
+from distrl.system.state import TensorState
 
 
 class Optimizer(TensorState, ABC):

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from distrl.errors import RunFailed
 from distrl.networks.network import Network, tensors_of
-from distrl.state import copy_each, copy_into
+from distrl.system.state import copy_each, copy_into
 
 
 class Weights:

@@ -12,7 +12,7 @@ from distrl.envs import Emulators, Timestep
 from distrl.extensions import Choice
 from distrl.hardware.graphs import Graphed
 from distrl.learning.learner import Learner
-from distrl.state import Held, TensorState
+from distrl.system.state import Held, TensorState
 
 
 class Actor(TensorState):

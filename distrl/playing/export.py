@@ -15,8 +15,8 @@ from torch import Tensor
 from torch.export import Dim
 
 from distrl.errors import DistrlError, first_line
-from distrl.files.outputs import SIGNATURE
 from distrl.playing.policy import Policy, PolicyModule
+from distrl.system.outputs import SIGNATURE
 
 OUTPUTS = ["action_values", "distribution_values", "distribution_weights"]
 

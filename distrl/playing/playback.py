@@ -17,7 +17,7 @@ from distrl.playing.evaluation import Evaluator, Scores
 from distrl.playing.policy import Policy
 from distrl.stored import Calibration
 from distrl.stored.settings import flatten
-from distrl.terminal import status_line
+from distrl.system.terminal import status_line
 
 _PLAYING_KEYS = (
     *("env.frame_skip", "env.max_pool", "env.sticky_actions", "env.max_noops", "env.mode", "env.difficulty"),

@@ -23,13 +23,13 @@ from distrl.hardware.sharing import resolve_auto
 from distrl.learning.learner import Learner
 from distrl.maths import Particles, risk
 from distrl.networks.linear import without_noise
-from distrl.state import copy_into
 from distrl.stored import RunFolder
 from distrl.stored.code import use_kept_code
-from distrl.stored.folder import extras_file
 from distrl.stored.kept import find_network
 from distrl.stored.older_formats import had_extras_file
-from distrl.tensor_files import deserialise, readable
+from distrl.stored.run_folder import extras_file
+from distrl.system.state import copy_into
+from distrl.system.tensor_files import deserialise, readable
 
 
 class Policy:

@@ -15,7 +15,7 @@ from distrl.replay.samplers import PrioritizedSampler, Sampler
 from distrl.replay.sizes import expected_shares, is_image
 from distrl.replay.source import Batch
 from distrl.replay.tiles import TiledFrames
-from distrl.state import copy_into, in_any_order
+from distrl.system.state import copy_into, in_any_order
 
 
 class Replay:

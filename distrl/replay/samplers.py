@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from distrl.configs.schema import ReplayConfig
-from distrl.state import TensorState, in_any_order
+from distrl.system.state import TensorState, in_any_order
 
 _UNIT = 2**20  # The integer weight of priority 1.
 _MOST_WEIGHT = 2**32  # A billion such weights still sum within int64.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from gymnasium.spaces import Box
 
-from distrl.games import is_gymnasium_id
+from distrl.configs.games import is_gymnasium_id
 from distrl.replay.tiles import tiled_bytes
 
 MEASURED_FILE = Path(__file__).with_name("random_play.csv")  # scripts/replay_memory.py writes it.

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from distrl.configs.schema import Config
 from distrl.replay.frames import Frames
-from distrl.state import Stateful
+from distrl.system.state import Stateful
 
 NOTHING = torch.empty(0)  # It stands for a field that nobody has asked for.
 

@@ -8,10 +8,10 @@ from gymnasium.spaces import Box
 from torch import Tensor
 
 from distrl.errors import ReplayOutgrewMemory, is_out_of_memory
-from distrl.machine import available_memory
 from distrl.replay.frames import Frames
 from distrl.replay.tile_table import BYTES_A_PLACE, TILE_BYTES, TileTable, table_bytes
-from distrl.state import in_any_order
+from distrl.system.limits import available_memory
+from distrl.system.state import in_any_order
 
 _TILE_HEIGHT, _TILE_WIDTH = 6, 12
 _FULLEST = 0.95  # A fuller store would make the search for a free place long.

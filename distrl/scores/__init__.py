@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from distrl.files.outputs import OutputFolder
+from distrl.system.outputs import OutputFolder
 
 __all__ = ["TABLE_FILES", "tables_folder", "write_tables"]
 

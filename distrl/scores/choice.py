@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from distrl.errors import DistrlError, unknown_name
-from distrl.files.paths import from_home
 from distrl.scores.columns import Column
 from distrl.scores.identity import agent_key, file_stem, one_spelling
+from distrl.system.paths import from_home
 
 # What a file's column holds -> its usual headings, in lower case and without punctuation.
 _HEADINGS = {

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from distrl.grouping import grouped
+from distrl.scores.grouping import grouped
 from distrl.scores.protocol import GameProtocol
 from distrl.scores.wording import NOT_STATED, frame_count, span
 from distrl.stored import RunFolder

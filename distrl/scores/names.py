@@ -9,13 +9,13 @@ from typing import Any
 
 import yaml
 
+from distrl.configs.games import ATARI_GAMES, USUAL_GYMNASIUM_IDS, find_game, is_gymnasium_id
 from distrl.errors import DistrlError
-from distrl.files.numbers import FOOTNOTE
-from distrl.games import ATARI_GAMES, USUAL_GYMNASIUM_IDS, find_game, is_gymnasium_id
 from distrl.scores.columns import Column, Origin
 from distrl.scores.identity import agent_key, file_stem
 from distrl.scores.references.catalogue import DATA_DIR
 from distrl.scores.wording import frame_count, setting
+from distrl.stored.numbers import FOOTNOTE
 
 _NAMES = yaml.safe_load((DATA_DIR / "names.yaml").read_text(encoding="utf-8"))
 _SEED = re.compile(r"(?:^|[-_ ,(]+)seed[-_ =]?(\d+)\)?$", re.I)

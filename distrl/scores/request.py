@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 
-from distrl.games import GAME_SETS, canonical_game
+from distrl.configs.games import GAME_SETS, canonical_game
 from distrl.scores.baselines import Baselines
 from distrl.scores.choice import Choice
 from distrl.scores.names import game_named, game_title

@@ -12,8 +12,8 @@ from pathlib import Path
 from types import ModuleType
 
 from distrl.errors import DistrlError
-from distrl.files.paths import write_atomically
-from distrl.stored.folder import RunFolder
+from distrl.stored.run_folder import RunFolder
+from distrl.system.paths import write_atomically
 
 
 def keep_code(folder: RunFolder, sources: Mapping[str, bytes]) -> None:

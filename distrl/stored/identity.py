@@ -15,8 +15,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from distrl.stored.code import find_in, source_of
-from distrl.stored.folder import RunFolder
 from distrl.stored.record import Record
+from distrl.stored.run_folder import RunFolder
 
 Particulars = Mapping[str, str]
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from distrl.errors import DistrlError
-from distrl.stored.folder import RunFolder
 from distrl.stored.results import Result
+from distrl.stored.run_folder import RunFolder
 from distrl.stored.settings import parse_frames
 
 _OWN_NAME = re.compile(r"(at|best)-\d{9,}(\.extras)?\.pt")

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from distrl.stored.folder import RunFolder
+from distrl.stored.run_folder import RunFolder
 
 
 def read_metrics(run: RunFolder) -> dict[str, dict[int, float]]:

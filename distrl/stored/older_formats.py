@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from distrl.stored.folder import RunFolder
+from distrl.stored.run_folder import RunFolder
 
 
 def upgraded_state(state: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from distrl.files.numbers import NumberReader
+from distrl.stored.numbers import NumberReader
 
 _HEADING = re.compile(r"^(?=.*frames)(?=.*eval_return).*", re.MULTILINE)
 

@@ -12,7 +12,7 @@ from distrl.errors import DistrlError, notice, say
 from distrl.scores import TABLE_FILES, tables_folder, write_tables
 from distrl.scores.wording import count
 from distrl.stored.older_formats import is_unlisted_table
-from distrl.stored.sweep import SweepFolder, SweepIndex
+from distrl.stored.sweep_folder import SweepFolder, SweepIndex
 from distrl.sweeps.display import printable
 from distrl.sweeps.launchers import slurm
 from distrl.sweeps.launchers.attempt import forget_failure

@@ -6,11 +6,11 @@ from typing import Any
 
 from torch import Tensor
 
+from distrl.configs.games import is_gymnasium_id
 from distrl.configs.schema import Config
-from distrl.games import is_gymnasium_id
 from distrl.learning.learner import Learner
 from distrl.playing.evaluation import Evaluator, Scores
-from distrl.seeding import derive_seed
+from distrl.system.seeding import derive_seed
 
 
 def has_cores_to_spare(config: Config) -> bool:

@@ -18,7 +18,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from distrl.envs import Timestep
 from distrl.playing.evaluation import Scores
 from distrl.stored import Result, RunFolder
-from distrl.stored.folder import EVENTS_PREFIX
+from distrl.stored.run_folder import EVENTS_PREFIX
 
 EVAL_TAG = "eval/return"
 

@@ -13,12 +13,12 @@ from distrl.errors import Pruned, ReplayOutgrewMemory, RunFailed, machine_fault,
 from distrl.stored import Manifest, Record, Result, RunFolder, kept
 from distrl.stored.record import Status
 from distrl.stored.results import format_results
-from distrl.tensor_files import readable
-from distrl.terminal import tracked
+from distrl.system.signals import StopRequest
+from distrl.system.tensor_files import readable
+from distrl.system.terminal import tracked
 from distrl.training.evaluations import Evaluations, has_cores_to_spare
 from distrl.training.logger import Logger
 from distrl.training.progress import Progress
-from distrl.training.signals import StopRequest
 from distrl.training.storage.checkpoint import Checkpoint
 from distrl.training.storage.models import portable, write_model
 from distrl.training.trackers import OnMetrics, Trackers

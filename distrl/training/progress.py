@@ -12,10 +12,10 @@ from rich.table import Column
 
 from distrl.configs.schema import Config
 from distrl.envs import Timestep
-from distrl.files.paths import from_home
 from distrl.scores.references.ranges import reference_range
 from distrl.stored import Result, RunFolder
-from distrl.terminal import bar_console
+from distrl.system.paths import from_home
+from distrl.system.terminal import bar_console
 
 _RECENT_EPISODES = 20
 _SPEED_WINDOW_SECONDS = 120

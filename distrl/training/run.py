@@ -9,12 +9,12 @@ from distrl.configs.resuming import unused_keys
 from distrl.configs.schema import Config
 from distrl.envs import Emulators, make_emulators
 from distrl.errors import DistrlError, notice
-from distrl.files.paths import from_home
-from distrl.hardware.provenance import describe_hardware, package_versions
 from distrl.hardware.settings import applied
 from distrl.hardware.sharing import resolve_auto
 from distrl.stored import FORMAT_VERSION, Record, RunFolder
 from distrl.stored.code import keep_code
+from distrl.system.paths import from_home
+from distrl.system.provenance import describe_hardware, package_versions
 from distrl.training import resume
 from distrl.training.loop import Loop, OnEvaluation
 from distrl.training.sources import our_commit, own_modules

@@ -14,8 +14,8 @@ from distrl.hardware.graphs import Graphed
 from distrl.learning.learner import Learner
 from distrl.playing.actor import Actor
 from distrl.replay import source_class
-from distrl.seeding import derive_seed
-from distrl.state import Stateful
+from distrl.system.seeding import derive_seed
+from distrl.system.state import Stateful
 
 
 class Trainer:

@@ -11,11 +11,11 @@ from distrl.configs.schema import Config
 from distrl.configs.stored import foreign_classes, run_config
 from distrl.envs import Emulators
 from distrl.errors import DistrlError
-from distrl.files.paths import from_home, write_atomically
 from distrl.stored import RunFolder
 from distrl.stored.kept import find_network
 from distrl.stored.settings import flatten
-from distrl.tensor_files import deserialise, readable, serialise
+from distrl.system.paths import from_home, write_atomically
+from distrl.system.tensor_files import deserialise, readable, serialise
 
 Model = dict[str, Tensor]
 

@@ -7,7 +7,7 @@ import pytest
 import distrl
 from distrl.cli import main
 from distrl.errors import DistrlError
-from distrl.files.outputs import OutputFolder
+from distrl.system.outputs import OutputFolder
 from tests.support import CARTPOLE
 
 RUN = [*CARTPOLE, "agent=dqn", "frames=60"]

@@ -15,8 +15,8 @@ from distrl.hardware import sharing
 from distrl.learning.groups import ParameterGroups
 from distrl.networks import Network
 from distrl.replay import Replay
-from tests.hardware.cards import pretend_card
 from tests.hardware.graphs import RecordedGraph, pretend_graphs
+from tests.system.cards import pretend_card
 
 SMALL = ["threads=1", "network.hidden=[16]", "network.torso.channels=[4,4,4]"]
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from ale_py import ALEInterface, roms
 
-from distrl.games import ATARI_GAMES
+from distrl.configs.games import ATARI_GAMES
 from tests.envs.support import streams_for
 
 NOOP, FIRE = 0, 1

@@ -4,7 +4,7 @@ from torch.testing import assert_close
 import distrl
 from distrl.configs.layers import group_options
 from distrl.hardware import graphs
-from distrl.tensor_files import deserialise, serialise
+from distrl.system.tensor_files import deserialise, serialise
 from tests.hardware.graphs import RecordedGraph
 from tests.support import (
     ATARI,

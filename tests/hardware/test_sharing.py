@@ -6,8 +6,8 @@ import pytest
 
 from distrl.configs.compose import compose_config
 from distrl.hardware.sharing import busy_cores, within_allocation, within_cores
-from distrl.machine import Gpu
 from distrl.sweeps.planning.slots import Machine, Slot
+from distrl.system.limits import Gpu
 from distrl.training.trials.memory import Footprint
 
 H100 = [Gpu("0", 80)]

@@ -18,7 +18,7 @@ from distrl.imputation.conditions import expectile_conditions
 from distrl.imputation.pool import SolverPool
 from distrl.imputation.solver import ExpectileSolver
 from distrl.maths import expectile, levels, particles
-from distrl.training.signals import STOP_SIGNALS
+from distrl.system.signals import STOP_SIGNALS
 
 TAUS = levels.evenly_spaced(11, 0.01).numpy()
 ROWS = np.sort(np.random.default_rng(0).normal(size=(12, 11)))
@@ -152,5 +152,5 @@ def test_solving_writes_no_file_so_the_install_may_be_read_only(tmp_path):
 
 
 def test_workers_import_no_torch():
-    code = "import sys, distrl.workers, distrl.imputation.conditions; print('torch' in sys.modules)"
+    code = "import sys, distrl.system.workers, distrl.imputation.conditions; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch.nn.functional import huber_loss, kl_div, normalize, one_hot, pad
 
-from distrl.seeding import derive_seed
+from distrl.system.seeding import derive_seed
 
 
 class History:

@@ -10,8 +10,8 @@ import distrl
 from distrl.agents import DQN
 from distrl.cli import main
 from distrl.configs.layers import group_options
-from distrl.files.outputs import SIGNATURE
 from distrl.networks import MLP
+from distrl.system.outputs import SIGNATURE
 from tests.support import CARTPOLE
 
 onnx, onnxruntime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")

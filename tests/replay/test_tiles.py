@@ -8,10 +8,10 @@ from gymnasium.spaces import Box
 import distrl
 from distrl.cli import main
 from distrl.configs.compose import compose_config
+from distrl.configs.games import ATARI_57
 from distrl.configs.schema import Config, ReplayConfig
 from distrl.envs import EpisodeStreams, make_emulators
 from distrl.errors import ReplayOutgrewMemory
-from distrl.games import ATARI_57
 from distrl.replay import Replay, buffer, replay_bytes, sizes, tile_table, tiles
 from distrl.replay.tiles import TiledFrames
 from distrl.stored import Manifest, RunFolder

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from distrl.files.numbers import readings
+from distrl.stored.numbers import readings
 
 EXPECTED = {
     "A": {"ms_pacman": 3415.5, "pong": -20.5, "qbert": 1234.0},

@@ -10,7 +10,7 @@ from openpyxl import Workbook
 from tensorboard.summary import Writer
 
 import distrl
-from distrl.games import ATARI_26
+from distrl.configs.games import ATARI_26
 from distrl.scores.baselines import Baselines
 from distrl.scores.references.catalogue import shipped_scores
 from distrl.scores.rules import ScoringRule

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from distrl.games import ATARI_57
+from distrl.configs.games import ATARI_57
 from distrl.scores.baselines import Baselines
 
 

@@ -10,7 +10,7 @@ from matplotlib.text import Text
 
 import distrl.scores.report
 from distrl.cli import main
-from distrl.games import ATARI_57
+from distrl.configs.games import ATARI_57
 from distrl.scores.analysis.board import build_board
 from distrl.scores.choice import Choice
 from distrl.scores.report.calibration import calibration

@@ -7,9 +7,9 @@ import pytest
 
 from distrl.cli import main
 from distrl.configs.layers import group_options
-from distrl.machine import Gpu
 from distrl.sweeps.costs import sources
 from distrl.sweeps.costs.model import Costs
+from distrl.system.limits import Gpu
 from tests.sweeps.support import TINY
 
 H100 = ["machine.gpus=1", "machine.gpu_gb=80", "machine.cores=16", "machine.memory_gb=128"]

@@ -12,12 +12,12 @@ from pathlib import Path
 
 import pytest
 
-from distrl import machine as machine_module
 from distrl.cli import main
-from distrl.machine import Gpu
 from distrl.sweeps.launchers import mps, pool
 from distrl.sweeps.launchers.slurm_task import run_task
 from distrl.sweeps.status.states import read_statuses
+from distrl.system import limits as machine_module
+from distrl.system.limits import Gpu
 from tests.sweeps.support import TINY, assert_same_run, states, wait_until
 
 CONTROL = """#!/bin/sh
@@ -161,7 +161,7 @@ def test_a_daemon_that_has_died_is_replaced(held_sweep, stand_in, events, monkey
 
 KILLED_LAUNCHER = """
 import sys
-from distrl import machine
+from distrl.system import limits as machine
 from distrl.sweeps.launchers import attempt
 from distrl.cli import main
 from distrl.hardware import sharing

@@ -10,7 +10,7 @@ import pytest
 
 import distrl
 from distrl.cli import main
-from distrl.stored.sweep import SweepFolder
+from distrl.stored.sweep_folder import SweepFolder
 from distrl.sweeps.launchers.slurm_queue import slurm_tasks
 from distrl.sweeps.status.states import read_statuses
 from tests.sweeps.support import (

@@ -9,9 +9,9 @@ import yaml
 
 from distrl.cli import main
 from distrl.configs.compose import compose_config
+from distrl.configs.games import ATARI_26, ATARI_57
 from distrl.errors import DistrlError
-from distrl.games import ATARI_26, ATARI_57
-from distrl.stored.sweep import SweepFolder, SweepIndex
+from distrl.stored.sweep_folder import SweepFolder, SweepIndex
 from distrl.sweeps.planning.jobs import add_jobs
 from distrl.sweeps.planning.variants import compose_variants, name_variants
 from distrl.sweeps.request.command import read_request

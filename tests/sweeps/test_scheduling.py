@@ -14,12 +14,12 @@ import psutil
 import pytest
 
 from distrl.cli import main
-from distrl.machine import Gpu
 from distrl.stored import RunFolder
-from distrl.stored.sweep import SweepFolder
+from distrl.stored.sweep_folder import SweepFolder
 from distrl.sweeps.launchers.pool import Pool
 from distrl.sweeps.launchers.reservations import live_reservations
 from distrl.sweeps.status.states import read_statuses
+from distrl.system.limits import Gpu
 from tests.sweeps.support import TINY, states, wait_until
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from distrl.cli import main
 from distrl.stored import Record, RunFolder
-from distrl.stored.sweep import SweepFolder, SweepIndex
+from distrl.stored.sweep_folder import SweepFolder, SweepIndex
 from distrl.sweeps.launchers.attempt import record_failure
 from distrl.sweeps.launchers.reservations import reserve
 

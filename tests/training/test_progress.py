@@ -12,7 +12,7 @@ import distrl
 from distrl.cli import main
 from distrl.configs.compose import compose_config
 from distrl.stored import RunFolder
-from distrl.terminal import tracked
+from distrl.system.terminal import tracked
 from distrl.training import loop
 from distrl.training import progress as progress_module
 from distrl.training.progress import Progress

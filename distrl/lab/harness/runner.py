@@ -14,8 +14,8 @@ import yaml
 from matplotlib.figure import Figure
 
 from distrl.errors import DistrlError, notice
-from distrl.files.outputs import OutputFolder
 from distrl.lab.experiments.keys import ControlSettings
+from distrl.system.outputs import OutputFolder
 
 _SETTINGS_FILE = "settings.yaml"
 _RUNS_PREFIX = "unfinished-runs-"  # With a hash of the settings, it names the folder of the training runs.

@@ -12,8 +12,8 @@ from typing import TypeVar
 import torch
 
 from distrl.errors import RunFailed
-from distrl.machine import usable_cores
-from distrl.terminal import tracked
+from distrl.system.limits import usable_cores
+from distrl.system.terminal import tracked
 
 T = TypeVar("T")
 

@@ -8,12 +8,12 @@ from os import PathLike
 from typing import NamedTuple
 
 from distrl.errors import DistrlError
-from distrl.grouping import grouped
 from distrl.scores.analysis.contrasts import Contrast, contrasts
 from distrl.scores.analysis.matchups import Matchup, match
 from distrl.scores.analysis.ranking import Ranking, rank
 from distrl.scores.analysis.statistics import Aggregates, Estimate, aggregates_of, probability_of_improvement
 from distrl.scores.columns import Column, Source, at_one_budget, shared_games
+from distrl.scores.grouping import grouped
 from distrl.scores.identity import agent_key
 from distrl.scores.names import give_names
 from distrl.scores.request import Request

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distrl.grouping import grouped
 from distrl.scores.analysis.matchups import comparable
 from distrl.scores.analysis.statistics import (
     Estimate,
@@ -17,6 +16,7 @@ from distrl.scores.analysis.statistics import (
     probability_of_improvement,
 )
 from distrl.scores.columns import Column, Place
+from distrl.scores.grouping import grouped
 from distrl.scores.request import Request
 
 _MOST_GAMES_SHOWN = 3

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from distrl.grouping import grouped
+from distrl.scores.grouping import grouped
 from distrl.scores.references.catalogue import data_rows
 
 LOWEST_FITTED = 40.0  # Agents with a lower median, in percent, were left out of the fit.

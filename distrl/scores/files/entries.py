@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from shlex import quote
 
+from distrl.configs.games import canonical_game
 from distrl.errors import DistrlError
-from distrl.files.numbers import FOOTNOTE, UNCOMPUTED, NumberReader, without_remark
-from distrl.games import canonical_game
 from distrl.scores.files.grids import SheetRow
 from distrl.scores.files.layout import FORMULA_GUARD, NO_FRAMES, find_layout
 from distrl.scores.files.sheet import Sheet
 from distrl.scores.names import game_named, run_in_path
 from distrl.scores.request import Request
+from distrl.stored.numbers import FOOTNOTE, UNCOMPUTED, NumberReader, without_remark
 
 _LIMITS = "at most 100,000 runs and 2,000 agents, and at most 2,000 seeds of an agent on a game"
 _NO_SCORE = frozenset(["", "-", "--", "–", "—", "−"])

@@ -16,10 +16,10 @@ import numpy as np
 from bs4 import UnicodeDammit
 
 from distrl.errors import DistrlError
-from distrl.files.numbers import UNCOMPUTED, StoredNumber
 from distrl.scores.files import other_tools
 from distrl.scores.identity import one_spelling
 from distrl.scores.wording import one_line
+from distrl.stored.numbers import UNCOMPUTED, StoredNumber
 
 _MOST_BYTES = 50_000_000
 _MOST_MARKDOWN_BYTES = 500_000  # Parsed, it takes a few hundred times its size.

@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from distrl.files.numbers import is_remark
 from distrl.scores.choice import Choice
 from distrl.scores.files.sheet import Sheet
 from distrl.scores.names import agent_and_seed, run_in_path
 from distrl.scores.rules import ScoringRule
+from distrl.stored.numbers import is_remark
 
 NO_FRAMES = "this log has no frame column. Add one headed `frame`, or name it with --columns frames=HEADING."
 NORMALISED = re.compile(r"(?<!un)(?<!un-)(?<!non-)(?<!not )normali[sz]ed|(?<![a-z])hns|% (of )?human", re.I)

@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from distrl.files.numbers import StoredNumber
-from distrl.games import find_game
+from distrl.configs.games import find_game
+from distrl.stored.numbers import StoredNumber
 
 MONITOR = re.compile(rb'"?#\{[^\r\n]*\}"?,*\s+r,l,t\b')
 _EPISODE = re.compile(r"(-?\d+\.?\d*(?:e[-+]?\d+)?), *(\d{1,15}),.*", re.I)

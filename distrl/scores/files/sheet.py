@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from distrl.errors import DistrlError
-from distrl.files.numbers import UNCOMPUTED, readings, without_remark
 from distrl.scores.choice import Choice
 from distrl.scores.files.grids import Grid, SheetRow, read_grids
 from distrl.scores.names import game_named
 from distrl.scores.wording import listing
+from distrl.stored.numbers import UNCOMPUTED, readings, without_remark
 
 
 class Sheet(NamedTuple):

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
+from distrl.configs.games import ATARI_GAMES
 from distrl.errors import DistrlError
-from distrl.games import ATARI_GAMES
-from distrl.grouping import grouped
 from distrl.scores.choice import LOG_UNITS
 from distrl.scores.columns import CLOSED_FORM, Column, Origin, Run, ScoreCurve, Source, same_frames
 from distrl.scores.files.entries import APART, Key, ScoreRows
 from distrl.scores.files.sheet import read_sheet
 from distrl.scores.files.values import not_agents
+from distrl.scores.grouping import grouped
 from distrl.scores.identity import agent_key
 from distrl.scores.protocol import GameProtocol
 from distrl.scores.request import Request

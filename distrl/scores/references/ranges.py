@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from functools import cache
 
+from distrl.configs.games import find_game
 from distrl.errors import DistrlError
-from distrl.games import find_game
 from distrl.scores.identity import pairing_keys, scoring_settings
 from distrl.scores.protocol import GameProtocol
 from distrl.scores.references.catalogue import shipped_scores, suiting

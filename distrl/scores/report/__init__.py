@@ -9,7 +9,6 @@ from pathlib import Path
 import jinja2
 import matplotlib.style
 
-from distrl.files.outputs import OutputFolder
 from distrl.scores.analysis.board import Board
 from distrl.scores.formats.csv_rows import as_csv
 from distrl.scores.report.calibration import calibration
@@ -20,6 +19,7 @@ from distrl.scores.report.plot import Plot
 from distrl.scores.report.summaries import aggregates, profiles
 from distrl.scores.tables import games, notes, summaries
 from distrl.scores.tables.caveats import caveats
+from distrl.system.outputs import OutputFolder
 
 PAGE_FILE = "report.html"
 _UNDRAWN = {  # Why a figure may be missing. Without either of the others, the last one needs no reason.

@@ -9,10 +9,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from distrl.grouping import grouped
 from distrl.scores.analysis.board import Board
 from distrl.scores.analysis.statistics import MEASURES
 from distrl.scores.columns import KINDS, Column
+from distrl.scores.grouping import grouped
 from distrl.scores.report.plot import INTERVALS, SMALLEST_POINTS, WIDTH_INCHES, Plot
 from distrl.scores.report.series import evaluations, over_games, over_seeds
 from distrl.scores.tables.caveats import whose

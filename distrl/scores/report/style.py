@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from itertools import chain, cycle
 from typing import Any, NamedTuple
 
-from distrl.grouping import grouped
 from distrl.scores.analysis.board import Board
 from distrl.scores.columns import Column
+from distrl.scores.grouping import grouped
 from distrl.scores.identity import agent_key
 from distrl.scores.names import AGENTS
 from distrl.scores.wording import natural_order

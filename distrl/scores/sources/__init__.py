@@ -5,14 +5,14 @@ from dataclasses import replace
 from os import PathLike
 
 from distrl.errors import DistrlError, unknown_name
-from distrl.files.paths import from_home
-from distrl.grouping import grouped
 from distrl.scores.columns import Column, Origin, Source
 from distrl.scores.files.table_file import read_table_file
+from distrl.scores.grouping import grouped
 from distrl.scores.references.catalogue import shipped_scores
 from distrl.scores.request import Request
 from distrl.scores.sources.run_folders import read_run_folders
 from distrl.scores.sources.shipped import read_shipped
+from distrl.system.paths import from_home
 
 
 def read_sources(names: Sequence[str | PathLike[str]], request: Request) -> Source:

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from distrl.configs.games import find_game, is_gymnasium_id, may_be_read_otherwise
 from distrl.configs.older_formats import has_counted_rollovers_as_losses, upgraded_config
 from distrl.configs.schema import Config
 from distrl.errors import DistrlError
-from distrl.games import find_game, is_gymnasium_id, may_be_read_otherwise
-from distrl.grouping import grouped
 from distrl.scores.columns import CLOSED_FORM, Column, Origin, Place, Run, ScoreCurve, Source
+from distrl.scores.grouping import grouped
 from distrl.scores.identity import one_spelling, pairing_keys, scoring_settings
 from distrl.scores.protocol import GameProtocol
 from distrl.scores.rules import ScoringRule
@@ -23,7 +23,7 @@ from distrl.scores.wording import count, frame_count, listing
 from distrl.stored import Record, Result, RunFolder, find_runs
 from distrl.stored.identity import code_versions, disputed
 from distrl.stored.settings import NAME_KEYS, ROUNDING_KEYS
-from distrl.stored.sweep import SweepFolder, SweepIndex
+from distrl.stored.sweep_folder import SweepFolder, SweepIndex
 
 
 class _Found(NamedTuple):

@@ -5,11 +5,11 @@ from itertools import combinations, product
 from string import ascii_lowercase
 from typing import NamedTuple
 
-from distrl.grouping import grouped
 from distrl.scores.analysis.board import Board
 from distrl.scores.analysis.statistics import FEWEST_SEEDS
 from distrl.scores.analysis.subsets import LOWEST_FITTED
 from distrl.scores.columns import Column, Run, at_one_budget, same_frames, shared_games
+from distrl.scores.grouping import grouped
 from distrl.scores.identity import agent_key
 from distrl.scores.references.catalogue import Shipped, shipped_scores, suiting
 from distrl.scores.wording import NOT_STATED, STEPS_OR_FRAMES, count, frame_count, listing, setting, span

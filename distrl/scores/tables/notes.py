@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from distrl.games import GAME_SETS
-from distrl.grouping import grouped
+from distrl.configs.games import GAME_SETS
 from distrl.scores.analysis.board import Board
 from distrl.scores.analysis.matchups import Matchup
 from distrl.scores.analysis.placement import SIGNIFICANCE
 from distrl.scores.analysis.subsets import LOWEST_FITTED
 from distrl.scores.columns import MEAN_OF, Column
+from distrl.scores.grouping import grouped
 from distrl.scores.protocol import PAPER_MEANING
 from distrl.scores.tables.caveats import changed_settings, whose
 from distrl.scores.wording import NOT_STATED, count, listing

@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator
 from itertools import chain
 
-from distrl.grouping import grouped
 from distrl.scores.analysis.board import Board, improvement
 from distrl.scores.analysis.matchups import Matchup
 from distrl.scores.analysis.ranking import Ranking
 from distrl.scores.analysis.statistics import FEWEST_SEEDS, MEASURES, NO_INTERVAL, Aggregates
 from distrl.scores.columns import Column, at_one_budget, mixes_bases, shared_games
+from distrl.scores.grouping import grouped
 from distrl.scores.names import short_value
 from distrl.scores.tables.caveats import caveats
 from distrl.scores.tables.table import Cell, Row, ScoreTable, from_rows, mark_best, number_cell

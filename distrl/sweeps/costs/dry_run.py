@@ -6,7 +6,7 @@ from pathlib import Path
 from distrl.configs.schema import Config
 from distrl.errors import notice, say
 from distrl.scores.wording import count
-from distrl.stored.sweep import Halving, SweepIndex, has_finished
+from distrl.stored.sweep_folder import Halving, SweepIndex, has_finished
 from distrl.sweeps.costs.hours import Estimate, Stages, estimate, totals
 from distrl.sweeps.costs.model import FRAMES_AN_EPISODE, Costs
 from distrl.sweeps.costs.needs import describe_needs, describe_node, list_jobs

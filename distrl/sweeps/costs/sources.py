@@ -3,16 +3,16 @@
 import math
 from dataclasses import asdict, replace
 
+from distrl.configs.games import is_gymnasium_id
 from distrl.configs.schema import Config
 from distrl.errors import DistrlError
-from distrl.games import is_gymnasium_id
-from distrl.grouping import grouped
-from distrl.machine import usable_cores
+from distrl.scores.grouping import grouped
 from distrl.stored.settings import learning_settings
 from distrl.sweeps.costs import h100
 from distrl.sweeps.costs.model import Costs
 from distrl.sweeps.costs.timer import measure
 from distrl.sweeps.planning.plan import Plan
+from distrl.system.limits import usable_cores
 
 _SECONDS_EACH = 0.5
 _GAMES_TIMED = 6

@@ -15,8 +15,8 @@ from typing import Any
 import yaml
 
 from distrl.errors import DistrlError
-from distrl.files.paths import write_atomically
-from distrl.stored.folder import parse_config
+from distrl.stored.run_folder import parse_config
+from distrl.system.paths import write_atomically
 
 TRAIN_COMMAND = (sys.executable, "-P", "-u", "-m", "distrl", "train")
 JOB_FILE = "job.yaml"

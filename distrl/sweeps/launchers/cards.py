@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from distrl.errors import DistrlError, notice
-from distrl.machine import Gpu, visible_gpus
 from distrl.sweeps.display import printable
 from distrl.sweeps.launchers import mps
+from distrl.system.limits import Gpu, visible_gpus
 
 TAKING_TURNS = "the jobs take turns on their GPU, which on an H100 left 16 jobs a quarter of their speed"
 

@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from distrl.errors import say
 from distrl.scores.wording import count
-from distrl.stored.sweep import SweepFolder
+from distrl.stored.sweep_folder import SweepFolder
 from distrl.sweeps.display import printable
 from distrl.sweeps.launchers.pool import POLL_SECONDS, Ending, Pool
 from distrl.sweeps.launchers.reservations import live_reservations, reserve
@@ -21,7 +21,7 @@ from distrl.sweeps.planning.jobs import Job
 from distrl.sweeps.planning.plan import Plan
 from distrl.sweeps.planning.slots import Slot
 from distrl.sweeps.request.options import LocalOptions
-from distrl.training.signals import StopRequest
+from distrl.system.signals import StopRequest
 
 
 def taken_slots(reservations: list[dict[str, Any]]) -> list[Slot]:

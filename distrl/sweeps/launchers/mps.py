@@ -17,8 +17,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from distrl.errors import DistrlError
-from distrl.machine import read_gpus
-from distrl.training.signals import STOP_SIGNALS
+from distrl.system.limits import read_gpus
+from distrl.system.signals import STOP_SIGNALS
 
 CONTROL = "nvidia-cuda-mps-control"
 PIPE_VARIABLE = "CUDA_MPS_PIPE_DIRECTORY"

@@ -15,11 +15,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple
 
-from distrl.machine import MOST_MPS_CLIENTS
 from distrl.sweeps.launchers import attempt
 from distrl.sweeps.launchers.cards import Access, Cards
 from distrl.sweeps.launchers.reservations import add_facts
-from distrl.training.signals import StopRequest
+from distrl.system.limits import MOST_MPS_CLIENTS
+from distrl.system.signals import StopRequest
 
 POLL_SECONDS = 0.2
 _RECOVERY_SECONDS = 30  # MPS refuses new jobs until all those that a fault has hit are gone.

@@ -10,7 +10,7 @@ import uuid
 from contextlib import suppress
 from typing import IO, Any, Literal
 
-from distrl.stored.sweep import SweepFolder
+from distrl.stored.sweep_folder import SweepFolder
 
 Kind = Literal["queue", "job"]
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager, redirect_stderr
 from typing import TYPE_CHECKING, Any
 
 from distrl.errors import DistrlError, say
-from distrl.stored.sweep import SweepFolder
+from distrl.stored.sweep_folder import SweepFolder
 from distrl.sweeps.launchers.slurm_queue import (
     SlurmUnreachable,
     marking_command,
@@ -19,7 +19,7 @@ from distrl.sweeps.launchers.slurm_queue import (
 )
 from distrl.sweeps.launchers.slurm_task import run_task
 from distrl.sweeps.request.options import SlurmOptions
-from distrl.training.signals import StopRequest
+from distrl.system.signals import StopRequest
 
 if TYPE_CHECKING:
     from distrl.sweeps.planning.plan import Plan

@@ -23,9 +23,9 @@ import msgspec
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
 from distrl.errors import DistrlError
-from distrl.files.paths import write_atomically
 from distrl.stored.older_formats import jobs_by_task
-from distrl.stored.sweep import SweepFolder
+from distrl.stored.sweep_folder import SweepFolder
+from distrl.system.paths import write_atomically
 
 _ANSWER_SECONDS = 120
 

@@ -12,7 +12,7 @@ from distrl.errors import RunFailed
 from distrl.sweeps.launchers.attempt import record_failure
 from distrl.sweeps.launchers.pool import POLL_SECONDS, Pool
 from distrl.sweeps.launchers.slurm_queue import requeue
-from distrl.training.signals import StopRequest
+from distrl.system.signals import StopRequest
 
 _GRACE_SECONDS = 2
 _MOST_REQUEUES = 1000  # Ends a job whose time limit is too short for it ever to advance.

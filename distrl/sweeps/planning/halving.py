@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from distrl.errors import DistrlError
-from distrl.grouping import grouped
+from distrl.scores.grouping import grouped
 from distrl.scores.wording import count, frame_count, listing
-from distrl.stored.sweep import Halving
+from distrl.stored.sweep_folder import Halving
 from distrl.sweeps.planning.jobs import Job
 
 

@@ -7,17 +7,17 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from distrl.configs.games import may_be_read_otherwise
 from distrl.configs.schema import Config
 from distrl.configs.stored import foreign_classes, run_config
 from distrl.errors import DistrlError
-from distrl.files.paths import from_home
-from distrl.games import may_be_read_otherwise
-from distrl.grouping import grouped
+from distrl.scores.grouping import grouped
 from distrl.stored import FORMAT_VERSION, Record, RunFolder, find_runs
 from distrl.stored.identity import edited_files
 from distrl.stored.settings import flatten
-from distrl.stored.sweep import SweepFolder, SweepIndex, has_finished
+from distrl.stored.sweep_folder import SweepFolder, SweepIndex, has_finished
 from distrl.sweeps.planning.variants import Variant, folder_name, settings_of
+from distrl.system.paths import from_home
 
 _ADJUSTABLE = ("frames", "eval", "checkpoint", "log")  # A later command may change these for the same job.
 

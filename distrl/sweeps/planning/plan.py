@@ -7,12 +7,11 @@ from dataclasses import asdict, replace
 from itertools import filterfalse, repeat
 from typing import Any, NamedTuple
 
+from distrl.configs.games import is_gymnasium_id
 from distrl.configs.resuming import with_stored_settings
 from distrl.configs.schema import Config
 from distrl.configs.stored import foreign_classes, run_config, stored_config
 from distrl.errors import DistrlError
-from distrl.games import is_gymnasium_id
-from distrl.grouping import grouped
 from distrl.hardware.compiling import with_compile_choice
 from distrl.hardware.sharing import (
     borrowing,
@@ -21,7 +20,8 @@ from distrl.hardware.sharing import (
     within_allocation,
     within_cores,
 )
-from distrl.stored.sweep import INDEX_FILE, SweepIndex
+from distrl.scores.grouping import grouped
+from distrl.stored.sweep_folder import INDEX_FILE, SweepIndex
 from distrl.sweeps.planning import machines
 from distrl.sweeps.planning.jobs import Job
 from distrl.sweeps.planning.slots import Machine, Slot

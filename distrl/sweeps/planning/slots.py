@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from distrl.configs.schema import Config
 from distrl.hardware.sharing import CORES_PER_ENV_THREAD, borrowing, busy_cores, within_cores
-from distrl.machine import MOST_MPS_CLIENTS, Gpu
+from distrl.system.limits import MOST_MPS_CLIENTS, Gpu
 from distrl.training.trials.memory import footprint
 
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from distrl.configs.checks import check_config
 from distrl.configs.compose import Composed, compose, has_no_effect
+from distrl.configs.games import find_game, module_of, sticky_actions_of, usual_preset
 from distrl.configs.idle import idle_keys
 from distrl.configs.layers import layers_of
 from distrl.configs.overrides import as_word
@@ -21,11 +22,10 @@ from distrl.configs.schema import Config
 from distrl.configs.shipped import GROUPS
 from distrl.configs.stored import foreign_classes, refuse_unnamed_code, run_config, stored_config
 from distrl.errors import DistrlError
-from distrl.games import find_game, module_of, sticky_actions_of, usual_preset
-from distrl.grouping import grouped
+from distrl.scores.grouping import grouped
 from distrl.stored import find_runs
 from distrl.stored.settings import NAME_KEYS, ROUNDING_KEYS, flatten, learning_settings
-from distrl.stored.sweep import INDEX_FILE, Label, SweepFolder, SweepIndex
+from distrl.stored.sweep_folder import INDEX_FILE, Label, SweepFolder, SweepIndex
 from distrl.sweeps.request.command import Request
 
 _LONGEST_NAME = 150  # File systems stop at 255 bytes.

@@ -12,12 +12,12 @@ from distrl.configs.overrides import MOST_VALUES, as_word, bare, split, unquoted
 from distrl.configs.own_files import OwnFiles
 from distrl.configs.shipped import GROUPS
 from distrl.errors import DistrlError
-from distrl.files.paths import from_home
-from distrl.stored.sweep import Halving
+from distrl.stored.sweep_folder import Halving
 from distrl.sweeps.request.dry_run_options import DryRun, is_dry_run_key, read_dry_run
 from distrl.sweeps.request.experiment import find_experiment, read_experiment
 from distrl.sweeps.request.options import Options, read_halving, read_options
 from distrl.sweeps.request.values import checked_values, read_values, training_key
+from distrl.system.paths import from_home
 
 
 class Request(NamedTuple):

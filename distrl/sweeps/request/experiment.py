@@ -9,8 +9,8 @@ from typing import Any
 from distrl import configs
 from distrl.configs.yaml_files import holds_no_keys, read_yaml
 from distrl.errors import DistrlError, unknown_name
-from distrl.files.paths import from_home
 from distrl.stored.settings import flatten
+from distrl.system.paths import from_home
 
 _SHIPPED = Path(configs.__file__).parent / "experiment"
 _LONGEST_NAME = 100

@@ -9,7 +9,7 @@ from distrl.configs.overrides import read_number, read_switch
 from distrl.configs.schema import key
 from distrl.errors import DistrlError, unknown_name
 from distrl.stored.settings import parse_frames
-from distrl.stored.sweep import Halving
+from distrl.stored.sweep_folder import Halving
 
 HALVING_KEYS = ("halving.frames", "halving.keep")
 

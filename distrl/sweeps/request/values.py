@@ -3,11 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from distrl.configs.overrides import TEXT_KEYS, bare, parse_sweep, unquoted
-from distrl.configs.own_files import OwnFiles
-from distrl.configs.shipped import GROUPS
-from distrl.errors import DistrlError, unknown_name
-from distrl.games import (
+from distrl.configs.games import (
     ATARI_57,
     ATARI_GAMES,
     GAME_SETS,
@@ -16,6 +12,10 @@ from distrl.games import (
     is_gymnasium_id,
     sticky_actions_of,
 )
+from distrl.configs.overrides import TEXT_KEYS, bare, parse_sweep, unquoted
+from distrl.configs.own_files import OwnFiles
+from distrl.configs.shipped import GROUPS
+from distrl.errors import DistrlError, unknown_name
 
 _SYNONYMS = {"agents": "agent", "games": "game", "seeds": "seed"}
 _NAME = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,]+))""")

@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 from distrl.errors import DistrlError, notice
 from distrl.scores.references.ranges import ReferenceRange, reference_range
 from distrl.stored import Record, RunFolder
-from distrl.stored.folder import folders_below
-from distrl.stored.sweep import INDEX_FILE, SweepFolder, has_finished
+from distrl.stored.run_folder import folders_below
+from distrl.stored.sweep_folder import INDEX_FILE, SweepFolder, has_finished
 from distrl.sweeps.launchers.attempt import LOG_FILE, read_failure
 from distrl.sweeps.launchers.reservations import live_reservations
 from distrl.sweeps.launchers.slurm_queue import SlurmUnreachable, Task, slurm_tasks, unended_logs

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 import zstandard
 
-from distrl.files.paths import write_atomically
 from distrl.replay import Frames
 from distrl.stored import Manifest, RunFolder
 from distrl.stored.older_formats import upgraded_state
-from distrl.tensor_files import deserialise, readable, serialise
+from distrl.system.paths import write_atomically
+from distrl.system.tensor_files import deserialise, readable, serialise
 
 _SEGMENT_BYTES = 32_000_000
 _OWN_NAME = re.compile(r"state-\d+\.pt\.zst|frames-\d+-\d+\.zst|\..*\.partial")

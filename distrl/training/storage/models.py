@@ -8,9 +8,9 @@ import torch
 
 from distrl.build import acts_on_own_state
 from distrl.configs.schema import Config
-from distrl.files.paths import write_atomically
-from distrl.stored.folder import extras_file
-from distrl.tensor_files import serialise
+from distrl.stored.run_folder import extras_file
+from distrl.system.paths import write_atomically
+from distrl.system.tensor_files import serialise
 
 
 def write_model(file: Path, state: Mapping[str, Any], config: Config) -> None:

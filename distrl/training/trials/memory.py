@@ -14,20 +14,20 @@ from gymnasium.spaces import Box
 from torch.overrides import TorchFunctionMode
 
 from distrl.configs.checks import check_schedules
+from distrl.configs.games import is_gymnasium_id
 from distrl.configs.schema import Config, ExplorationConfig, OptimizerConfig
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
 from distrl.extensions import Batch
-from distrl.games import is_gymnasium_id
 from distrl.learning.blocks import block_size, longest_block
 from distrl.learning.update import bootstrap, losses, targets
-from distrl.machine import available_memory
 from distrl.maths import Particles
 from distrl.maths.particles import equally_weighted
 from distrl.networks.network import tensors_of
 from distrl.replay import replay_bytes
 from distrl.replay.rollout import ROWS_AT_ONCE
 from distrl.replay.tiles import free_memory
+from distrl.system.limits import available_memory
 from distrl.training.trials.made_up import fill, made_up_trainer, tiny
 
 _PROCESS_BYTES = 600_000_000

@@ -9,13 +9,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy import stats
 
-from distrl.files.paths import from_home
 from distrl.lab.experiments.keys import FourierSettings, NetworkSettings
 from distrl.lab.experiments.lyle.lite_runs import METHODS, Problem, by_problem, learning_curve
 from distrl.lab.experiments.lyle.step_sizes import STORED, best_step_size, read_search
 from distrl.lab.harness.claims import Claim
 from distrl.lab.harness.plots import COLOURS, panels, plot_mean, standard_error, with_interval
 from distrl.lab.harness.workers import run_jobs
+from distrl.system.paths import from_home
 
 DQN, C51, S51_CDF, S51_PMF = METHODS
 _DASHES = ["-", "--", "-.", ":"]  # Curves often coincide, at a game's best or worst score.

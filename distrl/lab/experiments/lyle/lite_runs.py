@@ -14,9 +14,9 @@ import pandas as pd
 
 from distrl.api import train
 from distrl.errors import RunFailed
-from distrl.files.paths import write_atomically
 from distrl.lab.experiments.keys import ControlSettings
 from distrl.stored import RunFolder
+from distrl.system.paths import write_atomically
 
 METHODS = {
     "DQN-lite": ["agent=dqn", "agent.huber_threshold=1e30"],  # No error is this large: the loss is squared.

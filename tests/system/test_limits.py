@@ -1,6 +1,6 @@
 import pytest
 
-from distrl import machine
+from distrl.system import limits as machine
 
 
 @pytest.mark.parametrize(

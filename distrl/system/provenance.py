@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 import torch
 
-from distrl.hardware.devices import has_amx, has_fast_bf16
+from distrl.system.devices import has_amx, has_fast_bf16
 
 
 def describe_hardware() -> dict[str, str]:

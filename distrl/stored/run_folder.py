@@ -14,12 +14,12 @@ import yaml
 from bs4 import UnicodeDammit
 
 from distrl.errors import DistrlError
-from distrl.files.lock import locked
-from distrl.files.paths import write_atomically
 from distrl.stored.calibration import Calibration, parse_calibration
 from distrl.stored.manifest import Manifest
 from distrl.stored.record import FORMAT_VERSION, Record, Status
 from distrl.stored.results import Result, format_results, is_results_heading, parse_results
+from distrl.system.lock import locked
+from distrl.system.paths import write_atomically
 
 T = TypeVar("T")
 

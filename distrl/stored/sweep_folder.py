@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 
 from distrl.errors import DistrlError
-from distrl.files.lock import locked
-from distrl.files.paths import write_atomically
-from distrl.stored.folder import RunFolder
+from distrl.stored.run_folder import RunFolder
+from distrl.system.lock import locked
+from distrl.system.paths import write_atomically
 
 INDEX_FILE = "sweep.json"
 FORMAT_VERSION = 2  # Format 1 had no labels and no halving.

@@ -20,7 +20,7 @@ class Worker:
     def __init__(self) -> None:
         one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "distrl.workers"],
+            [sys.executable, "-P", "-m", "distrl.system.workers"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | one_thread | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from distrl.errors import DistrlError
-from distrl.files.paths import write_atomically
+from distrl.system.paths import write_atomically
 
 SIGNATURE = "Written by distrl."  # A video or an exported policy carries it inside.
 

@@ -5,10 +5,10 @@ import pytest
 from ale_py import roms
 
 from distrl.configs.compose import compose_config
+from distrl.configs.games import ATARI_GAMES
 from distrl.configs.resuming import differences, job_over
 from distrl.errors import DistrlError
-from distrl.games import ATARI_GAMES
-from distrl.stored.sweep import SweepFolder, SweepIndex
+from distrl.stored.sweep_folder import SweepFolder, SweepIndex
 from distrl.sweeps.planning.variants import compose_variants, name_variants
 from distrl.sweeps.request.command import read_request
 

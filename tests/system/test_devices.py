@@ -1,8 +1,8 @@
 import pytest
 
 from distrl.errors import DistrlError
-from distrl.hardware.devices import resolve_device
-from tests.hardware.cards import CUDA_12_6, pretend_card
+from distrl.system.devices import resolve_device
+from tests.system.cards import CUDA_12_6, pretend_card
 
 UNSEEN = {"starts": False, "counted": 0}
 

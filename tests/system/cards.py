@@ -2,7 +2,7 @@
 
 import torch
 
-from distrl.hardware import devices
+from distrl.system import devices
 
 CUDA_13 = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120", "compute_120"]
 CUDA_12_6 = ["sm_50", "sm_60", "sm_70", "sm_75", "sm_80", "sm_86", "sm_90"]

@@ -1,1 +1,0 @@
-"""What every kind of file needs: safe writes, locks, and numbers as people write them."""

@@ -1,0 +1,1 @@
+"""What any program needs of its machine: devices, cores, memory, processes, safe files and locks."""
