@@ -16,11 +16,11 @@ from distrl.envs.stacked import StackedEnv
 from distrl.errors import DistrlError, RunFailed
 from distrl.playing import playback
 from distrl.playing.policy import Policy
+from distrl.runs import start as run
+from distrl.runs.trials.trial import try_on_cpu
 from distrl.stored import Result, RunFolder, metrics
 from distrl.stored.settings import flatten
 from distrl.system.paths import from_home
-from distrl.training import run
-from distrl.training.trials.trial import try_on_cpu
 
 Overrides = Sequence[str] | Mapping[str, object] | DictConfig
 

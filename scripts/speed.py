@@ -31,12 +31,12 @@ from distrl.hardware.sharing import resolve_auto
 from distrl.learning.optimizers import Optimizer
 from distrl.networks.weights import Weights
 from distrl.playing.evaluation import Evaluator
+from distrl.runs.checkpoint import Checkpoint
 from distrl.stored import Manifest, RunFolder
 from distrl.sweeps.costs import timer
 from distrl.sweeps.costs.model import solved_rows_a_frame, updates_a_frame
 from distrl.system.limits import usable_cores
 from distrl.system.provenance import describe_hardware
-from distrl.training.storage.checkpoint import Checkpoint
 from distrl.training.trainer import Trainer
 
 AGENTS = {

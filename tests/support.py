@@ -19,7 +19,7 @@ from distrl.envs import make_emulators
 from distrl.envs.emulators import Emulators, Outcome
 from distrl.hardware.settings import applied
 from distrl.hardware.sharing import resolve_auto
-from distrl.training.storage.models import portable
+from distrl.runs.model_file import portable
 from distrl.training.trainer import Trainer
 
 # Short games, a ring that wraps, several target copies and reseeds: everything a long run does.

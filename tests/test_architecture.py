@@ -68,9 +68,9 @@ def users_of(*libraries):
 
 
 def test_a_lone_run_imports_nothing_of_the_launcher():
-    code = "import sys, distrl.cli.train, distrl.training.run; print(*sys.modules)"
+    code = "import sys, distrl.cli.train, distrl.runs.start; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert "distrl.training.loop" in modules
+    assert "distrl.runs.loop" in modules
     assert "distrl.sweeps.launchers" not in modules and "distrl.sweeps.planning" not in modules
 
 

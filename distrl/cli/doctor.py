@@ -18,7 +18,7 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_args(arguments)
     check_device_name(options.device)
 
-    from distrl.doctor.examination import Check, examine
+    from distrl.runs.doctor.examination import Check, examine
     from distrl.system.provenance import describe_hardware, gpu_memory, package_versions
 
     out = sys.stderr if options.json else sys.stdout

@@ -90,7 +90,7 @@ def _job_config(folder: Path, trust_code: bool) -> tuple[Config, int | None]:
 
 
 def _train(config: Config, until: int | None) -> int:
-    from distrl.training.run import Control, train
+    from distrl.runs.start import Control, train
 
     ending = train(config, Control(until=until))
     where = f"{ending.frames:,} frames in {ending.folder.path}"

@@ -256,7 +256,7 @@ def _contenders(work: _Work) -> list[str]:
 def _restore_lost_files(job: Job) -> None:
     try:
         if job.run.lost_files():
-            from distrl.training.storage.restore import restore_lost_files
+            from distrl.runs.restore import restore_lost_files
 
             with job.run.locked():
                 notice(f"{job.name}: restored from the checkpoint: {', '.join(restore_lost_files(job.run))}")

@@ -232,7 +232,7 @@ def test_a_buffer_that_a_graph_would_lose_is_refused():
 
 def test_a_sweep_that_began_with_such_an_extension_still_plans(tmp_path, monkeypatch):
     with monkeypatch.context() as unchecked:
-        unchecked.setattr("distrl.training.trials.contract.check", lambda *_, **__: None)
+        unchecked.setattr("distrl.runs.trials.contract.check", lambda *_, **__: None)
         distrl.train([*using(Counts), f"run_dir={tmp_path}/dqn/CartPole-v1/seed0"])
     longer = [*using(Counts), "frames=120", f"sweep_dir={tmp_path}"]
     assert main(["train", "-m", *longer, "--dry-run"]) == 0

@@ -14,9 +14,9 @@ from distrl.envs import make_emulators
 from distrl.hardware import compiling
 from distrl.hardware.settings import applied
 from distrl.hardware.sharing import resolve_auto
+from distrl.runs.trials import trial
+from distrl.runs.trials.compilation import compile_fault
 from distrl.stored import RunFolder
-from distrl.training.trials import trial
-from distrl.training.trials.compilation import compile_fault
 from tests.hardware.graphs import RecordedGraph, pretend_graphs
 from tests.support import CARTPOLE, assert_same_run, network_of, step_until, trainer_for
 

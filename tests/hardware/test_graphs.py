@@ -14,8 +14,8 @@ from distrl.envs import make_emulators
 from distrl.errors import DistrlError
 from distrl.hardware.sharing import resolve_auto
 from distrl.learning.learner import Learner
+from distrl.runs.trials.agreement import graph_fault
 from distrl.stored import RunFolder
-from distrl.training.trials.agreement import graph_fault
 from tests.hardware.graphs import RecordedGraph, pretend_graphs
 from tests.support import CARTPOLE, assert_same_run
 

@@ -13,8 +13,8 @@ from distrl.cli import main
 from distrl.lab.experiments.catalogue import EXPERIMENTS
 from distrl.lab.experiments.lyle import lite_runs
 from distrl.lab.harness import runner
-from distrl.training.loop import Loop
-from distrl.training.progress import Progress
+from distrl.runs.loop import Loop
+from distrl.runs.progress import Progress
 
 SHORT_CHAIN = "lengths=3 statistics=[1,3] shown=3 steps=100 rollouts=200"
 SHORT_CONTROL = "updates=8 seeds=1 games=CartPole-v1"

@@ -15,7 +15,7 @@ from distrl.errors import DistrlError
 from distrl.hardware.sharing import resolve_auto
 from distrl.maths import Particles, particles
 from distrl.maths.traces import lambda_return
-from distrl.training.trials.memory import footprint
+from distrl.runs.trials.memory import footprint
 from tests.learning.textbook import History
 from tests.support import Corridor, Scripted, assert_same_run, network_of, step_until, trainer_for
 

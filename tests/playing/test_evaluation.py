@@ -9,7 +9,7 @@ from distrl.envs.gym import GymEnv
 from distrl.hardware.sharing import resolve_auto
 from distrl.playing.evaluation import Evaluator
 from distrl.replay import Replay
-from distrl.training.trials.memory import footprint
+from distrl.runs.trials.memory import footprint
 from tests.support import ATARI, CARTPOLE, same_tensors, weights_of
 
 

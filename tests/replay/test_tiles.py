@@ -14,8 +14,8 @@ from distrl.envs import EpisodeStreams, make_emulators
 from distrl.errors import ReplayOutgrewMemory
 from distrl.replay import Replay, buffer, replay_bytes, sizes, tile_table, tiles
 from distrl.replay.tiles import TiledFrames
+from distrl.runs.checkpoint import Checkpoint
 from distrl.stored import Manifest, RunFolder
-from distrl.training.storage.checkpoint import Checkpoint
 from tests.support import ATARI, assert_same_run
 
 CPU = torch.device("cpu")

@@ -11,6 +11,7 @@ import pytest
 
 from distrl.cli import main
 from distrl.configs.compose import compose_config
+from distrl.runs.progress import Progress
 from distrl.scores.analysis.board import build_board
 from distrl.scores.analysis.placement import place
 from distrl.scores.baselines import Baselines
@@ -24,7 +25,6 @@ from distrl.scores.rules import ScoringRule
 from distrl.scores.sources.shipped import read_shipped
 from distrl.scores.tables.caveats import caveats
 from distrl.stored import Record, RunFolder
-from distrl.training.progress import Progress
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ import pytest
 
 import distrl
 from distrl.cli import main
+from distrl.runs.logger import Logger
 from distrl.stored import RunFolder
 from distrl.sweeps.status.states import read_statuses
-from distrl.training.logger import Logger
 
 RATES = {
     "usual": {},

@@ -10,10 +10,10 @@ from distrl.configs.compose import compose_config
 from distrl.configs.layers import group_options
 from distrl.envs.emulators import Outcome
 from distrl.maths.particles import back_up
+from distrl.runs.trials.capture_rules import Trace, no_host_data
+from distrl.runs.trials.made_up import captured_functions
 from distrl.system.tensor_files import deserialise, serialise
 from distrl.training.trainer import Trainer
-from distrl.training.trials.capture_rules import Trace, no_host_data
-from distrl.training.trials.made_up import captured_functions
 from tests.support import (
     ATARI,
     CARTPOLE,

@@ -10,13 +10,13 @@ from pathlib import Path
 from rich.filesize import decimal as size
 
 from distrl.errors import notice, say
+from distrl.runs.trials.memory import footprint
 from distrl.scores.wording import count
 from distrl.sweeps.display import shown_hours, table
 from distrl.sweeps.planning.jobs import Job
 from distrl.sweeps.planning.machines import UNKNOWN_BYTES
 from distrl.sweeps.planning.plan import Plan, Share
 from distrl.sweeps.request.dry_run_options import Described
-from distrl.training.trials.memory import footprint
 
 _MOST_ROWS = 8
 _HEADINGS = (

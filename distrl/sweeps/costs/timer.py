@@ -20,10 +20,10 @@ from distrl.hardware.graphs import WARM_UP_CALLS, has_graphs
 from distrl.hardware.settings import applied
 from distrl.hardware.sharing import resolve_auto
 from distrl.playing.evaluation import Evaluator
+from distrl.runs.trials import made_up
+from distrl.runs.trials.memory import check_fits_here
 from distrl.sweeps.costs.model import Costs, solved_rows_a_frame, updates_a_frame
 from distrl.training.trainer import Trainer
-from distrl.training.trials import made_up
-from distrl.training.trials.memory import check_fits_here
 
 _REPLAY_CAPACITY = 20_000
 _SOLVED_ROWS = 32

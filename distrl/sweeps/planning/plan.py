@@ -20,6 +20,9 @@ from distrl.hardware.sharing import (
     within_allocation,
     within_cores,
 )
+from distrl.runs import resume
+from distrl.runs.trials.memory import footprint, lacking
+from distrl.runs.trials.trial import try_on_cpu
 from distrl.scores.grouping import grouped
 from distrl.stored.sweep_folder import INDEX_FILE, SweepIndex
 from distrl.sweeps.planning import machines
@@ -27,9 +30,6 @@ from distrl.sweeps.planning.jobs import Job
 from distrl.sweeps.planning.slots import Machine, Slot
 from distrl.sweeps.request.dry_run_options import Described
 from distrl.sweeps.request.options import SlurmOptions
-from distrl.training import resume
-from distrl.training.trials.memory import footprint, lacking
-from distrl.training.trials.trial import try_on_cpu
 
 _RECORDED_KEYS = ("threads", "device", "precision", "compile")  # They change the bits, so are chosen once.
 _SLURM_MEMORY_MARGIN = 1.25  # Slurm kills a job that exceeds its request.

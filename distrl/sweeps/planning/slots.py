@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from distrl.configs.schema import Config
 from distrl.hardware.sharing import CORES_PER_ENV_THREAD, borrowing, busy_cores, within_cores
+from distrl.runs.trials.memory import footprint
 from distrl.system.limits import MOST_MPS_CLIENTS, Gpu
-from distrl.training.trials.memory import footprint
 
 
 class Slot(NamedTuple):

@@ -14,9 +14,9 @@ from distrl.configs.schema import Config
 from distrl.envs import Emulators
 from distrl.errors import first_line
 from distrl.hardware.graphs import WARM_UP_CALLS, has_graphs
+from distrl.runs.trials.agreement import errors, release_memory, require_eager, worst
+from distrl.runs.trials.made_up import fill, learn, made_up_trainer
 from distrl.training.trainer import Trainer
-from distrl.training.trials.agreement import errors, release_memory, require_eager, worst
-from distrl.training.trials.made_up import fill, learn, made_up_trainer
 
 # These are shares of a result's size. In bf16, fused kernels leave out roundings that eager code makes.
 _TOLERANCES = {"fp32": 0.02, "bf16": 0.25}

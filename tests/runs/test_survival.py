@@ -25,10 +25,9 @@ from distrl.maths import categorical
 from distrl.playing.evaluation import Evaluator, Scores
 from distrl.replay import Frames
 from distrl.replay.tiles import TiledFrames
+from distrl.runs import checkpoint, resume
+from distrl.runs.checkpoint import Checkpoint
 from distrl.stored import FORMAT_VERSION, Manifest, RunFolder
-from distrl.training import resume
-from distrl.training.storage import checkpoint
-from distrl.training.storage.checkpoint import Checkpoint
 from distrl.training.trainer import Trainer
 from tests.support import (
     ATARI,

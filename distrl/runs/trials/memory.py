@@ -27,8 +27,8 @@ from distrl.networks.network import tensors_of
 from distrl.replay import replay_bytes
 from distrl.replay.rollout import ROWS_AT_ONCE
 from distrl.replay.tiles import free_memory
+from distrl.runs.trials.made_up import fill, made_up_trainer, tiny
 from distrl.system.limits import available_memory
-from distrl.training.trials.made_up import fill, made_up_trainer, tiny
 
 _PROCESS_BYTES = 600_000_000
 _WORKER_BYTES = 100_000_000

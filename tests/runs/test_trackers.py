@@ -12,8 +12,8 @@ import pytest
 import distrl
 from distrl.cli import main
 from distrl.errors import DistrlError
+from distrl.runs.loop import Loop
 from distrl.stored import RunFolder
-from distrl.training.loop import Loop
 from tests.support import CARTPOLE, assert_same_run, tensorboard_rows
 
 wandb = pytest.importorskip("wandb")

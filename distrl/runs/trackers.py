@@ -11,10 +11,10 @@ import msgspec
 
 from distrl.configs.schema import Config
 from distrl.errors import first_line, notice
+from distrl.runs.logger import EVAL_TAG, Point
 from distrl.stored import RunFolder
 from distrl.stored.run_folder import WANDB_FILE
 from distrl.system.paths import write_atomically
-from distrl.training.logger import EVAL_TAG, Point
 
 OnMetrics = Callable[[int, dict[str, float]], object]
 

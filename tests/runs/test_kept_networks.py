@@ -11,8 +11,8 @@ import distrl
 from distrl.cli import main
 from distrl.errors import DistrlError
 from distrl.playing.evaluation import Scores
+from distrl.runs import evaluations
 from distrl.stored import RunFolder
-from distrl.training import evaluations
 from tests.support import ATARI, CARTPOLE, assert_same_run, same_tensors, weights_of
 
 RUN = [*CARTPOLE, "agent=c51", "eval.every_frames=150"]

@@ -6,12 +6,12 @@ from distrl.configs.resuming import BUDGET, Difference, conflict_error, differen
 from distrl.configs.schema import Config
 from distrl.configs.stored import run_config, stored_config
 from distrl.errors import DistrlError, notice
+from distrl.runs.own_code import our_commit
 from distrl.stored import Record, RunFolder
 from distrl.stored.identity import code_versions, edited_files, version_of
 from distrl.stored.older_formats import is_same_version
 from distrl.stored.settings import ROUNDING_KEYS
 from distrl.system.provenance import describe_hardware, package_versions
-from distrl.training.sources import our_commit
 
 
 def record_of_same_run(config: Config, folder: RunFolder) -> Record:

@@ -197,7 +197,7 @@ def test_a_papers_epsilons_do_not_leak_into_another_protocol(overrides, training
 def test_another_commit_of_distrl_is_noticed(run, monkeypatch, capsys):
     folder = RunFolder(run)
     folder.write_record(replace(folder.read_record(), commit="a" * 40))
-    monkeypatch.setattr("distrl.training.resume.our_commit", lambda: "b" * 40)
+    monkeypatch.setattr("distrl.runs.resume.our_commit", lambda: "b" * 40)
     distrl.train([*RUN, "frames=100", f"run_dir={run}"])
     assert "commit bbbbbbb, not aaaaaaa" in capsys.readouterr().err
 

@@ -2,11 +2,11 @@
 
 from distrl.configs.stored import run_config
 from distrl.playing.policy import lacks_extras
+from distrl.runs.checkpoint import Checkpoint
+from distrl.runs.logger import Logger
+from distrl.runs.model_file import write_model
 from distrl.stored import RunFolder
 from distrl.system.tensor_files import readable
-from distrl.training.logger import Logger
-from distrl.training.storage.checkpoint import Checkpoint
-from distrl.training.storage.models import write_model
 
 
 def restore_lost_files(folder: RunFolder) -> list[str]:

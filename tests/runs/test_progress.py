@@ -11,11 +11,11 @@ import pytest
 import distrl
 from distrl.cli import main
 from distrl.configs.compose import compose_config
+from distrl.runs import loop
+from distrl.runs import progress as progress_module
+from distrl.runs.progress import Progress
 from distrl.stored import RunFolder
 from distrl.system.terminal import tracked
-from distrl.training import loop
-from distrl.training import progress as progress_module
-from distrl.training.progress import Progress
 from tests.support import CARTPOLE
 
 NO_GAME_ENDED = SimpleNamespace(score=np.zeros(1), last=np.zeros(1, bool))

@@ -15,9 +15,9 @@ from distrl.envs import Emulators
 from distrl.errors import DistrlError, first_line, is_out_of_memory
 from distrl.hardware.graphs import WARM_UP_CALLS
 from distrl.hardware.settings import kernel_choice
+from distrl.runs.trials.made_up import BLOCK_UPDATES, fill, learn, made_up_trainer
 from distrl.stored.settings import flatten
 from distrl.training.trainer import Trainer
-from distrl.training.trials.made_up import BLOCK_UPDATES, fill, learn, made_up_trainer
 
 _REPLAYS = 3  # The first replay repeats the captured call, so only later ones show a frozen number.
 _TOLERANCE = 0.05  # Of the step that a tensor takes.

@@ -23,11 +23,11 @@ from distrl.hardware.settings import applied
 from distrl.hardware.sharing import resolve_auto
 from distrl.replay import Replay
 from distrl.replay.tiles import free_memory
+from distrl.runs.start import train
+from distrl.runs.trials import agreement, made_up
+from distrl.runs.trials.trial import try_out
 from distrl.system.tensor_files import deserialise
-from distrl.training.run import train
 from distrl.training.trainer import Trainer
-from distrl.training.trials import agreement, made_up
-from distrl.training.trials.trial import try_out
 
 CHECKED_CAPACITY = 320_000
 _WIDEST_ON_CPU = 512  # BBF's wider layers would take a third of the doctor's time, in the same kernels.

@@ -10,13 +10,14 @@ import torch
 import distrl
 from distrl.cli import main
 from distrl.configs.compose import compose_config
+from distrl.runs import loop
+from distrl.runs import start as run
+from distrl.runs.checkpoint import Checkpoint
+from distrl.runs.evaluations import has_cores_to_spare
 from distrl.stored import RunFolder
-from distrl.training import loop, run
-from distrl.training.evaluations import has_cores_to_spare
-from distrl.training.storage.checkpoint import Checkpoint
 from distrl.training.trainer import Trainer
+from tests.runs.test_survival import on_call
 from tests.support import ATARI, CARTPOLE, assert_same_run, same_tensors
-from tests.training.test_survival import on_call
 
 # An evaluation lasts for about 40 rounds of training, and the next is due after 67.
 RUN = [*CARTPOLE, "agent=rainbow", "env.threads=3", "eval.episodes=8", "eval.num_envs=2", "precision=bf16"]

@@ -15,13 +15,13 @@ from distrl.errors import DistrlError
 from distrl.extensions import Extension
 from distrl.learning.learner import Learner
 from distrl.networks import Network
+from distrl.runs.trials import agreement
+from distrl.runs.trials.capture_rules import first_change, no_host_data
+from distrl.runs.trials.made_up import captured_functions, made_up_trainer, tiny
+from distrl.runs.trials.spelling import check_spelling
+from distrl.runs.trials.watching import STATIC_ADVICE, calling, watch
+from distrl.runs.warm_start import warm_start
 from distrl.training.trainer import Trainer
-from distrl.training.trials import agreement
-from distrl.training.trials.capture_rules import first_change, no_host_data
-from distrl.training.trials.made_up import captured_functions, made_up_trainer, tiny
-from distrl.training.trials.spelling import check_spelling
-from distrl.training.trials.watching import STATIC_ADVICE, calling, watch
-from distrl.training.warm_start import warm_start
 
 _BATCH = 5
 _UPDATES = 4  # They are enough to meet a terminal transition.

@@ -10,18 +10,18 @@ from typing import Any
 
 from distrl.configs.stored import stored_config
 from distrl.errors import Pruned, ReplayOutgrewMemory, RunFailed, machine_fault, notice, say
+from distrl.runs.checkpoint import Checkpoint
+from distrl.runs.evaluations import Evaluations, has_cores_to_spare
+from distrl.runs.logger import Logger
+from distrl.runs.model_file import portable, write_model
+from distrl.runs.progress import Progress
+from distrl.runs.trackers import OnMetrics, Trackers
 from distrl.stored import Manifest, Record, Result, RunFolder, kept
 from distrl.stored.record import Status
 from distrl.stored.results import format_results
 from distrl.system.signals import StopRequest
 from distrl.system.tensor_files import readable
 from distrl.system.terminal import tracked
-from distrl.training.evaluations import Evaluations, has_cores_to_spare
-from distrl.training.logger import Logger
-from distrl.training.progress import Progress
-from distrl.training.storage.checkpoint import Checkpoint
-from distrl.training.storage.models import portable, write_model
-from distrl.training.trackers import OnMetrics, Trackers
 from distrl.training.trainer import Trainer
 
 OnEvaluation = Callable[[Result], object]

@@ -10,10 +10,10 @@ from distrl.errors import require_extra, say
 from distrl.hardware.graphs import has_graphs
 from distrl.hardware.settings import applied
 from distrl.hardware.sharing import resolve_auto
-from distrl.training.trials import contract
-from distrl.training.trials.agreement import graph_fault
-from distrl.training.trials.compilation import compile_fault
-from distrl.training.warm_start import warm_start
+from distrl.runs.trials import contract
+from distrl.runs.trials.agreement import graph_fault
+from distrl.runs.trials.compilation import compile_fault
+from distrl.runs.warm_start import warm_start
 
 
 class Faults(NamedTuple):

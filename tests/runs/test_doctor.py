@@ -7,14 +7,14 @@ import torch
 
 from distrl.agents import DQN
 from distrl.cli import main
-from distrl.doctor import checks, examination
-from distrl.doctor.checks import CHECKED_CAPACITY
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
 from distrl.hardware import sharing
 from distrl.learning.groups import ParameterGroups
 from distrl.networks import Network
 from distrl.replay import Replay
+from distrl.runs.doctor import checks, examination
+from distrl.runs.doctor.checks import CHECKED_CAPACITY
 from tests.hardware.graphs import RecordedGraph, pretend_graphs
 from tests.system.cards import pretend_card
 

@@ -8,7 +8,7 @@ from distrl.cli import main
 from distrl.configs.compose import compose_config
 from distrl.errors import DistrlError
 from distrl.hardware.sharing import resolve_auto, within_cores
-from distrl.training.trials.memory import check_fits_here, footprint
+from distrl.runs.trials.memory import check_fits_here, footprint
 
 # A torso that widens each observation to a million floats, and an agent whose loss does so for each example.
 _HUNGRY = """
@@ -83,7 +83,7 @@ def test_memory_and_disk_follow_the_game():
 
 
 def test_a_replay_that_will_not_fit_is_refused_with_one_that_would(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("distrl.training.trials.memory.available_memory", lambda: 800_000_000)
+    monkeypatch.setattr("distrl.runs.trials.memory.available_memory", lambda: 800_000_000)
     assert main(["train", "agent=er_dqn", "device=cpu", f"run_dir={tmp_path}/run"]) == 2
     capacity = re.search(r"GB is free: lower replay.capacity to ([\d,]+)", capsys.readouterr().err)[1]
     fits = int(capacity.replace(",", ""))
@@ -100,7 +100,7 @@ def test_an_update_that_will_not_fit_is_refused_before_it_is_tried(tmp_path, cap
 
 
 def test_a_thousand_expectiles_in_closed_form_are_refused(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("distrl.training.trials.memory.available_memory", lambda: 16 * 10**9)
+    monkeypatch.setattr("distrl.runs.trials.memory.available_memory", lambda: 16 * 10**9)
     agent = ["agent=er_dqn", "agent.num_expectiles=1001", "imputation=closed_form"]
     assert main(["train", *agent, "game=CartPole-v1", "device=cpu", f"run_dir={tmp_path}/run"]) == 2
     (line,) = capsys.readouterr().err.splitlines()

@@ -11,19 +11,19 @@ from distrl.envs import Emulators, make_emulators
 from distrl.errors import DistrlError, notice
 from distrl.hardware.settings import applied
 from distrl.hardware.sharing import resolve_auto
+from distrl.runs import resume
+from distrl.runs.loop import Loop, OnEvaluation
+from distrl.runs.own_code import our_commit, own_modules
+from distrl.runs.restore import restore_lost_files
+from distrl.runs.trackers import OnMetrics, forget_record
+from distrl.runs.trials.memory import check_fits_here
+from distrl.runs.trials.trial import Faults, try_out
+from distrl.runs.warm_start import kept_warm_start
 from distrl.stored import FORMAT_VERSION, Record, RunFolder
 from distrl.stored.code import keep_code
 from distrl.system.paths import from_home
 from distrl.system.provenance import describe_hardware, package_versions
-from distrl.training import resume
-from distrl.training.loop import Loop, OnEvaluation
-from distrl.training.sources import our_commit, own_modules
-from distrl.training.storage.restore import restore_lost_files
-from distrl.training.trackers import OnMetrics, forget_record
 from distrl.training.trainer import Trainer
-from distrl.training.trials.memory import check_fits_here
-from distrl.training.trials.trial import Faults, try_out
-from distrl.training.warm_start import kept_warm_start
 
 
 class Control(NamedTuple):

@@ -1,0 +1,1 @@
+"""One run's life: its start, checks, loop, logs and checkpoints."""
