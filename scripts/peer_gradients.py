@@ -23,10 +23,10 @@ from dopamine.jax.agents.rainbow import rainbow_agent
 from measuring import print_table
 
 from distrl.agents.base import of_action
-from distrl.build import build_agent
 from distrl.configs.compose import compose_config
 from distrl.maths.particles import back_up
 from distrl.replay import Batch
+from distrl.training.build import build_agent
 
 BATCH, ACTIONS, GAMMA, TOLERANCE = 32, 6, 0.99, 1e-5
 RANDOM = np.random.default_rng(0)

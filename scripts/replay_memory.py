@@ -23,10 +23,10 @@ from distrl.configs.compose import compose_config
 from distrl.configs.games import ATARI_57
 from distrl.configs.schema import Config
 from distrl.envs import EpisodeStreams, make_emulators
-from distrl.playing.actor import Actor
 from distrl.replay import Replay, replay_bytes
 from distrl.replay.sizes import MEASURED_FILE, Shares
 from distrl.replay.tiles import TiledFrames, tiled_bytes, tiles_in
+from distrl.training.actor import Actor
 
 CAPACITY = 1_000_000
 CPU = torch.device("cpu")

@@ -25,10 +25,6 @@ from measuring import now, print_table, rate, spread
 from distrl.configs.compose import compose
 from distrl.configs.schema import Config
 from distrl.envs import make_emulators
-from distrl.hardware import graphs
-from distrl.hardware.settings import applied
-from distrl.hardware.sharing import resolve_auto
-from distrl.learning.optimizers import Optimizer
 from distrl.networks.weights import Weights
 from distrl.playing.evaluation import Evaluator
 from distrl.runs.checkpoint import Checkpoint
@@ -37,6 +33,10 @@ from distrl.sweeps.costs import timer
 from distrl.sweeps.costs.model import solved_rows_a_frame, updates_a_frame
 from distrl.system.limits import usable_cores
 from distrl.system.provenance import describe_hardware
+from distrl.training import graphs
+from distrl.training.auto import resolve_auto
+from distrl.training.optimizers import Optimizer
+from distrl.training.torch_settings import applied
 from distrl.training.trainer import Trainer
 
 AGENTS = {

@@ -17,9 +17,9 @@ from distrl.configs.checks import check_config
 from distrl.configs.compose import compose
 from distrl.envs import make_emulators
 from distrl.envs.emulators import Emulators, Outcome
-from distrl.hardware.settings import applied
-from distrl.hardware.sharing import resolve_auto
 from distrl.runs.model_file import portable
+from distrl.training.auto import resolve_auto
+from distrl.training.torch_settings import applied
 from distrl.training.trainer import Trainer
 
 # Short games, a ring that wraps, several target copies and reseeds: everything a long run does.

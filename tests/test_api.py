@@ -109,7 +109,7 @@ def test_a_policy_gives_actions_and_distributions(tmp_path):
 
 def test_a_policy_plays_on_one_thread_however_many_cores_there_are(tmp_path, monkeypatch):
     run = distrl.train([*CARTPOLE, "agent=dqn", "frames=30", f"run_dir={tmp_path}"])
-    monkeypatch.setattr("distrl.hardware.sharing.usable_cores", lambda: 16)
+    monkeypatch.setattr("distrl.training.auto.usable_cores", lambda: 16)
     assert distrl.load_policy(run).config.threads == 1
 
 

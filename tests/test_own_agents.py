@@ -9,11 +9,11 @@ import pytest
 import torch
 
 import distrl
-from distrl.build import build_agent
 from distrl.cli import main
 from distrl.configs.compose import compose_config
 from distrl.errors import DistrlError
 from distrl.stored import RunFolder
+from distrl.training.build import build_agent
 from tests.support import CARTPOLE, assert_same_run, edit_stored_config, step_until, trainer_for
 
 CHECKOUT = Path(__file__).parents[1]

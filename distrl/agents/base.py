@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from distrl.errors import require
-from distrl.imputation.solver import Solver
 from distrl.maths import Particles
+from distrl.maths.scipy_solver import Solver
 from distrl.replay import Batch
 
 Predictor = Callable[..., Tensor]  # A network: observations [B, ...] -> statistics [B, A, K].

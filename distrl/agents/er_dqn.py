@@ -5,8 +5,8 @@ from torch import Tensor
 
 from distrl.agents.base import Agent, require_count
 from distrl.errors import require
-from distrl.imputation.solver import ExpectileSolver
 from distrl.maths import Particles, expectile, levels, particles
+from distrl.maths.scipy_solver import ExpectileSolver
 
 
 class NaiveERDQN(Agent):

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from distrl.configs.schema import Config
 from distrl.envs import EpisodeStreams, SeparateEmulators, Timestep, make_separate_emulators
-from distrl.playing.actor import Actor
 from distrl.system.seeding import derive_seed
+from distrl.training.actor import Actor
 
 _REPORT_EVERY_ROUNDS = 100
 

@@ -10,14 +10,14 @@ from distrl.configs.overrides import split
 from distrl.configs.resuming import with_values
 from distrl.envs import SeparateEmulators
 from distrl.errors import DistrlError, unknown_name
-from distrl.hardware.settings import applied
-from distrl.hardware.sharing import resolve_auto
 from distrl.playing import calibration
 from distrl.playing.evaluation import Evaluator, Scores
 from distrl.playing.policy import Policy
 from distrl.stored import Calibration
 from distrl.stored.settings import flatten
 from distrl.system.terminal import status_line
+from distrl.training.auto import resolve_auto
+from distrl.training.torch_settings import applied
 
 _PLAYING_KEYS = (
     *("env.frame_skip", "env.max_pool", "env.sticky_actions", "env.max_noops", "env.mode", "env.difficulty"),

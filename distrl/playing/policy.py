@@ -12,15 +12,11 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from distrl.agents.base import of_action
-from distrl.build import acts_on_own_state
 from distrl.configs.schema import Config
 from distrl.configs.stored import refuse_unnamed_code, run_config
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
 from distrl.extensions import Anneal
-from distrl.hardware.settings import full_fp32
-from distrl.hardware.sharing import resolve_auto
-from distrl.learning.learner import Learner
 from distrl.maths import Particles, risk
 from distrl.networks.linear import without_noise
 from distrl.stored import RunFolder
@@ -30,6 +26,10 @@ from distrl.stored.older_formats import had_extras_file
 from distrl.stored.run_folder import extras_file
 from distrl.system.state import copy_into
 from distrl.system.tensor_files import deserialise, readable
+from distrl.training.auto import resolve_auto
+from distrl.training.build import acts_on_own_state
+from distrl.training.learner import Learner
+from distrl.training.torch_settings import full_fp32
 
 
 class Policy:

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from distrl.configs.games import is_gymnasium_id
 from distrl.configs.schema import Config
-from distrl.learning.learner import Learner
 from distrl.playing.evaluation import Evaluator, Scores
 from distrl.system.seeding import derive_seed
+from distrl.training.learner import Learner
 
 
 def has_cores_to_spare(config: Config) -> bool:

@@ -6,11 +6,11 @@ from typing import Any
 
 import torch
 
-from distrl.build import acts_on_own_state
 from distrl.configs.schema import Config
 from distrl.stored.run_folder import extras_file
 from distrl.system.paths import write_atomically
 from distrl.system.tensor_files import serialise
+from distrl.training.build import acts_on_own_state
 
 
 def write_model(file: Path, state: Mapping[str, Any], config: Config) -> None:

@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 import gymnasium
 
-from distrl.build import import_class
 from distrl.configs.schema import Config
 from distrl.configs.stored import foreign_classes
 from distrl.envs.gym import import_games_module
 from distrl.stored.code import find_in, source_of
+from distrl.training.build import import_class
 
 _PACKAGE = Path(__file__).parents[1]
 _NOT_THEIRS = ("", "distrl", "__main__", *sys.stdlib_module_names)

@@ -9,8 +9,6 @@ from distrl.configs.resuming import unused_keys
 from distrl.configs.schema import Config
 from distrl.envs import Emulators, make_emulators
 from distrl.errors import DistrlError, notice
-from distrl.hardware.settings import applied
-from distrl.hardware.sharing import resolve_auto
 from distrl.runs import resume
 from distrl.runs.loop import Loop, OnEvaluation
 from distrl.runs.own_code import our_commit, own_modules
@@ -23,6 +21,8 @@ from distrl.stored import FORMAT_VERSION, Record, RunFolder
 from distrl.stored.code import keep_code
 from distrl.system.paths import from_home
 from distrl.system.provenance import describe_hardware, package_versions
+from distrl.training.auto import resolve_auto
+from distrl.training.torch_settings import applied
 from distrl.training.trainer import Trainer
 
 

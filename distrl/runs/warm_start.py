@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from distrl.build import build_agent, build_network
 from distrl.configs.schema import Config
 from distrl.configs.stored import foreign_classes, run_config
 from distrl.envs import Emulators
@@ -16,6 +15,7 @@ from distrl.stored.kept import find_network
 from distrl.stored.settings import flatten
 from distrl.system.paths import from_home, write_atomically
 from distrl.system.tensor_files import deserialise, readable, serialise
+from distrl.training.build import build_agent, build_network
 
 Model = dict[str, Tensor]
 

@@ -10,12 +10,12 @@ from torch import Tensor
 
 from distrl.configs.schema import Config
 from distrl.envs import Emulators, EpisodeStreams, Timestep
-from distrl.hardware.graphs import Graphed
-from distrl.learning.learner import Learner
-from distrl.playing.actor import Actor
 from distrl.replay import source_class
 from distrl.system.seeding import derive_seed
 from distrl.system.state import Stateful
+from distrl.training.actor import Actor
+from distrl.training.graphs import Graphed
+from distrl.training.learner import Learner
 
 
 class Trainer:

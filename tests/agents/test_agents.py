@@ -7,11 +7,11 @@ from torch.testing import assert_close
 import distrl
 from distrl.agents import DQN, IQN, QRDQN, S51, MunchausenDQN
 from distrl.agents.base import of_action
-from distrl.build import build_agent
 from distrl.configs.compose import compose_config
 from distrl.configs.layers import group_options
 from distrl.maths import Particles, particles
 from distrl.replay import Batch
+from distrl.training.build import build_agent
 
 
 def agent_named(name, *overrides):

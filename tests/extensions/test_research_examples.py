@@ -9,10 +9,8 @@ from torch.testing import assert_close
 import distrl
 from distrl.errors import DistrlError
 from distrl.extensions import Extension
-from distrl.learning import update
 from distrl.maths import Particles
-from tests.hardware.graphs import pretend_graphs
-from tests.learning.textbook import History
+from distrl.training import update
 from tests.support import (
     CARTPOLE,
     Corridor,
@@ -22,6 +20,8 @@ from tests.support import (
     tensorboard_rows,
     trainer_for,
 )
+from tests.training.graphs import pretend_graphs
+from tests.training.textbook import History
 
 IMAGES = [
     *("preset=smoke", "agent=dqn", "device=cpu", "env.frame_size=44", "learning.start_frames=160"),

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 import torch
 
-from distrl.build import build_agent, build_network
 from distrl.configs.compose import compose_config
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
@@ -16,6 +15,7 @@ from distrl.lab.experiments.lyle.lite_runs import METHODS, Curve, Problem, learn
 from distrl.lab.experiments.lyle.step_sizes import STORED, best_step_size, climb, read_search
 from distrl.lab.tabular.updates import descend
 from distrl.maths.particles import equally_weighted
+from distrl.training.build import build_agent, build_network
 
 CARTPOLE = Problem("CartPole-v1", "fourier", 4)
 

@@ -9,14 +9,14 @@ from distrl.agents import DQN
 from distrl.cli import main
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
-from distrl.hardware import sharing
-from distrl.learning.groups import ParameterGroups
 from distrl.networks import Network
 from distrl.replay import Replay
 from distrl.runs.doctor import checks, examination
 from distrl.runs.doctor.checks import CHECKED_CAPACITY
-from tests.hardware.graphs import RecordedGraph, pretend_graphs
+from distrl.training import auto as sharing
+from distrl.training.groups import ParameterGroups
 from tests.system.cards import pretend_card
+from tests.training.graphs import RecordedGraph, pretend_graphs
 
 SMALL = ["threads=1", "network.hidden=[16]", "network.torso.channels=[4,4,4]"]
 

@@ -7,8 +7,8 @@ import torch
 from distrl.cli import main
 from distrl.configs.compose import compose_config
 from distrl.errors import DistrlError
-from distrl.hardware.sharing import resolve_auto, within_cores
 from distrl.runs.trials.memory import check_fits_here, footprint
+from distrl.training.auto import resolve_auto, within_cores
 
 # A torso that widens each observation to a million floats, and an agent whose loss does so for each example.
 _HUNGRY = """
@@ -109,7 +109,7 @@ def test_a_thousand_expectiles_in_closed_form_are_refused(tmp_path, monkeypatch,
 
 @pytest.mark.parametrize("allocate", [lambda: torch.empty(2**58), lambda: np.empty(2**58)])
 def test_memory_that_runs_out_all_the_same_gets_one_line(allocate, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("distrl.learning.learner.Learner.update", lambda self: allocate())
+    monkeypatch.setattr("distrl.training.learner.Learner.update", lambda self: allocate())
     assert main(["train", "agent=dqn", "game=CartPole-v1", "device=cpu", f"run_dir={tmp_path}/run"]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert "memory" in line

@@ -6,11 +6,11 @@ import pytest
 import yaml
 
 from distrl.cli import main
-from distrl.hardware import sharing
 from distrl.sweeps.costs import sources
 from distrl.sweeps.costs.model import Costs
 from distrl.sweeps.launchers import attempt, cards, local, pool, slurm_queue, slurm_task
 from distrl.sweeps.planning import machines
+from distrl.training import auto as sharing
 from tests.sweeps.support import TINY, read_lines
 
 

@@ -164,7 +164,7 @@ import sys
 from distrl.system import limits as machine
 from distrl.sweeps.launchers import attempt
 from distrl.cli import main
-from distrl.hardware import sharing
+from distrl.training import auto as sharing
 
 machine._DESCRIBE_GPUS = 'print(\\'[[100000000000, "aa", 9]]\\')'
 sharing.resolve_device, sharing.has_fast_bf16 = lambda name: "cuda", lambda device: True

@@ -6,7 +6,7 @@ import pytest
 
 from distrl.configs.compose import compose_config
 from distrl.sweeps.costs import timer
-from tests.hardware.graphs import RecordedGraph, pretend_graphs
+from tests.training.graphs import RecordedGraph, pretend_graphs
 
 SMALL = ["device=cpu", "threads=1", "network.hidden=[16]", "network.torso.channels=[4,4,4]", "num_envs=2"]
 

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from distrl.configs.compose import compose_config
-from distrl.hardware.settings import applied
-from distrl.hardware.sharing import resolve_auto
+from distrl.training.auto import resolve_auto
+from distrl.training.torch_settings import applied
 
 LIBC, LIBC_VERSION = platform.libc_ver()
 

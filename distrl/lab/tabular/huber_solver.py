@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import root
 
-from distrl.imputation.solver import Array
+from distrl.maths.scipy_solver import Array
 
 
 def huber_particles(quantiles: Array, taus: Array, kappa: float) -> Array:

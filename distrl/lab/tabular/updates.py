@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from distrl.imputation.solver import ExpectileSolver
 from distrl.lab.tabular.distributions import huber_quantiles_of, quantiles_of
 from distrl.lab.tabular.huber_solver import huber_particles
 from distrl.maths import categorical, expectile, quantile
 from distrl.maths.levels import midpoints
 from distrl.maths.particles import Particles, equally_weighted, mean
+from distrl.maths.scipy_solver import ExpectileSolver
 
 
 class Rule(ABC):

@@ -19,14 +19,14 @@ from distrl.configs.compose import compose, compose_config
 from distrl.configs.schema import Config
 from distrl.envs import Emulators
 from distrl.errors import DistrlError
-from distrl.hardware.settings import applied
-from distrl.hardware.sharing import resolve_auto
 from distrl.replay import Replay
 from distrl.replay.tiles import free_memory
 from distrl.runs.start import train
 from distrl.runs.trials import agreement, made_up
 from distrl.runs.trials.trial import try_out
 from distrl.system.tensor_files import deserialise
+from distrl.training.auto import resolve_auto
+from distrl.training.torch_settings import applied
 from distrl.training.trainer import Trainer
 
 CHECKED_CAPACITY = 320_000

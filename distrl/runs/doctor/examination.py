@@ -10,8 +10,8 @@ from typing import Literal
 from distrl.configs.layers import group_options
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError, first_line
-from distrl.hardware.graphs import has_graphs
 from distrl.runs.doctor import checks
+from distrl.training.graphs import has_graphs
 
 AGENTS = group_options("agent")
 

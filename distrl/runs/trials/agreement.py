@@ -13,10 +13,10 @@ from torch import Tensor
 from distrl.configs.schema import Config
 from distrl.envs import Emulators
 from distrl.errors import DistrlError, first_line, is_out_of_memory
-from distrl.hardware.graphs import WARM_UP_CALLS
-from distrl.hardware.settings import kernel_choice
 from distrl.runs.trials.made_up import BLOCK_UPDATES, fill, learn, made_up_trainer
 from distrl.stored.settings import flatten
+from distrl.training.graphs import WARM_UP_CALLS
+from distrl.training.torch_settings import kernel_choice
 from distrl.training.trainer import Trainer
 
 _REPLAYS = 3  # The first replay repeats the captured call, so only later ones show a frozen number.

@@ -13,9 +13,9 @@ from torch import Tensor, nn
 from distrl.configs.schema import Config
 from distrl.envs import Emulators
 from distrl.errors import first_line
-from distrl.hardware.graphs import WARM_UP_CALLS, has_graphs
 from distrl.runs.trials.agreement import errors, release_memory, require_eager, worst
 from distrl.runs.trials.made_up import fill, learn, made_up_trainer
+from distrl.training.graphs import WARM_UP_CALLS, has_graphs
 from distrl.training.trainer import Trainer
 
 # These are shares of a result's size. In bf16, fused kernels leave out roundings that eager code makes.

@@ -5,7 +5,6 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from distrl.build import build_network
 from distrl.configs.checks import check_schedules
 from distrl.configs.compose import has_no_effect
 from distrl.configs.schema import Config
@@ -13,7 +12,6 @@ from distrl.configs.stored import foreign_classes
 from distrl.envs import Emulators
 from distrl.errors import DistrlError
 from distrl.extensions import Extension
-from distrl.learning.learner import Learner
 from distrl.networks import Network
 from distrl.runs.trials import agreement
 from distrl.runs.trials.capture_rules import first_change, no_host_data
@@ -21,6 +19,8 @@ from distrl.runs.trials.made_up import captured_functions, made_up_trainer, tiny
 from distrl.runs.trials.spelling import check_spelling
 from distrl.runs.trials.watching import STATIC_ADVICE, calling, watch
 from distrl.runs.warm_start import warm_start
+from distrl.training.build import build_network
+from distrl.training.learner import Learner
 from distrl.training.trainer import Trainer
 
 _BATCH = 5

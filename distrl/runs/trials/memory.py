@@ -19,8 +19,6 @@ from distrl.configs.schema import Config, ExplorationConfig, OptimizerConfig
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
 from distrl.extensions import Batch
-from distrl.learning.blocks import block_size, longest_block
-from distrl.learning.update import bootstrap, losses, targets
 from distrl.maths import Particles
 from distrl.maths.particles import equally_weighted
 from distrl.networks.network import tensors_of
@@ -29,6 +27,8 @@ from distrl.replay.rollout import ROWS_AT_ONCE
 from distrl.replay.tiles import free_memory
 from distrl.runs.trials.made_up import fill, made_up_trainer, tiny
 from distrl.system.limits import available_memory
+from distrl.training.blocks import block_size, longest_block
+from distrl.training.update import bootstrap, losses, targets
 
 _PROCESS_BYTES = 600_000_000
 _WORKER_BYTES = 100_000_000

@@ -7,13 +7,13 @@ from distrl.configs.schema import Config
 from distrl.configs.stored import foreign_classes
 from distrl.envs import Emulators, make_emulators
 from distrl.errors import require_extra, say
-from distrl.hardware.graphs import has_graphs
-from distrl.hardware.settings import applied
-from distrl.hardware.sharing import resolve_auto
 from distrl.runs.trials import contract
 from distrl.runs.trials.agreement import graph_fault
 from distrl.runs.trials.compilation import compile_fault
 from distrl.runs.warm_start import warm_start
+from distrl.training.auto import resolve_auto
+from distrl.training.graphs import has_graphs
+from distrl.training.torch_settings import applied
 
 
 class Faults(NamedTuple):

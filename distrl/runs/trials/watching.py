@@ -11,8 +11,8 @@ from torch import Tensor
 from distrl.agents.base import Agent
 from distrl.errors import DistrlError, machine_fault
 from distrl.extensions import Batch
-from distrl.learning.learner import Learner
 from distrl.maths import Particles
+from distrl.training.learner import Learner
 
 _AXES_ADVICE = "It must take any leading axes: index with [..., i]"
 STATIC_ADVICE = (

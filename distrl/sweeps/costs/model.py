@@ -6,7 +6,7 @@ from typing import NamedTuple
 import gymnasium
 
 from distrl.configs.schema import Config
-from distrl.learning.blocks import block_size
+from distrl.training.blocks import block_size
 
 FRAMES_AN_EPISODE = 10_000  # An evaluation episode is assumed to be this long, as nobody knows beforehand.
 _THREAD_POWER = 0.75  # Every round waits for its slowest emulator: 8 threads play 4.7 times as fast as one.

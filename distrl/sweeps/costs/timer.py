@@ -13,16 +13,16 @@ from statistics import fmean
 import numpy as np
 import torch
 
-from distrl.build import build_agent
 from distrl.configs.schema import Config
 from distrl.envs import make_emulators
-from distrl.hardware.graphs import WARM_UP_CALLS, has_graphs
-from distrl.hardware.settings import applied
-from distrl.hardware.sharing import resolve_auto
 from distrl.playing.evaluation import Evaluator
 from distrl.runs.trials import made_up
 from distrl.runs.trials.memory import check_fits_here
 from distrl.sweeps.costs.model import Costs, solved_rows_a_frame, updates_a_frame
+from distrl.training.auto import resolve_auto
+from distrl.training.build import build_agent
+from distrl.training.graphs import WARM_UP_CALLS, has_graphs
+from distrl.training.torch_settings import applied
 from distrl.training.trainer import Trainer
 
 _REPLAY_CAPACITY = 20_000

@@ -6,10 +6,10 @@ import torch
 
 from distrl.configs.schema import Config
 from distrl.errors import DistrlError
-from distrl.hardware.compiling import with_compile_choice
 from distrl.sweeps.planning.slots import Machine
 from distrl.sweeps.request.dry_run_options import Described
 from distrl.system.limits import Gpu, available_memory, usable_cores, visible_gpus
+from distrl.training.compiling import with_compile_choice
 
 UNKNOWN_BYTES = 2**62  # Memory of a size that nobody has given limits nothing.
 

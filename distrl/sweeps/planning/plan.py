@@ -12,14 +12,6 @@ from distrl.configs.resuming import with_stored_settings
 from distrl.configs.schema import Config
 from distrl.configs.stored import foreign_classes, run_config, stored_config
 from distrl.errors import DistrlError
-from distrl.hardware.compiling import with_compile_choice
-from distrl.hardware.sharing import (
-    borrowing,
-    busy_cores,
-    with_device_and_precision,
-    within_allocation,
-    within_cores,
-)
 from distrl.runs import resume
 from distrl.runs.trials.memory import footprint, lacking
 from distrl.runs.trials.trial import try_on_cpu
@@ -30,6 +22,14 @@ from distrl.sweeps.planning.jobs import Job
 from distrl.sweeps.planning.slots import Machine, Slot
 from distrl.sweeps.request.dry_run_options import Described
 from distrl.sweeps.request.options import SlurmOptions
+from distrl.training.auto import (
+    borrowing,
+    busy_cores,
+    with_device_and_precision,
+    within_allocation,
+    within_cores,
+)
+from distrl.training.compiling import with_compile_choice
 
 _RECORDED_KEYS = ("threads", "device", "precision", "compile")  # They change the bits, so are chosen once.
 _SLURM_MEMORY_MARGIN = 1.25  # Slurm kills a job that exceeds its request.

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from distrl.configs.schema import Config
-from distrl.hardware.sharing import CORES_PER_ENV_THREAD, borrowing, busy_cores, within_cores
 from distrl.runs.trials.memory import footprint
 from distrl.system.limits import MOST_MPS_CLIENTS, Gpu
+from distrl.training.auto import CORES_PER_ENV_THREAD, borrowing, busy_cores, within_cores
 
 
 class Slot(NamedTuple):

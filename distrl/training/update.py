@@ -21,7 +21,7 @@ from distrl.maths.traces import lambda_return
 from distrl.networks.network import with_scaled_gradient
 
 if TYPE_CHECKING:
-    from distrl.learning.learner import Learner
+    from distrl.training.learner import Learner
 
 
 class Staged(NamedTuple):

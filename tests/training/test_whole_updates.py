@@ -13,11 +13,11 @@ from distrl.extensions import (
     MovingTarget,
     SharedNoiseMunchausen,
 )
-from distrl.learning import update
-from distrl.playing.actor import Actor
 from distrl.replay.samplers import PrioritizedSampler, Sampler
-from tests.learning.textbook import Textbook
+from distrl.training import update
+from distrl.training.actor import Actor
 from tests.support import Corridor, trainer_for
+from tests.training.textbook import Textbook
 
 # With so large an ε, Adam's step follows the gradient's size, and not only its sign.
 COMMON = [

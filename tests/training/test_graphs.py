@@ -12,12 +12,12 @@ from distrl.configs.compose import compose
 from distrl.configs.layers import group_options
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
-from distrl.hardware.sharing import resolve_auto
-from distrl.learning.learner import Learner
 from distrl.runs.trials.agreement import graph_fault
 from distrl.stored import RunFolder
-from tests.hardware.graphs import RecordedGraph, pretend_graphs
+from distrl.training.auto import resolve_auto
+from distrl.training.learner import Learner
 from tests.support import CARTPOLE, assert_same_run
+from tests.training.graphs import RecordedGraph, pretend_graphs
 
 SMALL = ["preset=smoke", "device=cpu", "network.hidden=[16]", "learning.batch_size=4"]
 DQN_RUN = [*CARTPOLE, "agent=dqn"]

@@ -13,12 +13,12 @@ import torch
 from scipy.optimize import approx_fprime, root
 
 from distrl.errors import RunFailed
-from distrl.imputation import pool as pool_module
-from distrl.imputation.conditions import expectile_conditions
-from distrl.imputation.pool import SolverPool
-from distrl.imputation.solver import ExpectileSolver
 from distrl.maths import expectile, levels, particles
+from distrl.maths.expectile_conditions import expectile_conditions
+from distrl.maths.scipy_solver import ExpectileSolver
 from distrl.system.signals import STOP_SIGNALS
+from distrl.training import solver_pool as pool_module
+from distrl.training.solver_pool import SolverPool
 
 TAUS = levels.evenly_spaced(11, 0.01).numpy()
 ROWS = np.sort(np.random.default_rng(0).normal(size=(12, 11)))
@@ -142,7 +142,7 @@ def test_solving_writes_no_file_so_the_install_may_be_read_only(tmp_path):
     )
     (package.parent / "__init__.py").touch()
     before = set(tmp_path.rglob("*"))
-    code = "import distrl.imputation.conditions as compiled; print(compiled.__file__)"
+    code = "import distrl.maths.expectile_conditions as compiled; print(compiled.__file__)"
     home = {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
     said = subprocess.check_output(
         [sys.executable, "-Bc", code], cwd=tmp_path, env=os.environ | home, text=True
@@ -152,5 +152,7 @@ def test_solving_writes_no_file_so_the_install_may_be_read_only(tmp_path):
 
 
 def test_workers_import_no_torch():
-    code = "import sys, distrl.system.workers, distrl.imputation.conditions; print('torch' in sys.modules)"
+    code = (
+        "import sys, distrl.system.workers, distrl.maths.expectile_conditions; print('torch' in sys.modules)"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -14,17 +14,17 @@ from torch import Tensor
 
 from distrl.agents.base import Bootstrap
 from distrl.configs.schema import Config
-from distrl.hardware.graphs import Graphed
-from distrl.imputation.pool import SolverPool
-from distrl.learning import update
-from distrl.learning.update import Staged
 from distrl.maths.particles import Particles, equally_weighted
 from distrl.replay import Batch, source_class
 from distrl.system.seeding import derive_seed
 from distrl.system.state import Held, mapped
+from distrl.training import update
+from distrl.training.graphs import Graphed
+from distrl.training.solver_pool import SolverPool
+from distrl.training.update import Staged
 
 if TYPE_CHECKING:
-    from distrl.learning.learner import Learner
+    from distrl.training.learner import Learner
 
 
 class _Block(NamedTuple):

@@ -11,14 +11,14 @@ from distrl.agents import DQN
 from distrl.configs.compose import compose
 from distrl.configs.layers import group_options
 from distrl.envs import make_emulators
-from distrl.hardware import compiling
-from distrl.hardware.settings import applied
-from distrl.hardware.sharing import resolve_auto
 from distrl.runs.trials import trial
 from distrl.runs.trials.compilation import compile_fault
 from distrl.stored import RunFolder
-from tests.hardware.graphs import RecordedGraph, pretend_graphs
+from distrl.training import compiling
+from distrl.training.auto import resolve_auto
+from distrl.training.torch_settings import applied
 from tests.support import CARTPOLE, assert_same_run, network_of, step_until, trainer_for
+from tests.training.graphs import RecordedGraph, pretend_graphs
 
 aten = torch.ops.aten
 SMALL = ["preset=smoke", "device=cpu", "network.hidden=[16]", "learning.batch_size=4", "precision=bf16"]

@@ -4,7 +4,7 @@ from torch.testing import assert_close
 
 from distrl.configs.compose import compose_config
 from distrl.configs.schema import OptimizerConfig
-from distrl.learning.optimizers import SGD, Adam, CenteredRMSProp, RAdam
+from distrl.training.optimizers import SGD, Adam, CenteredRMSProp, RAdam
 from tests.support import CARTPOLE, network_of, same_tensors, step_until, trainer_for
 
 

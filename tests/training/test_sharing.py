@@ -5,10 +5,10 @@ from itertools import repeat
 import pytest
 
 from distrl.configs.compose import compose_config
-from distrl.hardware.sharing import busy_cores, within_allocation, within_cores
 from distrl.runs.trials.memory import Footprint
 from distrl.sweeps.planning.slots import Machine, Slot
 from distrl.system.limits import Gpu
+from distrl.training.auto import busy_cores, within_allocation, within_cores
 
 H100 = [Gpu("0", 80)]
 

@@ -8,14 +8,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from distrl.build import DTYPES
 from distrl.configs.checks import own_optimizers
 from distrl.configs.schema import OptimizerConfig
 from distrl.errors import DistrlError, RunFailed
 from distrl.extensions import Context
-from distrl.hardware.compiling import compiled
-from distrl.learning.optimizers import OPTIMIZERS, Optimizer
 from distrl.system.state import copy_each, copy_into
+from distrl.training.build import DTYPES
+from distrl.training.compiling import compiled
+from distrl.training.optimizers import OPTIMIZERS, Optimizer
 
 _ALIGNMENT = 64  # In floats. cuDNN and cuBLAS read 16 bytes at a time, and can crash on a misaligned weight.
 

@@ -4,7 +4,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from distrl.hardware import graphs
+from distrl.training import graphs
 
 aten = torch.ops.aten
 WAITS_FOR_THE_DEVICE = (aten._local_scalar_dense, aten.nonzero, aten.masked_select, aten.equal)

@@ -10,10 +10,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import distrl
 from distrl.agents import DQN
 from distrl.configs.compose import compose_config
-from distrl.hardware import settings
-from distrl.hardware.sharing import resolve_auto
 from distrl.runs import start as run
 from distrl.stored import RunFolder
+from distrl.training import torch_settings as settings
+from distrl.training.auto import resolve_auto
 from tests.support import ATARI, CARTPOLE, trainer_for
 
 NEW = [f"{name}.fp32_precision" for name in ("cuda.matmul", "cudnn.conv", "mkldnn.matmul", "mkldnn.conv")]

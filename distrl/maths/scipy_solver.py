@@ -20,7 +20,7 @@ class ExpectileSolver:
         # These imports take a second, and a trainer that has workers never needs them.
         from scipy.optimize import root
 
-        from distrl.imputation.conditions import expectile_conditions
+        from distrl.maths.expectile_conditions import expectile_conditions
 
         conditions = expectile_conditions(self.taus)
         jacobian = conditions.jacobian_columns if self.jacobian else None

@@ -3,9 +3,8 @@ from torch.testing import assert_close
 
 import distrl
 from distrl.configs.layers import group_options
-from distrl.hardware import graphs
 from distrl.system.tensor_files import deserialise, serialise
-from tests.hardware.graphs import RecordedGraph
+from distrl.training import graphs
 from tests.support import (
     ATARI,
     Corridor,
@@ -16,6 +15,7 @@ from tests.support import (
     step_until,
     trainer_for,
 )
+from tests.training.graphs import RecordedGraph
 
 ON_GPU = [*ATARI, "device=cuda", "deterministic=true"]
 AGENTS = [f"agent={agent}" for agent in group_options("agent")] + ["imputation=closed_form"]

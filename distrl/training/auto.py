@@ -6,9 +6,9 @@ from dataclasses import replace
 import torch
 
 from distrl.configs.schema import Config
-from distrl.hardware.compiling import with_compile_choice
 from distrl.system.devices import has_fast_bf16, resolve_device
 from distrl.system.limits import usable_cores
+from distrl.training.compiling import with_compile_choice
 
 _MOST_THREADS = 8  # A batch of 32 has too little work for more.
 _MOST_WORKERS_ON_CPU = 32

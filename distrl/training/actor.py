@@ -10,9 +10,9 @@ from torch import Tensor
 from distrl.configs.schema import Config
 from distrl.envs import Emulators, Timestep
 from distrl.extensions import Choice
-from distrl.hardware.graphs import Graphed
-from distrl.learning.learner import Learner
 from distrl.system.state import Held, TensorState
+from distrl.training.graphs import Graphed
+from distrl.training.learner import Learner
 
 
 class Actor(TensorState):

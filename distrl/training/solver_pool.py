@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 import numpy as np
 
 from distrl.errors import RunFailed, notice
-from distrl.imputation.solver import Array, Solver
+from distrl.maths.scipy_solver import Array, Solver
 from distrl.system.workers import DEATH, Worker
 
 _ATTEMPTS = 5

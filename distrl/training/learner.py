@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
-from distrl.build import DTYPES, build_agent, build_extension, build_network, feature_count, stacked_space
 from distrl.configs.checks import check_schedules
 from distrl.configs.schema import Config
 from distrl.configs.stored import foreign_classes
@@ -17,18 +16,26 @@ from distrl.envs import Emulators
 from distrl.errors import DistrlError
 from distrl.extensions import Choice, Extension
 from distrl.extensions.base import needs
-from distrl.hardware.compiling import compiled
-from distrl.hardware.graphs import Graphed
-from distrl.learning import update
-from distrl.learning.averages import Averages
-from distrl.learning.blocks import Blocks
-from distrl.learning.groups import ParameterGroups
 from distrl.networks.linear import without_noise
 from distrl.networks.weights import Weights
 from distrl.replay import Source
 from distrl.stored.settings import flatten
 from distrl.system.seeding import derive_seed
 from distrl.system.state import copy_into
+from distrl.training import update
+from distrl.training.averages import Averages
+from distrl.training.blocks import Blocks
+from distrl.training.build import (
+    DTYPES,
+    build_agent,
+    build_extension,
+    build_network,
+    feature_count,
+    stacked_space,
+)
+from distrl.training.compiling import compiled
+from distrl.training.graphs import Graphed
+from distrl.training.groups import ParameterGroups
 
 T = TypeVar("T")
 

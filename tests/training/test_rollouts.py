@@ -12,12 +12,12 @@ import distrl
 from distrl.configs.compose import compose_config
 from distrl.envs.emulators import Outcome
 from distrl.errors import DistrlError
-from distrl.hardware.sharing import resolve_auto
 from distrl.maths import Particles, particles
 from distrl.maths.traces import lambda_return
 from distrl.runs.trials.memory import footprint
-from tests.learning.textbook import History
+from distrl.training.auto import resolve_auto
 from tests.support import Corridor, Scripted, assert_same_run, network_of, step_until, trainer_for
+from tests.training.textbook import History
 
 STEPS, ENVS, DECAY, DISCOUNT = 7, 4, 0.6, 0.99
 CORRIDOR = [

@@ -1,1 +1,0 @@
-"""Devices, graph capture, and the sharing out of cores and memory."""
