@@ -14,8 +14,8 @@ from distrl.configs.resuming import config_to_train
 from distrl.configs.schema import Config
 from distrl.envs.stacked import StackedEnv
 from distrl.errors import DistrlError, RunFailed
-from distrl.playing import playback
-from distrl.playing.policy import Policy
+from distrl.policy import playback
+from distrl.policy.policy import Policy
 from distrl.runs import start as run
 from distrl.runs.trials.trial import try_on_cpu
 from distrl.stored import Result, RunFolder, metrics

@@ -26,7 +26,7 @@ from distrl.configs.compose import compose
 from distrl.configs.schema import Config
 from distrl.envs import make_emulators
 from distrl.networks.weights import Weights
-from distrl.playing.evaluation import Evaluator
+from distrl.policy.evaluation import Evaluator
 from distrl.runs.checkpoint import Checkpoint
 from distrl.stored import Manifest, RunFolder
 from distrl.sweeps.costs import timer

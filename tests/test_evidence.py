@@ -8,8 +8,8 @@ import pytest
 import distrl
 from distrl.configs.games import GAME_SETS, canonical_game
 from distrl.scores.identity import agent_key
+from distrl.scores.readers.shipped import read_shipped
 from distrl.scores.rules import ScoringRule
-from distrl.scores.sources.shipped import read_shipped
 from distrl.stored import RunFolder
 
 CHECKOUT = Path(__file__).parents[1]

@@ -13,8 +13,8 @@ from distrl.stored import Calibration, RunFolder
 from distrl.stored.settings import parse_frames
 
 if TYPE_CHECKING:
-    from distrl.playing.evaluation import Scores
-    from distrl.playing.policy import Policy
+    from distrl.policy.evaluation import Scores
+    from distrl.policy.policy import Policy
 
 
 def main(arguments: list[str]) -> int:
@@ -35,7 +35,7 @@ def main(arguments: list[str]) -> int:
     frames = None if options.frames is None else parse_frames(options.frames, "--frames takes")
     policy = load(options, options.episodes, frames)
 
-    from distrl.playing.playback import calibrate, evaluate
+    from distrl.policy.playback import calibrate, evaluate
 
     folder, calibration = RunFolder(options.run_dir), None
     if options.calibration:
@@ -121,8 +121,8 @@ def load(options: argparse.Namespace, episodes: int | None, frames: int | None =
     folder = RunFolder(options.run_dir)
     folder.check_readable()  # A wrong folder is refused without waiting for torch.
 
-    from distrl.playing.playback import set_evaluation
-    from distrl.playing.policy import Policy, risk_measure
+    from distrl.policy.playback import set_evaluation
+    from distrl.policy.policy import Policy, risk_measure
 
     risk_measure(options.risk)
     policy = Policy(folder, options.device, options.trust_code, options.checkpoint)

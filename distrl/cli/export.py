@@ -22,8 +22,8 @@ def main(arguments: list[str]) -> int:
     folder.check_readable()  # A wrong folder is refused without waiting for torch.
     require_extra("export", "distrl export", "onnx", "onnxscript", "onnxruntime")
 
-    from distrl.playing.export import OUTPUTS, export
-    from distrl.playing.policy import Policy
+    from distrl.policy.export import OUTPUTS, export
+    from distrl.policy.policy import Policy
 
     exported = export(Policy(folder, "cpu", options.trust_code, options.checkpoint))
     options.out.parent.mkdir(parents=True, exist_ok=True)

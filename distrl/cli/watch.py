@@ -36,7 +36,7 @@ def main(arguments: list[str]) -> int:
     check_replaceable(options.out)
     policy = load(options, episodes=1)
 
-    from distrl.playing import video
+    from distrl.policy import video
 
     moments = video.record(
         policy, options.risk, options.seed, options.start, options.seconds, options.agent_view

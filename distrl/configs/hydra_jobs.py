@@ -9,12 +9,12 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from distrl.configs.compose import compose_config
+from distrl.configs.hydra_loader import Loader
 from distrl.configs.layers import layers_of
 from distrl.configs.overrides import as_word, bare, parse, split
 from distrl.configs.own_files import OwnFiles, explained_by_hydra, hydra_settings, in_hydras_grammar
 from distrl.configs.reference import escaped
 from distrl.configs.shipped import BASE
-from distrl.configs.sources import Loader
 from distrl.configs.tree import UNTYPED, unresolved
 
 _SWEEP_DIRS = {"dir": "runs/multirun/${now:%Y-%m-%d_%H-%M-%S}", "subdir": "${hydra.job.num}"}

@@ -23,7 +23,7 @@ from distrl.errors import DistrlError
 from distrl.system.paths import from_home
 
 if TYPE_CHECKING:
-    from distrl.configs.sources import Loader
+    from distrl.configs.hydra_loader import Loader
 
 
 class Own(NamedTuple):
@@ -89,7 +89,7 @@ class OwnFiles:
 
     def of_group(self, group: str, path: str, names: frozenset[str]) -> Own:
         """Composes the file that `group=path` names, with those that it builds on."""
-        from distrl.configs.sources import OWN_PRIMARY, Loader
+        from distrl.configs.hydra_loader import OWN_PRIMARY, Loader
 
         file = from_home(path).resolve()
         if (group, file, names) not in self._composed:
@@ -126,7 +126,7 @@ class OwnFiles:
         return self.hydras_settings(texts).get("mode") == "MULTIRUN"
 
     def loader(self, names: Collection[str] = ()) -> "Loader":
-        from distrl.configs.sources import Loader
+        from distrl.configs.hydra_loader import Loader
 
         return Loader(self.folder, names)
 
@@ -149,7 +149,7 @@ class OwnFiles:
         return self._composed[paths]
 
     def _of_program(self, cfg: DictConfig, names: frozenset[str]) -> Own:
-        from distrl.configs.sources import as_one_section
+        from distrl.configs.hydra_loader import as_one_section
 
         with explained_by_hydra("the config"):
             entries: Any = OmegaConf.to_container(cfg, resolve=cfg._get_parent() is not None)

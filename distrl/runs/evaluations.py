@@ -8,7 +8,7 @@ from torch import Tensor
 
 from distrl.configs.games import is_gymnasium_id
 from distrl.configs.schema import Config
-from distrl.playing.evaluation import Evaluator, Scores
+from distrl.policy.evaluation import Evaluator, Scores
 from distrl.system.seeding import derive_seed
 from distrl.training.learner import Learner
 

@@ -16,7 +16,7 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from distrl.envs import Timestep
-from distrl.playing.evaluation import Scores
+from distrl.policy.evaluation import Scores
 from distrl.stored import Result, RunFolder
 from distrl.stored.run_folder import EVENTS_PREFIX
 

@@ -1,7 +1,7 @@
 """Writing a finished run's lost files again from its checkpoint."""
 
 from distrl.configs.stored import run_config
-from distrl.playing.policy import lacks_extras
+from distrl.policy.policy import lacks_extras
 from distrl.runs.checkpoint import Checkpoint
 from distrl.runs.logger import Logger
 from distrl.runs.model_file import write_model

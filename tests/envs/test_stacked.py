@@ -6,7 +6,7 @@ from gymnasium.utils.env_checker import check_env
 
 import distrl
 from distrl.errors import DistrlError
-from distrl.playing.playback import evaluator_for
+from distrl.policy.playback import evaluator_for
 from tests.support import ATARI
 
 

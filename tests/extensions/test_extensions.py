@@ -8,7 +8,7 @@ from torch.testing import assert_close
 import distrl
 from distrl.configs.compose import compose_config
 from distrl.extensions import Extension
-from distrl.playing import calibration, playback
+from distrl.policy import calibration, playback
 from tests.support import CARTPOLE, Corridor, network_of, step_until, trainer_for
 
 SMALL = ["preset=smoke", "device=cpu", "precision=fp32", "env.frame_size=36", "learning.start_frames=96"]

@@ -10,7 +10,7 @@ import torch
 import distrl
 from distrl.cli import main
 from distrl.errors import DistrlError
-from distrl.playing.evaluation import Scores
+from distrl.policy.evaluation import Scores
 from distrl.runs import evaluations
 from distrl.stored import RunFolder
 from tests.support import ATARI, CARTPOLE, assert_same_run, same_tensors, weights_of

@@ -22,7 +22,7 @@ from distrl.cli import main
 from distrl.envs import EpisodeStreams
 from distrl.errors import DistrlError, RunFailed
 from distrl.maths import categorical
-from distrl.playing.evaluation import Evaluator, Scores
+from distrl.policy.evaluation import Evaluator, Scores
 from distrl.replay import Frames
 from distrl.replay.tiles import TiledFrames
 from distrl.runs import checkpoint, resume

@@ -12,8 +12,8 @@ from distrl.scores.analysis.placement import place
 from distrl.scores.analysis.statistics import aggregate, performance_profile, probability_of_improvement
 from distrl.scores.baselines import Baselines
 from distrl.scores.columns import Column, Origin, Run
+from distrl.scores.readers.shipped import read_shipped
 from distrl.scores.rules import ScoringRule
-from distrl.scores.sources.shipped import read_shipped
 
 BASELINES = Baselines()
 EVIDENCE = Path(__file__).parents[2] / "evidence"

@@ -12,9 +12,9 @@ from tensorboard.summary import Writer
 import distrl
 from distrl.configs.games import ATARI_26
 from distrl.scores.baselines import Baselines
+from distrl.scores.readers.shipped import read_shipped
 from distrl.scores.references.catalogue import shipped_scores
 from distrl.scores.rules import ScoringRule
-from distrl.scores.sources.shipped import read_shipped
 
 PERCENTS = "game,A\nPong,116.8\nTennis,290.6\nBoxing,780.2\n"
 TENSORBOARD = "Wall time,Step,Value\n1.7e9,250000,-20.0\n1.8e9,500000,4.5\n1.9e9,750000,3\n"

@@ -18,11 +18,11 @@ from distrl.scores.baselines import Baselines
 from distrl.scores.formats import FORMATS
 from distrl.scores.identity import agent_key
 from distrl.scores.protocol import PRESETS
+from distrl.scores.readers.shipped import read_shipped
 from distrl.scores.references.catalogue import DATA_DIR, shipped_scores, suiting
 from distrl.scores.references.ranges import reference_range
 from distrl.scores.request import Request
 from distrl.scores.rules import ScoringRule
-from distrl.scores.sources.shipped import read_shipped
 from distrl.scores.tables.caveats import caveats
 from distrl.stored import Record, RunFolder
 

@@ -14,8 +14,8 @@ from openpyxl import Workbook, load_workbook
 
 from distrl.errors import DistrlError
 from distrl.scores.baselines import Baselines
+from distrl.scores.readers import read_sources
 from distrl.scores.request import Request
-from distrl.scores.sources import read_sources
 
 LOG = "model,game,seed,frame,eval_return\nc51,pong,0,1000,-21\ndqn,pong,1,1000,20\n"
 

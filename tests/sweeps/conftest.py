@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from distrl.cli import main
-from distrl.sweeps.costs import sources
+from distrl.sweeps.costs import pricing as sources
 from distrl.sweeps.costs.model import Costs
 from distrl.sweeps.launchers import attempt, cards, local, pool, slurm_queue, slurm_task
 from distrl.sweeps.planning import machines

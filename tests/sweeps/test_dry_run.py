@@ -7,7 +7,7 @@ import pytest
 
 from distrl.cli import main
 from distrl.configs.layers import group_options
-from distrl.sweeps.costs import sources
+from distrl.sweeps.costs import pricing as sources
 from distrl.sweeps.costs.model import Costs
 from distrl.system.limits import Gpu
 from tests.sweeps.support import TINY

@@ -16,10 +16,10 @@ from distrl.scores.columns import Column, Source, at_one_budget, shared_games
 from distrl.scores.grouping import grouped
 from distrl.scores.identity import agent_key
 from distrl.scores.names import give_names
+from distrl.scores.readers import read_sources
+from distrl.scores.readers.shipped import find_references
 from distrl.scores.request import Request
 from distrl.scores.rules import FINAL
-from distrl.scores.sources import read_sources
-from distrl.scores.sources.shipped import find_references
 from distrl.scores.wording import STEPS_OR_FRAMES, frame_count, listing
 
 _MOST_COLUMNS_FOR_ALL_PAIRS = 6

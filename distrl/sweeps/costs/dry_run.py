@@ -10,7 +10,7 @@ from distrl.stored.sweep_folder import Halving, SweepIndex, has_finished
 from distrl.sweeps.costs.hours import Estimate, Stages, estimate, totals
 from distrl.sweeps.costs.model import FRAMES_AN_EPISODE, Costs
 from distrl.sweeps.costs.needs import describe_needs, describe_node, list_jobs
-from distrl.sweeps.costs.sources import costs_of
+from distrl.sweeps.costs.pricing import costs_of
 from distrl.sweeps.display import printable, shown_hours
 from distrl.sweeps.launchers import mps
 from distrl.sweeps.launchers.cards import TAKING_TURNS

@@ -15,7 +15,7 @@ import torch
 
 from distrl.configs.schema import Config
 from distrl.envs import make_emulators
-from distrl.playing.evaluation import Evaluator
+from distrl.policy.evaluation import Evaluator
 from distrl.runs.trials import made_up
 from distrl.runs.trials.memory import check_fits_here
 from distrl.sweeps.costs.model import Costs, solved_rows_a_frame, updates_a_frame

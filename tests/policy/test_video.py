@@ -13,9 +13,9 @@ from distrl.cli import main
 from distrl.configs.compose import compose_config
 from distrl.configs.layers import group_options
 from distrl.envs import make_rendering_env
-from distrl.playing import video
-from distrl.playing.picture import Picture
-from distrl.playing.playback import evaluate
+from distrl.policy import video
+from distrl.policy.picture import Picture
+from distrl.policy.playback import evaluate
 from distrl.system.outputs import SIGNATURE
 from tests.support import ATARI, CARTPOLE, start_command
 

@@ -14,9 +14,9 @@ from PIL import Image
 from distrl.envs import SeparateEmulators, make_rendering_env
 from distrl.errors import DistrlError, RunFailed, notice
 from distrl.maths.risk import as_distribution
-from distrl.playing.picture import Moment, Picture, Screen
-from distrl.playing.playback import evaluator_for
-from distrl.playing.policy import Policy
+from distrl.policy.picture import Moment, Picture, Screen
+from distrl.policy.playback import evaluator_for
+from distrl.policy.policy import Policy
 from distrl.system.outputs import SIGNATURE
 from distrl.system.terminal import tracked
 from distrl.training.torch_settings import applied

@@ -14,8 +14,8 @@ from distrl.configs.compose import compose_config
 from distrl.envs import Timestep
 from distrl.errors import DistrlError
 from distrl.maths import Particles
-from distrl.playing.calibration import LEVELS, Tally, calibrate
-from distrl.playing.evaluation import Evaluator
+from distrl.policy.calibration import LEVELS, Tally, calibrate
+from distrl.policy.evaluation import Evaluator
 from distrl.stored import RunFolder
 from tests.support import CARTPOLE
 

@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.export import Dim
 
 from distrl.errors import DistrlError, first_line
-from distrl.playing.policy import Policy, PolicyModule
+from distrl.policy.policy import Policy, PolicyModule
 from distrl.system.outputs import SIGNATURE
 
 OUTPUTS = ["action_values", "distribution_values", "distribution_weights"]

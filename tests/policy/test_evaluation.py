@@ -6,7 +6,7 @@ import distrl
 from distrl.configs.compose import compose_config
 from distrl.envs.atari import AtariEmulators
 from distrl.envs.gym import GymEnv
-from distrl.playing.evaluation import Evaluator
+from distrl.policy.evaluation import Evaluator
 from distrl.replay import Replay
 from distrl.runs.trials.memory import footprint
 from distrl.training.auto import resolve_auto

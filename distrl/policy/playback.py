@@ -10,9 +10,9 @@ from distrl.configs.overrides import split
 from distrl.configs.resuming import with_values
 from distrl.envs import SeparateEmulators
 from distrl.errors import DistrlError, unknown_name
-from distrl.playing import calibration
-from distrl.playing.evaluation import Evaluator, Scores
-from distrl.playing.policy import Policy
+from distrl.policy import calibration
+from distrl.policy.evaluation import Evaluator, Scores
+from distrl.policy.policy import Policy
 from distrl.stored import Calibration
 from distrl.stored.settings import flatten
 from distrl.system.terminal import status_line

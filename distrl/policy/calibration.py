@@ -13,7 +13,7 @@ from distrl.envs import Timestep
 from distrl.errors import DistrlError
 from distrl.maths import Particles, calibration
 from distrl.maths.risk import as_distribution
-from distrl.playing.evaluation import Evaluator, Scores
+from distrl.policy.evaluation import Evaluator, Scores
 from distrl.stored import Calibration
 
 LEVELS = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95]

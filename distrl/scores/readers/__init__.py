@@ -8,10 +8,10 @@ from distrl.errors import DistrlError, unknown_name
 from distrl.scores.columns import Column, Origin, Source
 from distrl.scores.files.table_file import read_table_file
 from distrl.scores.grouping import grouped
+from distrl.scores.readers.run_folders import read_run_folders
+from distrl.scores.readers.shipped import read_shipped
 from distrl.scores.references.catalogue import shipped_scores
 from distrl.scores.request import Request
-from distrl.scores.sources.run_folders import read_run_folders
-from distrl.scores.sources.shipped import read_shipped
 from distrl.system.paths import from_home
 
 
