@@ -16,7 +16,7 @@ from distrl.envs.stacked import StackedEnv
 from distrl.errors import DistrlError, RunFailed
 from distrl.policy import playback
 from distrl.policy.policy import Policy
-from distrl.runs import start as run
+from distrl.runs import start
 from distrl.runs.trials.trial import try_on_cpu
 from distrl.stored import Result, RunFolder, metrics
 from distrl.stored.settings import flatten
@@ -28,8 +28,8 @@ Overrides = Sequence[str] | Mapping[str, object] | DictConfig
 def train(
     overrides: Overrides = (),
     *,
-    on_evaluation: run.OnEvaluation | None = None,
-    on_metrics: run.OnMetrics | None = None,
+    on_evaluation: start.OnEvaluation | None = None,
+    on_metrics: start.OnMetrics | None = None,
     trust_code: bool = False,
 ) -> Path:
     """Does what `distrl train OVERRIDES` does, and returns the run folder.
@@ -43,9 +43,9 @@ def train(
 
 
 def train_config(
-    config: Config, on_evaluation: run.OnEvaluation | None = None, on_metrics: run.OnMetrics | None = None
+    config: Config, on_evaluation: start.OnEvaluation | None = None, on_metrics: start.OnMetrics | None = None
 ) -> Path:
-    ending = run.train(config, run.Control(on_evaluation, on_metrics))
+    ending = start.train(config, start.Control(on_evaluation, on_metrics))
     if ending.signal is not None:
         # The run is saved; now the signal means what it did to the caller.
         signal.raise_signal(ending.signal)

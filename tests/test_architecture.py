@@ -11,21 +11,19 @@ CHECKOUT = Path(__file__).parents[1]
 LAYERS = [
     {"__main__"},
     {"cli"},
-    {"benchmark", "lab"},
-    {"doctor"},
+    {"sweeps", "lab"},
     {"__init__"},
     {"api"},
+    {"runs"},
+    {"policy"},
     {"training"},
-    {"playing"},
-    {"learning"},
-    {"build", "hardware"},
     {"extensions"},
     {"agents"},
     {"networks", "replay", "envs", "scores"},
     {"configs"},
-    {"maths", "imputation", "runs", "games", "machine", "seeding", "state", "tensor_files", "terminal"},
-    {"files"},
-    {"errors", "grouping", "workers"},
+    {"maths", "stored"},
+    {"system"},
+    {"errors"},
 ]
 DEPTH = {package: depth for depth, layer in enumerate(LAYERS) for package in layer}
 
@@ -55,11 +53,12 @@ def test_imports_point_downwards(package):
 
 
 def test_scores_stand_on_run_folders_alone():
-    assert own_imports("scores") <= {"runs", "files", "games", "errors", "grouping", "configs"}
-    # Plain dataclasses, for the defaults of keys that a stored run lacks.
+    assert own_imports("scores") <= {"stored", "system", "errors", "configs"}
+    # These three know nothing of Hydra.
     assert {path[2] for path in imports_of("scores") if path[:2] == ["distrl", "configs"]} == {
         "schema",
         "older_formats",
+        "games",
     }
 
 
@@ -74,9 +73,16 @@ def test_a_lone_run_imports_nothing_of_the_launcher():
     assert "distrl.sweeps.launchers" not in modules and "distrl.sweeps.planning" not in modules
 
 
+def test_scores_status_and_scipys_workers_start_without_torch():
+    code = (
+        "import sys, distrl.cli.scores, distrl.cli.status, distrl.system.workers, distrl.maths.scipy_solver"
+    )
+    subprocess.run([sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules"], check=True)
+
+
 def test_who_knows_torch_and_hydra():
-    assert not users_of("torch") & {"imputation", "runs", "files", "games", "scores", "configs", "machine"}
-    assert users_of("hydra", "omegaconf") <= {"configs", "benchmark", "lab", "cli", "api"}
+    assert not users_of("torch") & {"stored", "scores", "configs"}
+    assert users_of("hydra", "omegaconf") <= {"configs", "sweeps", "lab", "cli", "api"}
 
 
 @pytest.mark.parametrize("name", ["agents", "networks", "replay", "configs"])

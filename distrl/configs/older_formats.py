@@ -12,7 +12,7 @@ _SHIPPED_SHRUNK = ["torso", "spr.transition"]
 
 
 def upgraded_config(stored: Mapping[str, Any]) -> dict[str, Any]:
-    config = {"compile": False} | deepcopy(dict(stored))
+    config: dict[str, Any] = {"compile": False} | deepcopy(dict(stored))
     if config.get("first_format", 2) < 3:
         config.setdefault("env", {}).setdefault(
             "any_box_is_image", may_be_read_otherwise(config.get("game", ""))

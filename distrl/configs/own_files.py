@@ -70,9 +70,9 @@ class OwnFiles:
         if (words, names) not in self._composed:
             with explained_by_hydra(f"the config {self.name}"):
                 loader = self.loader(names)
-                chosen = [bare(key) for key in texts if bare(key) in GROUPS]
+                groups = [bare(key) for key in texts if bare(key) in GROUPS]
                 loader.repository.load_config(self.name)
-                _check_not_whole(loader.repository.files, chosen)
+                _check_not_whole(loader.repository.files, groups)
                 cfg = loader.load_configuration(self.name, [*words], RunMode.RUN)
             _check_not_whole(loader.repository.files, cfg.get(CHOSEN) or ())
             folders = {file.parent for file in loader.repository.files}

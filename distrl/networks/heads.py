@@ -107,7 +107,7 @@ def first_layers(head: nn.Module) -> list[Linear]:
     return [layer for stack in stacks for layer in stack[:1] if isinstance(layer, Linear)]
 
 
-def start_as_xavier(layer: Linear | nn.Conv2d, gain: float = 1.0) -> None:
+def start_as_xavier(layer: Linear | nn.Linear | nn.Conv2d, gain: float = 1.0) -> None:
     nn.init.xavier_uniform_(layer.weight, gain)
     if layer.bias is not None:
         nn.init.zeros_(layer.bias)

@@ -124,7 +124,7 @@ class Column:
 
 
 @dataclass
-class Source:
+class Reading:
     columns: list[Column]
     omissions: list[str] = field(default_factory=list)  # What was left out, or the columns do not show.
     headings: list[str] = field(default_factory=list)  # Of its files, for `--columns` to name.

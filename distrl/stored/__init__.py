@@ -1,4 +1,4 @@
-"""The run folder: its config, record, results and lock. Imports neither torch nor Hydra."""
+"""The files that runs and sweeps store, and their older formats. Imports neither torch nor Hydra."""
 
 from distrl.stored.calibration import Calibration
 from distrl.stored.manifest import Manifest

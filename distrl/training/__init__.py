@@ -1,1 +1,1 @@
-"""The one trainer that every agent shares, and the life of a run around it."""
+"""The training step: the actor, the learner and its update, and the wrappers that make them fast."""

@@ -8,7 +8,7 @@ import distrl
 from distrl.agents import DQN, IQN, QRDQN, S51, MunchausenDQN
 from distrl.agents.base import of_action
 from distrl.configs.compose import compose_config
-from distrl.configs.layers import group_options
+from distrl.configs.shipped import group_options
 from distrl.maths import Particles, particles
 from distrl.replay import Batch
 from distrl.training.build import build_agent

@@ -5,7 +5,7 @@ from dataclasses import asdict
 import pytest
 
 from distrl.configs.compose import compose, compose_config
-from distrl.configs.layers import group_options
+from distrl.configs.shipped import group_options
 from distrl.errors import DistrlError
 from distrl.extensions import Resets
 from distrl.stored.settings import flatten, learning_settings

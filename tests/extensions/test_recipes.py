@@ -5,7 +5,7 @@ import torch
 
 import distrl
 from distrl.configs.compose import compose_config
-from distrl.configs.layers import group_options
+from distrl.configs.shipped import group_options
 from distrl.errors import DistrlError
 from distrl.stored.settings import flatten, learning_settings
 from tests.support import Corridor, step_until, trainer_for

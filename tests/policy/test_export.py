@@ -9,7 +9,7 @@ from torch.testing import assert_close
 import distrl
 from distrl.agents import DQN
 from distrl.cli import main
-from distrl.configs.layers import group_options
+from distrl.configs.shipped import group_options
 from distrl.networks import MLP
 from distrl.system.outputs import SIGNATURE
 from tests.support import CARTPOLE

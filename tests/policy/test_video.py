@@ -11,7 +11,7 @@ from PIL import Image
 import distrl
 from distrl.cli import main
 from distrl.configs.compose import compose_config
-from distrl.configs.layers import group_options
+from distrl.configs.shipped import group_options
 from distrl.envs import make_rendering_env
 from distrl.policy import video
 from distrl.policy.picture import Picture

@@ -13,7 +13,7 @@ from distrl.networks import Network
 from distrl.replay import Replay
 from distrl.runs.doctor import checks, examination
 from distrl.runs.doctor.checks import CHECKED_CAPACITY
-from distrl.training import auto as sharing
+from distrl.training import auto
 from distrl.training.groups import ParameterGroups
 from tests.system.cards import pretend_card
 from tests.training.graphs import RecordedGraph, pretend_graphs
@@ -47,7 +47,7 @@ def only_failure(capsys, monkeypatch, name, only):
 
 
 def in_bf16(monkeypatch):
-    monkeypatch.setattr(sharing, "has_fast_bf16", lambda device: True)
+    monkeypatch.setattr(auto, "has_fast_bf16", lambda device: True)
 
 
 @pytest.mark.thorough

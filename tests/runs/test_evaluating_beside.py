@@ -10,8 +10,7 @@ import torch
 import distrl
 from distrl.cli import main
 from distrl.configs.compose import compose_config
-from distrl.runs import loop
-from distrl.runs import start as run
+from distrl.runs import loop, start
 from distrl.runs.checkpoint import Checkpoint
 from distrl.runs.evaluations import has_cores_to_spare
 from distrl.stored import RunFolder
@@ -86,7 +85,7 @@ def test_an_evaluation_that_outlasts_its_period_is_finished_before_the_next(tmp_
 
 def test_a_mark_and_a_callback_see_a_finished_evaluation(tmp_path, monkeypatch):
     beside(monkeypatch)
-    ending = run.train(compose_config([*RUN, f"run_dir={tmp_path}"]), run.Control(until=400))
+    ending = start.train(compose_config([*RUN, f"run_dir={tmp_path}"]), start.Control(until=400))
     assert [row.frames for row in ending.folder.read_results()] == [200, 400]
     seen = []
     distrl.train(

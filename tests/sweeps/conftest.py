@@ -6,17 +6,17 @@ import pytest
 import yaml
 
 from distrl.cli import main
-from distrl.sweeps.costs import pricing as sources
+from distrl.sweeps.costs import pricing
 from distrl.sweeps.costs.model import Costs
 from distrl.sweeps.launchers import attempt, cards, local, pool, slurm_queue, slurm_task
 from distrl.sweeps.planning import machines
-from distrl.training import auto as sharing
+from distrl.training import auto
 from tests.sweeps.support import TINY, read_lines
 
 
 @pytest.fixture(autouse=True)
 def brief_timings(monkeypatch):
-    monkeypatch.setattr(sources, "_SECONDS_EACH", 0)
+    monkeypatch.setattr(pricing, "_SECONDS_EACH", 0)
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +34,7 @@ def no_pause_between_slurm_calls(monkeypatch):
 @pytest.fixture
 def a_second_a_frame(monkeypatch):
     """Jobs on this machine are not timed: each frame of training or evaluation takes one core a second."""
-    monkeypatch.setattr(sources, "measure", lambda *_: Costs(0, 1, 1, 0, 0, start=0))
+    monkeypatch.setattr(pricing, "measure", lambda *_: Costs(0, 1, 1, 0, 0, start=0))
 
 
 @pytest.fixture
@@ -79,8 +79,8 @@ def gpus(monkeypatch):
 
     def pretend(*seen):
         monkeypatch.setattr(machines, "usable_cores", lambda: 16)
-        monkeypatch.setattr(sharing, "resolve_device", lambda name: "cuda" if name == "auto" else name)
-        monkeypatch.setattr(sharing, "has_fast_bf16", lambda device: True)
+        monkeypatch.setattr(auto, "resolve_device", lambda name: "cuda" if name == "auto" else name)
+        monkeypatch.setattr(auto, "has_fast_bf16", lambda device: True)
         for module in (machines, cards):
             monkeypatch.setattr(module, "visible_gpus", lambda: list(seen))
 

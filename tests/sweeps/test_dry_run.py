@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from distrl.cli import main
-from distrl.configs.layers import group_options
-from distrl.sweeps.costs import pricing as sources
+from distrl.configs.shipped import group_options
+from distrl.sweeps.costs import pricing
 from distrl.sweeps.costs.model import Costs
 from distrl.system.limits import Gpu
 from tests.sweeps.support import TINY
@@ -122,7 +122,7 @@ def test_a_cluster_is_told_of_cards_that_would_idle(dry_run):
 def test_without_mps_here_the_hours_are_those_of_taking_turns(dry_run, gpus, monkeypatch):
     gpus(Gpu("0", 10**11))
     monkeypatch.setenv("PATH", "")
-    monkeypatch.setattr(sources, "measure", lambda *_: Costs(0, 0, 0, 3600 / 2e8, 0, start=0))
+    monkeypatch.setattr(pricing, "measure", lambda *_: Costs(0, 0, 0, 3600 / 2e8, 0, start=0))
     printed, notices = dry_run("agents=dqn", "seeds=4")
     assert wall_hours(printed) == 4 and "take turns" in notices
 
@@ -256,7 +256,7 @@ def test_train_times_a_run_on_the_spot_and_counts_only_what_is_left(tmp_path, ca
         assert main([*command, "frames=1600", "--dry-run"]) == 0
         return float(re.search(r"about ([\d.]+) hours a job", capsys.readouterr().out)[1])
 
-    monkeypatch.setattr(sources, "measure", lambda *_: Costs(0, 36, 0, 0, 0, start=0))
+    monkeypatch.setattr(pricing, "measure", lambda *_: Costs(0, 36, 0, 0, 0, start=0))
     assert hours() == 16
     assert main(command) == 0
     assert hours() == 8

@@ -16,7 +16,7 @@ from distrl.cli import main
 from distrl.sweeps.launchers import mps, pool
 from distrl.sweeps.launchers.slurm_task import run_task
 from distrl.sweeps.status.states import read_statuses
-from distrl.system import limits as machine_module
+from distrl.system import limits
 from distrl.system.limits import Gpu
 from tests.sweeps.support import TINY, assert_same_run, states, wait_until
 
@@ -45,7 +45,7 @@ def events(stand_in, gpus, tmp_path, monkeypatch):
     (tmp_path / "bin" / mps.CONTROL).write_text(CONTROL)
     (tmp_path / "bin" / mps.CONTROL).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setattr(machine_module, "_DESCRIBE_GPUS", "print('[[1, 0, 9]]')")
+    monkeypatch.setattr(limits, "_DESCRIBE_GPUS", "print('[[1, 0, 9]]')")
     monkeypatch.setattr(pool, "_RECOVERY_SECONDS", 0.5)
     gpus(CARDS[0])
     (stand_in.folder / "events").touch()
@@ -118,9 +118,7 @@ def test_without_mps_the_jobs_take_turns_and_one_line_says_so(
     if cause == "already running":
         stand_in.order("no-daemon")
     if cause == "Error 805":
-        monkeypatch.setattr(
-            machine_module, "_DESCRIBE_GPUS", "exit('Error 805: MPS client failed to connect')"
-        )
+        monkeypatch.setattr(limits, "_DESCRIBE_GPUS", "exit('Error 805: MPS client failed to connect')")
     assert benchmark("device=auto", "seeds=4") == 0
     (line,) = [line for line in capsys.readouterr().err.splitlines() if "MPS" in line]
     assert cause in line and "take turns" in line
@@ -161,13 +159,13 @@ def test_a_daemon_that_has_died_is_replaced(held_sweep, stand_in, events, monkey
 
 KILLED_LAUNCHER = """
 import sys
-from distrl.system import limits as machine
+from distrl.system import limits
 from distrl.sweeps.launchers import attempt
 from distrl.cli import main
-from distrl.training import auto as sharing
+from distrl.training import auto
 
-machine._DESCRIBE_GPUS = 'print(\\'[[100000000000, "aa", 9]]\\')'
-sharing.resolve_device, sharing.has_fast_bf16 = lambda name: "cuda", lambda device: True
+limits._DESCRIBE_GPUS = 'print(\\'[[100000000000, "aa", 9]]\\')'
+auto.resolve_device, auto.has_fast_bf16 = lambda name: "cuda", lambda device: True
 attempt.TRAIN_COMMAND = (sys.executable, sys.argv[1])
 main(sys.argv[2:])
 """

@@ -1,6 +1,6 @@
 import pytest
 
-from distrl.system import limits as machine
+from distrl.system import limits
 
 
 @pytest.mark.parametrize(
@@ -32,14 +32,14 @@ def test_what_is_left_under_cgroup_limits_binds(membership, files, tmp_path, mon
     for name, content in {"membership": membership, **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content)
-    monkeypatch.setattr(machine, "CGROUP_ROOT", tmp_path)
-    monkeypatch.setattr(machine, "CGROUP_MEMBERSHIP", tmp_path / "membership")
-    assert (machine.usable_cores(), machine.available_memory()) == (1, 4096)
+    monkeypatch.setattr(limits, "CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(limits, "CGROUP_MEMBERSHIP", tmp_path / "membership")
+    assert (limits.usable_cores(), limits.available_memory()) == (1, 4096)
 
 
 def test_gpus_are_named_as_cuda_visible_devices_names_them(monkeypatch):
-    monkeypatch.setattr(machine, "_DESCRIBE_GPUS", 'print(\'[[70, "cd34", 9], [30, "ab12", 6]]\')')
-    assert machine.read_gpus({"CUDA_VISIBLE_DEVICES": "5, MIG-ab12"}) == [
-        machine.Gpu("5", 70, "GPU-cd34", isolates_clients=True),
-        machine.Gpu("MIG-ab12", 30, "MIG-ab12", isolates_clients=False),
+    monkeypatch.setattr(limits, "_DESCRIBE_GPUS", 'print(\'[[70, "cd34", 9], [30, "ab12", 6]]\')')
+    assert limits.read_gpus({"CUDA_VISIBLE_DEVICES": "5, MIG-ab12"}) == [
+        limits.Gpu("5", 70, "GPU-cd34", isolates_clients=True),
+        limits.Gpu("MIG-ab12", 30, "MIG-ab12", isolates_clients=False),
     ]

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 import distrl
 from distrl.agents import DQN
 from distrl.configs.compose import compose
-from distrl.configs.layers import group_options
+from distrl.configs.shipped import group_options
 from distrl.envs import make_emulators
 from distrl.runs.trials import trial
 from distrl.runs.trials.compilation import compile_fault

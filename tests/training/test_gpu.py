@@ -2,7 +2,7 @@ import pytest
 from torch.testing import assert_close
 
 import distrl
-from distrl.configs.layers import group_options
+from distrl.configs.shipped import group_options
 from distrl.system.tensor_files import deserialise, serialise
 from distrl.training import graphs
 from tests.support import (

@@ -9,7 +9,7 @@ import distrl
 from distrl.agents import DQN
 from distrl.cli import main
 from distrl.configs.compose import compose
-from distrl.configs.layers import group_options
+from distrl.configs.shipped import group_options
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError
 from distrl.runs.trials.agreement import graph_fault

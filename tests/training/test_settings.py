@@ -10,9 +10,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import distrl
 from distrl.agents import DQN
 from distrl.configs.compose import compose_config
-from distrl.runs import start as run
+from distrl.runs import start
 from distrl.stored import RunFolder
-from distrl.training import torch_settings as settings
+from distrl.training import torch_settings
 from distrl.training.auto import resolve_auto
 from tests.support import ATARI, CARTPOLE, trainer_for
 
@@ -69,7 +69,10 @@ def test_a_callers_switches_are_off_during_a_run_and_come_back(callers):
     def around_a_run():
         exec(callers)
         before = switches()
-        with settings.applied(config), settings.kernel_choice(repeatable=True):  # A GPU's part, too.
+        with (
+            torch_settings.applied(config),
+            torch_settings.kernel_choice(repeatable=True),
+        ):  # A GPU's part, too.
             during = switches()
         return before, during, switches()
 
@@ -82,14 +85,17 @@ def test_a_callers_switches_are_off_during_a_run_and_come_back(callers):
 def test_an_operation_with_no_repeatable_kernel_runs_and_is_recorded(tmp_path, monkeypatch, capsys):
     @contextmanager
     def as_on_a_gpu(config, *unrepeatable):
-        with settings.applied(config), settings.kernel_choice(config.deterministic, *unrepeatable):
+        with (
+            torch_settings.applied(config),
+            torch_settings.kernel_choice(config.deterministic, *unrepeatable),
+        ):
             yield
 
     def mean(agent, statistics):
         torch.zeros(2).put_(torch.tensor([0]), torch.ones(1))
         return statistics[..., 0]
 
-    monkeypatch.setattr(run, "applied", as_on_a_gpu)
+    monkeypatch.setattr(start, "applied", as_on_a_gpu)
     monkeypatch.setattr(DQN, "mean", mean)
     folder = RunFolder(distrl.train([*CARTPOLE, "agent=dqn", "frames=90", f"run_dir={tmp_path}"]))
     assert capsys.readouterr().err.count("put_ has no repeatable kernel") == 1
@@ -106,7 +112,11 @@ def test_storing_a_round_takes_none_of_the_slow_repeatable_paths():
             repeatable.setdefault(operation.__name__, set()).add(torch.are_deterministic_algorithms_enabled())
             return operation(*args, **(kwargs or {}))
 
-    with trainer_for(*ATARI, "agent=rainbow") as trainer, settings.kernel_choice(repeatable=True), Watched():
+    with (
+        trainer_for(*ATARI, "agent=rainbow") as trainer,
+        torch_settings.kernel_choice(repeatable=True),
+        Watched(),
+    ):
         trainer.step()
         assert not torch.utils.deterministic.fill_uninitialized_memory
     assert repeatable["index_copy_.default"] == repeatable["scatter_reduce_.two"] == {False}

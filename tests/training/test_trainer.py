@@ -7,7 +7,7 @@ from gymnasium.spaces import Box
 from torch.testing import assert_close
 
 from distrl.configs.compose import compose_config
-from distrl.configs.layers import group_options
+from distrl.configs.shipped import group_options
 from distrl.envs.emulators import Outcome
 from distrl.maths.particles import back_up
 from distrl.runs.trials.capture_rules import Trace, no_host_data

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from distrl.configs.layers import group_options
+from distrl.configs.shipped import group_options
 from distrl.envs import make_emulators
 from distrl.errors import DistrlError, first_line
 from distrl.runs.doctor import checks

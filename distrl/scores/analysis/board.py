@@ -12,7 +12,7 @@ from distrl.scores.analysis.contrasts import Contrast, contrasts
 from distrl.scores.analysis.matchups import Matchup, match
 from distrl.scores.analysis.ranking import Ranking, rank
 from distrl.scores.analysis.statistics import Aggregates, Estimate, aggregates_of, probability_of_improvement
-from distrl.scores.columns import Column, Source, at_one_budget, shared_games
+from distrl.scores.columns import Column, Reading, at_one_budget, shared_games
 from distrl.scores.grouping import grouped
 from distrl.scores.identity import agent_key
 from distrl.scores.names import give_names
@@ -101,7 +101,7 @@ class Board:
 
 def build_board(request: Request) -> Board:
     source = _read(request.sources, request)
-    against = _read([request.against], request) if request.against else Source([])
+    against = _read([request.against], request) if request.against else Reading([])
     give_names(source.columns, against.columns, request.as_in_papers, {})
     everyone = source.columns + against.columns
     headings = source.headings + against.headings
@@ -134,7 +134,7 @@ def build_board(request: Request) -> Board:
     return board
 
 
-def _read(names: Sequence[str | PathLike[str]], request: Request) -> Source:
+def _read(names: Sequence[str | PathLike[str]], request: Request) -> Reading:
     source = read_sources(names, request)
     is_timed = request.against or request.rule.frames  # Either would need a guess at what a log counts.
     for log in (column for column in source.columns if is_timed and column.steps is not None):

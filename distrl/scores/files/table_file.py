@@ -10,7 +10,7 @@ import numpy as np
 from distrl.configs.games import ATARI_GAMES
 from distrl.errors import DistrlError
 from distrl.scores.choice import LOG_UNITS
-from distrl.scores.columns import CLOSED_FORM, Column, Origin, Run, ScoreCurve, Source, same_frames
+from distrl.scores.columns import CLOSED_FORM, Column, Origin, Reading, Run, ScoreCurve, same_frames
 from distrl.scores.files.entries import APART, Key, ScoreRows
 from distrl.scores.files.sheet import read_sheet
 from distrl.scores.files.values import not_agents
@@ -24,7 +24,7 @@ from distrl.scores.wording import listing
 _OVER_SEEDS = re.compile(r"mean|median|average|avg|std", re.I)
 
 
-def read_table_file(path: Path, request: Request) -> Source:
+def read_table_file(path: Path, request: Request) -> Reading:
     try:
         rows = ScoreRows(read_sheet(path, request.choice), request)
     except csv.Error as error:
@@ -50,7 +50,7 @@ def read_table_file(path: Path, request: Request) -> Source:
         )
         notes.append(f"The raw scores of {name} are worked back from our baselines.{next(doubts, '')}")
     metrics = [heading.rpartition(" - ")[2] for heading in headings]
-    return Source([c for c in columns if c.runs and c.heading not in aside], notes, headings + metrics)
+    return Reading([c for c in columns if c.runs and c.heading not in aside], notes, headings + metrics)
 
 
 def _column(rows: ScoreRows, keys: list[Key], rule: ScoringRule) -> Column:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from os import PathLike
 
 from distrl.errors import DistrlError, unknown_name
-from distrl.scores.columns import Column, Origin, Source
+from distrl.scores.columns import Column, Origin, Reading
 from distrl.scores.files.table_file import read_table_file
 from distrl.scores.grouping import grouped
 from distrl.scores.readers.run_folders import read_run_folders
@@ -15,7 +15,7 @@ from distrl.scores.request import Request
 from distrl.system.paths import from_home
 
 
-def read_sources(names: Sequence[str | PathLike[str]], request: Request) -> Source:
+def read_sources(names: Sequence[str | PathLike[str]], request: Request) -> Reading:
     """A shipped name always means those scores: write ./NAME for a file or folder so called."""
     folders, parts = [], []
     for name in dict.fromkeys(names):
@@ -34,7 +34,7 @@ def read_sources(names: Sequence[str | PathLike[str]], request: Request) -> Sour
     omissions = [omission for part in parts for omission in part.omissions]
     if not columns:
         raise DistrlError(" ".join(["nothing to score.", *omissions[:3]]))
-    return Source(columns, omissions, [heading for part in parts for heading in part.headings])
+    return Reading(columns, omissions, [heading for part in parts for heading in part.headings])
 
 
 def _with_logs_joined(columns: list[Column]) -> list[Column]:

@@ -14,7 +14,7 @@ from distrl.configs.games import find_game, is_gymnasium_id, may_be_read_otherwi
 from distrl.configs.older_formats import has_counted_rollovers_as_losses, upgraded_config
 from distrl.configs.schema import Config
 from distrl.errors import DistrlError
-from distrl.scores.columns import CLOSED_FORM, Column, Origin, Place, Run, ScoreCurve, Source
+from distrl.scores.columns import CLOSED_FORM, Column, Origin, Place, Reading, Run, ScoreCurve
 from distrl.scores.grouping import grouped
 from distrl.scores.identity import one_spelling, pairing_keys, scoring_settings
 from distrl.scores.protocol import GameProtocol
@@ -75,7 +75,7 @@ def _in_force(facts: list[object], settings: dict[str, Any]) -> str:
     return json.dumps([facts, in_force], sort_keys=True, default=str)
 
 
-def read_run_folders(roots: list[Path], rule: ScoringRule) -> Source:
+def read_run_folders(roots: list[Path], rule: ScoringRule) -> Reading:
     folders: dict[Path, tuple[Path, RunFolder]] = {}
     for root in roots:
         if not (under := find_runs(root)):
@@ -119,7 +119,7 @@ def read_run_folders(roots: list[Path], rule: ScoringRule) -> Source:
     telling = _telling_keys([variant[0] for variant in variants])
     columns = [column for each in variants for column in _columns(each, telling[each[0].family], rule)]
     omissions = [f"{text.format(count(len(at), 'run'))}: {listing(at, 3)}." for text, at in remarks.items()]
-    return Source(columns, omissions + damage)
+    return Reading(columns, omissions + damage)
 
 
 def _read_run(

@@ -4,20 +4,20 @@ from functools import cache
 
 import numpy as np
 
-from distrl.scores.columns import MEAN_OF, Column, Origin, Run, ScoreCurve, Source, shared_games
+from distrl.scores.columns import MEAN_OF, Column, Origin, Reading, Run, ScoreCurve, shared_games
 from distrl.scores.references.catalogue import shipped_scores, suiting
 from distrl.scores.rules import FINAL, ScoringRule
 from distrl.scores.wording import frame_count
 
 
-def read_shipped(name: str, rule: ScoringRule, agent: str | None = None) -> Source:
+def read_shipped(name: str, rule: ScoringRule, agent: str | None = None) -> Reading:
     """`agent` is an `agent_key`. By default, all are read."""
     shipped = shipped_scores()[name]
     schedule, rows = shipped.read()
     if not shipped.has_evaluations:
         rule = ScoringRule()
     elif rule.frames and rule.frames < schedule[0]:
-        return Source([], [f"{name} was left out, because it starts at {frame_count(schedule[0])} frames."])
+        return Reading([], [f"{name} was left out, because it starts at {frame_count(schedule[0])} frames."])
     origin = Origin("shipped", (name,), shipped.title, f"{shipped.citation}. {shipped.provenance}")
     is_final = shipped.has_evaluations and len(schedule) == 1
     stated = (FINAL if is_final else rule.description, shipped.protocol, rule.budget(shipped.frames))
@@ -32,7 +32,7 @@ def read_shipped(name: str, rule: ScoringRule, agent: str | None = None) -> Sour
         seed = f"{MEAN_OF}{shipped.seeds}" if shipped.seeds else seed
         if run := rule.scored(Run(game, seed, float(returns[-1]), shipped.frames, curve=curve)):
             columns[heading].runs.append(run)
-    return Source(list(columns.values()))
+    return Reading(list(columns.values()))
 
 
 def find_references(columns: list[Column], rule: ScoringRule) -> list[tuple[Column, Column]]:
