@@ -54,9 +54,9 @@ def sweep(overrides: list[str], defaults: dict[str, str], options: argparse.Name
     if names_hydras_launcher(entries) and not options.cfg:
         from distrl.configs.hydra_jobs import multirun
 
-        multirun(as_hydras_sweep(entries, files), files, partial(_train_for_hydra, files.folder, files.name))
+        multirun(as_hydras_sweep(entries), files, partial(_train_for_hydra, files.folder, files.name))
         return 0
-    request = request_of(entries, files)
+    request = request_of(entries)
     return print_configs(request) if options.cfg else launch(request)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from hydra._internal.hydra import Hydra
+from hydra.core.override_parser.types import ChoiceSweep
 from hydra.core.utils import setup_globals
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
@@ -22,7 +23,7 @@ _SWEEP_DIRS = {"dir": "runs/multirun/${now:%Y-%m-%d_%H-%M-%S}", "subdir": "${hyd
 
 def run_as_job(overrides: Sequence[str], files: OwnFiles, run_dir: str, task: Callable[[], int]) -> int:
     """Runs `task` with the callbacks, variables, logs and output that the user has asked Hydra for."""
-    hydra = files.hydras_settings(dict(map(split, overrides)))
+    hydra = files.hydra_at_first_values(dict(map(split, overrides)))
     logs = bool(hydra["verbose"] or hydra["job_logging"].get("root"))
     application = Hydra(BASE, _WholeConfigs(files, run_dir))
     return application.run(files.name, lambda _: task(), [*overrides], logs).return_value
@@ -66,10 +67,7 @@ class _WholeConfigs(Loader):
         hydra = hydra_settings(layers.primary, overrides)
         cfg = OmegaConf.create({"hydra": layers.primary.hydra, **unresolved(layers, None, hydra)[0]})
         cfg.hydra.overrides.merge_with(hydra["overrides"])
-        cfg.hydra.job.name, cfg.hydra.job.override_dirname = (
-            hydra["job"]["name"],
-            hydra["job"]["override_dirname"],
-        )
+        cfg.hydra.job.merge_with({key: hydra["job"][key] for key in ("name", "override_dirname")})
         for key, default in _SWEEP_DIRS.items():
             if OmegaConf.is_missing(cfg.hydra.sweep, key):
                 cfg.hydra.sweep[key] = default
@@ -94,5 +92,4 @@ class _WholeConfigs(Loader):
 def _first_value(key: str, text: str) -> str | None:
     if not text or bare(key).startswith("hydra") or not (parsed := parse(key, text)).is_sweep_override():
         return text
-    is_listed = parsed.is_choice_sweep() and not parsed.value_type.name.startswith("GLOB")  # type: ignore[union-attr]
-    return next(parsed.sweep_string_iterator()) if is_listed else None
+    return next(parsed.sweep_string_iterator()) if isinstance(parsed.value(), ChoiceSweep) else None

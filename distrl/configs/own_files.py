@@ -78,13 +78,8 @@ class OwnFiles:
             folders = {file.parent for file in loader.repository.files}
             folders |= {self.folder, self.folder.parent} if self.folder else set()
             own = _own(f"the config {self.name}", _entries(cfg), cfg.hydra.runtime.choices)
-            has_classes = any(
-                key.endswith("_target_") or "_target_" in str(value) for key, value in own.settings.items()
-            )
-            is_imported = has_classes and own.shipped is not None
-            self._composed[words, names] = own._replace(
-                folders=folders if is_imported else (), hydra=cfg.hydra
-            )
+            imports = "_target_" in str(own.settings) and own.shipped is not None
+            self._composed[words, names] = own._replace(folders=folders if imports else (), hydra=cfg.hydra)
         return self._composed[words, names]
 
     def of_group(self, group: str, path: str, names: frozenset[str]) -> Own:
@@ -110,7 +105,7 @@ class OwnFiles:
             self._composed[group, file, names] = own._replace(folders=folders)
         return self._composed[group, file, names]
 
-    def hydras_settings(self, texts: Mapping[str, str]) -> dict[str, Any]:
+    def hydra_at_first_values(self, texts: Mapping[str, str]) -> dict[str, Any]:
         """Returns Hydra's own settings, for overrides that may be sweeps, each taken at its first value."""
         if not self.needs_hydra(texts):
             return {}
@@ -123,7 +118,7 @@ class OwnFiles:
         return hydra_settings(self.composed(first, frozenset()), [])
 
     def asks_for_multirun(self, texts: Mapping[str, str]) -> bool:
-        return self.hydras_settings(texts).get("mode") == "MULTIRUN"
+        return self.hydra_at_first_values(texts).get("mode") == "MULTIRUN"
 
     def loader(self, names: Collection[str] = ()) -> "Loader":
         from distrl.configs.hydra_loader import Loader
@@ -179,9 +174,8 @@ def _check_not_whole(files: Mapping[Path, bool], chosen: Collection[str]) -> Non
 
 
 def _may_sweep(key: str, text: str) -> bool:
-    return not (bare(key).startswith("hydra") or is_path(bare(key), unquoted(text))) and bool(
-        {*text} & {*",("}
-    )
+    is_plain = bare(key).startswith("hydra") or is_path(bare(key), unquoted(text))
+    return not is_plain and ("," in text or "(" in text)
 
 
 def hydra_settings(own: Own, overrides: Sequence[str]) -> dict[str, Any]:
@@ -224,13 +218,11 @@ def _own(subject: str, entries: dict[Any, Any], taken: Mapping[Any, Any]) -> Own
     chosen = entries.pop(CHOSEN, {})
     if chosen is not False and not isinstance(chosen, dict):
         raise DistrlError(f"{subject}: `{CHOSEN}` may only be false, as `--cfg job` writes it")
-    shipped = (
-        None
-        if chosen is False
-        else [(group, name) for group, _, name in (one.partition("/") for one in chosen)]
-    )
+    shipped = None if chosen is False else [(Path(one).parent.name, Path(one).name) for one in chosen]
     choices = {
-        group: name for group, name in taken.items() if isinstance(name, str) and group[:6] != "hydra/"
+        group: name
+        for group, name in taken.items()
+        if isinstance(name, str) and not group.startswith("hydra/")
     }
     settings = dict(dotted(entries))
     for key in settings:

@@ -10,7 +10,7 @@ from distrl.configs.resuming import differences, job_over
 from distrl.errors import DistrlError
 from distrl.stored.sweep_folder import SweepFolder, SweepIndex
 from distrl.sweeps.planning.variants import compose_variants, name_variants
-from distrl.sweeps.request.command import read_request
+from tests.sweeps.support import read_request
 
 
 @pytest.mark.parametrize(

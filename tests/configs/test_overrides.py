@@ -8,7 +8,7 @@ import pytest
 from distrl.configs.compose import compose_config
 from distrl.configs.overrides import parse_sweep
 from distrl.errors import DistrlError
-from distrl.sweeps.request.command import read_request
+from tests.sweeps.support import read_request
 
 KEYS = [
     *("agent", "agents", "recipe", "preset", "network", "game", "games", "seed", "seeds", "frames", "device"),

@@ -4,7 +4,7 @@ import pytest
 
 from distrl.configs.compose import compose_config
 from distrl.errors import DistrlError
-from distrl.sweeps.request.command import read_request
+from tests.sweeps.support import read_request
 from tests.sweeps.test_request import DEFAULTS, jobs
 
 

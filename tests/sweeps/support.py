@@ -9,7 +9,9 @@ from pathlib import Path
 
 import torch
 
+from distrl.configs.own_files import OwnFiles
 from distrl.stored import RunFolder
+from distrl.sweeps.request.command import read_entries, request_of
 from distrl.sweeps.status.states import read_statuses
 
 TINY = [
@@ -40,6 +42,10 @@ class Dawdler(DQN):
             time.sleep(0.2)
         return super().loss(statistics, target)
 """
+
+
+def read_request(overrides, defaults):
+    return request_of(read_entries(overrides, defaults, OwnFiles()))
 
 
 def write_dawdler(folder: Path) -> str:

@@ -14,8 +14,8 @@ from distrl.errors import DistrlError
 from distrl.stored.sweep_folder import SweepFolder, SweepIndex
 from distrl.sweeps.planning.jobs import add_jobs
 from distrl.sweeps.planning.variants import compose_variants, name_variants
-from distrl.sweeps.request.command import read_request
 from distrl.sweeps.request.options import LAUNCHERS, option_fields
+from tests.sweeps.support import read_request
 
 DEFAULTS = {"games": "pong", "seeds": "1", "sweep_dir": "sweep"}
 

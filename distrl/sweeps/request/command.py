@@ -48,10 +48,7 @@ class Entries(NamedTuple):
     layers: list[tuple[Mapping[str, str | list[str]], Path]]
     variants: dict[str, dict[str, str]]
     hydra: dict[str, Any]  # Hydra's own settings, if it has composed any.
-
-
-def read_request(overrides: Sequence[str], defaults: Mapping[str, str]) -> Request:
-    return request_of(read_entries(overrides, defaults, files := OwnFiles()), files)
+    files: OwnFiles
 
 
 def read_entries(overrides: Sequence[str], defaults: Mapping[str, str], files: OwnFiles) -> Entries:
@@ -67,16 +64,16 @@ def read_entries(overrides: Sequence[str], defaults: Mapping[str, str], files: O
     for entries, _ in layers:
         _refuse_misplaced_keys(entries)
     texts = {key: text for entries, _ in layers[1:] for key, text in entries.items() if isinstance(text, str)}
-    return Entries(layers, named, files.hydras_settings(texts))
+    return Entries(layers, named, files.hydra_at_first_values(texts), files)
 
 
-def request_of(given: Entries, files: OwnFiles) -> Request:
+def request_of(given: Entries) -> Request:
     (defaults, _), *layers = given.layers
-    (typed, _), (_, folder_of_file), named = layers[-1], layers[0], given.variants
+    typed, folder_of_file = layers[-1][0], layers[0][1]
+    named, files = given.variants, given.files
     layers.insert(0, (_of_hydra(given.hydra), Path()))
-    defaulted = {*map(training_key, defaults)} - {
-        training_key(key) for entries, _ in layers for key in entries
-    }
+    written = {training_key(key) for entries, _ in layers for key in entries}
+    defaulted = {*map(training_key, defaults)} - written
 
     axes: dict[str, list[str]] = {}
     settings: dict[str, str] = {}

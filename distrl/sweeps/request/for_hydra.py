@@ -3,7 +3,6 @@
 import re
 
 from distrl.configs.overrides import TEXT_KEYS, as_word, quoted
-from distrl.configs.own_files import OwnFiles
 from distrl.configs.shipped import GROUPS
 from distrl.errors import DistrlError
 from distrl.sweeps.request.command import Entries, axis, is_for_training
@@ -19,12 +18,12 @@ def names_hydras_launcher(given: Entries) -> bool:
     )
 
 
-def as_hydras_sweep(given: Entries, files: OwnFiles) -> list[str]:
+def as_hydras_sweep(given: Entries) -> list[str]:
     if given.variants:
         raise DistrlError("Hydra's launchers and sweepers know no named variants: leave out one or the other")
     (defaults, folder), *layers = given.layers
     # Of the defaults only a benchmark's games differ from a lone run's, and the user's own game comes first.
-    has_game = "game" in files.composed({}, frozenset()).settings or "game" in (
+    has_game = "game" in given.files.composed({}, frozenset()).settings or "game" in (
         given.hydra["sweeper"].get("params") or {}
     )
     layers.insert(
@@ -42,7 +41,7 @@ def as_hydras_sweep(given: Entries, files: OwnFiles) -> list[str]:
             is_name = training_key(key) in (*GROUPS, *TEXT_KEYS)
             is_function = isinstance(entry, str) and re.fullmatch(r"(?!glob)\w+\(.*\)", entry)
             if (is_name or key == "seeds" or isinstance(entry, list)) and not is_function:
-                values = axis(key, entry, folder, files)
+                values = axis(key, entry, folder, given.files)
                 entry = ",".join(map(quoted, values) if is_name else values)
             texts[training_key(key)] = str(entry)
     for key in ("game", "seed") if given.hydra["runtime"]["choices"]["hydra/sweeper"] != "basic" else ():
