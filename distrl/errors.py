@@ -59,7 +59,7 @@ def first_line(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}".partition("\n")[0].rstrip(":. ")
 
 
-def is_out_of_memory(error: BaseException) -> bool:
+def is_out_of_memory(error: object) -> bool:
     """Checks the message as well as the class: PyTorch and Zstandard have no class for running out of RAM."""
     words = "allocate memory|out of memory|ALLOC_FAILED|not enough memory"
     return isinstance(error, MemoryError) or bool(re.search(words, str(error)))

@@ -56,8 +56,8 @@ class NetworkConfig:
     layer_norm: bool = key(False, "put LayerNorm before each activation of the head, `Nature` and `MLP`")
     gelu: bool = key(False, "use GELU in the head, not ReLU")
     rescale: bool = key(False, "stretch each observation's features to [0, 1]")
-    xavier: bool = key(False, "start layers as Xavier-uniform, but for noisy ones, Hadamax's and yours")
-    he_normal: bool = key(False, "start hidden layers as He-normal, but for Hadamax's and your own")
+    xavier: bool = key(False, "start layers as Xavier-uniform, except noisy ones, Hadamax's and yours")
+    he_normal: bool = key(False, "start hidden layers as He-normal, except Hadamax's and your own")
 
 
 @dataclass

@@ -27,6 +27,8 @@ def continued(config: Config, folder: RunFolder, record: Record) -> tuple[Config
     """Returns the config to go on with, and whatever makes the run differ from an unbroken one."""
     check_can_go_on(config, folder)
     record.evaluation_changed |= _changes_evaluation(config, folder)
+    if config.compile is True and record.uncompiled_because:
+        notice(f"the run stays without compiled code, because {record.uncompiled_because}")
     config, changes = with_stored_rounding(config, folder, record)
     return config, changes + _edited_code(config, folder, record)
 
@@ -75,17 +77,20 @@ def _changes_evaluation(config: Config, folder: RunFolder) -> bool:
 
 def with_stored_rounding(config: Config, folder: RunFolder, record: Record) -> tuple[Config, list[str]]:
     """Keeps the run's rounding if the hardware is the same, and says what has changed since it began."""
-    stored = run_config(folder)
+    stored, changes = run_config(folder), []
     if record.hardware == describe_hardware():
         for key in ROUNDING_KEYS:
             was, now = getattr(stored, key), getattr(config, key)
             another_gpu = key == "device" and was.startswith("cuda") and now.startswith("cuda")
             if now == "auto" or (key == "compile" and record.uncompiled_because):
                 config = replace(config, **{key: was})
+            elif key == "compile" and was and not now:  # Compiled code may have stopped working.
+                record.uncompiled_because = "compile=false was given"
+                changes.append("it has given up its compiled code, which rounds differently")
             elif now != was and not another_gpu:
                 raise conflict_error(folder, Difference(key, was, now))
-        repeats = stored.device == "cpu" or stored.deterministic
-        changes = [] if repeats else ["it has deterministic=false, with which a GPU does not repeat itself"]
+        if stored.device != "cpu" and not stored.deterministic:
+            changes.append("it has deterministic=false, with which a GPU does not repeat itself")
     else:
         changes = ["the hardware is not the same" if record.hardware else "its hardware is not on record"]
     versions = package_versions()

@@ -4,11 +4,13 @@ from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
+import torch
+
 from distrl.configs.compose import changed_settings
 from distrl.configs.resuming import unused_keys
 from distrl.configs.schema import Config
 from distrl.envs import Emulators, make_emulators
-from distrl.errors import DistrlError, notice
+from distrl.errors import DistrlError, RunFailed, notice
 from distrl.runs import resume
 from distrl.runs.loop import Loop, OnEvaluation
 from distrl.runs.own_code import our_commit, own_modules
@@ -21,6 +23,7 @@ from distrl.stored import FORMAT_VERSION, Record, RunFolder
 from distrl.stored.code import keep_code
 from distrl.system.paths import from_home
 from distrl.system.provenance import describe_hardware, package_versions
+from distrl.system.signals import before_dying
 from distrl.training.auto import resolve_auto
 from distrl.training.torch_settings import applied
 from distrl.training.trainer import Trainer
@@ -48,7 +51,7 @@ class Ending(NamedTuple):
 def train(config: Config, control: Control = _UNCONTROLLED) -> Ending:
     """Trains the run that `config_to_train` has composed: it decides, resolves, checks, and then trains."""
     folder = RunFolder(from_home(str(config.run_dir)))
-    with ExitStack() as stack:
+    with before_dying(_wait_for_gpu), ExitStack() as stack:
         if was_there := folder.holds_run():
             stack.enter_context(folder.locked())
         folder.check_free()
@@ -65,7 +68,10 @@ def train(config: Config, control: Control = _UNCONTROLLED) -> Ending:
 
         check_fits_here(config)
         emulators = make_emulators(config, config.num_envs)
-        config = _without(try_out(config, emulators, is_new=not resumes), config, record, differences)
+        faults = try_out(config, emulators, is_new=not resumes)
+        if resumes and faults.may_pass:
+            raise RunFailed(f"{faults.of_compiling}. Try again, or go on more slowly with compile=false")
+        config = _without(faults, config, record, differences)
 
         if not was_there:  # Only now is the folder made, so that a refusal leaves none behind.
             folder.create()
@@ -73,6 +79,12 @@ def train(config: Config, control: Control = _UNCONTROLLED) -> Ending:
         if not resumes:
             _clear(folder)
         return _run(config, emulators, folder, record, differences, control)
+
+
+def _wait_for_gpu() -> None:
+    """Under MPS, a process that dies with kernels in flight can hang the others on its card."""
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
 
 
 def _already_finished(config: Config, folder: RunFolder, record: Record) -> Ending:

@@ -3,6 +3,8 @@
 import signal
 import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Any, Self
 
@@ -10,6 +12,27 @@ from typing import Any, Self
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 # One interrupt can arrive twice: `timeout` signals its child and then the child's group.
 _ECHO_SECONDS = 0.2
+
+
+@contextmanager
+def before_dying(prepare: Callable[[], object]) -> Iterator[None]:
+    """Calls `prepare` when a stop signal is about to end the process, and then lets it do so."""
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        with suppress(Exception):
+            prepare()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    is_main = threading.current_thread() is threading.main_thread()
+    deadly = [number for number in STOP_SIGNALS if is_main and signal.getsignal(number) == signal.SIG_DFL]
+    for number in deadly:
+        signal.signal(number, handle)
+    try:
+        yield
+    finally:
+        for number in deadly:
+            signal.signal(number, signal.SIG_DFL)
 
 
 class StopRequest:

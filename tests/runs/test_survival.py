@@ -6,6 +6,8 @@ import json
 import os
 import shutil
 import signal
+import subprocess
+import sys
 import time
 import tracemalloc
 from pathlib import Path
@@ -401,3 +403,16 @@ def test_score_tables_say_when_a_run_is_not_the_usual_one(finished, capsys):
     assert any("shipped at the time, c51" in note and "num_envs=3" in note for note in table["notes"])
     changed = RunFolder(finished).read_record().changed_settings
     assert changed["learning.batch_size"] == 4 and "optimizer.lr" not in changed
+
+
+@pytest.mark.thorough
+def test_a_run_that_is_stopped_in_its_trial_first_waits_for_its_gpu(tmp_path):
+    code = f"""
+import signal, distrl
+from distrl.runs import start
+start._wait_for_gpu = lambda: print("waited", flush=True)
+start.try_out = lambda *_, **__: signal.raise_signal(signal.SIGTERM)
+distrl.train({[*CARTPOLE, f"run_dir={tmp_path}"]})
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.stdout, done.returncode) == ("waited\n", -signal.SIGTERM)

@@ -11,6 +11,7 @@ from distrl.agents import DQN
 from distrl.configs.compose import compose
 from distrl.configs.shipped import group_options
 from distrl.envs import make_emulators
+from distrl.errors import RunFailed
 from distrl.runs.trials import trial
 from distrl.runs.trials.compilation import compile_fault
 from distrl.stored import RunFolder
@@ -173,6 +174,17 @@ def test_a_run_that_loses_its_compiler_goes_on_and_is_no_longer_exact(tmp_path, 
     assert folder.read_config()["compile"] is True and folder.read_record().uncompiled_because is None
     monkeypatch.setattr(trial, "compile_fault", lambda *_: "the compiler has gone")
     distrl.train(["frames=200", f"run_dir={tmp_path}"])
+    assert folder.read_config()["compile"] is False and not folder.read_record().bit_exact
+
+
+def test_a_crowded_card_costs_no_run_its_compiled_code_unless_the_user_says_so(tmp_path, monkeypatch):
+    use_backend(monkeypatch)
+    folder = RunFolder(distrl.train([*DQN_RUN, "compile=true", "frames=100", f"run_dir={tmp_path}"]))
+    monkeypatch.setattr(trial, "compile_fault", lambda *_: "compiling failed: CUDA out of memory")
+    with pytest.raises(RunFailed, match="compile=false"):
+        distrl.train(["frames=200", f"run_dir={tmp_path}"])
+    assert folder.read_config()["compile"] is True
+    distrl.train(["frames=200", "compile=false", f"run_dir={tmp_path}"])
     assert folder.read_config()["compile"] is False and not folder.read_record().bit_exact
 
 

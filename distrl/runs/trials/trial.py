@@ -6,7 +6,7 @@ from typing import NamedTuple
 from distrl.configs.schema import Config
 from distrl.configs.stored import foreign_classes
 from distrl.envs import Emulators, make_emulators
-from distrl.errors import require_extra, say
+from distrl.errors import is_out_of_memory, require_extra, say
 from distrl.runs.trials import contract
 from distrl.runs.trials.agreement import graph_fault
 from distrl.runs.trials.compilation import compile_fault
@@ -21,6 +21,11 @@ class Faults(NamedTuple):
 
     of_graphs: str | None
     of_compiling: str | None
+
+    @property
+    def may_pass(self) -> bool:
+        """Tells if compiling has only lacked memory or disk, and so may work another time."""
+        return is_out_of_memory(self.of_compiling) or "No space left" in str(self.of_compiling)
 
 
 def try_out(config: Config, emulators: Emulators, is_new: bool, is_strict: bool = False) -> Faults:

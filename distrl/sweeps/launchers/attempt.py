@@ -26,6 +26,8 @@ FAILURE_FILE = "failure.txt"  # A job may fail before it has a record, or with n
 _TAIL_BYTES = 16_000
 _GPU_FAULT = re.compile("the GPU failed|CUDA error|MPS (server|client)")
 
+_ONE_COMPILER = {"TORCHINDUCTOR_COMPILE_THREADS": "1"}  # Each job would otherwise fork one for every core.
+
 
 def start(
     config: Mapping[str, Any], environment: Mapping[str, str], inherit: Sequence[int]
@@ -46,7 +48,7 @@ def start(
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
-            env={**os.environ, **environment, "OMP_NUM_THREADS": str(config["threads"])},
+            env={**_ONE_COMPILER, **os.environ, **environment, "OMP_NUM_THREADS": str(config["threads"])},
             pass_fds=inherit,
         )
 

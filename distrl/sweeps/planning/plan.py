@@ -230,7 +230,10 @@ def _family(job: Job) -> str:
 
 def _settle(jobs: list[Job], index: SweepIndex) -> None:
     for job in jobs:
-        index.hardware[job.variant] = {key: getattr(job.config, key) for key in _RECORDED_KEYS}
+        hardware = {key: getattr(job.config, key) for key in _RECORDED_KEYS}
+        if _is_resumable(job) and job.run.read_record().uncompiled_because:  # That is this job's alone.
+            hardware["compile"] = index.hardware.get(job.variant, hardware).get("compile", False)
+        index.hardware[job.variant] = hardware
         config = adopted(job).config
         # A run that lost its checkpoint halfway is no fault of the command's, and fails by itself.
         if _is_resumable(job) and (job.run.read_manifest() or job.run.read_record().status == "finished"):
