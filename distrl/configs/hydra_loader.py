@@ -46,12 +46,13 @@ class Loader(ConfigLoaderImpl):
 
     def _compose_config_from_defaults_list(self, defaults: list[ResultDefault], repo: Any) -> DictConfig:
         """Each torso has arguments of its own, so a file that names another class drops the earlier ones."""
-        cfg, torso = super()._compose_config_from_defaults_list(defaults, repo), OmegaConf.create({})
+        torso = OmegaConf.create({})
         for default in (one for one in defaults if not str(one.config_path).startswith("hydra/")):
             its = OmegaConf.select(self._load_single_config(default, repo).config, "network.torso")
             if isinstance(its, DictConfig):
                 is_other = "_target_" in its and "_target_" in torso and its._target_ != torso._target_
                 torso = cast(DictConfig, OmegaConf.merge({} if is_other else torso, its))
+        cfg = super()._compose_config_from_defaults_list(defaults, repo)
         if torso:
             cfg.network.torso = torso
         return cfg
