@@ -49,10 +49,14 @@ class Baselines:
         for game, _, score, *_ in column.runs:
             if game in self.human and not _is_possible(game, score):
                 return f"{score:,.6g} is no possible raw score of {game}"
+        if column.has_curves or column.steps:  # Early in training, any low score is possible.
+            return ""
         # Where random play scores hundreds, an agent that has trained scores about as many, or else nothing.
         games = [game for game, mean in column.means.items() if mean and self.random.get(game, 0) > 100]
         low = [game for game in games if column.means[game] < self.random[game] / 10]
-        if len(low) > max(1, len(games) / 2) and not (column.has_curves or column.steps):
+        are_mostly_low = len(low) > max(2, len(games) / 2)
+        are_fractions = len(column.means) > 2 and low == games and all(column.means[game] % 1 for game in low)
+        if low and (are_mostly_low or are_fractions):
             return (
                 f"most scores are under a tenth of random play's, as {column.means[low[0]]:g} is on {low[0]}"
             )
