@@ -17,7 +17,7 @@ from distrl.training.build import DTYPES
 from distrl.training.compiling import compiled
 from distrl.training.optimizers import OPTIMIZERS, Optimizer
 
-_ALIGNMENT = 64  # In floats. cuDNN and cuBLAS read 16 bytes at a time, and can crash on a misaligned weight.
+_ALIGNMENT = 256  # In bytes. cuDNN and cuBLAS read 16 bytes at a time, and can crash on a misaligned weight.
 
 
 class ParameterGroups:
@@ -105,7 +105,9 @@ class ParameterGroups:
             raise DistrlError(f"{name} would train a parameter that another extension's optimizer trains")
         if config.weight_decay:  # It spares biases, so those come last.
             group.sort(key=lambda weight: weight.dim() < 2)
-        starts = [0, *accumulate(math.ceil(weight.numel() / _ALIGNMENT) * _ALIGNMENT for weight in group)]
+        # A GPU's kernels read the rounded copy, whose elements may be smaller.
+        unit = _ALIGNMENT // (torch.float32 if group[0].is_cpu else self._dtype).itemsize
+        starts = [0, *accumulate(math.ceil(weight.numel() / unit) * unit for weight in group)]
         flat = group[0].new_zeros(starts[-1])
         spans = [slice(start, start + weight.numel()) for start, weight in zip(starts, group, strict=False)]
         for weight, view in zip(group, _views(flat, spans, group), strict=True):
