@@ -16,7 +16,6 @@ from distrl.runs.loop import Loop, OnEvaluation
 from distrl.runs.own_code import our_commit, own_modules
 from distrl.runs.restore import restore_lost_files
 from distrl.runs.trackers import OnMetrics, forget_record
-from distrl.runs.trials.memory import check_fits_here
 from distrl.runs.trials.trial import Faults, try_out
 from distrl.runs.warm_start import kept_warm_start
 from distrl.stored import FORMAT_VERSION, Record, RunFolder
@@ -66,7 +65,6 @@ def train(config: Config, control: Control = _UNCONTROLLED) -> Ending:
 
         config = resolve_auto(config)
 
-        check_fits_here(config)
         emulators = make_emulators(config, config.num_envs)
         faults = try_out(config, emulators, is_new=not resumes)
         if resumes and faults.may_pass:

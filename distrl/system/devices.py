@@ -6,7 +6,6 @@ from pathlib import Path
 
 import torch
 
-from distrl.configs.checks import check_device_name
 from distrl.errors import DistrlError
 
 DEVICE_FILES = Path("/dev")
@@ -18,7 +17,6 @@ def resolve_device(name: str) -> str:
     """Resolves `auto` to the CPU only where there is no GPU, so that no run leaves one idle for days."""
     if name == "cpu":
         return name
-    check_device_name(name)
     gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
     if not gpus:
         _refuse_unreachable_card()

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import torch
 
+from distrl.configs.checks import check_device_name
 from distrl.configs.schema import Config
 from distrl.system.devices import has_fast_bf16, resolve_device
 from distrl.system.limits import usable_cores
@@ -24,6 +25,7 @@ def resolve_auto(config: Config) -> Config:
 
 def with_device_and_precision(config: Config) -> Config:
     """Chooses this machine's device, and what follows from it: the precision, and whether to compile."""
+    check_device_name(config.device)
     device, precision = resolve_device(config.device), config.precision
     if precision == "auto":
         precision = "bf16" if has_fast_bf16(torch.device(device)) else "fp32"

@@ -93,7 +93,7 @@ def check_update(device: str, agent: str, emulators: Emulators) -> str:
 
 
 def check_graphs(device: str, agent: str, emulators: Emulators) -> str:
-    config = config_for(device, f"agent={agent}")
+    config = config_for(device, f"agent={agent}", "replay.capacity=1000")
     # SciPy's solver divides an update into graphs in another way, so it is tried as well.
     strategies = ["closed_form", "scipy"] if config.agent.get("uses_imputation") else ["closed_form"]
     for strategy in strategies:

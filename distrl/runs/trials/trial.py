@@ -10,6 +10,7 @@ from distrl.errors import is_out_of_memory, require_extra, say
 from distrl.runs.trials import contract
 from distrl.runs.trials.agreement import graph_fault
 from distrl.runs.trials.compilation import compile_fault
+from distrl.runs.trials.memory import check_fits_here
 from distrl.runs.warm_start import warm_start
 from distrl.training.auto import resolve_auto
 from distrl.training.graphs import has_graphs
@@ -28,18 +29,11 @@ class Faults(NamedTuple):
         return is_out_of_memory(self.of_compiling) or "No space left" in str(self.of_compiling)
 
 
-def try_out(config: Config, emulators: Emulators, is_new: bool, is_strict: bool = False) -> Faults:
-    """Raises if the run could not train at all. `config` has no `auto` left in it.
-
-    A new run's own classes must keep their promises. `is_strict` asks that of all classes, as on a GPU.
-    """
-    if is_new and config.wandb.project:
-        require_extra("wandb", "wandb.project", "wandb")
-    if is_strict or (is_new and foreign_classes(config)):
-        contract.check(config, emulators, capturable=is_strict or config.device != "cpu")
-    elif is_new and config.init_from:
-        warm_start(config, emulators)
-
+def try_out(config: Config, emulators: Emulators, is_new: bool) -> Faults:
+    """Raises if the run could not train here at all. `config` has no `auto` left in it."""
+    if is_new:
+        _check_parts(config, emulators, is_strict=False)
+    check_fits_here(config)
     with applied(config):
         of_graphs = (
             graph_fault(config, emulators) if config.cuda_graphs and has_graphs(config.device) else None
@@ -53,6 +47,16 @@ def try_out(config: Config, emulators: Emulators, is_new: bool, is_strict: bool 
 
 
 def try_on_cpu(config: Config, is_strict: bool) -> None:
-    """Makes as much of a new run's trial as needs neither its device nor a compiler."""
-    config = resolve_auto(replace(config, device="cpu", compile=False, cuda_graphs=False))
-    try_out(config, make_emulators(config, 1), is_new=True, is_strict=is_strict)
+    """Makes the part of a new run's trial that is the same on every machine."""
+    config = resolve_auto(replace(config, device="cpu"))
+    _check_parts(config, make_emulators(config, 1), is_strict)
+
+
+def _check_parts(config: Config, emulators: Emulators, is_strict: bool) -> None:
+    """The user's classes must keep their promises. `is_strict` asks that of all classes, as on a GPU."""
+    if config.wandb.project:
+        require_extra("wandb", "wandb.project", "wandb")
+    if is_strict or foreign_classes(config):
+        contract.check(config, emulators, capturable=is_strict or config.device != "cpu")
+    elif config.init_from:
+        warm_start(config, emulators)
