@@ -17,8 +17,8 @@ CHECKOUT = Path(__file__).parents[1]
 PAGES = [*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md")]
 SMALL = "device=cpu seeds=1 eval.episodes=1 learning.batch_size=4 network.hidden=[8] replay.capacity=500"
 SMALLER = {
-    "examples/mmd_ablation.yaml": "games=CartPole-v1 frames=450 eval.every_frames=150 halving.frames=300 "
-    "learning.start_frames=120 log.every_frames=150",
+    "examples/mmd_ablation.yaml": "games=CartPole-v1 frames=3000 eval.every_frames=1000 halving.frames=2000 "
+    "learning.start_frames=120 log.every_frames=150 eval.episodes=8",
     "atari100k": "games=boxing frames=240 learning.start_frames=200 env.max_game_frames=200",
 }
 
@@ -60,9 +60,10 @@ def test_the_tutorial_at_a_small_size(own, tmp_path, monkeypatch, capsys):
         if output:
             Path(output.strip()).write_text(capsys.readouterr().out)
 
-    runs = pd.read_csv("runs/mmd_ablation/scores.csv").query("kind == 'run' and pruned == 0")
-    assert len(runs) == 2  # So short a training may leave these two finalists tied.
-    verdict = "The winner is" if runs.score.nunique() == 2 else "Halving kept"
+    runs = pd.read_csv("runs/mmd_ablation/scores.csv").query("kind == 'run'")
+    finalists, leaders = runs.query("pruned == 0"), runs[runs.score == runs.score.max()]
+    assert 2 <= len(finalists) < len(runs)  # Those that tie at the cut go on too.
+    verdict = "The winner is" if leaders.pruned.tolist() == [0] else "Halving kept"
     assert verdict in Path("ablation.tex").read_text()
     assert pd.read_csv("ablation/metric_train_loss.csv").agent.nunique() == 6
     assert "Agarwal" in Path("atari.tex").read_text()

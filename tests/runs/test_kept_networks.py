@@ -143,7 +143,7 @@ def test_so_does_one_that_is_killed_before_its_first_checkpoint(fate, origin, tm
     warm = [*RUN, f"init_from={copy}", "seed=5", "frames=150"]
     unbroken = distrl.train([*warm, f"run_dir={tmp_path}/unbroken"])
     with monkeypatch.context() as killed, pytest.raises(SystemExit):
-        killed.setattr("distrl.training.trainer.Trainer.step", lambda trainer: sys.exit())
+        killed.setattr("distrl.training.trainer.Trainer.step", lambda *_: sys.exit())
         distrl.train([*warm, f"run_dir={tmp_path}/run"])
     if fate == "moved":
         shutil.rmtree(copy)

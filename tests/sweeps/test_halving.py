@@ -161,8 +161,9 @@ def test_a_survivor_and_a_continued_job_end_as_if_they_had_run_alone(benchmark, 
         "{_target_:distrl.extensions.Anneal,key:optimizer.lr,final:0.0001,over_frames:800,shape:linear}"
     )
     settings = ["agent=dqn", *TINY, f"+extensions.decay={schedule}"]
-    assert benchmark(settings[-1], "optimizer.lr=0.01,0.02", "halving.frames=400") == 0
+    assert benchmark(settings[-1], "eval.epsilon=0,1", "halving.frames=400") == 0
     assert sorted(reached(sweep_dir)) == [("finished", 800), ("pruned", 400)]
-    for rate in (0.01, 0.02):
-        job = distrl.train([f"run_dir={sweep_dir}/dqn,optimizer.lr={rate}/CartPole-v1/seed0"])
-        assert_same_run(job, distrl.train([*settings, f"optimizer.lr={rate}", f"run_dir={tmp_path}/{rate}"]))
+    for epsilon in (0.0, 1.0):
+        job = distrl.train([f"run_dir={sweep_dir}/dqn,eval.epsilon={epsilon}/CartPole-v1/seed0"])
+        alone = distrl.train([*settings, f"eval.epsilon={epsilon}", f"run_dir={tmp_path}/{epsilon}"])
+        assert_same_run(job, alone)

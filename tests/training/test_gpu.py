@@ -58,7 +58,7 @@ def test_graphs_agree_with_eager(device, agent, monkeypatch):
     eager = final_weights(f"device={device}", agent, "cuda_graphs=false")
     assert not replayed
     assert_close(final_weights(f"device={device}", agent), eager, atol=0, rtol=0)
-    assert len(replayed) == 4
+    assert len(replayed) == 5
 
 
 @pytest.mark.parametrize("device", [pytest.param("cuda", marks=pytest.mark.gpu), "cpu"])

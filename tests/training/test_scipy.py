@@ -12,6 +12,7 @@ import pytest
 import torch
 from scipy.optimize import approx_fprime, root
 
+import distrl
 from distrl.errors import RunFailed
 from distrl.maths import expectile, levels, particles
 from distrl.maths.expectile_conditions import expectile_conditions
@@ -138,7 +139,7 @@ def test_a_run_that_mostly_waits_says_so_once(waiting, working, notices, monkeyp
 
 def test_solving_writes_no_file_so_the_install_may_be_read_only(tmp_path):
     package = shutil.copytree(
-        Path(pool_module.__file__).parent, tmp_path / "distrl/imputation", ignore=lambda *_: ["__pycache__"]
+        Path(distrl.__file__).parent / "maths", tmp_path / "distrl/maths", ignore=lambda *_: ["__pycache__"]
     )
     (package.parent / "__init__.py").touch()
     before = set(tmp_path.rglob("*"))
