@@ -31,6 +31,7 @@ earlier_faults = faults()
 alive = orders / f"alive-{os.getpid()}"
 alive.touch()
 start = settings | {"gpu": os.environ.get("CUDA_VISIBLE_DEVICES"), "alive": company()}
+start["compilers"] = os.environ.get("TORCHINDUCTOR_COMPILE_THREADS")
 with (orders / "starts.jsonl").open("a") as file:
     file.write(json.dumps(start | {"pid": os.getpid(), "mps": str(daemon) if is_client else None}) + "\n")
 while (orders / "hold").exists() or (orders / f"hold-{seed}").exists():

@@ -12,6 +12,7 @@ from itertools import islice
 
 import psutil
 import pytest
+import yaml
 
 from distrl.cli import main
 from distrl.stored import RunFolder
@@ -195,6 +196,34 @@ def test_whether_to_compile_is_chosen_once(benchmark, stand_in, gpus, frames, co
     assert benchmark("device=auto", f"frames={frames}") == 0
     assert benchmark("device=auto", "seeds=2", f"frames={10**7}") == 0
     assert {start["compile"] for start in stand_in.starts} == {compiles}
+
+
+def test_a_job_that_could_not_compile_does_not_choose_for_later_seeds(benchmark, stand_in, gpus, sweep_dir):
+    gpus(Gpu("0", 10**11))
+    long_run = ("device=auto", f"frames={10**7}")
+    assert benchmark(*long_run) == 0
+    folder = sweep_dir / "dqn/CartPole-v1/seed0"
+    config = yaml.safe_load((folder / "job.yaml").read_text()) | {"compile": False}
+    stopped = {"format_version": 4, "status": "stopped", "frames": 100, "total_frames": 10**7}
+    (folder / "run.json").write_text(json.dumps(stopped | {"config": config, "uncompiled_because": "no g++"}))
+    assert benchmark(*long_run) == 0
+    assert benchmark(*long_run, "seeds=2") == 0
+    assert [(start["seed"], start["compile"]) for start in stand_in.starts] == [
+        (0, True),
+        (0, False),
+        (1, True),
+    ]
+
+
+@pytest.mark.parametrize(("environment", "compilers"), [(None, "1"), ("4", "4")])
+def test_a_job_has_one_compiler_unless_told_otherwise(
+    benchmark, stand_in, monkeypatch, environment, compilers
+):
+    monkeypatch.delenv("TORCHINDUCTOR_COMPILE_THREADS", raising=False)
+    if environment:
+        monkeypatch.setenv("TORCHINDUCTOR_COMPILE_THREADS", environment)
+    assert benchmark() == 0
+    assert [start["compilers"] for start in stand_in.starts] == [compilers]
 
 
 def test_six_jobs_on_two_slots_each_have_their_own_gpu_and_folder(benchmark, stand_in, gpus):
